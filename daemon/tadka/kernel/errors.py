@@ -1,0 +1,89 @@
+"""The failures that Tadka expects. Each message names the cause and the fix."""
+
+
+class TadkaError(Exception):
+    """A failure with a message that is fit to show. It ends a run as `failed`, under `kind`."""
+
+    kind = "exception"
+
+
+class ConfigError(TadkaError):
+    """The settings, the model's name or the environment must change before this can work."""
+
+    kind = "configuration"
+
+
+class UsageError(TadkaError):
+    """The caller asked for something that makes no sense."""
+
+
+class NotFound(TadkaError):
+    """No such session, run, prompt or artifact."""
+
+
+class QuestionClosed(TadkaError):
+    """The answer came late, or to a question that was never asked."""
+
+
+class Busy(TadkaError):
+    """The session is running, or another process owns it."""
+
+    kind = "store"
+
+
+class StoreError(TadkaError):
+    """The log could not be read or written."""
+
+    kind = "store"
+
+
+class LimitReached(TadkaError):
+    """Ends the run with the status `limit`."""
+
+    kind = "limit"
+
+
+class ToolError(Exception):
+    """Raised by a tool to tell the model what went wrong. The run goes on."""
+
+
+class ProviderError(TadkaError):
+    """The model could not answer. The message carries the provider's own words."""
+
+    kind = "provider"
+
+
+class AuthenticationError(ProviderError):
+    """The key is missing or was refused."""
+
+    kind = "authentication"
+
+
+class QuotaError(ProviderError):
+    """The account has no credit left, or reached a spending cap."""
+
+    kind = "quota"
+
+
+class RateLimitError(ProviderError):
+    """Too many requests, and waiting a little did not help."""
+
+    kind = "rate"
+
+
+class ContextOverflow(ProviderError):
+    """The request does not fit the model's window."""
+
+    kind = "overflow"
+
+
+class RefusalError(ProviderError):
+    """The model or its provider declined to answer."""
+
+    kind = "refusal"
+
+
+class Unreachable(ProviderError):
+    """The server could not be reached, or stopped answering."""
+
+    kind = "connection"

@@ -1,0 +1,185 @@
+"""`@tool`: a Python function as a tool, described by its hints and docstring."""
+
+import asyncio
+import inspect
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any, get_type_hints, overload
+
+import docstring_parser
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
+from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import to_json
+
+from tadka.kernel.errors import ToolError, UsageError
+from tadka.kernel.tool import Action, ToolContext, ToolOutput
+from tadka_protocol.messages import Image, Risk, ToolSpec
+
+Function = Callable[..., Any]
+
+
+class FunctionTool:
+    """A tool made by `@tool`. Calling it calls the plain function."""
+
+    def __init__(
+        self, function: Function, name: str | None, risk: Risk, preview: Function | None
+    ) -> None:
+        self._function = function
+        self._name = name or function.__name__
+        self._risk = risk
+        self._preview = preview
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._function(*args, **kwargs)
+
+    @cached_property
+    def spec(self) -> ToolSpec:
+        doc = docstring_parser.parse(inspect.getdoc(self._function) or "")
+        schema = self._arguments.model_json_schema(schema_generator=_LeanSchema)
+        del schema["title"]
+        for param in doc.params:
+            if param.arg_name in schema["properties"] and param.description:
+                schema["properties"][param.arg_name]["description"] = " ".join(
+                    param.description.split()
+                )
+        description = (doc.description or "").strip()
+        try:
+            return ToolSpec(
+                name=self._name, description=description, input_schema=schema, risk=self._risk
+            )
+        except ValidationError as error:
+            raise UsageError(
+                f"Can't make the tool {self._name!r}: {explain(error)}. "
+                "Pass a valid name= and risk= to @tool."
+            ) from None
+
+    def prepare(self, args: dict[str, Any], context: ToolContext) -> Action:
+        values = self._validate(args)
+        texts = [str(value) for value in values.values() if isinstance(value, str | Path)]
+        paths = {
+            name: context.workspace.resolve(value)
+            for name, value in values.items()
+            if isinstance(value, Path)
+        }
+        values |= paths | dict.fromkeys(self._context_names, context)
+        preview = self._preview
+
+        async def run() -> ToolOutput:
+            return _as_output(await _call(self._function, values))
+
+        return Action(
+            spec=self.spec,
+            title=" ".join([self._name, *texts[:1]]),
+            run=run,
+            paths=tuple(paths.values()),
+            subject=texts[0] if texts else None,
+            preview=(lambda: _call(preview, values)) if preview else None,
+        )
+
+    def _validate(self, args: dict[str, Any]) -> dict[str, Any]:
+        fields = self._arguments.model_fields
+        try:
+            valid = self._arguments.model_validate(args)
+        except ValidationError as error:
+            names = [f"{f.alias}{'' if f.is_required() else '?'}" for f in fields.values()]
+            raise ToolError(
+                f"Invalid arguments: {explain(error)}. "
+                f"Call it again as {self._name}({', '.join(names)})."
+            ) from None
+        return {str(field.alias): getattr(valid, key) for key, field in fields.items()}
+
+    @cached_property
+    def _hints(self) -> dict[str, Any]:
+        return get_type_hints(self._function, include_extras=True)
+
+    @cached_property
+    def _context_names(self) -> list[str]:
+        return [name for name, hint in self._hints.items() if hint is ToolContext]
+
+    @cached_property
+    def _arguments(self) -> type[BaseModel]:
+        # Fields go by alias, so a parameter may be named `json`, `schema` or `_private`.
+        fields: dict[str, Any] = {}
+        for name, param in inspect.signature(self._function).parameters.items():
+            if param.kind not in (param.POSITIONAL_OR_KEYWORD, param.KEYWORD_ONLY):
+                raise UsageError(
+                    f"The tool {self._name!r} has the parameter {param}, which a model can't "
+                    "pass by name. Give it plain, named parameters."
+                )
+            if name not in self._context_names:
+                default: Any = ... if param.default is param.empty else param.default
+                fields[f"arg_{name}"] = (self._hints.get(name, Any), Field(default, alias=name))
+        return create_model(self._name, __config__=ConfigDict(extra="forbid"), **fields)
+
+
+@overload
+def tool(function: Function, /) -> FunctionTool: ...
+@overload
+def tool(
+    *, name: str | None = None, risk: Risk = "exec", preview: Function | None = None
+) -> Callable[[Function], FunctionTool]: ...
+def tool(
+    function: Function | None = None,
+    /,
+    *,
+    name: str | None = None,
+    risk: Risk = "exec",
+    preview: Function | None = None,
+) -> FunctionTool | Callable[[Function], FunctionTool]:
+    """Make a tool of a sync or async function.
+
+    A `Path` argument is resolved in the workspace, judged by the gate, and passed on resolved.
+    The first text argument titles the call. The function returns text, data, an `Image` or a
+    `ToolOutput`.
+
+    Args:
+        name: What the model calls it; by default the function's name.
+        risk: What a call can do. Consecutive `read` calls run together.
+        preview: Takes the same arguments, and returns the diff to show in a question.
+    """
+    if function is None:
+        return lambda function: FunctionTool(function, name, risk, preview)
+    return FunctionTool(function, name, risk, preview)
+
+
+def explain(error: ValidationError) -> str:
+    """A validation error on one line, without the input, which may be huge or secret."""
+    problems = [
+        f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}".removeprefix(": ")
+        for problem in error.errors()[:10]
+    ]
+    return "; ".join(problems)
+
+
+class _LeanSchema(GenerateJsonSchema):
+    """Leaves out what costs tokens and tells a model nothing."""
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+    def generate_inner(self, schema: Any) -> dict[str, Any]:
+        result = super().generate_inner(schema)
+        if result.get("format") == "path":
+            del result["format"]
+        return result
+
+
+async def _call(function: Function, values: dict[str, Any]) -> Any:
+    if inspect.iscoroutinefunction(function):
+        return await function(**values)
+    return await asyncio.to_thread(function, **values)
+
+
+def _as_output(value: object) -> ToolOutput:
+    match value:
+        case ToolOutput():
+            return value
+        case str():
+            return ToolOutput(value)
+        case Image():
+            return ToolOutput("", images=(value,))
+        case None:
+            return ToolOutput("Done.")
+        case _:
+            return ToolOutput(to_json(value, fallback=str).decode())

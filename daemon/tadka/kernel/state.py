@@ -1,0 +1,189 @@
+"""A session's state, as a pure fold over its events."""
+
+import secrets
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Self
+
+from tadka_protocol.events import (
+    Answered,
+    Config,
+    Configured,
+    Event,
+    MessageAdded,
+    Question,
+    Queued,
+    RunFinished,
+    RunResult,
+    RunStarted,
+    SessionStatus,
+    ToolFinished,
+    ToolStarted,
+    Withdrawn,
+)
+from tadka_protocol.messages import Block, Message, Text, ToolCall, ToolResult, Usage
+
+UNKNOWN_OUTCOME = (
+    "This call was interrupted, and may or may not have run. Check its effects before repeating it."
+)
+
+
+def new_id(prefix: str) -> str:
+    return f"{prefix}_{secrets.token_hex(6)}"
+
+
+@dataclass
+class OpenRun:
+    """A run that has started and not finished."""
+
+    started: RunStarted
+    turns: int = 0
+    usage: Usage = field(default_factory=Usage)
+    reply: Message | None = None
+
+    @property
+    def id(self) -> str:
+        return self.started.run_id or ""
+
+
+@dataclass
+class OpenCall:
+    """A call that has no result yet."""
+
+    call: ToolCall
+    started: bool = False
+    question: Question | None = None
+    answer: Answered | None = None
+
+
+class State:
+    """What the events so far add up to. Only `apply` changes it."""
+
+    def __init__(self, session_id: str | None = None) -> None:
+        self.session_id = session_id or new_id("ses")
+        self.history: list[Event] = []
+        """Every stored event: `history[n]` has the number n + 1."""
+        self.config = Config()
+        self.messages: list[Message] = []
+        """The conversation as a model sees it."""
+        self.usage = Usage()
+        self.run: OpenRun | None = None
+        self.results: dict[str, RunResult] = {}
+        self.calls: dict[str, OpenCall] = {}
+        self.call_ids: set[str] = set()
+        self.questions: dict[str, Question] = {}
+        self.queue: dict[str, Queued] = {}
+        """Prompts that wait, by prompt id, oldest first."""
+        self.prompts: dict[str, str] = {}
+        """The run of every prompt that was accepted, by prompt id."""
+        self.approvals: list[str] = []
+        """Rules that answers have added."""
+        self.files: dict[str, str] = {}
+        """The version that the model last saw of each file."""
+        self._turn: dict[str, ToolResult | None] = {}
+        self._held: list[Message] = []
+
+    @classmethod
+    def fold(cls, session_id: str, events: Iterable[Event]) -> Self:
+        state = cls(session_id)
+        for event in events:
+            state.apply(event)
+        return state
+
+    @property
+    def last_seq(self) -> int:
+        return len(self.history)
+
+    @property
+    def status(self) -> SessionStatus:
+        return "idle" if self.run is None else "waiting" if self.questions else "running"
+
+    @property
+    def pending_calls(self) -> list[ToolCall]:
+        return [open_call.call for open_call in self.calls.values()]
+
+    @property
+    def steers(self) -> list[Queued]:
+        return [prompt for prompt in self.queue.values() if prompt.delivery == "steer"]
+
+    @property
+    def answer(self) -> str:
+        """The text of the latest reply."""
+        return next((m.text for m in reversed(self.messages) if m.role == "assistant"), "")
+
+    def apply(self, event: Event) -> None:
+        self.history.append(event)
+        call = self.calls.get(event.call_id or "")
+        match event:
+            case MessageAdded():
+                self.queue.pop(event.prompt_id or "", None)
+                self._add(event.message)
+            case ToolStarted() if call:
+                call.started = True
+            case ToolFinished() if call:
+                self.files.update(event.files or {})
+                self._resolve(call.call, event.content, event.is_error)
+            case Question():
+                self.questions[event.question_id] = event
+                if call:
+                    call.question, call.answer = event, None
+            case Answered():
+                question = self.questions.pop(event.question_id, None)
+                if question and question.rule and event.option in ("session", "always"):
+                    self.approvals.append(question.rule)
+                if call:
+                    call.answer = event
+            case Queued(prompt_id=str(prompt_id), run_id=str(run_id)):
+                self.queue[prompt_id] = event
+                self.prompts[prompt_id] = run_id
+            case Withdrawn():
+                prompt = self.queue.pop(event.prompt_id, None)
+                if prompt and prompt.run_id and prompt.delivery == "queue":
+                    self.results[prompt.run_id] = RunResult(status="cancelled")
+            case RunStarted():
+                self.run = OpenRun(event)
+                if event.prompt_id:
+                    self.queue.pop(event.prompt_id, None)
+                    self.prompts[event.prompt_id] = self.run.id
+            case RunFinished(run_id=str(run_id)):
+                self._abandon_calls()
+                self.questions.clear()
+                self.results[run_id] = event
+                self.run = None
+            case Configured():
+                changed = {k: v for k, v in event if k in Config.model_fields and v is not None}
+                self.config = self.config.model_copy(update=changed)
+
+    # Providers refuse a history in which anything stands between calls and their results, or a
+    # call lacks one. So results gather in `_turn`, other messages wait in `_held`, and both join
+    # `messages` when the turn's last call closes. This holds for any log, even one with a hole.
+
+    def _add(self, message: Message) -> None:
+        if message.role != "assistant":
+            (self._held if self.calls else self.messages).append(message)
+            return
+        self._abandon_calls()
+        self.messages.append(message)
+        self.calls = {call.id: OpenCall(call) for call in message.calls}
+        self.call_ids.update(self.calls)
+        self._turn = dict.fromkeys(self.calls)
+        usage = message.usage or Usage()
+        self.usage += usage
+        if self.run:
+            self.run.turns += 1
+            self.run.usage += usage
+            self.run.reply = message
+
+    def _resolve(self, call: ToolCall, content: list[Block], is_error: bool) -> None:
+        del self.calls[call.id]
+        self._turn[call.id] = ToolResult(
+            call_id=call.id, name=call.name, content=content, is_error=is_error
+        )
+        if not self.calls:
+            results: list[Block] = [result for result in self._turn.values() if result]
+            self.messages += [Message(role="tool", content=results), *self._held]
+            self._turn, self._held = {}, []
+
+    def _abandon_calls(self) -> None:
+        for call in self.pending_calls:
+            self._resolve(call, [Text(text=UNKNOWN_OUTCOME)], is_error=True)

@@ -1,0 +1,59 @@
+"""The seam between the kernel and a tool."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol, runtime_checkable
+
+from tadka.kernel.state import State
+from tadka.kernel.workspace import Workspace
+from tadka_protocol.messages import Image, ToolSpec
+
+
+@dataclass
+class ToolContext:
+    """What a tool may use. A function gets it by having a parameter of this type."""
+
+    call_id: str
+    state: State
+    workspace: Workspace
+    output: Callable[[str], None]
+    """Shows live output to the user. The model sees only the result."""
+    amended: str | None = None
+    """The whole file as the user amended it while approving this call."""
+
+
+@dataclass(frozen=True)
+class ToolOutput:
+    """A result with more to it than text."""
+
+    text: str
+    is_error: bool = False
+    images: tuple[Image, ...] = ()
+    diff: str | None = None
+    files: Mapping[str, str] = field(default_factory=dict)
+    """Versions of the files that the model has now seen. They gather in `State.files`."""
+
+
+@dataclass(frozen=True)
+class Action:
+    """A call with valid arguments, ready for the gate. What is judged here is what then runs."""
+
+    spec: ToolSpec
+    title: str
+    run: Callable[[], Awaitable[ToolOutput]]
+    paths: tuple[Path, ...] = ()
+    """The resolved paths that it touches."""
+    subject: str | None = None
+    """What rules match when it touches no path: a command, say."""
+    preview: Callable[[], Awaitable[str]] | None = None
+    """Makes the diff for a question. Its `ToolError` spares the user a hopeless question."""
+
+
+@runtime_checkable
+class Tool(Protocol):
+    @property
+    def spec(self) -> ToolSpec: ...
+
+    def prepare(self, args: dict[str, Any], context: ToolContext) -> Action:
+        """Check the arguments, with no effect. Raise `ToolError` to tell the model what is off."""

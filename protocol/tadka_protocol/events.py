@@ -1,0 +1,258 @@
+"""Everything that happens in a session. The library, the store and the wire share these."""
+
+from functools import cache
+from typing import Annotated, Any, Literal
+
+from pydantic import ConfigDict, Discriminator, Field, Tag, TypeAdapter
+
+from tadka_protocol.errors import RunError
+from tadka_protocol.messages import Block, Message, ToolSpec, Usage, text_of
+from tadka_protocol.model import Maybe, Model, tag_among
+
+RunStatus = Literal["completed", "cancelled", "limit", "failed", "interrupted"]
+SessionStatus = Literal["idle", "running", "waiting"]
+Delivery = Literal["queue", "steer"]
+DeltaKind = Literal["text", "thinking", "output"]
+
+
+class Event(Model):
+    """The fields that all events share."""
+
+    type: str
+    session_id: str = ""
+    seq: Maybe[int] = None
+    """1, 2, 3 with no gap. An event without it is not stored, and is never sent again."""
+    time: Maybe[float] = None
+    """When it was stored, in seconds since the Unix epoch."""
+    run_id: Maybe[str] = None
+    call_id: Maybe[str] = None
+
+
+class Config(Model):
+    """A session's settings."""
+
+    cwd: Maybe[str] = None
+    agent: Maybe[str] = None
+    provider: Maybe[str] = None
+    model: Maybe[str] = None
+    mode: Maybe[str] = None
+    effort: Maybe[str] = None
+    title: Maybe[str] = None
+    allow: Maybe[list[str]] = None
+    deny: Maybe[list[str]] = None
+    lent_tools: Maybe[list[ToolSpec]] = None
+    system: Maybe[str] = None
+    """The rendered system prompt."""
+    tools: Maybe[list[ToolSpec]] = None
+    """The tools that the model is shown."""
+    definition: Maybe[str] = None
+    """A digest of what `system` and `tools` were made from. They change only when it does."""
+
+
+class Configured(Config, Event):
+    """The settings that changed. It is also the first event of every session."""
+
+    type: Literal["configured"] = "configured"
+
+
+class RunOptions(Model):
+    """How a prompt is to be run."""
+
+    prompt_id: Maybe[str] = None
+    unattended: bool = False
+    """Nobody will answer questions, so what would ask is denied."""
+    max_turns: Maybe[int] = None
+    env: dict[str, str] = Field(default_factory=dict)
+    """What is kept of the environment: `PATH`, `VIRTUAL_ENV` and the provider's URL."""
+
+
+class Queued(RunOptions, Event):
+    """A prompt waits: for a run of its own, or to steer the run that `runId` names."""
+
+    type: Literal["queued"] = "queued"
+    text: str
+    delivery: Delivery = "queue"
+
+
+class Withdrawn(Event):
+    """A waiting prompt was taken back."""
+
+    type: Literal["withdrawn"] = "withdrawn"
+    prompt_id: str
+
+
+class RunStarted(RunOptions, Event):
+    """A run began. Its prompt follows as a `message`."""
+
+    type: Literal["runStarted"] = "runStarted"
+
+
+class RunResult(Model):
+    """How a run ended."""
+
+    status: RunStatus
+    output_text: str = ""
+    """The text of the run's last reply."""
+    output: Any = None
+    usage: Usage = Field(default_factory=Usage)
+    error: RunError | None = None
+
+
+class RunFinished(RunResult, Event):
+    """A run ended. It lacks `seq` only when the store could not take it."""
+
+    type: Literal["runFinished"] = "runFinished"
+
+
+class MessageAdded(Event):
+    """A whole user, notice or assistant message."""
+
+    type: Literal["message"] = "message"
+    message: Message
+    prompt_id: Maybe[str] = None
+    """The prompt that this message delivers."""
+
+
+class ToolStarted(Event):
+    """A call passed the gate, and from now on may have had its effect."""
+
+    type: Literal["toolStarted"] = "toolStarted"
+    tool: str
+    args: dict[str, Any]
+    title: str
+
+
+class ToolFinished(Event):
+    """The one result of a call. A call that was refused has this and no `toolStarted`."""
+
+    type: Literal["toolFinished"] = "toolFinished"
+    tool: str
+    content: list[Block]
+    is_error: bool = False
+    diff: Maybe[str] = None
+    """A unified diff, where the call changed a file."""
+    files: Maybe[dict[str, str]] = None
+    """The version of each file that the model has now seen, by resolved path."""
+
+    @property
+    def text(self) -> str:
+        return text_of(self.content)
+
+
+class Option(Model):
+    """One way to answer a question."""
+
+    id: str
+    label: str
+
+
+class Question(Event):
+    """The run waits until any client answers."""
+
+    type: Literal["question"] = "question"
+    question_id: str
+    kind: Literal["permission", "ask", "plan", "trust"]
+    title: str
+    options: list[Option]
+    tool: Maybe[str] = None
+    args: Maybe[dict[str, Any]] = None
+    diff: Maybe[str] = None
+    paths: Maybe[list[str]] = None
+    """The resolved paths that an approval covers."""
+    rule: Maybe[str] = None
+    """The rule that the options `session` and `always` add."""
+
+
+class Answer(Model):
+    """What a person said to a question."""
+
+    option: Maybe[str] = None
+    text: Maybe[str] = None
+    """Words for the model, such as the reason for a denial."""
+    content: Maybe[str] = None
+    """The proposed file, as the user amended it."""
+
+
+class Answered(Answer, Event):
+    """A question was answered, or withdrawn because its run ended."""
+
+    type: Literal["answered"] = "answered"
+    question_id: str
+    withdrawn: bool = False
+
+
+class Delta(Event):
+    """Streamed text: of the reply, or with `callId` of a tool's output. Not stored."""
+
+    type: Literal["delta"] = "delta"
+    kind: DeltaKind
+    text: str
+    offset: int
+    """How many code points of this kind came before, in this reply or call."""
+
+
+class Retry(Event):
+    """Discard the reply's partial text: the request is sent again. Not stored."""
+
+    type: Literal["retry"] = "retry"
+    reason: str
+    wait_seconds: float
+
+
+class Progress(Event):
+    """Slow work, such as a download. Not stored."""
+
+    type: Literal["progress"] = "progress"
+    title: str
+    done: Maybe[int] = None
+    """With `total`, in bytes."""
+    total: Maybe[int] = None
+
+
+class Info(Event):
+    """Words for the user, which the model does not see. Not stored."""
+
+    type: Literal["info"] = "info"
+    text: str
+
+
+class UnknownEvent(Event):
+    """An event from a later release, kept as it came."""
+
+    model_config = ConfigDict(extra="allow")
+
+
+EVENTS: dict[str, type[Event]] = {
+    event.model_fields["type"].default: event
+    for event in (
+        Configured,
+        Queued,
+        Withdrawn,
+        RunStarted,
+        RunFinished,
+        MessageAdded,
+        ToolStarted,
+        ToolFinished,
+        Question,
+        Answered,
+        Delta,
+        Retry,
+        Progress,
+        Info,
+    )
+}
+
+
+@cache
+def _any_event() -> TypeAdapter[Event]:
+    union: Any = Annotated[UnknownEvent, Tag("unknown")]
+    for name, event in EVENTS.items():
+        union |= Annotated[event, Tag(name)]
+    return TypeAdapter(Annotated[union, Discriminator(tag_among(EVENTS))])
+
+
+def parse_event(data: str | bytes | dict[str, Any]) -> Event:
+    """Read one event, from JSON text or its decoded form."""
+    if isinstance(data, dict):
+        return _any_event().validate_python(data)
+    return _any_event().validate_json(data)

@@ -1,0 +1,151 @@
+"""The conversation, in a form that belongs to no provider."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Literal
+
+from pydantic import ConfigDict, Discriminator, Field, Tag
+
+from tadka_protocol.model import Maybe, Model, tag_among
+
+Risk = Literal["read", "write", "network", "exec"]
+Role = Literal["user", "notice", "assistant", "tool"]
+StopReason = Literal["end", "toolUse", "length", "refusal", "pause", "cancelled"]
+
+
+class Text(Model):
+    """Plain text."""
+
+    type: Literal["text"] = "text"
+    text: str
+    opaque: Maybe[dict[str, Any]] = None
+    """Fields that the provider which wrote this block wants back unchanged."""
+
+
+class Thinking(Model):
+    """The model's reasoning. The text may be empty when only a signature was given."""
+
+    type: Literal["thinking"] = "thinking"
+    text: str
+    opaque: Maybe[dict[str, Any]] = None
+    """Fields that the provider which wrote this block wants back unchanged."""
+
+
+class Image(Model):
+    """A picture. The log names it by `artifactId`; a request to a model holds its `data`."""
+
+    type: Literal["image"] = "image"
+    media_type: str
+    data: Maybe[str] = None
+    """Base64."""
+    artifact_id: Maybe[str] = None
+
+
+class ToolCall(Model):
+    """The model asks for a tool to run."""
+
+    type: Literal["toolCall"] = "toolCall"
+    id: str = ""
+    """Unique in its session: at most 40 letters, digits, `_` and `-`."""
+    name: str
+    args: dict[str, Any] = Field(default_factory=dict)
+    invalid: Maybe[str] = None
+    """Why the arguments could not be read. Such a call never runs, and the model is told this."""
+    opaque: Maybe[dict[str, Any]] = None
+    """Fields that the provider which wrote this block wants back unchanged."""
+
+
+class ToolResult(Model):
+    """The one result of a call."""
+
+    type: Literal["toolResult"] = "toolResult"
+    call_id: str
+    name: str
+    content: list[Block]
+    is_error: bool = False
+
+    @property
+    def text(self) -> str:
+        return text_of(self.content)
+
+
+class UnknownBlock(Model):
+    """A block from a later release, kept as it came."""
+
+    model_config = ConfigDict(extra="allow")
+    type: str
+
+
+Block = Annotated[
+    Annotated[Text, Tag("text")]
+    | Annotated[Thinking, Tag("thinking")]
+    | Annotated[Image, Tag("image")]
+    | Annotated[ToolCall, Tag("toolCall")]
+    | Annotated[ToolResult, Tag("toolResult")]
+    | Annotated[UnknownBlock, Tag("unknown")],
+    Discriminator(tag_among({"text", "thinking", "image", "toolCall", "toolResult"})),
+]
+
+
+def text_of(blocks: list[Block]) -> str:
+    return "".join(block.text for block in blocks if isinstance(block, Text))
+
+
+class Usage(Model):
+    """What one or more model requests used."""
+
+    requests: int = 0
+    input_tokens: int = 0
+    """The whole prompt, cached tokens included."""
+    output_tokens: int = 0
+    """The whole reply, reasoning included."""
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    reasoning_tokens: int = 0
+    cost: float | None = None
+    """US dollars, or null when a price is unknown."""
+
+    def __add__(self, other: Usage) -> Usage:
+        costs = [part.cost for part in (self, other) if part.requests]
+        known = [cost for cost in costs if cost is not None]
+        return Usage(
+            requests=self.requests + other.requests,
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            cache_read_tokens=self.cache_read_tokens + other.cache_read_tokens,
+            cache_write_tokens=self.cache_write_tokens + other.cache_write_tokens,
+            reasoning_tokens=self.reasoning_tokens + other.reasoning_tokens,
+            cost=sum(known) if known and len(known) == len(costs) else None,
+        )
+
+
+class Message(Model):
+    """One message. A `notice` is news from Tadka to the model; `tool` holds a turn's results."""
+
+    role: Role
+    content: list[Block]
+    usage: Maybe[Usage] = None
+    stop_reason: Maybe[StopReason] = None
+    provider: Maybe[str] = None
+    """With `model`, who wrote an assistant message."""
+    model: Maybe[str] = None
+
+    @property
+    def text(self) -> str:
+        return text_of(self.content)
+
+    @property
+    def calls(self) -> list[ToolCall]:
+        return [block for block in self.content if isinstance(block, ToolCall)]
+
+
+class ToolSpec(Model):
+    """What the model and the gate know of a tool."""
+
+    name: str = Field(pattern=r"^[a-zA-Z0-9_-]{1,64}$")
+    description: str = ""
+    input_schema: dict[str, Any] = Field(
+        default_factory=lambda: {"type": "object", "properties": dict[str, Any]()}
+    )
+    """A JSON Schema of type `object`."""
+    risk: Risk = "exec"
