@@ -1,0 +1,135 @@
+"""Keeps connections open between requests, so that providers own nothing that needs closing.
+
+httpx scans its whole pool for each request, which is quadratic in the number of streams. So each
+stream borrows a client with one connection, from a free list that belongs to the running loop.
+A keeper task closes the clients that sit idle and ends with the last one. `asyncio.run` cancels
+it on the way out, and then it closes them all.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextvars
+import ssl
+import threading
+import time
+from collections import deque
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING, NamedTuple
+from urllib.parse import urlsplit
+
+from tadka.kernel.errors import ConfigError
+from tadka.providers.service import Service
+
+if TYPE_CHECKING:
+    import httpx
+
+IDLE_SECONDS = 60
+_SWEEP_SECONDS = 15
+
+
+class _Route(NamedTuple):
+    secure: bool
+    host: str | None
+    port: int | None
+    socket: str | None
+
+
+class _FreeList:
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self.idle: dict[_Route, deque[tuple[float, httpx.AsyncClient]]] = {}
+        self.borrowed = 0
+        self.open = True
+        # An empty context, or the keeper would hold on to the first borrower's variables.
+        self._keeper = loop.create_task(
+            self._keep(), name="tadka-connections", context=contextvars.Context()
+        )
+        self._keeper.add_done_callback(lambda _: self._retire(loop))
+
+    async def _keep(self) -> None:
+        try:
+            while self.borrowed or self.idle:
+                await asyncio.sleep(_SWEEP_SECONDS)
+                await self._close(idle_since=time.monotonic() - IDLE_SECONDS)
+        finally:
+            self._retire(asyncio.get_running_loop())
+            await self._close(idle_since=float("inf"))
+
+    def _retire(self, loop: asyncio.AbstractEventLoop) -> None:
+        if self.open:
+            self.open = False
+            del _free_lists[loop]
+
+    async def _close(self, idle_since: float) -> None:
+        for route, clients in list(self.idle.items()):
+            while clients and clients[0][0] <= idle_since:
+                await clients.popleft()[1].aclose()
+            if not clients:
+                del self.idle[route]
+
+
+_free_lists: dict[asyncio.AbstractEventLoop, _FreeList] = {}
+_contexts: dict[bool, ssl.SSLContext] = {}
+_loading = threading.Lock()
+
+
+@asynccontextmanager
+async def borrow(service: Service) -> AsyncIterator[httpx.AsyncClient]:
+    """A client for one request. It is kept for the next unless the block raises."""
+    url = urlsplit(service.base_url)
+    route = _Route(url.scheme == "https", url.hostname, url.port, service.socket)
+    context = _contexts.get(route.secure) or await asyncio.to_thread(_load, route.secure)
+    loop = asyncio.get_running_loop()
+    free = _free_lists.get(loop) or _free_lists.setdefault(loop, _FreeList(loop))
+    waiting = free.idle.get(route)
+    client = waiting.pop()[1] if waiting else _new_client(route, context)
+    free.borrowed += 1
+    reusable = False
+    try:
+        yield client
+        reusable = free.open
+    finally:
+        free.borrowed -= 1
+        if reusable:
+            free.idle.setdefault(route, deque()).append((time.monotonic(), client))
+        else:
+            await client.aclose()
+
+
+def _load(secure: bool) -> ssl.SSLContext:
+    """The slow work of a first request, for a thread: the imports and the certificates."""
+    with _loading:
+        if secure not in _contexts:
+            import httpx
+
+            # Plain HTTP never uses its context, so it gets an empty one, which loads nothing.
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+            try:
+                context = httpx.create_ssl_context() if secure else context
+            except OSError as error:
+                raise ConfigError(
+                    f"The trusted certificates cannot be loaded: {error}. "
+                    "Check SSL_CERT_FILE and SSL_CERT_DIR."
+                ) from error
+            # httpx imports its network layers when a transport is first made and closed.
+            asyncio.run(httpx.AsyncHTTPTransport(verify=context).aclose())
+            _contexts[secure] = context
+        return _contexts[secure]
+
+
+def _new_client(route: _Route, context: ssl.SSLContext) -> httpx.AsyncClient:
+    import httpx
+
+    limits = httpx.Limits(max_connections=1, keepalive_expiry=IDLE_SECONDS)
+    if route.socket or route.host in ("localhost", "127.0.0.1", "::1"):
+        # A client that is given its transport ignores the proxy variables.
+        transport = httpx.AsyncHTTPTransport(verify=context, limits=limits, uds=route.socket)
+        return httpx.AsyncClient(transport=transport)
+    try:
+        return httpx.AsyncClient(verify=context, limits=limits)
+    except (ImportError, ValueError, httpx.InvalidURL) as error:
+        raise ConfigError(
+            "The proxy cannot be used. Check HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and NO_PROXY; "
+            "a SOCKS proxy needs the package `socksio`."
+        ) from error

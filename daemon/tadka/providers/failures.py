@@ -1,0 +1,153 @@
+"""Turns a server's complaint into a typed error with the server's own words and the fix."""
+
+import json
+import re
+import time
+from collections.abc import Mapping
+from email.utils import mktime_tz, parsedate_tz
+from typing import Any, Literal
+
+from tadka.kernel.errors import (
+    AuthenticationError,
+    ContextOverflow,
+    ProviderError,
+    QuotaError,
+    RateLimitError,
+    RefusalError,
+)
+from tadka.providers.retries import Transient
+from tadka.providers.service import Service
+
+_MAX_WORDS = 600
+
+# Servers agree on little but statuses, so these are matched against codes and wording alike.
+_QUOTA = re.compile(
+    r"insufficient_quota|billing_error|billing_not_active|credit.balance|spend_limit"
+    r"|specified (api |workspace api )?usage limits"
+)
+_OVERFLOW = re.compile(
+    r"prompt is too long|context_length_exceeded|exceeds? (the )?(available )?context"
+    r"|maximum context length|input token count.*exceeds|longer than the context length"
+)
+_BAD_KEY = re.compile(r"invalid_api_key|api key not valid|(incorrect|invalid) api key")
+_NO_MODEL = re.compile(
+    r"model_not_found|^model: |model\b.*(not found|does not exist)"
+    r"|(invalid|unknown|not a valid) model"
+)
+_REFUSAL = re.compile(r"content_filter|content_policy|content filtering policy|invalid_prompt")
+_IMAGE = re.compile(r"image|multimodal|\bvision\b")
+_SIGNATURE = re.compile(r"signature.*thinking|thinking.*(signature|cannot be modified)")
+
+# An error inside a stream has no status of its own.
+_STATUS_OF_TYPE = {
+    "invalid_request_error": 400,
+    "authentication_error": 401,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "request_too_large": 413,
+    "rate_limit_error": 429,
+    "rate_limit_exceeded": 429,
+}
+
+
+class Rejected(ProviderError):
+    """The server objects to a kind of block, and may take the request without it."""
+
+    def __init__(self, said: str, block: Literal["image", "thinking"]) -> None:
+        super().__init__(f"{said} Start a new session, or use another model.")
+        self.said, self.block = said, block
+
+
+def failure(
+    service: Service, model: str, body: bytes, status: int | None, headers: Mapping[str, str]
+) -> ProviderError | Transient:
+    """What to raise for an error body. `status` is None when it came after a 200."""
+    words, codes = _read(body.decode(errors="replace"))
+    words = _sentence(service.redact(words))
+    how = f"answered {status}" if status else "reported an error"
+    said = f"{service.name} {how}: {words}" if words else f"{service.name} {how}."
+    status = status or _status_from(codes)
+    signs = "\n".join((words, *codes)).lower()
+
+    if status == 402 or _QUOTA.search(signs):
+        return QuotaError(f"{said} Add credit or raise the account's limit, or use another model.")
+    if status != 429 and _OVERFLOW.search(signs):
+        return ContextOverflow(f"{said} Start a new session, or use a model with a larger window.")
+    if status == 401 or _BAD_KEY.search(signs):
+        return AuthenticationError(f"{said} Set {service.key_setting} to a valid key.")
+
+    advice = headers.get("x-should-retry")
+    busy = status in (408, 409, 429) or status >= 500
+    # llama.cpp answers 500 to an image that its model cannot take.
+    if (status in (400, 415, 422, 500) and _IMAGE.search(signs)) or status == 413:
+        return Rejected(said, "image")
+    if busy or advice == "true":
+        kind = RateLimitError if status == 429 else ProviderError
+        again = Transient(kind, said, "Try again later.", wait=_retry_after(headers))
+        return again.error() if advice == "false" else again
+
+    if status == 403:
+        return AuthenticationError(f"{said} Check that {service.key_setting} may use {model}.")
+    if _NO_MODEL.search(signs):
+        return ProviderError(
+            f"{said} Choose a model that {service.place} serves in place of {model!r}, "
+            "with --model or TADKA_MODEL."
+        )
+    if status in (404, 405) or status < 400:
+        return ProviderError(
+            f"{said} Check that {service.url_setting} is the API's base URL (it is "
+            f"{service.place}; OpenAI's wire usually ends in /v1), and that it serves {model!r}."
+        )
+    if _SIGNATURE.search(signs):
+        return Rejected(said, "thinking")
+    if _REFUSAL.search(signs):
+        return RefusalError(f"{said} Reword the prompt, or start a new session.")
+    return ProviderError(f"{said} If it happens again, try another model or a new session.")
+
+
+def _read(body: str) -> tuple[str, list[str]]:
+    """The message and the codes, from any of the shapes that servers give their errors."""
+    try:
+        error: Any = json.loads(body)
+    except (ValueError, RecursionError):
+        title = re.search(r"<title>([^<]+)</title>", body)
+        return title[1] if title else body, []
+    if isinstance(error, list) and error:
+        error = error[0]
+    if isinstance(error, dict):
+        error = error.get("error") or error
+    if not isinstance(error, dict):
+        return str(error), []
+    words = str(error.get("message") or error.get("detail") or body)
+    codes = [error.get("code"), error.get("type")]
+    match error:
+        case {"details": {"error_code": code}}:
+            codes.append(code)
+        case {"metadata": {"raw": upstream}}:
+            words += f": {upstream}"
+    return words, [str(code) for code in codes if code]
+
+
+def _sentence(words: str) -> str:
+    """One printable line of bounded length, with a full stop."""
+    words = " ".join(words.split())
+    words = words[:_MAX_WORDS] + "…" if len(words) > _MAX_WORDS else words
+    words = "".join(char if char.isprintable() else "\ufffd" for char in words)
+    return words if not words or words.endswith((".", "!", "?", "…")) else f"{words}."
+
+
+def _status_from(codes: list[str]) -> int:
+    for code in codes:
+        if re.fullmatch(r"[45][0-9][0-9]", code):
+            return int(code)
+        if code in _STATUS_OF_TYPE:
+            return _STATUS_OF_TYPE[code]
+    return 500
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
+        if re.fullmatch(r"[0-9]+(\.[0-9]+)?", headers.get(name, "")):
+            return float(headers[name]) / per_second
+    date = parsedate_tz(headers.get("retry-after", ""))
+    return max(0, mktime_tz(date) - time.time()) if date and date[0] < 10_000 else None

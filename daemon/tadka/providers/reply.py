@@ -1,0 +1,56 @@
+"""Joins the fragments of a streamed reply into blocks, in the same way for every wire."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic_core import from_json
+
+from tadka_protocol.messages import Block, Message, StopReason, ToolCall, Usage
+
+_CUT = (
+    "The reply reached the output limit before this call's arguments were complete, so it did "
+    "not run. Make the call again with less in it, or split the work into several calls."
+)
+
+
+def well_formed(text: str) -> str:
+    """Join the halves of surrogate pairs, and put U+FFFD for a half that is alone."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def joined(fragments: list[str]) -> str:
+    return well_formed("".join(fragments))
+
+
+@dataclass
+class CallDraft:
+    """A tool call whose arguments are still arriving."""
+
+    id: str = ""
+    name: str = ""
+    arguments: list[str] = field(default_factory=list)
+    opaque: dict[str, Any] = field(default_factory=dict)
+
+    def finish(self, *, cut: bool = False) -> ToolCall:
+        """`cut` says that the output limit ended the reply in this call."""
+        call = ToolCall(id=self.id, name=self.name, opaque=self.opaque or None)
+        text = joined(self.arguments).strip()
+        try:
+            args = from_json(text, allow_inf_nan=False) if text or cut else None
+        except ValueError as error:
+            call.invalid = _CUT if cut else f"The arguments are not valid JSON: {error}."
+            return call
+        if isinstance(args, dict):
+            call.args = args
+        elif args is not None:
+            call.invalid = "The arguments must be a JSON object."
+        return call
+
+
+def assistant_message(blocks: list[Block], stop: StopReason, usage: Usage) -> Message:
+    """Servers mislabel replies both ways, so the presence of calls decides if tools are next."""
+    if stop == "refusal":
+        blocks = [block for block in blocks if not isinstance(block, ToolCall)]
+    elif stop == "end" and any(isinstance(block, ToolCall) for block in blocks):
+        stop = "toolUse"
+    return Message(role="assistant", content=blocks, stop_reason=stop, usage=usage)

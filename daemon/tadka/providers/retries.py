@@ -1,0 +1,75 @@
+"""How long a provider waits, and when it tries again."""
+
+import asyncio
+import random
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from tadka.kernel.errors import ProviderError
+from tadka.kernel.provider import Stream
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Patience:
+    """A provider's deadlines and retries. Times are in seconds."""
+
+    connect: float = 5
+    idle: float = 600
+    """The longest wait for more of the reply. Keep-alives do not count as more."""
+    retries: int = 4
+    first_wait: float = 0.5
+    """It doubles with each retry."""
+    longest_wait: float = 60
+    """A server that asks for a longer wait gets no retry."""
+
+
+class Transient(Exception):
+    """A failure that another attempt may not meet. It ends as a `kind` if none succeeds."""
+
+    def __init__(
+        self,
+        kind: type[ProviderError],
+        reason: str,
+        fix: str,
+        *,
+        wait: float | None = None,
+        retries: int | None = None,
+    ) -> None:
+        super().__init__(reason)
+        self.kind, self.reason, self.fix = kind, reason, fix
+        self.wait = wait
+        """What the server asked for."""
+        self.retries = retries
+        """A lower limit than the provider's, where trying again is slow or seldom helps."""
+
+    def error(self, note: str = "") -> ProviderError:
+        return self.kind(" ".join(filter(None, (self.reason, note, self.fix))))
+
+
+async def with_retries(
+    attempt: Callable[[], Awaitable[T]], patience: Patience, stream: Stream
+) -> T:
+    retried = 0
+    while True:
+        try:
+            return await attempt()
+        except Transient as failure:
+            wait = _wait_after(failure, retried, patience)
+            stream.retry(failure.reason, wait)
+        await asyncio.sleep(wait)
+        retried += 1
+
+
+def _wait_after(failure: Transient, retried: int, patience: Patience) -> float:
+    if failure.wait is not None and failure.wait > patience.longest_wait:
+        raise failure.error(f"It asks for a wait of {failure.wait:,.0f} seconds.") from None
+    if retried >= patience.retries or (failure.retries is not None and retried >= failure.retries):
+        raise failure.error() from failure.__cause__
+    if failure.wait is not None:
+        return failure.wait
+    # The jitter keeps sessions that failed together from coming back together.
+    backoff = min(patience.first_wait * 2.0**retried, patience.longest_wait)
+    return round(backoff * random.uniform(0.75, 1), 3)

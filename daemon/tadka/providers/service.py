@@ -1,0 +1,125 @@
+"""Where a provider's server is, the key that opens it, and how to speak of both safely."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Self
+from urllib.parse import unquote, urlsplit
+
+from tadka.kernel.errors import ConfigError
+
+_KEY = re.compile(r"[!-~]*")
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_HEADER_VALUE = re.compile(r"[ -~]*")
+_SECRET_HEADER = re.compile(r"auth|key|token|secret|cookie", re.IGNORECASE)
+# Local servers take placeholders such as "x" or "ollama", and hiding those would garble messages.
+_SHORTEST_SECRET = 8
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """A vendor's own URL, and the variables that replace it and hold its key."""
+
+    url: str
+    url_variable: str
+    key_variable: str
+
+    def url_in(self, env: Mapping[str, str]) -> str:
+        return env.get(self.url_variable, "").strip().rstrip("/") or self.url
+
+    def key_in(self, env: Mapping[str, str]) -> str:
+        return env.get(self.key_variable, "").strip()
+
+
+@dataclass(frozen=True)
+class Service:
+    """One server. Making it checks the URL, the key and the headers."""
+
+    name: str
+    base_url: str = field(repr=False)
+    key: str = field(repr=False)
+    headers: Mapping[str, str] = field(repr=False)
+    socket: str | None
+    url_setting: str
+    """With `key_setting`, what a message tells the user to change."""
+    key_setting: str
+
+    @classmethod
+    def at(
+        cls,
+        endpoint: Endpoint,
+        name: str,
+        base_url: str | None,
+        api_key: str | None,
+        headers: Mapping[str, str] | None,
+        socket: str | os.PathLike[str] | None = None,
+    ) -> Self:
+        """Read the process's variables only if no server is named, so their key never strays."""
+        env = {} if base_url or socket else os.environ
+        url = base_url or ("http://localhost/v1" if socket else endpoint.url_in(env))
+        service = cls(
+            name=name,
+            base_url=url.strip().rstrip("/"),
+            key=endpoint.key_in(env) if api_key is None else api_key.strip(),
+            headers={key.lower(): value.strip() for key, value in (headers or {}).items()},
+            socket=os.fspath(socket) if socket else None,
+            url_setting="the socket's path" if socket else endpoint.url_variable,
+            key_setting="`api_key`" if socket else endpoint.key_variable,
+        )
+        if service.base_url == endpoint.url and not service.key and not service.headers:
+            raise ConfigError(
+                f"The provider {name} needs a key. Set {endpoint.key_variable}, "
+                f"or set {endpoint.url_variable} to a server that needs none."
+            )
+        return service
+
+    def __post_init__(self) -> None:
+        # None of these messages quotes the value: any of them may hold a secret.
+        bad_url = ConfigError(
+            f"The base URL of {self.name} is not a valid HTTP URL. "
+            f"Set {self.url_setting} to one such as https://example.com or http://localhost:8080."
+        )
+        try:
+            url = urlsplit(self.base_url)
+            valid = url.scheme in ("http", "https") and url.hostname and url.port != 0
+        except ValueError:
+            raise bad_url from None
+        if not valid or not self.base_url.isprintable() or " " in url.netloc:
+            raise bad_url
+        if not _KEY.fullmatch(self.key):
+            raise ConfigError(
+                f"The key of {self.name} holds a space, a line break or a character outside "
+                f"ASCII. Copy it again and set {self.key_setting}."
+            )
+        for name, value in self.headers.items():
+            if not _HEADER_NAME.fullmatch(name) or not _HEADER_VALUE.fullmatch(value):
+                raise ConfigError(
+                    f"The header {name!r} of {self.name} cannot be sent. "
+                    "Use only printable ASCII, and no space in its name."
+                )
+
+    def url(self, path: str) -> str:
+        """The base URL with `path` added ahead of any query."""
+        url = urlsplit(self.base_url)
+        return url._replace(path=url.path.rstrip("/") + path).geturl()
+
+    @property
+    def place(self) -> str:
+        """The address without its user, password and query."""
+        url = urlsplit(self.base_url)
+        return self.socket or f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
+
+    def redact(self, text: str) -> str:
+        """Hide the credentials that a server or a library may have quoted."""
+        url = urlsplit(self.base_url)
+        in_url = [url.username or "", url.password or ""]
+        in_url += [pair.rpartition("=")[2] for pair in url.query.split("&")]
+        secrets = {self.key, *in_url, *map(unquote, in_url)}
+        for name, value in self.headers.items():
+            if _SECRET_HEADER.search(name):
+                secrets.add(value.rpartition(" ")[2])
+        for secret in sorted(secrets, key=len, reverse=True):
+            if len(secret) >= _SHORTEST_SECRET:
+                text = text.replace(secret, "[hidden]")
+        return text

@@ -1,0 +1,47 @@
+"""Server-sent events, split on bytes so that no character inside the data can end a line."""
+
+from codecs import BOM_UTF8
+
+MAX_EVENT_BYTES = 16 * 1024 * 1024
+
+
+class EventSplitter:
+    """Takes a body in pieces cut anywhere, and returns each event's name and data."""
+
+    def __init__(self) -> None:
+        self._partial = bytearray()
+        self._after_cr = False
+        self._name = b""
+        self._data: list[bytes] = []
+        self._size = 0
+
+    def feed(self, chunk: bytes) -> list[tuple[bytes, bytes]]:
+        """Raises `ValueError` when one event outgrows `MAX_EVENT_BYTES`."""
+        if not chunk:
+            return []
+        lines = chunk.splitlines()
+        if self._after_cr and chunk.startswith(b"\n"):
+            del lines[0]
+        self._after_cr = chunk.endswith(b"\r")
+        rest = b"" if chunk.endswith((b"\n", b"\r")) else lines.pop()
+        if lines and self._partial:
+            lines[0] = bytes(self._partial) + lines[0]
+            self._partial.clear()
+        self._partial += rest
+
+        events = []
+        for line in lines:
+            if not line:
+                if self._data:
+                    events.append((self._name, b"\n".join(self._data)))
+                self._name, self._data, self._size = b"", [], 0
+                continue
+            field, _, value = line.removeprefix(BOM_UTF8).partition(b":")
+            if field == b"data":
+                self._data.append(value.removeprefix(b" "))
+                self._size += len(line)
+            elif field == b"event":
+                self._name = value.strip()
+        if self._size + len(self._partial) > MAX_EVENT_BYTES:
+            raise ValueError(f"one event is larger than {MAX_EVENT_BYTES >> 20} MiB")
+        return events

@@ -1,0 +1,82 @@
+"""Keeps a session going when the server rejects an image or a signature in its history.
+
+The request goes again without the suspect blocks. The reply that then succeeds lists their
+fingerprints in its `opaque`, so later requests to that model leave them out from the start, also
+after a restart. The log keeps the blocks, and another model is shown them.
+"""
+
+import hashlib
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from dataclasses import replace
+
+from tadka.kernel.provider import Request, Stream
+from tadka.providers.failures import Rejected
+from tadka_protocol.messages import Block, Image, Message, Text, Thinking, ToolCall, ToolResult
+
+IMAGE_NOTE = "[An image was left out here, because the model's provider rejected it.]"
+
+
+async def withholding(
+    send: Callable[[Request], Awaitable[Message]], provider: str, request: Request, stream: Stream
+) -> Message:
+    known: set[str] = set()
+    unproven = 0
+    for index, message in enumerate(request.messages):
+        if message.provider == provider and message.model == request.model:
+            unproven = index
+            if carrier := _carrier(message):
+                known.update((carrier.opaque or {}).get("withheld", ()))
+
+    withheld = set(known)
+    while True:
+        try:
+            reply = await send(_without(request, withheld))
+            break
+        except Rejected as error:
+            # What this model has already accepted is suspected last.
+            suspects = set(_fingerprints(request.messages[unproven:], error.block)) - withheld
+            suspects = suspects or set(_fingerprints(request.messages, error.block)) - withheld
+            if not suspects:
+                raise
+            withheld |= suspects
+            what = "images" if error.block == "image" else "earlier reasoning"
+            stream.retry(f"{error.said} Sending the request again without the {what}.", 0)
+
+    if withheld != known and (carrier := _carrier(reply)):
+        carrier.opaque = {**(carrier.opaque or {}), "withheld": sorted(withheld - known)}
+    return reply
+
+
+def _carrier(message: Message) -> Text | Thinking | ToolCall | None:
+    first = message.content[0] if message.content else None
+    return first if isinstance(first, Text | Thinking | ToolCall) else None
+
+
+def _fingerprint(block: Block) -> str:
+    return hashlib.sha256(block.model_dump_json(exclude={"artifact_id"}).encode()).hexdigest()[:16]
+
+
+def _fingerprints(holders: Sequence[Message | ToolResult], kind: str) -> Iterator[str]:
+    for holder in holders:
+        for block in holder.content:
+            if isinstance(block, ToolResult):
+                yield from _fingerprints([block], kind)
+            elif block.type == kind:
+                yield _fingerprint(block)
+
+
+def _without(request: Request, withheld: set[str]) -> Request:
+    if not withheld:
+        return request
+
+    def kept(blocks: list[Block]) -> Iterator[Block]:
+        for block in blocks:
+            if isinstance(block, ToolResult):
+                yield block.model_copy(update={"content": list(kept(block.content))})
+            elif not isinstance(block, Image | Thinking) or _fingerprint(block) not in withheld:
+                yield block
+            elif isinstance(block, Image):
+                yield Text(text=IMAGE_NOTE)
+
+    messages = [m.model_copy(update={"content": list(kept(m.content))}) for m in request.messages]
+    return replace(request, messages=messages)

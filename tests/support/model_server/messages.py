@@ -1,0 +1,245 @@
+"""The server's side of Anthropic's Messages wire."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from tests.support.model_server.script import (
+    MIDDLE,
+    Call,
+    Heard,
+    Reply,
+    Result,
+    Said,
+    is_image,
+    require,
+)
+
+ID_PREFIX = "toolu"
+
+_FIELDS = {
+    *("model", "messages", "max_tokens", "stream", "system", "tools", "tool_choice", "thinking"),
+    *("metadata", "stop_sequences", "output_config", "cache_control", "service_tier"),
+}
+_SAMPLING = {"temperature", "top_p", "top_k"}
+_BLOCK_FIELDS = {
+    "text": {"text", "cache_control", "citations"},
+    "image": {"source", "cache_control"},
+    "thinking": {"thinking", "signature"},
+    "redacted_thinking": {"data"},
+    "tool_use": {"id", "name", "input", "cache_control", "caller"},
+    "tool_result": {"tool_use_id", "content", "is_error", "cache_control"},
+}
+_ALLOWED = {
+    "user": {"text", "image", "tool_result"},
+    "assistant": {"text", "thinking", "redacted_thinking", "tool_use"},
+}
+_ERROR_TYPES = {
+    400: "invalid_request_error",
+    401: "authentication_error",
+    402: "billing_error",
+    403: "permission_error",
+    404: "not_found_error",
+    413: "request_too_large",
+    429: "rate_limit_error",
+    504: "timeout_error",
+    529: "overloaded_error",
+}
+_STOPS = {"end": "end_turn", "toolUse": "tool_use", "length": "max_tokens", "pause": "pause_turn"}
+
+
+def error(status: int, message: str, code: str | None) -> dict[str, Any]:
+    fields: dict[str, Any] = {"type": _ERROR_TYPES.get(status, "api_error"), "message": message}
+    if code:
+        fields["details"] = {"error_code": code}
+    return {"type": "error", "error": fields, "request_id": "req_scripted"}
+
+
+def error_event(message: str, code: str | None) -> bytes:
+    return _event("error", error=error(529, message, code)["error"])
+
+
+def admit(headers: dict[str, str], key: str | None) -> None:
+    given = headers.get("x-api-key") or headers.get("authorization", "").removeprefix("Bearer ")
+    require(key is None or given == key, "invalid x-api-key", 401)
+    version = headers.get("anthropic-version")
+    require(version in ("2023-06-01", "2026-10-21"), "anthropic-version: header is required")
+
+
+def hear(headers: dict[str, str], body: dict[str, Any], models: set[str] | None) -> Heard:
+    for name in ("model", "max_tokens", "messages"):
+        require(body.get(name), f"{name}: Field required")
+    require(models is None or body["model"] in models, f"model: {body['model']}", 404)
+    old = headers["anthropic-version"] == "2023-06-01"
+    for name in body:
+        require(
+            name in _FIELDS or (old and name in _SAMPLING),
+            f"{name}: Extra inputs are not permitted",
+        )
+    require(body["max_tokens"] <= 128_000, "max_tokens: must be at most 128000")
+    system = _blocks(body.get("system") or [], {"text"}, "system")
+    tools = [_tool(tool, f"tools.{n}") for n, tool in enumerate(body.get("tools", ()))]
+    require(len(set(tools)) == len(tools), "tools: Tool names must be unique.")
+    return Heard("anthropic", body["model"], _text(system), tools, _messages(body), headers, body)
+
+
+def _tool(tool: dict[str, Any], at: str) -> str:
+    legal = re.fullmatch(r"[a-zA-Z0-9_-]{1,128}", tool["name"])
+    require(legal, f"{at}.name: String should match pattern '^[a-zA-Z0-9_-]{{1,128}}$'")
+    schema = tool["input_schema"]
+    require(schema.get("type") == "object", f"{at}.input_schema.type: Input should be 'object'")
+    unions = {"oneOf", "allOf", "anyOf"} & schema.keys()
+    require(not unions, f"{at}.input_schema: does not support oneOf, allOf, or anyOf at the top")
+    return tool["name"]
+
+
+def _messages(body: dict[str, Any]) -> list[Said]:
+    # The service joins neighbours of one role before it checks them.
+    turns: list[tuple[int, str, list[dict[str, Any]]]] = []
+    for n, message in enumerate(body["messages"]):
+        role, at = message["role"], f"messages.{n}"
+        require(role in _ALLOWED, f"{at}: Unexpected role {role!r}")
+        require(message["content"], f"{at}: all messages must have non-empty content")
+        blocks = _blocks(message["content"], _ALLOWED[role], at)
+        for block in blocks:
+            if block["type"] == "thinking":
+                valid = block["signature"] == _sign(body, n, block["thinking"])
+                require(valid, f"{at}: Invalid `signature` in `thinking` block")
+        if turns and turns[-1][1] == role:
+            turns[-1][2].extend(blocks)
+        else:
+            turns.append((n, role, blocks))
+    require(turns[-1][1] == "user", "This model does not support assistant message prefill.")
+
+    said: list[Said] = []
+    waiting: list[str] = []
+    used: set[str] = set()
+    for n, role, blocks in turns:
+        at = f"messages.{n}"
+        if role == "assistant":
+            calls = [Call(b["name"], b["input"], b["id"]) for b in _of("tool_use", blocks)]
+            for made in calls:
+                legal = re.fullmatch(r"[a-zA-Z0-9_-]+", made.id)
+                require(legal, f"{at}.tool_use.id: String should match pattern '^[a-zA-Z0-9_-]+$'")
+                require(made.id not in used, f"{at}: `tool_use` ids must be unique")
+                require(made.name, f"{at}.tool_use.name: String should have at least 1 character")
+                require(isinstance(made.args, dict), f"{at}.tool_use.input: should be a dictionary")
+                used.add(made.id)
+            thoughts = [block["thinking"] for block in _of("thinking", blocks)]
+            said.append(Said(role, _text(blocks), "".join(thoughts) if thoughts else None, calls))
+            waiting = [made.id for made in calls]
+            continue
+        results, rest = blocks[: len(waiting)], blocks[len(waiting) :]
+        missing = set(waiting) - {block.get("tool_use_id") for block in results}
+        require(
+            not missing,
+            f"{at}: `tool_use` ids were found without `tool_result` blocks immediately after: "
+            + ", ".join(sorted(missing)),
+        )
+        stray = _of("tool_result", rest)
+        require(not stray, f"{at}: unexpected `tool_use_id` found in `tool_result` blocks")
+        if results:
+            said.append(_results(results, at))
+        if rest:
+            said.append(Said("user", _text(rest, "\n\n"), images=_images(rest)))
+    return said
+
+
+def _results(blocks: list[dict[str, Any]], at: str) -> Said:
+    said = Said("tool")
+    for block in blocks:
+        content = _blocks(block.get("content") or [], {"text", "image"}, at)
+        failed = block.get("is_error", False)
+        require(content or not failed, f"{at}: content cannot be empty if `is_error` is true")
+        said.results.append(Result(block["tool_use_id"], _text(content, "\n"), failed))
+        said.images += _images(content)
+    return said
+
+
+def _blocks(content: Any, allowed: set[str], at: str) -> list[dict[str, Any]]:
+    blocks = [{"type": "text", "text": content}] if isinstance(content, str) else list(content)
+    for block in blocks:
+        kind = block["type"]
+        require(kind in allowed, f"{at}: `{kind}` blocks are not allowed here")
+        extra = block.keys() - _BLOCK_FIELDS[kind] - {"type"}
+        require(not extra, f"{at}.{kind}: Extra inputs are not permitted: {sorted(extra)}")
+        if kind == "text":
+            require(block["text"].strip(), f"{at}: text content blocks must be non-empty")
+        if kind == "image":
+            known = re.fullmatch(r"image/(jpeg|png|gif|webp)", block["source"]["media_type"])
+            require(known and is_image(block["source"]["data"]), "Could not process image")
+    return blocks
+
+
+def _of(kind: str, blocks: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [block for block in blocks if block["type"] == kind]
+
+
+def _text(blocks: list[dict[str, Any]], between: str = "") -> str:
+    return between.join(block["text"] for block in _of("text", blocks))
+
+
+def _images(blocks: list[dict[str, Any]]) -> list[str]:
+    return [block["source"]["data"] for block in _of("image", blocks)]
+
+
+def _sign(body: dict[str, Any], position: int, thinking: str) -> str:
+    """Binds thinking to its model and to all that came before it, as the newest models do."""
+    bound = [body["model"], body.get("system"), body.get("tools"), body["messages"][:position]]
+    text = json.dumps([_unmarked(bound), thinking], sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _unmarked(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _unmarked(item) for key, item in value.items() if key != "cache_control"}
+    return [_unmarked(item) for item in value] if isinstance(value, list) else value
+
+
+def _event(kind: str, **fields: Any) -> bytes:
+    data = json.dumps({"type": kind, **fields}, ensure_ascii=False)
+    return f"event: {kind}\ndata: {data}\n\n".encode(errors="backslashreplace")
+
+
+def events(reply: Reply, heard: Heard) -> Iterator[bytes]:
+    index = -1
+
+    def start(**block: Any) -> bytes:
+        nonlocal index
+        index += 1
+        return _event("content_block_start", index=index, content_block=block)
+
+    def deltas(kind: str, key: str, text: str) -> Iterator[bytes]:
+        for piece in reply.pieces(text):
+            yield _event("content_block_delta", index=index, delta={"type": kind, key: piece})
+
+    usage = {"input_tokens": reply.usage[0] - reply.cached, "output_tokens": 1}
+    usage |= {"cache_read_input_tokens": reply.cached, "cache_creation_input_tokens": 0}
+    message = {"id": "msg_scripted", "type": "message", "role": "assistant", "model": heard.model}
+    message |= {"content": [], "stop_reason": None, "stop_sequence": None, "usage": usage}
+    yield _event("message_start", message=message) + _event("ping")
+    if reply.thinking is not None:
+        yield start(type="thinking", thinking="", signature="")
+        yield from deltas("thinking_delta", "thinking", reply.thinking)
+        signature = _sign(heard.body, len(heard.body["messages"]), reply.thinking)
+        signed = {"type": "signature_delta", "signature": signature}
+        yield _event("content_block_delta", index=index, delta=signed)
+        yield _event("content_block_stop", index=index)
+    if reply.text:
+        yield start(type="text", text="")
+    first, second = reply.halves
+    yield from deltas("text_delta", "text", first)
+    yield MIDDLE
+    yield from deltas("text_delta", "text", second)
+    if reply.text:
+        yield _event("content_block_stop", index=index)
+    for made in reply.calls:
+        yield start(type="tool_use", id=made.id, name=made.name, input={})
+        yield from deltas("input_json_delta", "partial_json", made.arguments)
+        yield _event("content_block_stop", index=index)
+    stop = reply.stop or ("toolUse" if reply.calls else "end")
+    delta = {"stop_reason": _STOPS.get(stop, stop), "stop_sequence": None}
+    usage = {"input_tokens": None, "output_tokens": reply.usage[1]}
+    yield _event("message_delta", delta=delta, usage=usage) + _event("message_stop")
