@@ -1,13 +1,81 @@
 """The seam between tools and the machine: a folder, its files and its processes."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Generic, Protocol, TypeVar
+
+from tadka.kernel.errors import ToolError
+
+T = TypeVar("T")
+
+
+class StaleFile(ToolError):
+    """A file is not the version that a write was meant to replace."""
+
+
+@dataclass(frozen=True)
+class Contents:
+    """A file's bytes: all of them, or one block of a large file."""
+
+    data: bytes
+    size: int
+    """Of the whole file."""
+    version: str
+    """Differs whenever the file's bytes do."""
+
+
+@dataclass(frozen=True)
+class Match:
+    """A line that a search found."""
+
+    path: Path
+    line: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Found(Generic[T]):
+    """The first results in path order, and how many there are in all."""
+
+    first: list[T]
+    total: int
+    incomplete: bool = False
+    """Some files or folders could not be read."""
 
 
 class Workspace(Protocol):
+    """Its methods take paths that `resolve` gave, and fail with `OSError` or `ToolError`."""
+
     @property
     def cwd(self) -> Path:
         """The session's folder, resolved."""
 
     def resolve(self, path: str | Path) -> Path:
         """The absolute path that `path` leads to, with every link followed."""
+
+    async def read(self, path: Path, start: int = 0) -> Contents:
+        """A regular file's bytes from `start` on, as many as fit a block."""
+
+    async def write(self, path: Path, data: bytes, *, replaces: str | None) -> str:
+        """Write a whole file or nothing, and return its new version.
+
+        Raises `StaleFile` unless the file is at the version `replaces`; `None` means absent.
+        """
+
+    async def entries(self, path: Path) -> list[str]:
+        """The sorted names in a folder. Those of folders end in `/`."""
+
+    async def find(self, path: Path, glob: str, *, limit: int) -> Found[Path]:
+        """The files at or under `path` that match `glob` and are not ignored."""
+
+    async def search(
+        self, path: Path, pattern: str, *, glob: str, ignore_case: bool, limit: int
+    ) -> Found[Match]:
+        """The lines that match a regular expression, in the files that `find` gives."""
+
+    async def run(self, command: str, output: Callable[[bytes], None]) -> int:
+        """Run a bash command in `cwd`, and return its exit code.
+
+        What the command started ends with it, and also when this call is cancelled.
+        """

@@ -1,0 +1,180 @@
+"""The `write` and `edit` tools, which plan a change, preview it and apply it."""
+
+import asyncio
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from tadka.kernel.errors import ToolError
+from tadka.kernel.function import tool
+from tadka.kernel.tool import ToolContext, ToolOutput
+from tadka.kernel.workspace import Contents, StaleFile
+from tadka.tools.diff import unified
+from tadka.tools.nearest import closest_text
+from tadka.tools.results import attempt, counted, file_key, fitting, shown
+from tadka.tools.text import Document, encode, why_not_text, with_lf
+
+_LISTED_MATCHES = 20
+
+
+@dataclass(frozen=True)
+class _Change:
+    """A file as it is, if it exists, and as the model wants it."""
+
+    name: str
+    before: Contents | None
+    after: bytes
+    summary: str
+
+    async def diff(self) -> str:
+        before = self.before.data if self.before else None
+        return await asyncio.to_thread(unified, self.name, before, self.after)
+
+
+async def _preview_write(context: ToolContext, path: Path, content: str) -> str:
+    # A preview runs before approval, so outside the workspace it must not even tell whether an
+    # unread file exists. The call itself still refuses to overwrite one.
+    if file_key(path) not in context.state.files and not path.is_relative_to(context.workspace.cwd):
+        return await _creation(shown(path, context.workspace), content).diff()
+    return await (await _plan_write(context, path, content)).diff()
+
+
+@tool(risk="write", preview=_preview_write)
+async def write(context: ToolContext, path: Path, content: str) -> ToolOutput:
+    """Create a file with any missing folders, or replace all of a file that you have read.
+
+    To change part of a file, use edit.
+    """
+    return await _apply(context, path, await _plan_write(context, path, content))
+
+
+async def _preview_edit(
+    context: ToolContext, path: Path, old_string: str, new_string: str, replace_all: bool
+) -> str:
+    return await (await _plan_edit(context, path, old_string, new_string, replace_all)).diff()
+
+
+@tool(risk="write", preview=_preview_edit)
+async def edit(
+    context: ToolContext, path: Path, old_string: str, new_string: str, replace_all: bool = False
+) -> ToolOutput:
+    """Replace exact text in a file that you have read.
+
+    Args:
+        old_string: The text as it is in the file, with its indentation and without line numbers.
+            It must occur once, unless replace_all is true.
+    """
+    change = await _plan_edit(context, path, old_string, new_string, replace_all)
+    return await _apply(context, path, change)
+
+
+async def _plan_write(context: ToolContext, path: Path, content: str) -> _Change:
+    name = shown(path, context.workspace)
+    before = await _as_last_read(context, path, name)
+    if before is None:
+        return _creation(name, content)
+    after = await asyncio.to_thread(lambda: Document(before.data).rewrite(content))
+    return _Change(name, before, after, f"Wrote {name}")
+
+
+def _creation(name: str, content: str) -> _Change:
+    return _Change(name, None, encode(content), f"Created {name}")
+
+
+async def _plan_edit(
+    context: ToolContext, path: Path, old: str, new: str, replace_all: bool
+) -> _Change:
+    name, old, new = shown(path, context.workspace), with_lf(old), with_lf(new)
+    if not old:
+        raise ToolError("old_string is empty. Give the text to replace, or use write.")
+    if old == new:
+        raise ToolError("old_string and new_string are the same, line endings aside.")
+    if file_key(path) not in context.state.files:
+        raise ToolError(f"You have not read {name}. Read it first, or use write to create it.")
+    before = await _as_last_read(context, path, name)
+    if before is None:
+        raise ToolError(f"{name} no longer exists. Use write to create it.")
+    return await asyncio.to_thread(_edited, name, before, old, new, replace_all)
+
+
+def _edited(name: str, before: Contents, old: str, new: str, replace_all: bool) -> _Change:
+    document = Document(before.data)
+    view = document.view
+    # Without replace_all, two matches that overlap are as ambiguous as any.
+    starts = list(islice(_occurrences(view, old, 1), _LISTED_MATCHES + 1))
+    if not starts:
+        raise ToolError(f"old_string is not in {name}. {closest_text(view, old)}")
+    lines = [view.count("\n", 0, start) + 1 for start in starts]
+    if replace_all:
+        after = document.replace(_occurrences(view, old, len(old)), old, new)
+        return _Change(name, before, after, f"Edited {name} in {counted(view.count(old), 'place')}")
+    if len(starts) > 1:
+        listed = ", ".join(map(str, lines[:_LISTED_MATCHES]))
+        more = " and more" if len(lines) > _LISTED_MATCHES else ""
+        raise ToolError(
+            f"old_string occurs more than once in {name}, at lines {listed}{more}. "
+            "Add the text around the one you mean, or set replace_all."
+        )
+    after = document.replace(starts, old, new)
+    return _Change(name, before, after, f"Edited {name} at line {lines[0]}")
+
+
+def _occurrences(text: str, part: str, step: int) -> Iterator[int]:
+    at = text.find(part)
+    while at >= 0:
+        yield at
+        at = text.find(part, at + step)
+
+
+async def _as_last_read(context: ToolContext, path: Path, name: str) -> Contents | None:
+    """The file, which must be text that the model has seen as it is now; `None` if absent."""
+    seen = context.state.files.get(file_key(path))
+    with attempt(f"change {name}"):
+        try:
+            contents = await context.workspace.read(path)
+        except FileNotFoundError:
+            return None
+    if seen is None:
+        raise ToolError(f"{name} exists, and you have not read it. Read it first.")
+    if seen != contents.version:
+        raise _stale(name)
+    if reason := why_not_text(contents.data):
+        raise ToolError(f"{name} {reason}.")
+    if len(contents.data) < contents.size:
+        raise ToolError(f"{name} is too large to change here ({contents.size:,} bytes). Use bash.")
+    return contents
+
+
+def _stale(name: str) -> ToolError:
+    return ToolError(f"{name} has changed since you last saw it. Read it again first.")
+
+
+async def _apply(context: ToolContext, path: Path, change: _Change) -> ToolOutput:
+    text = f"{change.summary}."
+    if context.amended is not None:
+        change, text = await asyncio.to_thread(_amend, change, context.amended)
+    diff, before = await change.diff(), change.before
+    if before and before.data == change.after:
+        return ToolOutput(f"{text} The file is as it was.", files={file_key(path): before.version})
+    with attempt(f"write {change.name}"):
+        try:
+            replaces = before.version if before else None
+            version = await context.workspace.write(path, change.after, replaces=replaces)
+        except StaleFile:
+            raise _stale(change.name) from None
+    return ToolOutput(text, diff=diff, files={file_key(path): version})
+
+
+def _amend(change: _Change, amended: str) -> tuple[_Change, str]:
+    """The change as the user left it, and the words that tell the model."""
+    proposed = Document(change.after)
+    after = proposed.rewrite(amended)
+    if after == change.after:
+        return change, f"{change.summary}."
+    lines = unified(change.name, change.after, after).removesuffix("\n").split("\n")
+    kept = fitting(line.removesuffix("\r") for line in lines)
+    if len(kept) < len(lines):
+        kept.append("[The rest is cut. Read the file to see it.]")
+    intro = f"The user amended your change to {change.name}. From your version to the one written:"
+    return _Change(change.name, change.before, after, change.summary), "\n".join([intro, *kept])

@@ -1,0 +1,87 @@
+"""What the model probably meant, when a path or the text of an edit is not there."""
+
+import asyncio
+import difflib
+import heapq
+import re
+from collections import Counter
+from pathlib import Path
+
+from tadka.kernel.errors import ToolError
+from tadka.kernel.workspace import Workspace
+from tadka.tools.results import fitting, shown
+
+_WORD = re.compile(r"\w+")
+_COMPARED = 200
+"""How much of a line difflib compares."""
+
+
+async def missing(path: Path, workspace: Workspace) -> ToolError:
+    """The error for a path that does not exist, with a name like its first missing part."""
+    problem = f"{shown(path, workspace)} does not exist."
+    if "\ufffd" in str(path):
+        return ToolError(f"{problem} For a name that is not UTF-8, use a wildcard in bash.")
+    for folder in path.parents:
+        try:
+            entries = await workspace.entries(folder)
+        except FileNotFoundError:
+            continue
+        except OSError:
+            break  # A folder that can't be listed costs only the suggestion.
+        name, *rest = path.relative_to(folder).parts
+        names = {e.rstrip("/").lower(): e for e in entries if not rest or e.endswith("/")}
+        if near := await asyncio.to_thread(difflib.get_close_matches, name.lower(), names, 1, 0.7):
+            guess = folder.joinpath(names[near[0]], *rest)
+            return ToolError(f"{problem} Did you mean {shown(guess, workspace)}?")
+        break
+    return ToolError(f"{problem} Use find to look for it.")
+
+
+def closest_text(text: str, wanted: str) -> str:
+    """Advice on an edit whose `wanted` text is not in `text`, with the lines most like it."""
+    lines, wanted_lines = text.split("\n"), wanted.strip("\n").split("\n")
+    if all(re.match(r"\d+\t", line) for line in wanted_lines):
+        return "Leave out the line numbers that read shows, and the tab after each."
+    squeezed, keys = [_squeeze(line) for line in lines], [_squeeze(line) for line in wanted_lines]
+    start = _by_equal_lines(squeezed, keys)
+    if start is None:
+        start = _by_similar_line(lines, wanted_lines)
+    if start is None:
+        return "Nothing in the file is close to it. Read the file again."
+    end = start + len(keys)
+    hint = " It differs only in whitespace." if squeezed[start:end] == keys else ""
+    numbered = (f"{n}\t{line[:1000]}" for n, line in enumerate(lines[start:end], start + 1))
+    return "\n".join(
+        [f"The closest text follows; copy it exactly.{hint}", *fitting(numbered, 8000)]
+    )
+
+
+def _squeeze(line: str) -> str:
+    return "".join(line.split())
+
+
+def _by_equal_lines(lines: list[str], wanted: list[str]) -> int | None:
+    """The start that most lines agree on. Long and rare lines count for more."""
+    offsets = {line: n for n, line in reversed(list(enumerate(wanted))) if line}
+    occurrences = Counter(line for line in lines if line in offsets)
+    votes: dict[int, float] = {}
+    for n, line in enumerate(lines):
+        if line in offsets:
+            start = max(0, n - offsets[line])
+            votes[start] = votes.get(start, 0) + len(line) / occurrences[line]
+    # A lone `}` in common says less than a similar line would.
+    if 4 * sum(map(len, occurrences)) < sum(map(len, offsets)):
+        return None
+    return max(votes, key=votes.__getitem__, default=None)
+
+
+def _by_similar_line(lines: list[str], wanted: list[str]) -> int | None:
+    """The start that puts the longest wanted line on the line most like it."""
+    longest = max(wanted, key=lambda line: len(line.strip()))
+    words = set(_WORD.findall(longest))
+    candidates = heapq.nlargest(
+        200, range(len(lines)), key=lambda n: len(words.intersection(_WORD.findall(lines[n])))
+    )
+    places = {lines[n].strip()[:_COMPARED]: n for n in reversed(candidates)}
+    near = difflib.get_close_matches(longest.strip()[:_COMPARED], places, 1, 0.4)
+    return max(0, places[near[0]] - wanted.index(longest)) if near else None

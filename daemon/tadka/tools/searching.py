@@ -1,0 +1,77 @@
+"""The `find` and `search` tools."""
+
+import asyncio
+from collections.abc import Awaitable, Iterable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from tadka.kernel.errors import ToolError
+from tadka.kernel.function import tool
+from tadka.kernel.tool import ToolContext
+from tadka.kernel.workspace import Found, Workspace
+from tadka.tools.nearest import missing
+from tadka.tools.results import attempt, fitting, shown
+
+T = TypeVar("T")
+
+FIND_LIMIT = 500
+SEARCH_LIMIT = 200
+TIMEOUT_SECONDS = 60
+
+
+@tool(risk="read")
+async def find(context: ToolContext, pattern: str, path: Path = Path()) -> str:
+    """List the files that match a glob. Ignored files and .git are skipped.
+
+    Args:
+        pattern: `*.py` matches names at any depth; `src/**/*.{ts,tsx}` matches from path.
+        path: The folder to look in.
+    """
+    workspace = context.workspace
+    if pattern.startswith(("/", "~/", "../")):
+        raise ToolError("The pattern is matched inside path. Give the folder as path instead.")
+    found = await _walk(workspace.find(path, pattern, limit=FIND_LIMIT), path, workspace)
+    return _report((shown(file, workspace) for file in found.first), found, "No files match.")
+
+
+@tool(risk="read")
+async def search(
+    context: ToolContext,
+    pattern: str,
+    path: Path = Path(),
+    glob: str = "",
+    ignore_case: bool = False,
+) -> str:
+    """Search file contents, giving path:line:text. Ignored and binary files and .git are skipped.
+
+    Args:
+        pattern: A regular expression in ripgrep's syntax, matched within one line.
+        path: A file or folder.
+        glob: Search only files that match, such as `*.py`; a leading ! excludes them.
+    """
+    workspace = context.workspace
+    walk = workspace.search(path, pattern, glob=glob, ignore_case=ignore_case, limit=SEARCH_LIMIT)
+    found = await _walk(walk, path, workspace)
+    lines = (f"{shown(match.path, workspace)}:{match.line}:{match.text}" for match in found.first)
+    return _report(lines, found, "No matches.")
+
+
+async def _walk(walk: Awaitable[T], path: Path, workspace: Workspace) -> T:
+    with attempt(f"search {shown(path, workspace)}"):
+        try:
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                return await walk
+        except FileNotFoundError:
+            raise await missing(path, workspace) from None
+        except TimeoutError:
+            raise ToolError(f"Stopped after {TIMEOUT_SECONDS} s. Give a narrower path.") from None
+
+
+def _report(results: Iterable[str], found: Found[Any], nothing: str) -> str:
+    lines = fitting(results)
+    if rest := found.total - len(lines):
+        lines.append(f"[{rest:,} more not shown. Narrow the pattern or the path.]")
+    lines = lines or [nothing]
+    if found.incomplete:
+        lines.append("[Some files or folders could not be read.]")
+    return "\n".join(lines)

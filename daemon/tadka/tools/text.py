@@ -1,0 +1,88 @@
+"""A text file as the model sees it, and the way back from that view to the file's bytes.
+
+The model sees no BOM, LF for every line ending, and U+FFFD for each byte that is not UTF-8.
+Edits are located in that view and applied to the original, so nothing else changes.
+"""
+
+import codecs
+import re
+from array import array
+from bisect import bisect_left
+from collections.abc import Iterable
+
+from tadka.kernel.errors import ToolError
+from tadka.tools.diff import shared_ends
+from tadka.tools.results import legible
+
+BOM = "\ufeff"
+
+
+def why_not_text(data: bytes) -> str | None:
+    """What a file that begins with `data` is, unless it is text."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "is UTF-16 text, and only UTF-8 is supported. Use iconv in bash to convert it"
+    if b"\0" in data[:8192]:
+        return "is binary (it holds NUL bytes, as UTF-16 text also does). Use bash to handle it"
+    return None
+
+
+def decode(data: bytes) -> str:
+    return data.decode(errors="surrogateescape")
+
+
+def with_lf(text: str) -> str:
+    return text.replace("\r\n", "\n")
+
+
+def encode(text: str) -> bytes:
+    """New text as UTF-8."""
+    try:
+        return text.encode()
+    except UnicodeEncodeError as error:
+        raise ToolError(
+            f"The new text holds the lone surrogate U+{ord(text[error.start]):04X}, which UTF-8 "
+            "can't encode. Nothing was written."
+        ) from None
+
+
+class Document:
+    """A file's text. `view` is what the model sees of it."""
+
+    def __init__(self, data: bytes) -> None:
+        text = decode(data)
+        self._bom = BOM if text.startswith(BOM) else ""
+        self._text = text.removeprefix(BOM)
+        self.view = legible(with_lf(self._text))
+        endings = re.finditer("\r\n", self._text)
+        # Where in the view a newline stands for two characters.
+        self._crlf = array("L", (found.start() - n for n, found in enumerate(endings)))
+        self._newline = "\r\n" if 2 * len(self._crlf) > self.view.count("\n") else "\n"
+
+    def replace(self, starts: Iterable[int], old: str, new: str) -> bytes:
+        """The file with `new` in place of the `old` that stands at each of `starts` in the view."""
+        encode(new)
+        # What `old` and `new` share at either end is context, and keeps its bytes too.
+        head, tail = shared_ends(old, new)
+        inserted = new[head : len(new) - tail].replace("\n", self._newline)
+        copies_unknown = "\ufffd" in inserted
+        parts, done = [self._bom], 0
+        for start in starts:
+            begin, end = self._position(start + head), self._position(start + len(old) - tail)
+            if copies_unknown and legible(self._text[begin:end]) != self._text[begin:end]:
+                raise ToolError(
+                    "This would overwrite bytes that are not UTF-8 with U+FFFD, which only stands "
+                    "for them. Use edit on the text on each side of them separately."
+                )
+            parts += self._text[done:begin], inserted
+            done = end
+        return "".join([*parts, self._text[done:]]).encode(errors="surrogateescape")
+
+    def rewrite(self, text: str) -> bytes:
+        """The file with `text` as all its text. Line endings are the file's, unless it has CRLF."""
+        text = text.removeprefix(self._bom)
+        if "\r\n" in text:
+            return encode(self._bom + text)
+        return self.replace([0], self.view, text)
+
+    def _position(self, in_view: int) -> int:
+        return in_view + bisect_left(self._crlf, in_view)

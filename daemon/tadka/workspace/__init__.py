@@ -1,0 +1,5 @@
+"""Files and processes on this machine."""
+
+from tadka.workspace.local import LocalWorkspace
+
+__all__ = ["LocalWorkspace"]

@@ -1,0 +1,149 @@
+"""Reading files in bounded memory, and replacing them whole or not at all."""
+
+import errno
+import hashlib
+import os
+import secrets
+import stat
+import sys
+import threading
+from pathlib import Path
+
+from tadka.kernel.errors import ToolError
+from tadka.kernel.workspace import Contents, StaleFile
+from tadka.workspace.paths import check_resolved
+
+BLOCK = 8_000_000
+
+# Sessions share this process: of two that replace the same version, one must lose.
+_committing = threading.Lock()
+
+
+def read(path: Path, start: int = 0) -> Contents:
+    check_resolved(path)
+    status = regular(path)
+    # The flags cover a link or a FIFO that takes the file's place after the checks above.
+    with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+        if start:
+            file.seek(start)
+        data = file.read(BLOCK) or b""
+        if not start and not file.read(1):
+            return Contents(data, len(data), _version(data))
+    return Contents(data, status.st_size, f"{status.st_size}-{status.st_mtime_ns}")
+
+
+def write(path: Path, data: bytes, replaces: str | None) -> str:
+    check_resolved(path)
+    if replaces is None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        _swap(path, data, None, None)
+    else:
+        _replace(path, data, replaces)
+    return _version(data)
+
+
+def entries(path: Path) -> list[str]:
+    check_resolved(path)
+    with os.scandir(path) as found:
+        return sorted(e.name + "/" * e.is_dir(follow_symlinks=False) for e in found)
+
+
+def regular(path: Path) -> os.stat_result:
+    """The status of a regular file. Merely opening a FIFO or a device can block or have effects."""
+    status = os.stat(path)
+    if stat.S_ISDIR(status.st_mode):
+        raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), str(path))
+    if not stat.S_ISREG(status.st_mode):
+        kinds = {stat.S_IFIFO: "FIFO", stat.S_IFSOCK: "socket"}
+        kind = kinds.get(stat.S_IFMT(status.st_mode), "device")
+        raise ToolError(f"{path} is a {kind}, not a regular file.")
+    return status
+
+
+def _version(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
+
+
+def _compare(path: Path, version: str | None) -> bytes:
+    """The file's bytes, provided that it is at `version`."""
+    try:
+        now = read(path)
+    except FileNotFoundError:
+        now = None
+    if (now.version if now else None) != version:
+        raise StaleFile(f"{path} has changed. Read it again first.")
+    return now.data if now else b""
+
+
+def _replace(path: Path, data: bytes, version: str) -> None:
+    _compare(path, version)
+    old = os.stat(path)
+    # A rename needs only the folder's permission, and would get around the file's.
+    if not (old.st_mode & 0o222 and os.access(path, os.W_OK)):
+        raise PermissionError(errno.EACCES, "The file is read-only", str(path))
+    if old.st_nlink > 1:
+        _overwrite(path, data, version)
+        return
+    try:
+        _swap(path, data, version, old)
+    except OSError as error:
+        # The folder is closed to us, the file is someone else's, or it is a mount point.
+        if error.errno not in (errno.EACCES, errno.EPERM, errno.EBUSY):
+            raise
+        _overwrite(path, data, version)
+
+
+def _swap(path: Path, data: bytes, version: str | None, old: os.stat_result | None) -> None:
+    """Write a file beside `path` and rename it, so that no reader or crash sees half of it."""
+    draft = path.with_name(f".tadka-{secrets.token_hex(6)}.tmp")
+    descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if old else 0o666)
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(data)
+            file.flush()
+            if old:
+                _inherit(descriptor, path, old)
+            os.fsync(descriptor)
+        with _committing:
+            _compare(path, version)
+            os.replace(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _inherit(descriptor: int, path: Path, old: os.stat_result) -> None:
+    new = os.fstat(descriptor)
+    if (new.st_uid, new.st_gid) != (old.st_uid, old.st_gid):
+        os.fchown(descriptor, old.st_uid, old.st_gid)
+    if sys.platform == "linux":
+        try:
+            for name in os.listxattr(path):
+                os.setxattr(descriptor, name, os.getxattr(path, name))
+        except OSError as error:
+            if error.errno != errno.ENOTSUP:
+                raise
+    os.fchmod(descriptor, stat.S_IMODE(old.st_mode))
+
+
+def _overwrite(path: Path, data: bytes, version: str) -> None:
+    """Write in place, for a file that a rename would part from its hard links or its owner."""
+    with _committing:
+        before = _compare(path, version)
+        descriptor = os.open(path, os.O_WRONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        try:
+            # Growing comes first, so a full disk stops it before any old byte is touched.
+            _put(descriptor, data[len(before) :], len(before))
+            _put(descriptor, data[: len(before)], 0)
+            os.ftruncate(descriptor, len(data))
+        except OSError:
+            os.ftruncate(descriptor, len(before))
+            _put(descriptor, before, 0)
+            raise
+        finally:
+            os.close(descriptor)
+
+
+def _put(descriptor: int, data: bytes, offset: int) -> None:
+    done = 0
+    while done < len(data):
+        done += os.pwrite(descriptor, memoryview(data)[done:], offset + done)

@@ -1,0 +1,42 @@
+"""Where a path really leads."""
+
+import errno
+import os
+from pathlib import Path
+
+from tadka.kernel.errors import ToolError
+
+
+def resolve(path: str, cwd: Path, home: str | None) -> Path:
+    """An absolute path with no link in it. It need not exist."""
+    if path == "~" or path.startswith("~/"):
+        if not home:
+            raise ToolError("Can't expand ~ because HOME is not set. Give an absolute path.")
+        path = home + path[1:]
+    joined = os.path.join(cwd, path)
+    try:
+        _check_possible(joined)
+        resolved = os.path.realpath(joined)
+        # At a loop, `realpath` gives up and tidies the rest as text, which may leave a link in.
+        _check_possible(resolved)
+        if os.path.realpath(resolved) != resolved:
+            raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
+    except (OSError, ValueError) as error:
+        reason = error.strerror if isinstance(error, OSError) else error
+        raise ToolError(f"The path {path[:200]!r} is not usable: {reason}.") from None
+    return Path(resolved)
+
+
+def check_resolved(path: Path) -> None:
+    """Refuse a path that gained a link after the gate judged it, say during a question."""
+    if os.path.realpath(path) != str(path):
+        raise ToolError(f"{path} now leads somewhere else, through a link. Make the call again.")
+
+
+def _check_possible(path: str) -> None:
+    try:
+        os.stat(path)
+    except OSError as error:
+        # Any other failure is a fact about the disk, for the tool to report after the gate.
+        if error.errno in (errno.ELOOP, errno.ENAMETOOLONG):
+            raise

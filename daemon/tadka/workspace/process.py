@@ -1,0 +1,163 @@
+"""Running a program so that nothing it starts outlives the call, or this process.
+
+The program runs under a small shell script, its keeper, which leads a new session and so has no
+terminal. The keeper's stdin is the lifeline: a socket whose other end only this process holds.
+The system closes it however this process dies, and at that end-of-file the keeper kills the
+session. While the program runs, a subshell does that watching. It is the program's sibling, so
+no `wait` in the program sees it.
+
+The keeper sends the exit code up the lifeline and stays, and we reap it only after our last
+signal. So the id that we signal can never have passed to a stranger.
+"""
+
+import asyncio
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from tadka.kernel.errors import ToolError
+
+Sink = Callable[[bytes], None]
+
+GRACE_SECONDS = 0.05
+"""How long a program has to clean up after SIGTERM, and its children to finish their output."""
+
+# Signals are caught, not ignored, around the program, since it would inherit the ignoring.
+_KEEPER = r"""
+watch() {
+    read -r line <&3
+    for file in /proc/[0-9]*/stat; do
+        read -r line <"$file" && set -- ${line##*) } &&
+            [ "$4" = $$ ] && [ "$3" != $$ ] && kill -s KILL -- "-$3"
+    done
+    kill -s KILL 0
+}
+exec 3<&0 4>&2 </dev/null 2>/dev/null
+trap '' HUP INT QUIT TERM PIPE
+watch >/dev/null 4>&- &
+trap : HUP INT QUIT TERM PIPE
+(exec "$@" 2>&4 3<&- 4>&-)
+code=$?
+trap '' HUP INT QUIT TERM PIPE
+exec >/dev/null 4>&-
+kill -s KILL $!
+wait $!
+echo $code >&3
+watch
+"""
+
+
+async def run(
+    argv: Sequence[str], cwd: Path, env: Mapping[str, str], output: Sink, errors: Sink | None = None
+) -> int:
+    """Run a program and return its exit code. Without `errors`, stderr joins `output`."""
+    report = bytearray()
+    with contextlib.ExitStack() as ours:
+        with contextlib.ExitStack() as theirs:
+
+            def connect(ends: tuple[int, int], sink: Sink) -> _Reader:
+                ours.callback(os.close, ends[0])
+                theirs.callback(os.close, ends[1])
+                return ours.enter_context(contextlib.closing(_Reader(*ends, sink)))
+
+            def reported(data: bytes) -> None:
+                report.extend(data)
+                lifeline.close()
+
+            near, far = socket.socketpair()
+            lifeline = connect((near.detach(), far.detach()), reported)
+            pipes = [connect(os.pipe(), sink) for sink in (output, errors) if sink]
+            keeper = _start(argv, cwd, env, lifeline.far, pipes[0].far, pipes[-1].far)
+        try:
+            await asyncio.wait([lifeline.ended])
+        finally:
+            await _end(keeper, lifeline, pipes)
+    for pipe in pipes:
+        pipe.ended.result()
+    # There is no report when the program killed its whole group, the keeper included.
+    return int(report) if report else 128 + signal.SIGKILL
+
+
+class _Reader:
+    """Passes on what arrives at a descriptor. `ended` holds the sink's exception, if any."""
+
+    def __init__(self, near: int, far: int, sink: Sink) -> None:
+        self.far = far
+        self._near = near
+        self._sink = sink
+        self._loop = asyncio.get_running_loop()
+        self.ended: asyncio.Future[None] = self._loop.create_future()
+        os.set_blocking(near, False)
+        self._loop.add_reader(near, self.read)
+
+    def read(self, size: int = 1 << 16) -> None:
+        if self.ended.done():
+            return
+        try:
+            if data := os.read(self._near, size):
+                self._sink(data)
+            else:
+                self.close()
+        except BlockingIOError:
+            return
+        except Exception as error:
+            self.ended.set_exception(error)
+            self.close()
+
+    def close(self) -> None:
+        self._loop.remove_reader(self._near)
+        if not self.ended.done():
+            self.ended.set_result(None)
+
+
+def _start(
+    argv: Sequence[str], cwd: Path, env: Mapping[str, str], stdin: int, stdout: int, stderr: int
+) -> subprocess.Popen[bytes]:
+    # dash drops variables with names like `a.b`. With -p, bash takes no code from the environment.
+    shell = ["/bin/bash", "--norc", "-p"] if os.path.exists("/bin/bash") else ["/bin/sh"]
+    try:
+        return subprocess.Popen(
+            [*shell, "-c", _KEEPER, "tadka", *argv],
+            stdin=stdin,
+            stdout=stdout,
+            stderr=stderr,
+            cwd=cwd,
+            env=env,
+            start_new_session=True,
+        )
+    except ValueError as error:
+        raise ToolError(f"A program can't be given this text: {error}.") from None
+
+
+async def _end(keeper: subprocess.Popen[bytes], lifeline: _Reader, pipes: list[_Reader]) -> None:
+    try:
+        if not lifeline.ended.done():
+            _signal(keeper.pid, signal.SIGTERM)
+        await asyncio.wait([r.ended for r in (lifeline, *pipes)], timeout=GRACE_SECONDS)
+    finally:
+        _signal(keeper.pid, signal.SIGKILL)
+        reaped = asyncio.get_running_loop().run_in_executor(None, keeper.wait)
+        # One read takes all that a pipe holds. Waiting for its end could take for ever, since a
+        # process that left the session may keep it open.
+        for pipe in pipes:
+            pipe.read(1 << 20)
+    await asyncio.wait([reaped], timeout=GRACE_SECONDS)
+
+
+def _signal(session: int, number: int) -> None:
+    """Signal the keeper's group, and on Linux those that programs like `timeout` set up."""
+    groups = {session}
+    if sys.platform == "linux":
+        for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                if os.getsid(pid) == session:
+                    groups.add(os.getpgid(pid))
+    for group in groups:
+        # A group that has ended is not found; on macOS, one of zombies is not permitted.
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(group, number)
