@@ -16,7 +16,7 @@ import time
 from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
 
 from tadka.kernel.errors import ConfigError
@@ -97,6 +97,19 @@ async def borrow(service: Service) -> AsyncIterator[httpx.AsyncClient]:
             await client.aclose()
 
 
+class Handshake:
+    """A request's `trace` hook. httpcore leaves the socket open if a cancel lands in TLS set-up."""
+
+    def __init__(self) -> None:
+        self._plain: Any = None
+
+    async def __call__(self, event: str, info: dict[str, Any]) -> None:
+        if event == "connection.connect_tcp.complete":
+            self._plain = info["return_value"]
+        elif event.endswith(".start_tls.failed") and self._plain:
+            await self._plain.aclose()
+
+
 def _load(secure: bool) -> ssl.SSLContext:
     """The slow work of a first request, for a thread: the imports and the certificates."""
     with _loading:
@@ -113,7 +126,7 @@ def _load(secure: bool) -> ssl.SSLContext:
                     "Check SSL_CERT_FILE and SSL_CERT_DIR."
                 ) from error
             # httpx imports its network layers when a transport is first made and closed.
-            asyncio.run(httpx.AsyncHTTPTransport(verify=context).aclose())
+            asyncio.run(httpx.AsyncHTTPTransport(verify=context).aclose(), debug=False)
             _contexts[secure] = context
         return _contexts[secure]
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from tadka.kernel.errors import ConfigError, ProviderError, Unreachable
-from tadka.providers.connections import borrow
+from tadka.providers.connections import Handshake, borrow
 from tadka.providers.failures import failure
 from tadka.providers.retries import Patience, Transient
 from tadka.providers.service import Service
@@ -29,6 +29,8 @@ MAX_REPLY_BYTES = 256 * 1024 * 1024
 _MAX_ERROR_BYTES = 64 * 1024
 # Only a body that was read to its end leaves the connection fit to use again.
 _DRAIN_SECONDS = 0.25
+# After the stop reason, only the usage is still to come.
+_USAGE_SECONDS = 10
 _HEADERS = {
     "accept": "text/event-stream",
     # A compressed body could expand past every bound before we see it.
@@ -96,7 +98,7 @@ class Exchange:
                 self.service.url(self.path),
                 headers={name: value for name, value in headers.items() if value},
                 content=self.content,
-                extensions={"timeout": {"connect": self.patience.connect}},
+                extensions={"timeout": {"connect": self.patience.connect}, "trace": Handshake()},
             )
         except (httpx.InvalidURL, UnicodeError):
             raise ConfigError(
@@ -106,7 +108,6 @@ class Exchange:
     async def _receive(
         self, response: httpx.Response, reader: Reader, deadline: asyncio.Timeout
     ) -> None:
-        now = asyncio.get_running_loop().time
         splitter = EventSplitter()
         head = bytearray()
         size, heard = 0, False
@@ -122,8 +123,7 @@ class Exchange:
                         break
                 elif not reader.closed and self._feed(splitter, chunk, reader):
                     heard = True
-                    wait = _DRAIN_SECONDS if reader.closed else self.patience.idle
-                    deadline.reschedule(now() + wait)
+                    self._extend(deadline, reader)
 
         if not response.is_success:
             status = response.status_code
@@ -141,6 +141,15 @@ class Exchange:
             f"{self.service.place} did not answer with an event stream. Check that "
             f"{self.service.url_setting} is the API's base URL, and that the server can stream."
         )
+
+    def _extend(self, deadline: asyncio.Timeout, reader: Reader) -> None:
+        wait = self.patience.idle
+        if reader.closed or reader.stop:
+            wait = min(wait, _DRAIN_SECONDS if reader.closed else _USAGE_SECONDS)
+        when = asyncio.get_running_loop().time() + wait
+        # The deadline may lag by a hundredth, which saves making a timer for every delta.
+        if abs(when - (deadline.when() or 0)) > wait / 100 and not deadline.expired():
+            deadline.reschedule(when)
 
     def _feed(self, splitter: EventSplitter, chunk: bytes, reader: Reader) -> bool:
         progress = False

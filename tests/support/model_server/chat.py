@@ -9,6 +9,7 @@ from tests.support.model_server.script import (
     MIDDLE,
     Call,
     Heard,
+    Known,
     Reply,
     Result,
     Said,
@@ -49,11 +50,11 @@ def admit(headers: dict[str, str], key: str | None) -> None:
     require(key is None or given == key, message, 401, "invalid_api_key")
 
 
-def hear(headers: dict[str, str], body: dict[str, Any], models: set[str] | None) -> Heard:
+def hear(headers: dict[str, str], body: dict[str, Any], known: Known) -> Heard:
     for name in ("model", "messages"):
         require(body.get(name), f"Missing required parameter: '{name}'.")
     missing = f"The model `{body['model']}` does not exist or you do not have access to it."
-    require(models is None or body["model"] in models, missing, 404, "model_not_found")
+    require(known.has(body["model"]), missing, 404, "model_not_found")
     for name in body:
         require(name in _FIELDS, f"Unrecognized request argument supplied: {name}")
     if re.match(r"o\d|gpt-[5-9]", body["model"]):

@@ -10,6 +10,7 @@ from tests.support.model_server.script import (
     MIDDLE,
     Call,
     Heard,
+    Known,
     Reply,
     Result,
     Said,
@@ -68,10 +69,10 @@ def admit(headers: dict[str, str], key: str | None) -> None:
     require(version in ("2023-06-01", "2026-10-21"), "anthropic-version: header is required")
 
 
-def hear(headers: dict[str, str], body: dict[str, Any], models: set[str] | None) -> Heard:
+def hear(headers: dict[str, str], body: dict[str, Any], known: Known) -> Heard:
     for name in ("model", "max_tokens", "messages"):
         require(body.get(name), f"{name}: Field required")
-    require(models is None or body["model"] in models, f"model: {body['model']}", 404)
+    require(known.has(body["model"]), f"model: {body['model']}", 404)
     old = headers["anthropic-version"] == "2023-06-01"
     for name in body:
         require(
@@ -82,7 +83,8 @@ def hear(headers: dict[str, str], body: dict[str, Any], models: set[str] | None)
     system = _blocks(body.get("system") or [], {"text"}, "system")
     tools = [_tool(tool, f"tools.{n}") for n, tool in enumerate(body.get("tools", ()))]
     require(len(set(tools)) == len(tools), "tools: Tool names must be unique.")
-    return Heard("anthropic", body["model"], _text(system), tools, _messages(body), headers, body)
+    said = _messages(body, known.paused)
+    return Heard("anthropic", body["model"], _text(system), tools, said, headers, body)
 
 
 def _tool(tool: dict[str, Any], at: str) -> str:
@@ -95,7 +97,7 @@ def _tool(tool: dict[str, Any], at: str) -> str:
     return tool["name"]
 
 
-def _messages(body: dict[str, Any]) -> list[Said]:
+def _messages(body: dict[str, Any], paused: set[str]) -> list[Said]:
     # The service joins neighbours of one role before it checks them.
     turns: list[tuple[int, str, list[dict[str, Any]]]] = []
     for n, message in enumerate(body["messages"]):
@@ -111,7 +113,9 @@ def _messages(body: dict[str, Any]) -> list[Said]:
             turns[-1][2].extend(blocks)
         else:
             turns.append((n, role, blocks))
-    require(turns[-1][1] == "user", "This model does not support assistant message prefill.")
+    _, role, blocks = turns[-1]
+    resumes = _text(blocks) in paused and not _of("tool_use", blocks)
+    require(role == "user" or resumes, "This model does not support assistant message prefill.")
 
     said: list[Said] = []
     waiting: list[str] = []

@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -51,7 +51,7 @@ class Reply:
     code: str | None = None
     """The error's code, such as `insufficient_quota`."""
     headers: Mapping[str, str] = field(default_factory=dict)
-    raw: bytes | Sequence[bytes] | None = None
+    raw: bytes | Iterable[bytes] | None = None
     """The whole body, or its pieces: `delay` comes before each, `cut` and `hold` after all."""
 
     def pieces(self, text: str) -> Iterator[str]:
@@ -121,6 +121,18 @@ class Heard:
     def results(self) -> list[Result]:
         """Every result in the conversation, oldest first."""
         return [result for said in self.messages for result in said.results]
+
+
+@dataclass
+class Known:
+    """What the service knows beyond the request."""
+
+    models: set[str] | None
+    paused: set[str]
+    """The text of each reply that it paused, and so will take as a last message."""
+
+    def has(self, model: str) -> bool:
+        return self.models is None or model in self.models
 
 
 class Refusal(Exception):

@@ -19,6 +19,7 @@ from tests.support.model_server import chat, messages
 from tests.support.model_server.script import (
     MIDDLE,
     Heard,
+    Known,
     Refusal,
     Reply,
     Scripted,
@@ -51,6 +52,7 @@ class ModelServer:
         """How many were ever opened."""
         self._socket, self._tls = socket, tls
         self._script: deque[Scripted] = deque()
+        self._paused: set[str] = set()
         self._ids = itertools.count(1)
         self._lock = threading.Lock()
         self._open: set[Any] = set()
@@ -109,6 +111,8 @@ class ModelServer:
                 self._errors.append(error)
                 raise Refusal(f"`respond` raised {error!r}") from error
         reply = as_reply(scripted)
+        if reply.stop == "pause":
+            self._paused.add(reply.text)
         calls = [
             replace(made, id=f"{id_prefix}_{next(self._ids)}") if made.id is None else made
             for made in reply.calls
@@ -192,7 +196,7 @@ class _Handler(BaseHTTPRequestHandler):
         except ValueError as error:
             raise Refusal(f"The request body is not valid JSON: {error}") from error
         try:
-            heard = wire.hear(headers, body, model.models)
+            heard = wire.hear(headers, body, Known(model.models, model._paused))
         except (LookupError, TypeError, AttributeError, ValueError) as error:
             raise Refusal(f"A field is missing or malformed: {error!r}") from error
         require(body.get("stream") is True, "This server answers only with streams.")

@@ -1,0 +1,101 @@
+"""Which provider and model a name and an environment lead to. No request leaves loopback."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tadka.kernel.errors import ConfigError
+from tadka.providers import choose
+from tadka.providers.choice import ENDPOINTS
+from tadka.providers.local import STARTER, available
+from tests.providers.talk import ask
+
+ANTHROPIC = {"ANTHROPIC_API_KEY": "a"}
+OPENAI = {"OPENAI_API_KEY": "o"}
+BOTH = ANTHROPIC | OPENAI
+GATEWAY = {"OPENAI_BASE_URL": "http://127.0.0.1:1/v1"}
+
+
+def names(model, provider, env):
+    choice = choose(model, provider, env)
+    again = choose(choice.model, choice.provider.name, env)
+    assert (again.provider.name, again.model) == (choice.provider.name, choice.model)
+    return choice.provider.name, choice.model
+
+
+@pytest.mark.parametrize(
+    ("model", "provider", "env", "expected"),
+    [
+        (None, None, BOTH, ("anthropic", "claude-sonnet-5-5")),
+        ("", "", OPENAI | {"ANTHROPIC_API_KEY": " "}, ("openai", "gpt-5.4")),
+        (None, "openai", BOTH, ("openai", "gpt-5.4")),
+        ("claude-opus-5", None, BOTH, ("anthropic", "claude-opus-5")),
+        ("gpt-4o", None, BOTH, ("openai", "gpt-4o")),
+        ("o3-mini", None, BOTH, ("openai", "o3-mini")),
+        ("llama3:8b", None, ANTHROPIC | GATEWAY, ("openai", "llama3:8b")),
+        ("olmo2", None, ANTHROPIC, ("anthropic", "olmo2")),
+        ("openai-chat:llama3:8b", None, GATEWAY, ("openai-chat", "llama3:8b")),
+        ("claude-opus-5", "openai", GATEWAY, ("openai", "claude-opus-5")),
+        ("anthropic:x", "openai", BOTH, ("anthropic", "x")),
+        ("openai:local", None, GATEWAY, ("openai", "local")),
+    ],
+)
+def test_a_choice_follows_the_name_then_the_environment(model, provider, env, expected):
+    assert names(model, provider, env) == expected
+
+
+@pytest.mark.skipif(not available(), reason="the `local` extra is not installed")
+@pytest.mark.parametrize(
+    ("model", "env", "expected"),
+    [
+        (None, {}, STARTER),
+        ("local", BOTH, STARTER),
+        ("local:local", {}, STARTER),
+        ("local:/models/a:b.gguf", BOTH, "/models/a:b.gguf"),
+    ],
+)
+def test_the_embedded_model_is_chosen_by_name_or_last(model, env, expected):
+    assert names(model, None, env) == ("local", expected)
+
+
+@pytest.mark.parametrize(
+    ("model", "provider", "env", "words"),
+    [
+        ("claude-opus-5", None, OPENAI, "Set ANTHROPIC_API_KEY"),
+        ("gpt-4o", None, {"OPENAI_BASE_URL": "https://api.openai.com/v1/"}, "Set OPENAI_API_KEY"),
+        ("llama3", None, {}, "Set OPENAI_BASE_URL"),
+        ("x", "antropic", BOTH, "Use one of: anthropic, openai"),
+        ("openai:anthropic:x", None, BOTH, "two providers"),
+    ],
+)
+def test_a_choice_that_cannot_work_says_what_to_set(model, provider, env, words):
+    with pytest.raises(ConfigError, match=words):
+        choose(model, provider, env)
+
+
+@pytest.mark.parametrize(("model", "words"), [(None, "ANTHROPIC_API_KEY"), ("local", "installed")])
+def test_without_the_extra_the_error_gives_the_install_line(model, words):
+    # None in `sys.modules` is Python's own way to make a package absent.
+    program = (
+        "import sys; sys.modules['xllamacpp'] = None\n"
+        f"from tadka.providers import choose; choose({model!r}, None, {{}})"
+    )
+    said = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr
+    message = said.partition("tadka.kernel.errors.ConfigError: ")[2]
+    assert words in message
+    assert "/path/to/tadka[local]" in message
+
+
+def test_the_processs_own_environment_is_never_read(monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "the daemon's")
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", "http://127.0.0.1:1")
+    with pytest.raises(ConfigError, match="needs a key"):
+        choose("claude-opus-5", None, {})
+
+
+async def test_the_listed_variables_lead_to_the_server(server, wire):
+    env, endpoint = server.env(wire), ENDPOINTS[wire]
+    assert env.keys() == {endpoint.url_variable, endpoint.key_variable}
+    server.script("ok")
+    assert (await ask(choose(None, None, env).provider)).text == "ok"

@@ -1,0 +1,171 @@
+"""The scripted server, and the bodies that Tadka sends it, against the official packages."""
+
+import json
+
+import anthropic
+import httpx
+import openai
+import pytest
+from anthropic.types import RawMessageStreamEvent
+from anthropic.types.message_create_params import MessageCreateParamsStreaming
+from openai.types.chat import ChatCompletionChunk
+from openai.types.chat.completion_create_params import CompletionCreateParamsStreaming
+from pydantic import TypeAdapter
+
+from tests.providers.talk import PNG, ask, results, user
+from tests.support.model_server import ModelServer, Reply, Result, call
+
+FULL = Reply("Let me look.", "Hmm.", [call("read", path="a")], usage=(30, 7), cached=20)
+HI = {"role": "user", "content": "hi"}
+
+
+@pytest.fixture
+def official(server, wire):
+    """A client from the wire's official package."""
+    make = anthropic.Anthropic if wire == "anthropic" else openai.OpenAI
+    with make(base_url=server.base_url(wire), api_key=server.key, max_retries=0) as client:
+        yield client
+
+
+def events(client, **fields):
+    if isinstance(client, anthropic.Anthropic):
+        stream = client.messages.create(model="m", max_tokens=9, stream=True, **fields)
+    else:
+        stream = client.chat.completions.create(model="m", stream=True, **fields)
+    return list(stream)
+
+
+@pytest.mark.parametrize("wire", ["anthropic"])
+def test_the_anthropic_package_completes_a_tool_round_trip(server, official):
+    server.script(FULL, "done")
+    with official.messages.stream(model="m", max_tokens=9, messages=[HI]) as stream:
+        message = stream.get_final_message()
+    thinking, text, use = message.content
+    assert (thinking.thinking, text.text, use.input) == ("Hmm.", "Let me look.", {"path": "a"})
+    assert (message.usage.input_tokens, message.usage.output_tokens) == (10, 7)
+    result = {"type": "tool_result", "tool_use_id": use.id, "content": "x"}
+    events(official, messages=[HI, message.to_param(), {"role": "user", "content": [result]}])
+    assert server.requests[1].results == [Result(use.id, "x")]
+
+
+@pytest.mark.parametrize("wire", ["openai"])
+def test_the_openai_package_completes_a_tool_round_trip(server, official):
+    server.script(FULL, "done")
+    options = {"include_usage": True}
+    with official.chat.completions.stream(model="m", messages=[HI], stream_options=options) as s:
+        completion = s.get_final_completion()
+    message = completion.choices[0].message
+    [made] = message.tool_calls
+    assert (message.content, made.function.arguments) == ("Let me look.", '{"path": "a"}')
+    assert completion.usage.total_tokens == 37
+    result = {"role": "tool", "tool_call_id": made.id, "content": "x"}
+    events(official, messages=[HI, message, result])
+    assert server.requests[1].results == [Result(made.id, "x")]
+
+
+def test_every_event_fits_the_official_types(server, wire, official):
+    server.script(FULL)
+    adapter = TypeAdapter(RawMessageStreamEvent if wire == "anthropic" else ChatCompletionChunk)
+    assert len([adapter.validate_python(e.to_dict()) for e in events(official, messages=[HI])]) > 5
+
+
+def test_the_official_packages_recognise_the_errors(server, wire, official):
+    package = anthropic if wire == "anthropic" else openai
+    server.script(Reply(status=429), Reply("half", error="Overloaded"))
+    with pytest.raises(package.RateLimitError):
+        events(official, messages=[HI])
+    with pytest.raises(package.APIError, match="Overloaded"):
+        events(official, messages=[HI])
+    with pytest.raises(package.AuthenticationError):
+        events(official.with_options(api_key="wrong"), messages=[HI])
+    with pytest.raises(package.BadRequestError, match="no reply left"):
+        events(official, messages=[HI])
+
+
+def plain(value):
+    """Pydantic checks an `Iterable` field only as it is read."""
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    return value if isinstance(value, str | int | None) else [plain(item) for item in value]
+
+
+async def test_tadkas_bodies_fit_the_official_types(server, wire, provider):
+    # Thinking on Chat Completions is an extension, which OpenAI's types do not have.
+    server.script(FULL if wire == "anthropic" else Reply("Look.", calls=FULL.calls), "done")
+    reply = await ask(provider, user("hi", PNG))
+    await ask(provider, user("hi", PNG), reply, results(reply, "x", PNG, is_error=True))
+    body = server.requests[1].body
+    kind = MessageCreateParamsStreaming if wire == "anthropic" else CompletionCreateParamsStreaming
+    adapter = TypeAdapter(kind)
+    assert plain(adapter.validate_python(body)) == body
+
+
+def said(role, *content):
+    return {"role": role, "content": list(content)}
+
+
+def use(call_id):
+    return {"type": "tool_use", "id": call_id, "name": "read", "input": {}}
+
+
+def calls(*ids, arguments="{}"):
+    function = {"name": "read", "arguments": arguments}
+    made = [{"id": each, "type": "function", "function": function} for each in ids]
+    return {"role": "assistant", "tool_calls": made}
+
+
+TEXT = {"type": "text", "text": "x"}
+USED = said("assistant", use("a"))
+RESULT = {"type": "tool_result", "tool_use_id": "a", "content": "x"}
+FORGED = {"type": "thinking", "thinking": "x", "signature": "forged"}
+TOOL = {"role": "tool", "tool_call_id": "a", "content": "x"}
+REFUSED = [
+    ("anthropic", {"max_tokens": None}, "max_tokens"),
+    ("anthropic", {"temperature": None}, "temperature"),
+    ("anthropic", {"tools": [{"name": "a.b", "input_schema": {}}]}, "pattern"),
+    ("anthropic", [HI, USED, HI], "without `tool_result`"),
+    ("anthropic", [HI, USED, said("user", TEXT, RESULT)], "immediately after"),
+    ("anthropic", [said("user", RESULT)], "unexpected"),
+    ("anthropic", [HI, USED, said("user", RESULT), USED, said("user", RESULT)], "unique"),
+    ("anthropic", [HI, said("assistant", use("functions.read:0")), HI], "pattern"),
+    ("anthropic", [said("user", TEXT | {"text": " "})], "non-empty"),
+    ("anthropic", [HI, said("assistant"), HI], "non-empty"),
+    ("anthropic", [HI, said("assistant", FORGED, TEXT), HI], "signature"),
+    ("anthropic", [HI, said("assistant", TEXT)], "prefill"),
+    ("anthropic", [HI | {"content": "\ud800"}], "not valid JSON"),
+    ("openai", {"tools": []}, "empty array"),
+    ("openai", {"tools": [{"function": {"name": "a.b", "parameters": {}}}]}, "pattern"),
+    ("openai", {"tools": [{"function": {"name": "a", "parameters": {}}}]}, "Invalid schema"),
+    ("openai", {"model": "gpt-5.4", "max_tokens": 9}, "Unsupported parameter"),
+    ("openai", [HI, calls("a"), HI, TOOL], "must be followed"),
+    ("openai", [HI, TOOL], "must be a response"),
+    ("openai", [HI, calls("a", "a"), TOOL], "Duplicate"),
+    ("openai", [HI, calls("a" * 41)], "40 characters"),
+    ("openai", [HI, calls("a", arguments='{"cut'), TOOL], "malformed"),
+    ("openai", [HI, {"role": "assistant", "content": None}, HI], "expected a string"),
+]
+
+
+@pytest.mark.parametrize(("wire", "change", "words"), REFUSED)
+def test_the_server_refuses_what_the_services_refuse(server, wire, change, words):
+    body = {"model": "m", "stream": True, "messages": [HI], "max_tokens": 9}
+    body |= change if isinstance(change, dict) else {"messages": change}
+    path = "/v1/messages" if wire == "anthropic" else "/v1/chat/completions"
+    headers = {"authorization": f"Bearer {server.key}", "anthropic-version": "2026-10-21"}
+    response = httpx.post(
+        server.url + path, content=json.dumps(body), headers=headers, verify=False, trust_env=False
+    )
+    assert response.status_code == 400
+    assert words in response.json()["error"]["message"]
+    assert (len(server.refusals), server.requests) == (1, [])
+
+
+def test_a_mistake_in_respond_fails_the_test():
+    def use_server():
+        with ModelServer(key=None) as server:
+            server.respond = lambda heard: heard.results[0].text
+            body = {"model": "m", "stream": True, "messages": [HI]}
+            httpx.post(f"{server.url}/v1/chat/completions", json=body, trust_env=False)
+
+    with pytest.raises(IndexError):
+        use_server()
