@@ -1,0 +1,142 @@
+"""A provider around a provider, which carries tool calls as JSON that decoding is held to."""
+
+import asyncio
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import from_json
+
+from tadka.kernel.errors import ProviderError
+from tadka.kernel.provider import Provider, Request, Stream
+from tadka.providers.local.grammar import Moves, Schema
+from tadka.providers.local.transcript import chat, system_prompt, takes, tool_key
+from tadka_protocol.messages import Message, Text, ToolCall, Usage
+
+_MOST_FILES = 30
+
+
+class Constrained:
+    """Gives tools to a model that has none. Its replies hold ordinary `ToolCall` blocks.
+
+    Args:
+        decoder: Makes the inner provider, whose reply must match the given JSON Schema, if any.
+        max_calls: After this many calls for one prompt, the model has to answer.
+    """
+
+    def __init__(
+        self, decoder: Callable[[Schema | None], Provider], *, max_calls: int | None = None
+    ) -> None:
+        self._decoder = decoder
+        self._max_calls = max_calls
+
+    @property
+    def name(self) -> str:
+        return self._decoder(None).name
+
+    async def complete(self, request: Request, stream: Stream) -> Message:
+        if not request.tools and not any(message.calls for message in request.messages):
+            return await self._decoder(None).complete(request, stream)
+        plain = await asyncio.to_thread(_as_plain_chat, request)
+        moves = await asyncio.to_thread(Moves, request, self._max_calls)
+        usage = Usage()
+        # Each call that is ruled out takes a move away, so this ends.
+        while True:
+            decoder = self._decoder(moves.schema())
+            reply = await decoder.complete(plain, _AnswerOnly(stream))
+            usage += (reply.usage or Usage()).model_copy(update={"requests": 1})
+            cut = reply.stop_reason == "length"
+            block = _understood(reply.text, tool_key(request.tools), cut)
+            if isinstance(block, Text):
+                stop = reply.stop_reason
+            elif not cut and await asyncio.to_thread(moves.rules_out, block):
+                continue
+            else:
+                stop = "length" if cut else "toolUse"
+            return Message(role="assistant", content=[block], usage=usage, stop_reason=stop)
+
+
+def _as_plain_chat(request: Request) -> Request:
+    sees_files = request.cwd is not None and takes(request.tools, "read", "path")
+    files = _file_names(request.cwd, request.session_id) if sees_files else ""
+    return replace(
+        request,
+        system=system_prompt(request.system, request.tools),
+        messages=chat(request.messages, request.tools, files),
+        tools=(),
+    )
+
+
+@lru_cache(maxsize=256)
+def _file_names(folder: Path, session_id: str) -> str:
+    """The folder as the session first saw it: a list that changed would void the prompt cache."""
+    try:
+        with os.scandir(folder) as entries:
+            names = sorted(
+                entry.name + "/" * entry.is_dir()
+                for entry in entries
+                if entry.name.isprintable() and not entry.name.startswith(".")
+            )
+    except OSError as error:
+        return f"unknown ({error.strerror})"
+    return ", ".join(names[:_MOST_FILES]) + ", ..." * (len(names) > _MOST_FILES) or "none"
+
+
+def _understood(text: str, key: str, cut: bool) -> Text | ToolCall:
+    fields = _fields(text)
+    if key in fields:
+        name = str(fields.pop(key))
+        if cut:
+            return ToolCall(name=name, invalid="it was cut off by the output limit.")
+        return ToolCall(name=name, args=fields)
+    if "answer" in fields or cut:
+        return Text(text=str(fields.get("answer", "")))
+    raise ProviderError(
+        f"The model wrote neither a tool call nor an answer: {text[:200]!r}. "
+        "Prompt again, or use another model."
+    )
+
+
+def _fields(text: str) -> dict[str, Any]:
+    """What can be read so far of the JSON object in `text`."""
+    try:
+        value = from_json(text[text.index("{") :], allow_partial="trailing-strings")
+    except ValueError:
+        return {}
+    return dict(value)
+
+
+class _AnswerOnly:
+    """A stream that passes on the text of an answer, and nothing of its JSON or of a call."""
+
+    def __init__(self, stream: Stream) -> None:
+        self._stream = stream
+        self._raw = ""
+        self._passed = 0
+        self._is_call = False
+
+    def text(self, text: str) -> None:
+        if self._is_call:
+            return
+        self._raw += text
+        first, answer = next(iter(_fields(self._raw).items()), ("answer", ""))
+        self._is_call = first != "answer"
+        if not self._is_call and (more := str(answer)[self._passed :]):
+            self._passed += len(more)
+            self._stream.text(more)
+
+    def thinking(self, text: str) -> None:
+        self._stream.thinking(text)
+
+    def retry(self, reason: str, wait_seconds: float) -> None:
+        self._raw, self._passed, self._is_call = "", 0, False
+        self._stream.retry(reason, wait_seconds)
+
+    def progress(self, title: str, done: int | None = None, total: int | None = None) -> None:
+        self._stream.progress(title, done, total)
+
+    def info(self, text: str) -> None:
+        self._stream.info(text)

@@ -1,0 +1,44 @@
+"""Cuts a conversation down to what a local model takes: no images, and no huge tool results."""
+
+from collections.abc import Sequence
+
+from tadka.kernel.provider import Stream
+from tadka_protocol.messages import Block, Image, Message, Text, ToolResult
+
+
+def fit(messages: Sequence[Message], limit: int, stream: Stream) -> list[Message]:
+    """Keep `limit` characters of each result. A cut never changes, so prompt caches stay valid."""
+    for block in messages[-1].content if messages else ():
+        if isinstance(block, ToolResult) and len(block.text) > limit:
+            stream.info(
+                f"The result of {block.name} is too long for this model, which is shown "
+                f"{limit:,} of its {len(block.text):,} characters."
+            )
+    return [
+        message.model_copy(update={"content": [_fitted(block, limit) for block in message.content]})
+        for message in messages
+    ]
+
+
+def _fitted(block: Block, limit: int) -> Block:
+    if isinstance(block, Image):
+        return Text(text="[An image, which this model can't see.]")
+    if not isinstance(block, ToolResult):
+        return block
+    parts = [_fitted(part, limit) for part in block.content]
+    text = "\n".join(part.text for part in parts if isinstance(part, Text))
+    if len(block.text) > limit:
+        text = _head_of_file(text, limit) if block.name == "read" else abridged(text, limit)
+    return block.model_copy(update={"content": [Text(text=text)]})
+
+
+def _head_of_file(text: str, limit: int) -> str:
+    head = text[:limit].rpartition("\n")[0] or text[:limit]
+    return f"{head}\n[The file is too long to show. Only its first part is above.]"
+
+
+def abridged(text: str, limit: int) -> str:
+    """Both ends of the text: a command's verdict, or a long prompt's question, often comes last."""
+    if len(text) <= limit:
+        return text
+    return f"{text[: limit // 2]}\n[The middle is too long to show.]\n{text[-(limit // 2) :]}"

@@ -1,0 +1,162 @@
+"""The `local` provider: it finds or fetches the model, has it served, and puts the request."""
+
+import asyncio
+import os
+import secrets
+import tempfile
+from collections.abc import Coroutine, Mapping
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from tadka.kernel.errors import ConfigError, ContextOverflow, Unreachable
+from tadka.kernel.provider import Provider, Request, Stream
+from tadka.providers.local.child import Child, Job, shared_child
+from tadka.providers.local.constrained import Constrained
+from tadka.providers.local.fitting import fit
+from tadka.providers.local.names import STARTER, HubModel, expand, locate
+from tadka.providers.openai_chat import OpenAIChat, schema_format
+from tadka.providers.retries import Patience
+from tadka_protocol.messages import Message, Usage
+
+_WINDOW = 32_768
+_SOCKET = "llama.sock"  # llama-server takes a host name for a path only if it ends in `.sock`.
+_LONGEST_SOCKET_PATH = 103  # On macOS; Linux allows 107.
+# A request may queue behind another session's, and a CPU may read a long prompt for many minutes.
+_PATIENCE = Patience(idle=3600, retries=1, first_wait=0.1)
+
+# The starter reads some 25 tokens a second on two cores, and loses its way in long tasks.
+_STARTER_RESULT_CHARS = 4000
+_STARTER_CALLS = 6
+_STARTER_REPLY_TOKENS = 1024
+_STARTER_NOTICE = (
+    "This is Tadka's starter model: small enough to run here with no key, and often wrong. "
+    "For real work, set ANTHROPIC_API_KEY or OPENAI_API_KEY, or run a larger model with "
+    "--model local:OWNER/REPO (any GGUF on huggingface.co)."
+)
+
+
+def available() -> bool:
+    """Whether the `local` extra is installed."""
+    return all(map(find_spec, ("xllamacpp", "gguf", "huggingface_hub", "numpy")))
+
+
+class Local:
+    """Runs the GGUF model that a request names. All instances in a process share loaded models.
+
+    Args:
+        env: Says where the cache and the hub are; by default the process's environment.
+        idle_seconds: How long a model that this instance loads stays in memory unused.
+    """
+
+    name = "local"
+
+    def __init__(self, env: Mapping[str, str] | None = None, *, idle_seconds: float = 600) -> None:
+        self._env = os.environ if env is None else env
+        self._idle_seconds = idle_seconds
+
+    async def complete(self, request: Request, stream: Stream) -> Message:
+        window = self._window()
+        model = await asyncio.to_thread(self._locate, request)
+        if request.model == STARTER and await asyncio.to_thread(self._first_time):
+            stream.info(_STARTER_NOTICE)
+        file = model if isinstance(model, Path) else await self._fetched(model, stream)
+        key, job = await asyncio.to_thread(self._serving, file, window)
+        with shared_child(key, job) as server:
+            if not server.ready:
+                stream.progress(f"Loading {request.model}")
+                await server.wait(stream)
+            if not server.ready:
+                fix = "Check that the file is whole and fits in memory"
+                fix += "." if file is model else ", or delete it to fetch it again."
+                raise server.failure(f"llama.cpp could not load {file}", fix)
+            reply = await _while_alive(server, _ask(server, server.ready, request, stream))
+        usage = (reply.usage or Usage()).model_copy(update={"cost": 0.0})
+        return reply.model_copy(update={"usage": usage})
+
+    def _window(self) -> int:
+        text = self._env.get("TADKA_LOCAL_WINDOW") or str(_WINDOW)
+        if not text.isdecimal() or not 256 <= int(text) < 2**31:
+            raise ConfigError(f"TADKA_LOCAL_WINDOW is {text!r}. Set it to 256 tokens or more.")
+        return int(text)
+
+    def _locate(self, request: Request) -> Path | HubModel:
+        if not available():
+            raise ConfigError("The embedded model needs the `local` extra. Install `tadka[local]`.")
+        return locate(request.model, request.cwd, self._env)
+
+    def _first_time(self) -> bool:
+        home = expand(self._env.get("TADKA_HOME") or "~/.tadka", self._env)
+        marker = home / "starter-announced"
+        try:
+            home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            marker.touch(mode=0o600, exist_ok=False)
+        except OSError:
+            # Either it is there, or the home is read-only and saying it again does no harm.
+            return not os.path.exists(marker)
+        return True
+
+    async def _fetched(self, model: HubModel, stream: Stream) -> Path:
+        if file := await asyncio.to_thread(model.cached):
+            return file
+        scratch = model.folder / f".partial-{secrets.token_hex(4)}"
+        quiet = {"HF_HUB_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_PROGRESS_BARS": "1"}
+        args = (model.repo, model.choice, str(model.cache))
+        job = Job("tadka.providers.local.fetch", args, {**self._env, **quiet}, scratch)
+        stream.progress(f"Looking up {model.repo}")
+        with shared_child(model, job) as fetcher:
+            await fetcher.wait(stream)
+        if file := await asyncio.to_thread(model.cached):
+            return file
+        raise fetcher.failure(f"Fetching {model.repo} failed", "Try again: it starts over.")
+
+    def _serving(self, file: Path, window: int) -> tuple[object, Job]:
+        """The job of serving `file`, and a key that changes when the file does."""
+        scratch = Path(tempfile.gettempdir(), f"tadka-{secrets.token_hex(8)}")
+        if len(bytes(scratch / _SOCKET)) > _LONGEST_SOCKET_PATH:
+            scratch = Path("/tmp", scratch.name)
+        args = (str(scratch / _SOCKET), str(file), str(window))
+        job = Job("tadka.providers.local.serve", args, dict(self._env), scratch, self._idle_seconds)
+        status = file.stat()
+        return (status.st_dev, status.st_ino, status.st_mtime_ns, window), job
+
+
+async def _ask(server: Child, facts: dict[str, Any], request: Request, stream: Stream) -> Message:
+    window, starter = facts["window"], request.model == STARTER
+
+    def chat(**body: Any) -> Provider:
+        socket = server.job.scratch / _SOCKET
+        return OpenAIChat(name=Local.name, socket=socket, extra_body=body, patience=_PATIENCE)
+
+    def decoder(schema: dict[str, Any] | None) -> Provider:
+        limit = _STARTER_REPLY_TOKENS if starter else None
+        return chat(temperature=0, max_tokens=limit, **(schema_format(schema) if schema else {}))
+
+    # As many characters as the window has tokens come to about a third of it.
+    limit = min(window, _STARTER_RESULT_CHARS) if starter else window
+    request = replace(request, messages=fit(request.messages, limit, stream))
+    wrapper = Constrained(decoder, max_calls=_STARTER_CALLS if starter else None)
+    try:
+        return await (chat() if facts["native_tools"] else wrapper).complete(request, stream)
+    except ContextOverflow as error:
+        raise ContextOverflow(
+            f"The conversation does not fit the {window:,}-token window of {request.model}. "
+            "Start a new session, shorten the prompt, or use a model with a larger window."
+        ) from error
+
+
+async def _while_alive(server: Child, work: Coroutine[Any, Any, Message]) -> Message:
+    """The work's result, unless the server dies of it: then what the server last said."""
+    try:
+        return await work
+    except Unreachable as error:
+        ending = asyncio.create_task(server.wait(None, for_end=True))
+        try:
+            await asyncio.wait([ending], timeout=5)
+        finally:
+            ending.cancel()
+        if not server.ended:
+            raise
+        fix = "Prompt again to restart it; if it was killed, check that memory suffices."
+        raise server.failure("The embedded model stopped", fix) from error
