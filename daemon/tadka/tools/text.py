@@ -78,11 +78,9 @@ class Document:
         return "".join([*parts, self._text[done:]]).encode(errors="surrogateescape")
 
     def rewrite(self, text: str) -> bytes:
-        """The file with `text` as all its text. Line endings are the file's, unless it has CRLF."""
+        """The file with `text` as all its text, and with its own BOM and line endings."""
         text = text.removeprefix(self._bom)
-        if "\r\n" in text:
-            return encode(self._bom + text)
-        return self.replace([0], self.view, text)
+        return self.replace([0], self.view, with_lf(text) if self._crlf else text)
 
     def _position(self, in_view: int) -> int:
         return in_view + bisect_left(self._crlf, in_view)

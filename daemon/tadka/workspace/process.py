@@ -74,7 +74,11 @@ async def run(
             pipes = [connect(os.pipe(), sink) for sink in (output, errors) if sink]
             keeper = _start(argv, cwd, env, lifeline.far, pipes[0].far, pipes[-1].far)
         try:
-            await asyncio.wait([lifeline.ended])
+            waiting = {reader.ended for reader in (lifeline, *pipes)}
+            while not lifeline.ended.done():
+                done, waiting = await asyncio.wait(waiting, return_when=asyncio.FIRST_COMPLETED)
+                for ended in done:
+                    ended.result()
         finally:
             await _end(keeper, lifeline, pipes)
     for pipe in pipes:
@@ -106,12 +110,12 @@ class _Reader:
         except BlockingIOError:
             return
         except Exception as error:
+            self._loop.remove_reader(self._near)
             self.ended.set_exception(error)
-            self.close()
 
     def close(self) -> None:
-        self._loop.remove_reader(self._near)
         if not self.ended.done():
+            self._loop.remove_reader(self._near)
             self.ended.set_result(None)
 
 

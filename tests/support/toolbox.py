@@ -1,0 +1,64 @@
+"""The coding tools on a real folder, called the way the kernel calls them."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from tadka.kernel.errors import ToolError
+from tadka.kernel.state import State
+from tadka.kernel.tool import Action, ToolContext, ToolOutput
+from tadka.tools import coding_tools
+from tadka.workspace import LocalWorkspace
+
+TOOLS = {tool.spec.name: tool for tool in coding_tools()}
+
+
+class Toolbox:
+    """One session's tools. Every result is checked against the size limit."""
+
+    def __init__(self, cwd: Path, env: Mapping[str, str] | None = None) -> None:
+        self.workspace = LocalWorkspace(cwd, {"PATH": os.environ["PATH"], **(env or {})})
+        self.cwd = self.workspace.cwd
+        self.state = State()
+        self.live: list[str] = []
+
+    def put(self, name: str, data: str | bytes = "") -> Path:
+        path = self.cwd / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(data.encode() if isinstance(data, str) else data)
+        return path
+
+    async def seen(self, name: str, data: str | bytes) -> Path:
+        """Make a file that the model has read."""
+        path = self.put(name, data)
+        await self.call("read", path=name)
+        return path
+
+    def prepare(self, tool: str, amended: str | None = None, **args: Any) -> Action:
+        context = ToolContext("call", self.state, self.workspace, self.live.append, amended)
+        return TOOLS[tool].prepare(args, context)
+
+    async def call(self, tool: str, **args: Any) -> ToolOutput:
+        try:
+            output = await self.prepare(tool, **args).run()
+        except ToolError as error:
+            output = ToolOutput(str(error), is_error=True)
+        assert len(output.text) < 24_000
+        self.state.files.update(output.files)
+        return output
+
+    async def ok(self, tool: str, **args: Any) -> str:
+        output = await self.call(tool, **args)
+        assert not output.is_error, output.text
+        return output.text
+
+    async def error(self, tool: str, **args: Any) -> str:
+        output = await self.call(tool, **args)
+        assert output.is_error, output.text
+        return output.text
+
+    async def preview(self, tool: str, **args: Any) -> str:
+        preview = self.prepare(tool, **args).preview
+        assert preview
+        return await preview()

@@ -1,0 +1,91 @@
+"""The `bash` tool."""
+
+import asyncio
+import tracemalloc
+
+import pytest
+
+from tadka.tools.shell import LIVE_BYTES
+from tests.support.toolbox import Toolbox
+
+
+async def test_both_streams_come_in_order_with_the_exit_code(box):
+    text = await box.error("bash", command="echo a; echo b >&2; printf c; exit 3")
+    assert text == "a\nb\nc\n[Exit code 3]"
+    assert "".join(box.live) == "a\nb\nc"
+
+
+async def test_a_command_gets_the_sessions_folder_and_environment_only(box, monkeypatch):
+    monkeypatch.setenv("OF_THE_DAEMON", "leaked")
+    box = Toolbox(box.cwd, {"odd.name": "kept"})
+    text = await box.ok("bash", command="pwd; printenv odd.name; echo ${OF_THE_DAEMON-unset}")
+    assert text == f"{box.cwd}\nkept\nunset\n[Exit code 0]"
+
+
+async def test_there_is_no_stdin_or_terminal(box):
+    assert await box.ok("bash", command="cat") == "[Exit code 0]"
+    assert "/dev/tty" in await box.error("bash", command="read line < /dev/tty")
+
+
+async def test_git_opens_no_editor_or_pager(box):
+    box = Toolbox(box.cwd, dict.fromkeys(["EDITOR", "GIT_EDITOR", "GIT_PAGER"], "sleep 600;"))
+    git = "git -c user.name=a -c user.email=a@example.com"
+    text = await box.error("bash", command=f"git init -q; {git} commit --allow-empty")
+    assert "empty commit message" in text
+    assert await box.ok("bash", command="git var GIT_PAGER") == "cat\n[Exit code 0]"
+
+
+async def test_a_background_process_does_not_hold_up_the_call(box):
+    assert await box.ok("bash", command="sleep 600 & echo ok") == "ok\n[Exit code 0]"
+
+
+async def test_500_mb_of_output_gives_its_head_tail_and_size_in_little_memory(box):
+    tracemalloc.start()
+    try:
+        text = await box.ok("bash", command="echo first; yes | head -c 500000000; echo last")
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert text.startswith("first\ny\n")
+    assert "[499,978,011 of 500,000,011 bytes cut]" in text
+    assert text.endswith("y\nlast\n[Exit code 0]")
+    assert peak < 5_000_000
+    live = "".join(box.live)
+    assert len(live) < LIVE_BYTES + 24_000
+    assert live.endswith("y\nlast\n")
+
+
+async def test_characters_split_between_reads_and_stray_bytes_are_survived(box):
+    text = await box.ok("bash", command=r"printf '\303'; sleep 0.05; printf '\251 \377'")
+    assert text == "é \ufffd\n[Exit code 0]"
+    assert "".join(box.live) == "é \ufffd"
+
+
+async def test_a_timeout_keeps_the_output_so_far(box):
+    text = await box.error("bash", command="echo begun; sleep 600", timeout_seconds=1)
+    assert text.startswith("begun\n[Timed out after 1 s.")
+
+
+async def test_a_cancelled_call_has_shown_the_end_of_its_output(box):
+    command = "seq 100000; echo latest; touch printed; sleep 600"
+    call = asyncio.create_task(box.call("bash", command=command))
+    while not (box.cwd / "printed").exists():
+        await asyncio.sleep(0.01)
+    call.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await call
+    assert "100000\nlatest\n" in "".join(box.live)[-100:]
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [("a\0b", "null byte"), ("x" * 3_000_000, "too long"), ("--version", "not found")],
+    ids=["nul", "huge", "dash"],
+)
+async def test_a_command_that_cannot_run_is_explained(box, command, cause):
+    assert cause in await box.error("bash", command=command)
+
+
+async def test_a_working_folder_that_is_gone_is_named(box):
+    box.cwd.rmdir()
+    assert f"{box.cwd}: No such file" in await box.error("bash", command="true")
