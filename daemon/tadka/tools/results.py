@@ -11,13 +11,14 @@ from tadka.kernel.workspace import Workspace
 BODY_LIMIT = 22_000
 """Characters. The notes around a body keep a result under 24,000."""
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
+_SURROGATE = re.compile("[\ud800-\udfff]+")
 _CONTROL = re.compile(r"[\x00-\x1f]")
 
 
 def legible(text: str) -> str:
     """The text with one U+FFFD for each byte that was not UTF-8, so positions stay the same."""
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+    # With a function, unlike a constant, `sub` lets the event loop's thread run now and then.
+    return text if text.isascii() else _SURROGATE.sub(lambda run: "\ufffd" * len(run[0]), text)
 
 
 def file_key(path: Path) -> str:
