@@ -1,0 +1,44 @@
+"""Tadka: an AI agent kernel that runs as a language server, and is also this library."""
+
+from tadka.agent import Agent
+from tadka.kernel.calls import use_tools
+from tadka.kernel.errors import ProviderError, TadkaError, ToolError
+from tadka.kernel.function import tool
+from tadka.kernel.loop import loop, waiting_for_user
+from tadka.kernel.provider import Provider
+from tadka.kernel.run import Run
+from tadka.kernel.seams import Host
+from tadka.kernel.state import State
+from tadka.kernel.think import think
+from tadka.kernel.tool import Tool, ToolContext, ToolOutput
+from tadka.loops import default_loop
+from tadka.policy import Permissions
+from tadka.runner import Runner
+from tadka.tools import coding_tools
+from tadka_protocol import VERSION
+from tadka_protocol.events import RunResult
+
+__version__ = VERSION
+__all__ = [
+    "Agent",
+    "Host",
+    "Permissions",
+    "Provider",
+    "ProviderError",
+    "Run",
+    "RunResult",
+    "Runner",
+    "State",
+    "TadkaError",
+    "Tool",
+    "ToolContext",
+    "ToolError",
+    "ToolOutput",
+    "coding_tools",
+    "default_loop",
+    "loop",
+    "think",
+    "tool",
+    "use_tools",
+    "waiting_for_user",
+]

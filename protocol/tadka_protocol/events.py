@@ -1,13 +1,14 @@
 """Everything that happens in a session. The library, the store and the wire share these."""
 
-from functools import cache
-from typing import Annotated, Any, Literal
+from functools import cache, reduce
+from operator import or_
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import ConfigDict, Discriminator, Field, Tag, TypeAdapter
+from pydantic import Discriminator, Field, Tag, TypeAdapter
 
 from tadka_protocol.errors import RunError
 from tadka_protocol.messages import Block, Message, ToolSpec, Usage, text_of
-from tadka_protocol.model import Maybe, Model, tag_among
+from tadka_protocol.model import Maybe, Model, Record, tag_among
 
 RunStatus = Literal["completed", "cancelled", "limit", "failed", "interrupted"]
 SessionStatus = Literal["idle", "running", "waiting"]
@@ -15,7 +16,7 @@ Delivery = Literal["queue", "steer"]
 DeltaKind = Literal["text", "thinking", "output"]
 
 
-class Event(Model):
+class Event(Record):
     """The fields that all events share."""
 
     type: str
@@ -38,6 +39,7 @@ class Config(Model):
     mode: Maybe[str] = None
     effort: Maybe[str] = None
     title: Maybe[str] = None
+    forked_from: Maybe[str] = None
     allow: Maybe[list[str]] = None
     deny: Maybe[list[str]] = None
     lent_tools: Maybe[list[ToolSpec]] = None
@@ -79,6 +81,8 @@ class Withdrawn(Event):
 
     type: Literal["withdrawn"] = "withdrawn"
     prompt_id: str
+    delivery: Delivery = "queue"
+    """For `queue`, its run never starts, and counts as cancelled."""
 
 
 class RunStarted(RunOptions, Event):
@@ -133,6 +137,8 @@ class ToolFinished(Event):
     """A unified diff, where the call changed a file."""
     files: Maybe[dict[str, str]] = None
     """The version of each file that the model has now seen, by resolved path."""
+    rule: Maybe[str] = None
+    """For a call denied in an unattended run: the rule that would allow it."""
 
     @property
     def text(self) -> str:
@@ -219,8 +225,6 @@ class Info(Event):
 class UnknownEvent(Event):
     """An event from a later release, kept as it came."""
 
-    model_config = ConfigDict(extra="allow")
-
 
 EVENTS: dict[str, type[Event]] = {
     event.model_fields["type"].default: event
@@ -243,12 +247,22 @@ EVENTS: dict[str, type[Event]] = {
 }
 
 
+if TYPE_CHECKING:
+    AnyEvent = Event
+else:
+    AnyEvent = Annotated[
+        reduce(
+            or_,
+            (Annotated[event, Tag(name)] for name, event in EVENTS.items()),
+            Annotated[UnknownEvent, Tag("unknown")],
+        ),
+        Discriminator(tag_among(EVENTS)),
+    ]
+
+
 @cache
 def _any_event() -> TypeAdapter[Event]:
-    union: Any = Annotated[UnknownEvent, Tag("unknown")]
-    for name, event in EVENTS.items():
-        union |= Annotated[event, Tag(name)]
-    return TypeAdapter(Annotated[union, Discriminator(tag_among(EVENTS))])
+    return TypeAdapter(AnyEvent)
 
 
 def parse_event(data: str | bytes | dict[str, Any]) -> Event:

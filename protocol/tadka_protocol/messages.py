@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Discriminator, Field, Tag
+from pydantic import Discriminator, Field, Tag
 
-from tadka_protocol.model import Maybe, Model, tag_among
+from tadka_protocol.model import Maybe, Record, tag_among
 
 Risk = Literal["read", "write", "network", "exec"]
 Role = Literal["user", "notice", "assistant", "tool"]
 StopReason = Literal["end", "toolUse", "length", "refusal", "pause", "cancelled"]
 
 
-class Text(Model):
+class Text(Record):
     """Plain text."""
 
     type: Literal["text"] = "text"
@@ -22,7 +22,7 @@ class Text(Model):
     """Fields that the provider which wrote this block wants back unchanged."""
 
 
-class Thinking(Model):
+class Thinking(Record):
     """The model's reasoning. The text may be empty when only a signature was given."""
 
     type: Literal["thinking"] = "thinking"
@@ -31,7 +31,7 @@ class Thinking(Model):
     """Fields that the provider which wrote this block wants back unchanged."""
 
 
-class Image(Model):
+class Image(Record):
     """A picture. The log names it by `artifactId`; a request to a model holds its `data`."""
 
     type: Literal["image"] = "image"
@@ -41,7 +41,7 @@ class Image(Model):
     artifact_id: Maybe[str] = None
 
 
-class ToolCall(Model):
+class ToolCall(Record):
     """The model asks for a tool to run."""
 
     type: Literal["toolCall"] = "toolCall"
@@ -55,7 +55,7 @@ class ToolCall(Model):
     """Fields that the provider which wrote this block wants back unchanged."""
 
 
-class ToolResult(Model):
+class ToolResult(Record):
     """The one result of a call."""
 
     type: Literal["toolResult"] = "toolResult"
@@ -69,10 +69,9 @@ class ToolResult(Model):
         return text_of(self.content)
 
 
-class UnknownBlock(Model):
+class UnknownBlock(Record):
     """A block from a later release, kept as it came."""
 
-    model_config = ConfigDict(extra="allow")
     type: str
 
 
@@ -91,7 +90,7 @@ def text_of(blocks: list[Block]) -> str:
     return "".join(block.text for block in blocks if isinstance(block, Text))
 
 
-class Usage(Model):
+class Usage(Record):
     """What one or more model requests used."""
 
     requests: int = 0
@@ -119,7 +118,7 @@ class Usage(Model):
         )
 
 
-class Message(Model):
+class Message(Record):
     """One message. A `notice` is news from Tadka to the model; `tool` holds a turn's results."""
 
     role: Role
@@ -139,7 +138,7 @@ class Message(Model):
         return [block for block in self.content if isinstance(block, ToolCall)]
 
 
-class ToolSpec(Model):
+class ToolSpec(Record):
     """What the model and the gate know of a tool."""
 
     name: str = Field(pattern=r"^[a-zA-Z0-9_-]{1,64}$")

@@ -25,6 +25,12 @@ class Model(BaseModel):
     )
 
 
+class Record(Model):
+    """Part of a log. Unknown fields are kept, so a copy of a later release's log loses nothing."""
+
+    model_config = ConfigDict(extra="allow")
+
+
 def tag_among(known: Container[str]) -> Callable[[Any], str]:
     """A union's discriminator that sends a `type` from a later release to "unknown"."""
 

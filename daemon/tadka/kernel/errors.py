@@ -7,7 +7,7 @@ class TadkaError(Exception):
     kind = "exception"
 
 
-class ConfigError(TadkaError):
+class ConfigError(TadkaError, ValueError):
     """The settings, the model's name or the environment must change before this can work."""
 
     kind = "configuration"
@@ -29,6 +29,12 @@ class Busy(TadkaError):
     """The session is running, or another process owns it."""
 
     kind = "store"
+
+
+class ReadOnly(TadkaError):
+    """The session can be read, but its agent or its folder is gone."""
+
+    kind = "configuration"
 
 
 class StoreError(TadkaError):

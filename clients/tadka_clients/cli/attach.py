@@ -1,0 +1,44 @@
+"""`tadka attach`: a session's events from the start, and then as they come."""
+
+import os
+from argparse import ArgumentParser
+
+from tadka_clients import launch
+from tadka_clients.cli.follow import EXIT_STATUS, Follower
+from tadka_clients.cli.sessions import latest
+from tadka_clients.cli.terminal import DIM, say
+
+
+def attach(parser: ArgumentParser, argv: list[str]) -> int:
+    parser.epilog = "Ctrl-C leaves, and the run goes on."
+    add = parser.add_argument
+    add("id", nargs="?", metavar="ID", help="by default, this folder's last session")
+    add("--json", action="store_true", help="print each event as a line of JSON")
+    add("--after", type=int, default=0, metavar="SEQ", help="skip the events up to this number")
+    add("--until-idle", action="store_true", help="end with the last run, and with its status")
+    args = parser.parse_args(argv)
+    wire = launch.connect(os.environ, say)
+    follower = Follower(wire, latest(wire) if args.id is None else args.id, as_json=args.json)
+    follower.cursor = args.after
+    session = follower.request("session/get")
+    follower.questions = {question["questionId"]: question for question in session["questions"]}
+    replayed = follower.attach()
+    if not args.json:
+        say(f"Session {follower.session_id}. Ctrl-C leaves; a run goes on without you.", DIM)
+    status = 0
+    if args.until_idle and follower.cursor == replayed and _is_over(follower):
+        return status
+    for event in follower.events():
+        if ended := event["type"] == "runFinished":
+            status = EXIT_STATUS.get(event["status"], 1)
+        caught_up = event.get("seq") == replayed or (ended and follower.cursor >= replayed)
+        if args.until_idle and caught_up and _is_over(follower):
+            break
+    return status
+
+
+def _is_over(follower: Follower) -> bool:
+    """Whether no run is open, and none has ended that is still to be drawn."""
+    idle: bool = follower.request("session/get")["status"] == "idle"
+    waiting = (message["params"].get("type") for message in follower.wire.notifications)
+    return idle and "runFinished" not in waiting

@@ -1,0 +1,66 @@
+"""`tadka start`, `stop` and `status`."""
+
+import fcntl
+import os
+import time
+from argparse import ArgumentParser
+
+from tadka_clients import launch
+from tadka_clients.cli.terminal import say, show, show_json
+from tadka_clients.jsonrpc import Json
+from tadka_protocol.address import home_folder
+
+
+def start(parser: ArgumentParser, argv: list[str]) -> int:
+    parser.parse_args(argv)
+    wire, found = launch.reach(os.environ, say)
+    with wire:
+        _describe(found)
+    return 0
+
+
+def stop(parser: ArgumentParser, argv: list[str]) -> int:
+    parser.parse_args(argv)
+    if not (found := launch.find(os.environ)):
+        say("No daemon is running.")
+        return 0
+    wire, about = found
+    wire.request("daemon/stop", timeout=launch.ANSWER_SECONDS)
+    launch.await_end(wire)
+    _await_exit(about["pid"])
+    say("Stopped.")
+    return 0
+
+
+def status(parser: ArgumentParser, argv: list[str]) -> int:
+    parser.epilog = "It exits with 1 when none runs."
+    parser.add_argument("--json", action="store_true", help="print one line of JSON")
+    args = parser.parse_args(argv)
+    if not (found := launch.find(os.environ)):
+        if args.json:
+            show_json({"running": False})
+        say("No daemon is running. `tadka start`, or any command that needs one, starts it.")
+        return 1
+    with found[0]:
+        show_json({"running": True, **found[1]}) if args.json else _describe(found[1])
+    return 0
+
+
+def _describe(about: Json) -> None:
+    show("\n".join(f"{name:10}{value}" for name, value in about.items()))
+
+
+def _await_exit(pid: int) -> None:
+    """The daemon holds its lock until its process ends, which is after it has closed the store."""
+    deadline = time.monotonic() + 10
+    with open(os.path.join(home_folder(), "daemon.lock"), "a+") as lock:
+        while time.monotonic() < deadline:
+            try:
+                os.kill(pid, 0)  # Another daemon may have the lock by now.
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                time.sleep(0.01)
+            except ProcessLookupError:
+                return
+            else:
+                return

@@ -1,0 +1,144 @@
+"""Following one session from a terminal or a script, through questions and lost connections."""
+
+import os
+import select
+import signal
+import stat
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from tadka_clients import launch
+from tadka_clients.cli import questions
+from tadka_clients.cli.progress import Progress
+from tadka_clients.cli.terminal import YELLOW, one_line, say, show_json
+from tadka_clients.errors import ClientError, Disconnected, RequestError
+from tadka_clients.jsonrpc import Json
+from tadka_clients.wire import Wire
+from tadka_protocol.codes import Code
+
+EXIT_STATUS = {"completed": 0, "limit": 3, "cancelled": 130}
+_RECONNECTS = 3
+
+
+def attended() -> bool:
+    return os.isatty(0) and os.isatty(2)
+
+
+class Follower:
+    def __init__(self, wire: Wire, session_id: str, *, as_json: bool) -> None:
+        self.wire = wire
+        self.session_id = session_id
+        self.cursor = 0
+        self.progress = Progress()
+        self.questions: dict[str, Json] = {}
+        self._as_json = as_json
+        self._deltas = as_json or sys.stdout.isatty()
+        self._shown: str | None = None
+        self._interrupts: int | None = None
+
+    def request(self, method: str, **params: object) -> Json:
+        result: Json = self.wire.request(method, {"sessionId": self.session_id, **params})
+        return result
+
+    def attach(self) -> int:
+        last_seq: int = self.request("session/attach", after=self.cursor, deltas=self._deltas)[
+            "lastSeq"
+        ]
+        return last_seq
+
+    def events(self, on_interrupt: Callable[[], object] = lambda: None) -> Iterator[Json]:
+        """Draw and yield each event. Questions are asked once nothing is left to draw."""
+        reconnects = 0
+        while True:
+            while self.wire.notifications:
+                message = self.wire.notifications.popleft()
+                params = message.get("params", {})
+                if message["method"] == "session/changed" and params["deleted"]:
+                    raise ClientError(f"The session {self.session_id} was deleted.")
+                if message["method"] == "session/event":
+                    reconnects = 0
+                    self._take(params)
+                    yield params
+            try:
+                self._wait(on_interrupt)
+            except Disconnected as lost:
+                if lost.stopped or (reconnects := reconnects + 1) > _RECONNECTS:
+                    self.progress.end_line()
+                    raise ClientError(f"{lost} To go on: tadka attach {self.session_id}") from None
+                self.wire.socket.close()
+                self.wire = launch.connect(os.environ, say)
+                self.attach()
+
+    @contextmanager
+    def catching_interrupt(self) -> Iterator[None]:
+        """Have the first Ctrl-C reach `events` between two messages. A second one ends at once."""
+        self._interrupts, writer = os.pipe()
+
+        def caught(*_: object) -> None:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            os.write(writer, b"!")
+
+        signal.signal(signal.SIGINT, caught)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    def _take(self, event: Json) -> None:
+        if event["sessionId"] == self.session_id:
+            self.cursor = event.get("seq", self.cursor)
+        if event["type"] == "question":
+            self.questions[event["questionId"]] = event
+        elif event["type"] == "answered":
+            self.questions.pop(event["questionId"], None)
+            if self._shown == event["questionId"]:
+                self._shown = None
+                if attended():
+                    say("\nWithdrawn." if event["withdrawn"] else "\nAnswered by another client.")
+        if self._as_json:
+            show_json(event)
+        else:
+            self.progress.draw(event)
+
+    def _wait(self, on_interrupt: Callable[[], object]) -> None:
+        question = next(iter(self.questions.values()), None)
+        if question and self._shown != question["questionId"]:
+            self._present(question)
+        sources = [self.wire.socket.fileno()]
+        sources += [0] if question and attended() else []
+        sources += [self._interrupts] if self._interrupts is not None else []
+        # A pipe on stdout turns readable when its reader leaves, as `head` does.
+        sources += [1] if stat.S_ISFIFO(os.fstat(1).st_mode) and sys.platform == "linux" else []
+        ready = select.select(sources, [], [])[0]
+        if self._interrupts in ready:
+            os.read(self._interrupts, 1)
+            on_interrupt()
+        elif self.wire.socket.fileno() in ready:
+            self.wire.receive()
+        elif 1 in ready:
+            raise BrokenPipeError
+        elif question:
+            self._answer(question, os.read(0, 65536).decode(errors="replace"))
+
+    def _present(self, question: Json) -> None:
+        self._shown = question["questionId"]
+        self.progress.end_line()
+        if attended():
+            questions.present(question)
+        elif not self._as_json:
+            title = one_line(question["title"], 160)
+            say(
+                f"Waiting for an answer to: {title}\nGive it in: tadka attach {self.session_id}",
+                YELLOW,
+            )
+
+    def _answer(self, question: Json, line: str) -> None:
+        if answer := questions.interpret(question, line):
+            try:
+                self.request("session/answer", questionId=question["questionId"], **answer)
+            except RequestError as error:
+                if error.code != Code.QUESTION_CLOSED:  # That one is explained by its event.
+                    say(f"{error}\n> ", end="")
+            else:
+                self._shown = None

@@ -1,0 +1,107 @@
+"""A session's events as plain lines: the answer on stdout, and the rest on stderr."""
+
+import shlex
+import sys
+
+from tadka_clients.cli.terminal import BOLD, DIM, RED, YELLOW, one_line, say, show
+from tadka_clients.jsonrpc import Json
+
+
+class Progress:
+    def __init__(self) -> None:
+        self.own_run: str | None = None
+        """If set, the only run whose replies are wanted; its prompt needs no showing."""
+        self._streams = sys.stdout.isatty()
+        self._streamed = ""
+        self._open_line = False
+        self._meter = ""
+        self._started: set[str] = set()
+
+    def draw(self, event: Json) -> None:
+        wanted = self.own_run in (None, event.get("runId"))
+        match event["type"]:
+            case "delta" if wanted and self._streams and event["kind"] == "text":
+                self._stream(event["text"][max(0, len(self._streamed) - event["offset"]) :])
+            case "message" if wanted:
+                self._message(event["message"])
+            case "toolStarted":
+                self._started.add(event["callId"])
+                self.note(f"• {one_line(event['title'], 160)}", DIM)
+            case "toolFinished" if event["isError"]:
+                self._failure(event)
+            case "retry":
+                self._streamed = ""
+                self.note(
+                    f"Trying again in {event['waitSeconds']:.1f} s: {event['reason']}", YELLOW
+                )
+            case "progress":
+                self._progress(event)
+            case "info":
+                self.note(event["text"], YELLOW)
+            case "runFinished":
+                self._streamed = ""
+                if event["status"] != "completed":
+                    problem = event.get("error")
+                    self.note(f"tadka: {problem['message']}" if problem else "Cancelled.", RED)
+
+    def note(self, text: str, style: str = "") -> None:
+        self.end_line()
+        say(text, style)
+
+    def end_line(self) -> None:
+        if self._open_line:
+            show("")
+        if self._meter and sys.stderr.isatty():
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+        self._open_line, self._meter = False, ""
+
+    def _stream(self, text: str) -> None:
+        if text:
+            if self._meter:
+                self.end_line()
+            show(text, end="")
+            self._streamed += text
+            self._open_line = not text.endswith("\n")
+
+    def _message(self, message: Json) -> None:
+        text = _text(message["content"])
+        if message["role"] == "user" and self.own_run is None:
+            self.note(f"> {text}", BOLD)
+        if message["role"] != "assistant":
+            return
+        if self._streams:
+            self._stream(text.removeprefix(self._streamed))
+            self._streamed = ""
+            self.end_line()
+        elif self.own_run is None and text:
+            show(text)
+        elif text.strip() and any(block["type"] == "toolCall" for block in message["content"]):
+            self.note(text.strip(), DIM)
+
+    def _failure(self, event: Json) -> None:
+        if rule := event.get("rule"):
+            self.note(
+                f"✗ {event['tool']} was denied, since nobody is here to approve it. "
+                f"To allow it: --allow {shlex.quote(rule)}",
+                YELLOW,
+            )
+        else:
+            lines = _text(event["content"]).strip().splitlines() or [""]
+            # A command's verdict is at the end of its output; any other begins with the cause.
+            line = lines[-1 if event["tool"] == "bash" and event["callId"] in self._started else 0]
+            self.note(f"✗ {event['tool']}: {one_line(line, 300)}", RED)
+
+    def _progress(self, event: Json) -> None:
+        line, done, total = one_line(event["title"], 50), event.get("done"), event.get("total")
+        live = sys.stderr.isatty()
+        if done is not None and total:
+            percent = 100 * done // total
+            line += f": {percent if live else percent // 10 * 10}% of {total / 1e6:,.0f} MB"
+        if line != self._meter:
+            self.end_line()
+            say(line, DIM, end="" if live else "\n")
+            self._meter = line
+
+
+def _text(blocks: list[Json]) -> str:
+    return "".join(block["text"] for block in blocks if block["type"] == "text")

@@ -1,0 +1,50 @@
+"""Asking a question on a terminal, and reading the line that answers it."""
+
+import json
+import sys
+import termios
+
+from tadka_clients.cli.terminal import BOLD, DIM, GREEN, RED, one_line, say
+from tadka_clients.jsonrpc import Json
+
+_KEYS = {"once": "y", "session": "s", "always": "a", "deny": "n"}
+_WORDS = {"yes": "y", "no": "n"}
+
+
+def present(question: Json) -> None:
+    """Show all that an approval would cover, however long it is."""
+    title = question["title"]
+    say(f"? {title}", BOLD)
+    if diff := question.get("diff"):
+        for line in diff.rstrip("\n").split("\n"):
+            say(f"  {line}", {"+": GREEN, "-": RED, "@": DIM}.get(line[:1], ""))
+    else:
+        for name, value in question.get("args", {}).items():
+            if not isinstance(value, str) or value not in title:
+                say(f"  {name}: {json.dumps(value, ensure_ascii=False)}")
+    for path in question.get("paths", []):
+        say(f"  {path}", DIM)
+    for key, option in _options(question).items():
+        reason = " (add a reason after the n)" if option["id"] == "deny" else ""
+        say(f"  [{key}] {one_line(option['label'], 200)}{reason}")
+    termios.tcflush(sys.stdin, termios.TCIFLUSH)  # What was typed ahead answers nothing.
+    say("> ", end="")
+
+
+def interpret(question: Json, line: str) -> Json | None:
+    """The answer that a typed line gives. The end of input is a denial."""
+    options = _options(question)
+    word, _, rest = (line or "n").strip().partition(" ")
+    word = word.lower().rstrip(",:.")
+    by_id = {option["id"]: option for option in options.values()}
+    option = options.get(_WORDS.get(word, word)) or by_id.get(word)
+    # More words after a yes are a sentence such as "a different way", not an approval.
+    if option is None or (rest.strip() and option["id"] != "deny"):
+        say(f"Type one of {', '.join(options)}, then Enter.\n> ", end="")
+        return None
+    return {"option": option["id"], "text": rest.strip() or None}
+
+
+def _options(question: Json) -> dict[str, Json]:
+    numbered = enumerate(question["options"], 1)
+    return {_KEYS.get(option["id"], str(n)): option for n, option in numbered}

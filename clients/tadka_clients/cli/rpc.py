@@ -1,0 +1,30 @@
+"""`tadka rpc`: any request of the protocol, from a shell."""
+
+import json
+import os
+import sys
+from argparse import ArgumentParser
+
+from tadka_clients import launch
+from tadka_clients.cli.terminal import say, show_json
+from tadka_clients.errors import ClientError, RequestError
+
+
+def rpc(parser: ArgumentParser, argv: list[str]) -> int:
+    parser.epilog = """For example: tadka rpc session/list '{"limit": 3}'"""
+    parser.add_argument("method", metavar="METHOD")
+    parser.add_argument("params", nargs="?", default="{}", metavar="JSON", help="- reads stdin")
+    args = parser.parse_args(argv)
+    try:
+        params = json.loads(sys.stdin.buffer.read() if args.params == "-" else args.params)
+    except (ValueError, RecursionError) as error:
+        parser.error(f"the params are not JSON ({error}). Put one object in single quotes")
+    if not isinstance(params, dict):
+        parser.error("""the params must be one JSON object, such as '{"limit": 3}'""")
+    with launch.connect(os.environ, say) as wire:
+        try:
+            result = wire.request(args.method, params)
+        except RequestError as error:
+            raise ClientError(f"{error} (error {error.code})") from None
+    show_json(result, indent=2 if sys.stdout.isatty() else None)
+    return 0

@@ -1,0 +1,163 @@
+"""`tadka run`: one prompt, and its answer."""
+
+import os
+import re
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+
+from tadka_clients import launch
+from tadka_clients.cli.follow import EXIT_STATUS, Follower, attended
+from tadka_clients.cli.sessions import latest
+from tadka_clients.cli.terminal import DIM, say, show, show_json
+from tadka_clients.errors import ClientError, Disconnected, RequestError
+from tadka_clients.jsonrpc import Json
+from tadka_clients.wire import Wire
+from tadka_protocol.address import records
+from tadka_protocol.codes import Code
+
+_MAX_STDIN = 16_000_000
+_COMMAND = re.compile(r"/(\w[\w.-]*)(?:\s+(.*))?", re.DOTALL)
+
+
+def run(parser: ArgumentParser, argv: list[str]) -> int:
+    args = _parse(parser, argv)
+    text = _prompt(parser, args)
+    wire = launch.connect(os.environ, say)
+    is_new = not (args.session or args.resume)
+    follower = _open(wire, args) if is_new else _reopen(wire, args)
+    with follower.catching_interrupt():
+        run_id = None
+        try:
+            run_id = _start(follower, args, text)
+        except Disconnected:
+            is_new = False  # The prompt may have been stored.
+            raise
+        finally:
+            if is_new and run_id is None:
+                follower.request("session/delete")  # Nothing was said in it.
+        if run_id and args.detach:
+            show(follower.session_id)
+        return _finish(follower, run_id, args.json) if run_id and not args.detach else 0
+
+
+def _parse(parser: ArgumentParser, argv: list[str]) -> Namespace:
+    def positive(text: str) -> int:
+        if not text.isdecimal() or not int(text):
+            raise ArgumentTypeError(f"{text!r} is not a whole number above 0")
+        return int(text)
+
+    parser.epilog = "Exit status: 0 completed, 1 failed, 2 wrong usage, 3 a limit, 130 cancelled."
+    add = parser.add_argument
+    add("prompt", nargs="*", metavar="PROMPT", help="text, or a /command; - stands for stdin")
+    add("--model", help="an id, PROVIDER:ID, or `local` for the embedded model")
+    add("--provider", help="whose model it is, when the id doesn't say")
+    add("--agent", help="the agent of a new session")
+    add("--mode", help="default (reads in this folder pass, the rest ask) or bypass (all pass)")
+    add("--allow", action="append", default=[], metavar="RULE", help="such as 'bash(make *)'")
+    add("--deny", action="append", default=[], metavar="RULE", help="holds in every mode")
+    add("--max-turns", type=positive, metavar="N", help="the most model replies (200)")
+    which = parser.add_mutually_exclusive_group().add_argument
+    which("--session", metavar="ID", help="go on with this session")
+    which("--continue", dest="resume", action="store_true", help="go on with this folder's last")
+    add("--steer", action="store_true", help="join the session's open run instead of queueing")
+    add("--json", action="store_true", help="print each event as a line of JSON")
+    add("--detach", action="store_true", help="print the session's id and leave it running")
+    return parser.parse_intermixed_args(argv)
+
+
+def _prompt(parser: ArgumentParser, args: Namespace) -> str:
+    text = " ".join(word for word in args.prompt if word != "-")
+    if "-" in args.prompt:
+        data = sys.stdin.buffer.read(_MAX_STDIN + 1)
+        if len(data) > _MAX_STDIN:
+            parser.error("the input is over 16 MB. Save it as a file, and ask for that to be read")
+        if b"\0" in data:
+            parser.error("the input is binary or UTF-16. Convert it to UTF-8 text")
+        text = f"{text}\n\n{data.decode('utf-8-sig', 'replace')}".removeprefix("\n\n")
+    if args.session == "":
+        parser.error("--session needs an id; `tadka sessions` lists them")
+    if not text.strip() and not (args.session or args.resume):
+        parser.error('give a prompt, as in: tadka run "What does this project do?"')
+    return text
+
+
+def _open(wire: Wire, args: Namespace) -> Follower:
+    chosen = ("model", "provider", "agent", "mode", "allow", "deny")
+    params = {name: getattr(args, name) for name in chosen}
+    deltas = args.json or sys.stdout.isatty()
+    session = wire.request("session/new", {"cwd": os.getcwd(), "deltas": deltas, **params})
+    return Follower(wire, session["sessionId"], as_json=args.json)
+
+
+def _reopen(wire: Wire, args: Namespace) -> Follower:
+    follower = Follower(wire, args.session or latest(wire), as_json=args.json)
+    session = follower.request("session/get")
+    if args.agent not in (None, session["agent"]):
+        raise ClientError("A session keeps its agent. Leave out --agent, or start a new session.")
+    if session["recorded"] and not records(os.environ):
+        raise ClientError(
+            "TADKA_NO_RECORD is set, but this session is recorded. Unset it, or start a new one."
+        )
+    follower.cursor = session["lastSeq"]
+    follower.questions = {question["questionId"]: question for question in session["questions"]}
+    follower.attach()
+    changes = {name: getattr(args, name) for name in ("model", "provider", "mode")}
+    for name in ("allow", "deny"):
+        changes[name] = getattr(args, name) and [
+            *dict.fromkeys(session[name] + getattr(args, name))
+        ]
+    if changes := {name: value for name, value in changes.items() if value}:
+        follower.request("session/configure", **changes)
+    return follower
+
+
+def _start(follower: Follower, args: Namespace, text: str) -> str | None:
+    """Send the prompt or the command, and name the run to wait for, if there is one."""
+    options: Json = {"unattended": not (attended() or args.detach), "maxTurns": args.max_turns}
+    # Only what the user typed can be a command, never what was piped in.
+    if args.prompt[:1] != ["-"] and (command := _COMMAND.fullmatch(text)):
+        try:
+            result = follower.request(
+                "command/run", name=command[1], arguments=command[2] or "", **options
+            )
+        except RequestError as error:
+            # "/tmp is full" is a prompt; "/hlep" is a slip.
+            if error.code != Code.NOT_FOUND or not os.path.exists(f"/{command[1]}"):
+                raise
+        else:
+            if "runId" not in result:
+                show_json(result) if args.json else show(result["text"])
+            return result.get("runId")
+    open_run: str | None = follower.request("session/get").get("runId") if follower.cursor else None
+    if open_run and not text.strip():
+        return open_run
+    if open_run and not args.steer:
+        say("The session is in a run, so this prompt waits its turn.", DIM)
+    delivery = "steer" if args.steer else "queue"
+    run_id: str = follower.request("session/prompt", text=text, delivery=delivery, **options)[
+        "runId"
+    ]
+    return run_id
+
+
+def _finish(follower: Follower, run_id: str, as_json: bool) -> int:
+    follower.progress.own_run = run_id
+    answered = False
+    for event in follower.events(lambda: follower.request("session/cancel", runId=run_id)):
+        if event.get("runId") != run_id:
+            continue
+        if event["type"] == "message" and event["message"]["role"] == "assistant":
+            answered = all(block["type"] != "toolCall" for block in event["message"]["content"])
+        elif event["type"] == "withdrawn" and event["delivery"] == "queue":
+            say("Cancelled.")
+            return EXIT_STATUS["cancelled"]
+        elif event["type"] == "runFinished":
+            follower.progress.end_line()
+            status, text = event["status"], event["outputText"]
+            whole = status == "completed" or (answered and status == "limit")
+            if whole and text and not as_json and not sys.stdout.isatty():
+                show(text.removesuffix("\n"))
+            if status == "interrupted":
+                say(f"To continue: tadka run --session {follower.session_id}")
+            return EXIT_STATUS.get(status, 1)
+    raise AssertionError("A session's events never end.")

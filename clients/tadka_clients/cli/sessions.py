@@ -1,0 +1,118 @@
+"""`tadka sessions`: the stored sessions."""
+
+import os
+import time
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from itertools import islice
+
+from tadka_clients import launch
+from tadka_clients.cli.terminal import harmless, one_line, say, show, show_json
+from tadka_clients.errors import ClientError
+from tadka_clients.jsonrpc import Json
+from tadka_clients.wire import Wire
+
+
+def sessions(parser: ArgumentParser, argv: list[str]) -> int:
+    actions = parser.add_subparsers(metavar="ACTION", required=True)
+
+    def action(name: str, handler: object, summary: str) -> ArgumentParser:
+        added = actions.add_parser(name, help=summary, description=summary)
+        added.set_defaults(handler=handler, words=[])
+        return added
+
+    listing = action("list", _list, "the latest sessions; this is the default")
+    search = action("search", _list, "sessions with a message that has all of these words")
+    search.add_argument("words", nargs="+", metavar="WORD")
+    for either in (listing, search):
+        either.add_argument("--here", action="store_true", help="only those of this folder")
+        either.add_argument("--limit", type=int, default=50, metavar="N", help="0 for all (50)")
+        either.add_argument("--json", action="store_true", help="a line of JSON for each")
+    action("show", _show, "print a session as Markdown").add_argument("id", metavar="ID")
+    export = action("export", _export, "write a session to a folder, or as Markdown to NAME.md")
+    export.add_argument("id", metavar="ID")
+    export.add_argument("path", nargs="?", metavar="PATH", help="by default, ./ID")
+    imported = action("import", _import, "add an exported folder, and print its session's id")
+    imported.add_argument("path", metavar="FOLDER")
+    imported.add_argument("--cwd", metavar="DIR", help="where the session works from now on")
+    action("delete", _delete, "delete sessions for good").add_argument(
+        "ids", nargs="+", metavar="ID"
+    )
+    if not argv or (argv[0].startswith("--") and argv[0] != "--help"):
+        argv = ["list", *argv]
+    args = parser.parse_args(argv)
+    with launch.connect(os.environ, say) as wire:
+        args.handler(wire, args)
+    return 0
+
+
+def latest(wire: Wire) -> str:
+    """The last session of the current folder in which anything was said."""
+    for session in _pages(wire, {"cwd": os.getcwd(), "limit": 10}):
+        if session["title"]:
+            return str(session["sessionId"])
+    raise ClientError(
+        f"No session has run in {os.getcwd()}. Start one with `tadka run PROMPT`, or name one "
+        "from `tadka sessions`."
+    )
+
+
+def _pages(wire: Wire, params: Json) -> Iterator[Json]:
+    page: Json = {"nextCursor": None}
+    while "nextCursor" in page:
+        page = wire.request("session/list", {**params, "cursor": page["nextCursor"]})
+        yield from page["sessions"]
+
+
+def _list(wire: Wire, args: Namespace) -> None:
+    limit = args.limit if args.limit > 0 else None
+    params = {"cwd": os.getcwd() if args.here else None, "query": " ".join(args.words) or None}
+    pages = _pages(wire, {**params, "limit": min(limit or 1000, 999) + 1})
+    found = list(islice(pages, limit))
+    for session in found:
+        if args.json:
+            show_json(session)
+            continue
+        when = time.strftime("%Y-%m-%d %H:%M", time.localtime(session["updatedAt"]))
+        folder = one_line(os.path.basename(session["cwd"]) or "/", 16)
+        title = one_line(session["title"], 60)
+        show(
+            harmless(f"{session['sessionId']}  {when}  {session['status']:7}  {folder:16}  {title}")
+        )
+        if snippet := session.get("snippet"):
+            show(harmless(f"    {one_line(snippet, 120)}"))
+    if not found:
+        say("No session matches." if args.words else "No sessions yet. `tadka run` starts one.")
+    elif next(pages, None):
+        say("There are more: --limit 0 lists all.")
+
+
+def _show(wire: Wire, args: Namespace) -> None:
+    show(wire.request("session/markdown", {"sessionId": args.id})["text"], end="")
+
+
+def _export(wire: Wire, args: Namespace) -> None:
+    path = os.path.abspath(args.path or args.id)
+    if not path.endswith(".md"):
+        wire.request("session/export", {"sessionId": args.id, "path": path})
+    elif os.path.lexists(path):
+        raise ClientError(f"{path} is in the way. Name a new file.")
+    else:
+        text = wire.request("session/markdown", {"sessionId": args.id})["text"]
+        with open(path, "x", encoding="utf-8") as file:
+            file.write(text)
+    show(path)
+
+
+def _import(wire: Wire, args: Namespace) -> None:
+    cwd = args.cwd and os.path.abspath(args.cwd)
+    result = wire.request("session/import", {"path": os.path.abspath(args.path), "cwd": cwd})
+    for warning in result["warnings"]:
+        say(f"warning: {warning}")
+    show(result["sessionId"])
+
+
+def _delete(wire: Wire, args: Namespace) -> None:
+    for session_id in args.ids:
+        wire.request("session/delete", {"sessionId": session_id})
+        say(f"Deleted {session_id}.")

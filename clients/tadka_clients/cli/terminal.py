@@ -1,0 +1,47 @@
+"""Writing to a terminal, where other people's text must stay text."""
+
+import json
+import os
+import re
+import sys
+from typing import Any
+
+# Control characters but newline and tab, and the marks that reorder what is shown.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+# Valid in JSON text, but a terminal obeys them, or a reader of lines splits at them.
+_UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+BOLD, DIM, RED, GREEN, YELLOW = "1", "2", "31", "32", "33"
+
+
+def harmless(text: str) -> str:
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def one_line(text: str, width: int) -> str:
+    line = " ".join(text[: width * 4].split())
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def styled(text: str, style: str) -> str:
+    """Harmless text for stderr, in colour if that is a terminal which wants it."""
+    plain = not style or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    if plain or not sys.stderr.isatty():
+        return harmless(text)
+    return f"\x1b[{style}m{harmless(text)}\x1b[0m"
+
+
+def say(text: str, style: str = "", end: str = "\n") -> None:
+    """Tell the user something that is not the command's result."""
+    print(styled(text, style), end=end, file=sys.stderr, flush=True)
+
+
+def show(text: str, end: str = "\n") -> None:
+    """Print the command's result: unchanged into a file or a pipe."""
+    print(harmless(text) if sys.stdout.isatty() else text, end=end, flush=True)
+
+
+def show_json(value: Any, indent: int | None = None) -> None:
+    separators = None if indent else (",", ":")
+    text = json.dumps(value, ensure_ascii=False, indent=indent, separators=separators)
+    print(_UNSAFE_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", text), flush=True)

@@ -1,0 +1,54 @@
+"""The JSON-RPC that the blocking and the async client share, with no I/O."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from tadka_clients.errors import Disconnected, RequestError
+from tadka_protocol import PROTOCOL, VERSION
+from tadka_protocol.codes import Code
+from tadka_protocol.framing import MAX_FRAME, Frames, TooLarge, frame
+
+Json = dict[str, Any]
+
+INITIALIZE: Json = {
+    "capabilities": {},
+    "clientInfo": {"name": "tadka", "version": VERSION},
+    "initializationOptions": {"protocol": PROTOCOL},
+}
+
+
+def encode(**fields: Any) -> bytes:
+    body = json.dumps({"jsonrpc": "2.0", **fields}).encode()
+    if len(body) > MAX_FRAME:  # The daemon's refusal could not say which request it meant.
+        raise RequestError(Code.INVALID_REQUEST, TooLarge(len(body), MAX_FRAME).message)
+    return frame(body)
+
+
+def environment(env: Mapping[str, str]) -> bytes:
+    return encode(method="client/environment", params={"env": dict(env)})
+
+
+class Inbox:
+    """Reads what the daemon sends."""
+
+    def __init__(self) -> None:
+        self.stopped = False
+        self._frames = Frames()
+
+    def feed(self, data: bytes) -> Iterator[Json]:
+        """The messages that `data` completes. No data means that the connection has ended."""
+        if not data:
+            raise Disconnected(stopped=self.stopped)
+        for body in self._frames.feed(data):
+            assert isinstance(body, bytes)
+            message = json.loads(body)
+            self.stopped |= message.get("method") == "daemon/stopping"
+            yield message
+
+    def result(self, reply: Json) -> Any:
+        if (error := reply.get("error")) is None:
+            return reply.get("result")
+        if self.stopped and error["code"] == Code.REQUEST_CANCELLED:
+            raise Disconnected(stopped=True)
+        raise RequestError(error["code"], error["message"])

@@ -1,0 +1,113 @@
+"""Finding the daemon of a home, and starting or replacing it when need be."""
+
+import re
+import socket
+import sys
+from collections.abc import Callable, Mapping
+
+from tadka_clients.errors import ClientError, Disconnected, RequestError
+from tadka_clients.jsonrpc import INITIALIZE, Json, environment
+from tadka_clients.wire import Wire
+from tadka_protocol import VERSION
+from tadka_protocol.address import home_folder, socket_path
+
+Env = Mapping[str, str]
+
+START_SECONDS = 60
+ANSWER_SECONDS = 20
+# -E and -P keep PYTHONPATH and the current folder, and so a project's code, out of the daemon.
+SERVE = [sys.executable, "-E", "-P", "-X", "utf8", "-m", "tadka", "serve"]
+
+
+def find(env: Env) -> tuple[Wire, Json] | None:
+    """A connection to the running daemon, with its status."""
+    wire = Wire(socket.socket(socket.AF_UNIX))
+    try:
+        wire.socket.connect(socket_path(home_folder(env)))
+        return wire, wire.request("daemon/status", timeout=ANSWER_SECONDS)
+    except BaseException as error:
+        wire.socket.close()
+        if isinstance(error, FileNotFoundError | ConnectionRefusedError | Disconnected):
+            return None
+        if isinstance(error, OSError):
+            raise ClientError(f"Can't reach the daemon: {error}. Check TADKA_HOME.") from None
+        raise
+
+
+def reach(env: Env, tell: Callable[[str], None]) -> tuple[Wire, Json]:
+    """Like `find`, but it starts a daemon if none runs, and replaces an older one that is idle."""
+    found = find(env)
+    if found and _release(old := found[1]["version"]) < _release(VERSION):
+        try:
+            found[0].request("daemon/stop", {"ifIdle": True}, timeout=ANSWER_SECONDS)
+        except RequestError as busy:
+            tell(
+                f"The daemon is Tadka {old}, older than this client ({VERSION}), and is busy "
+                f"({busy}). It is replaced once it is idle, or now with `tadka stop`."
+            )
+            return found
+        await_end(found[0])
+        found = None
+    for _ in range(3):  # The daemon that a starter finds may be one that is just stopping.
+        if found := found or _start(env):
+            return found
+    raise ClientError("The daemon ends as soon as it starts. Run `tadka serve` to see why.")
+
+
+def connect(env: Env, tell: Callable[[str], None]) -> Wire:
+    """A connection that is ready for requests."""
+    wire, _ = reach(env, tell)
+    try:
+        wire.send(environment(env))
+        wire.request("initialize", INITIALIZE, timeout=ANSWER_SECONDS)
+    except BaseException:
+        wire.socket.close()
+        raise
+    return wire
+
+
+def await_end(wire: Wire) -> None:
+    """Wait until a daemon that was told to stop has hung up."""
+    with wire:
+        wire.socket.settimeout(START_SECONDS)
+        try:
+            while True:
+                wire.receive()
+        except Disconnected:
+            return
+        except TimeoutError:
+            raise ClientError("The daemon does not stop. End its process with `kill -9`.") from None
+
+
+def daemon_env(env: Env) -> dict[str, str]:
+    """The daemon outlives the client that starts it, so it drops that one's TADKA_NO_RECORD."""
+    own = {name: value for name, value in env.items() if name != "TADKA_NO_RECORD"}
+    return own | {"TADKA_HOME": home_folder(env)}
+
+
+def _start(env: Env) -> tuple[Wire, Json] | None:
+    import subprocess
+
+    try:
+        # The daemon leaves the starting process, and closes stderr once it listens or has failed.
+        started = subprocess.run(
+            [*SERVE, "--background"],
+            env=daemon_env(env),
+            cwd="/",
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+            timeout=START_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        problem = f"The daemon did not start in {START_SECONDS} s. Run `tadka serve` to see why."
+        raise ClientError(problem) from None
+    found = find(env)
+    if not found and started.stderr:
+        raise ClientError(started.stderr.decode(errors="replace").strip())
+    return found
+
+
+def _release(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", version)[:3]]

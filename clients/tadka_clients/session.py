@@ -1,0 +1,160 @@
+"""`Session`: one of the daemon's sessions, as a `Client` sees it."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from typing import TYPE_CHECKING
+
+from tadka_clients.channel import follow
+from tadka_clients.errors import RequestError
+from tadka_protocol import methods as m
+from tadka_protocol.codes import Code
+from tadka_protocol.events import (
+    Delivery,
+    Delta,
+    Event,
+    MessageAdded,
+    Retry,
+    RunFinished,
+    RunResult,
+    Withdrawn,
+    parse_event,
+)
+
+if TYPE_CHECKING:
+    from tadka_clients.client import Client
+
+
+class Session:
+    """Made by `Client.new` and `Client.open`. It holds nothing but the id."""
+
+    def __init__(self, client: Client, session_id: str) -> None:
+        self.client = client
+        self.id = session_id
+        self._ref = m.SessionRef(session_id=session_id)
+
+    async def run(self, text: str = "") -> RunResult:
+        """Prompt unattended, so that what would ask is denied, and wait for the result."""
+        return await self.wait(await self.prompt(text, unattended=True))
+
+    async def stream(self, text: str = "") -> AsyncGenerator[Event]:
+        """Prompt, and yield the events up to that run's end. Its questions wait for `answer`."""
+        run_id = None
+        async with aclosing(self._follow((await self.get()).last_seq, deltas=True)) as events:
+            async for event in events:
+                if event is None:
+                    run_id = run_id or await self.prompt(text)
+                    continue
+                yield event
+                dropped = isinstance(event, Withdrawn) and event.delivery == "queue"
+                if event.run_id == run_id and (dropped or isinstance(event, RunFinished)):
+                    return
+
+    async def events(self, after: int = 0, *, deltas: bool = True) -> AsyncGenerator[Event]:
+        """The events after a cursor, then live ones, for ever: none lost and none repeated."""
+        async with aclosing(self._follow(after, deltas)) as events:
+            async for event in events:
+                if event is not None:
+                    yield event
+
+    async def prompt(
+        self,
+        text: str = "",
+        *,
+        delivery: Delivery = "queue",
+        unattended: bool = False,
+        prompt_id: str | None = None,
+        max_turns: int | None = None,
+    ) -> str:
+        """Store a prompt, and return the id of its run."""
+        params = m.PromptParams(
+            session_id=self.id,
+            text=text,
+            delivery=delivery,
+            unattended=unattended,
+            prompt_id=prompt_id or uuid.uuid4().hex,
+            max_turns=max_turns,
+        )
+        return (await self.client.request(m.PROMPT, params)).run_id
+
+    async def wait(self, run_id: str) -> RunResult:
+        return await self.client.request(m.WAIT, m.WaitParams(session_id=self.id, run_id=run_id))
+
+    async def answer(
+        self, question_id: str, option: str, *, text: str | None = None, content: str | None = None
+    ) -> None:
+        params = m.AnswerParams(
+            session_id=self.id, question_id=question_id, option=option, text=text, content=content
+        )
+        await self.client.request(m.ANSWER, params)
+
+    async def cancel(self, run_id: str | None = None) -> bool:
+        params = m.CancelParams(session_id=self.id, run_id=run_id)
+        return (await self.client.request(m.CANCEL, params)).cancelled
+
+    async def withdraw(self, prompt_id: str) -> None:
+        params = m.WithdrawParams(session_id=self.id, prompt_id=prompt_id)
+        await self.client.request(m.WITHDRAW, params)
+
+    async def get(self) -> m.SessionDetails:
+        return await self.client.request(m.GET, self._ref)
+
+    async def configure(
+        self,
+        *,
+        model: str | None = None,
+        mode: str | None = None,
+        effort: m.Effort | None = None,
+        title: str | None = None,
+    ) -> None:
+        params = m.ConfigureParams(
+            session_id=self.id, model=model, mode=mode, effort=effort, title=title
+        )
+        await self.client.request(m.CONFIGURE, params)
+
+    async def command(self, name: str, arguments: str = "") -> m.CommandResult:
+        params = m.CommandParams(session_id=self.id, name=name, arguments=arguments)
+        return await self.client.request(m.COMMAND_RUN, params)
+
+    async def fork(self, at: int | None = None) -> Session:
+        copy = await self.client.request(m.FORK, m.ForkParams(session_id=self.id, at=at))
+        return Session(self.client, copy.session_id)
+
+    async def delete(self) -> None:
+        await self.client.request(m.DELETE, self._ref)
+
+    async def _follow(self, after: int, deltas: bool) -> AsyncGenerator[Event | None]:
+        """Events, and None each time that it has caught up."""
+        heard: dict[tuple[str, str | None], int] = {}
+
+        def params() -> dict[str, object]:
+            return {"sessionId": self.id, "after": after, "deltas": deltas}
+
+        async with aclosing(follow(self.client.env, m.ATTACH.name, params)) as messages:
+            async for message in messages:
+                match message:
+                    case {"result": _}:
+                        yield None
+                    case {"method": m.CHANGED, "params": {"deleted": True}}:
+                        raise RequestError(Code.NOT_FOUND, f"The session {self.id} was deleted.")
+                    case {"method": m.EVENT}:
+                        event = parse_event(message["params"])
+                        if event.session_id == self.id:
+                            after = event.seq or after
+                        if _is_news(event, heard):
+                            yield event
+
+
+def _is_news(event: Event, heard: dict[tuple[str, str | None], int]) -> bool:
+    """Trim what was heard already, since a new connection is sent all of the text so far."""
+    if isinstance(event, MessageAdded | Retry | RunFinished):
+        heard.clear()
+    if not isinstance(event, Delta):
+        return True
+    key = event.kind, event.call_id
+    skip = max(0, heard.get(key, 0) - event.offset)
+    event.text, event.offset = event.text[skip:], event.offset + skip
+    heard[key] = event.offset + len(event.text)
+    return bool(event.text)

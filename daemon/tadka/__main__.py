@@ -1,0 +1,111 @@
+"""The daemon's process, which `tadka serve` and any client that needs one start."""
+
+import argparse
+import asyncio
+import fcntl
+import logging
+import logging.handlers
+import os
+import socket
+import sys
+import time
+from io import TextIOWrapper
+from pathlib import Path
+
+from tadka.kernel.errors import Busy, ConfigError, TadkaError
+from tadka_protocol.address import home_folder, socket_path
+
+IDLE_SECONDS = 1800
+LOG_BYTES = 1_000_000
+LOCK_SECONDS = 30
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m tadka", description=__doc__)
+    serve = parser.add_subparsers(required=True).add_parser("serve")
+    how = serve.add_mutually_exclusive_group()
+    how.add_argument("--background", action="store_true", help="close stderr once it listens")
+    how.add_argument("--connection", type=int, metavar="FD", help="serve this one socket only")
+    args = parser.parse_args()
+    if args.background and os.fork():
+        os._exit(0)
+    try:
+        _serve(Path(home_folder()), args.background, args.connection)
+    except TadkaError as error:
+        print(error, file=sys.stderr)
+    except OSError as error:
+        print(f"The daemon can't start: {error}. Check TADKA_HOME.", file=sys.stderr)
+    else:
+        return 0
+    return 1
+
+
+def _serve(home: Path, background: bool, connection: int | None) -> None:
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    path = socket_path(str(home))
+    idle_seconds = _idle_seconds() if background else None
+    if connection is None and not _take_lock(home, path):
+        if background:
+            return
+        raise Busy(f"A daemon already serves {home}. `tadka stop` ends it.")
+
+    # These take half a second to import, which the losers of a race for the lock are spared.
+    from tadka.server.daemon import Daemon
+    from tadka.store import SqliteStore
+
+    def ready() -> None:
+        if background:
+            os.dup2(sys.stdout.fileno(), sys.stderr.fileno())  # Its starter waits for this.
+        else:
+            print(f"Tadka is listening on {path}", file=sys.stderr)
+
+    with SqliteStore(home / "sessions.db") as store:
+        logging.basicConfig(
+            format="%(asctime)s %(process)d %(levelname)s %(name)s: %(message)s",
+            handlers=[_Log(home / "daemon.log", maxBytes=LOG_BYTES, backupCount=1)],
+        )
+        logging.captureWarnings(True)
+        daemon = Daemon(home, store)
+        if connection is None:
+            asyncio.run(daemon.serve_shared(path, idle_seconds, ready))
+        else:
+            asyncio.run(daemon.serve_private(socket.socket(fileno=connection)))
+
+
+def _take_lock(home: Path, path: str) -> bool:
+    """Become the home's one daemon, for the life of this process, unless another answers."""
+    lock = os.open(home / "daemon.lock", os.O_CREAT | os.O_RDWR, 0o600)
+    deadline = time.monotonic() + LOCK_SECONDS
+    while time.monotonic() < deadline:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            with socket.socket(socket.AF_UNIX) as probe:
+                if probe.connect_ex(path) == 0:
+                    return False
+            time.sleep(0.02)  # The other is still starting, or is on its way out.
+        else:
+            return True
+    raise Busy(
+        f"A daemon holds {home / 'daemon.lock'} but doesn't listen on {path}. "
+        "End that process (`python -m tadka serve`), then try again."
+    )
+
+
+def _idle_seconds() -> float | None:
+    value = os.environ.get("TADKA_IDLE_SECONDS") or str(IDLE_SECONDS)
+    if not value.replace(".", "", 1).isdecimal():
+        raise ConfigError(f"TADKA_IDLE_SECONDS is {value!r}. Make it a number, or 0 for never.")
+    return float(value) or None
+
+
+class _Log(logging.handlers.RotatingFileHandler):
+    """An owner-only log."""
+
+    def _open(self) -> TextIOWrapper:
+        descriptor = os.open(self.baseFilename, os.O_CREAT | os.O_WRONLY | os.O_APPEND, 0o600)
+        return open(descriptor, "a", encoding="utf-8", errors="backslashreplace")
+
+
+if __name__ == "__main__":
+    sys.exit(main())

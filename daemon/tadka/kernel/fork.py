@@ -1,0 +1,34 @@
+"""Forking: a new log that begins as a copy of another."""
+
+from tadka.kernel.ending import closing_events, withdraw
+from tadka.kernel.errors import UsageError
+from tadka.kernel.log import Log
+from tadka.kernel.seams import Headless
+from tadka.kernel.state import State
+from tadka_protocol.errors import RunError
+from tadka_protocol.events import Config, Configured, Event, RunResult
+
+
+def fork(events: list[Event], config: Config, at: int | None = None) -> State:
+    """A new session with the events up to `at`, and no open call, question or queue.
+
+    It takes the original's present `config`: going back in a conversation must not bring back a
+    mode or a rule that the user has since given up.
+    """
+    if at is not None and at > len(events):
+        raise UsageError(f"The session ends at event {len(events)}, so `at` can't be {at}.")
+    state = State()
+    for event in events[: None if at is None else max(at, 1)]:
+        state.apply(event.model_copy(update={"session_id": state.session_id}))
+    log = Log(state, None, Headless())
+    log.record(*map(withdraw, state.queue.values()))
+    if state.run:
+        message = "The session was forked here. Send a prompt with no text to continue."
+        ending = RunResult(
+            status="interrupted", error=RunError(kind="interrupted", message=message)
+        )
+        log.record(*closing_events(log, state.run, ending))
+    kept = ("cwd", "provider", "model", "mode", "effort", "allow", "deny")
+    present = {name: getattr(config, name) for name in kept}
+    log.record(Configured(**present, forked_from=events[0].session_id))
+    return state

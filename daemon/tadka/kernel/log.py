@@ -1,0 +1,172 @@
+"""The one way into a session: an event is numbered, stored, folded and only then announced."""
+
+import asyncio
+import re
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+from pydantic_core import from_json, to_json
+
+from tadka.kernel.errors import UsageError
+from tadka.kernel.images import detach_images, with_images
+from tadka.kernel.seams import Artifact, Host, Store
+from tadka.kernel.state import State
+from tadka_protocol.events import Delta, DeltaKind, Event, parse_event
+from tadka_protocol.messages import Message
+
+KEPT_OUTPUT = 16_000
+"""How many characters of a running tool's output a late client, or a cancelled call, gets."""
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class Log:
+    """Recording never awaits, so a check of the state and the event that it allows are one step."""
+
+    def __init__(self, state: State, store: Store | None, host: Host) -> None:
+        self.state = state
+        self.store = store
+        self.host = host
+        self._drafts: dict[tuple[str | None, DeltaKind], _Draft] = {}
+        self._unheard: deque[Event] = deque()
+        self._announcing = False
+        self._waiters: dict[asyncio.Future[None], Callable[[], object]] = {}
+        self._conversation: list[Message] = []
+
+    def record(self, *events: Event) -> None:
+        """Append the events, all or none."""
+        state, now = self.state, round(time.time(), 3)
+        artifacts: dict[str, Artifact] = {}
+        events = tuple(_encodable(event) for event in events)
+        for seq, event in enumerate(events, state.last_seq + 1):
+            event.session_id, event.seq, event.time = state.session_id, seq, now
+            if self.store:
+                detach_images(event, artifacts)
+        if self.store:
+            self.store.append(state.session_id, events, artifacts)
+        for event in events:
+            state.apply(event)
+        self.wake()
+        self._announce(*events)
+
+    def tell(self, event: Event) -> None:
+        """Announce an event that is not stored."""
+        event.session_id = self.state.session_id
+        self._announce(_encodable(event))
+
+    def stream(self, kind: DeltaKind, text: str, call_id: str | None = None) -> None:
+        """Announce more text of the reply, or of a call's output."""
+        if text:
+            text = _SURROGATE.sub("\ufffd", text)
+            if (draft := self._drafts.get((call_id, kind))) is None:
+                draft = self._drafts[call_id, kind] = _Draft(KEPT_OUTPUT if call_id else None)
+            self._announce(self._delta(kind, call_id, text, offset=draft.add(text)))
+
+    def drafts(self) -> list[Delta]:
+        """What has been streamed and is not yet stored, for someone who joins now."""
+        return [
+            self._delta(kind, call_id, text := draft.text(), offset=draft.length - len(text))
+            for (call_id, kind), draft in self._drafts.items()
+        ]
+
+    def drop_drafts(self, call_id: str | None = None) -> None:
+        """Forget what was streamed of the reply, or of one call."""
+        self._drafts = {key: draft for key, draft in self._drafts.items() if key[0] != call_id}
+
+    def conversation(self) -> list[Message]:
+        """The messages for the next request. Each is the same object every time."""
+        news = self.state.messages[len(self._conversation) :]
+        if store := self.store:
+            news = [with_images(message, store, self.state.session_id) for message in news]
+        self._conversation += news
+        return self._conversation.copy()
+
+    async def until(self, condition: Callable[[], object]) -> None:
+        """Wait for a condition on the state."""
+        if not condition():
+            future = asyncio.get_running_loop().create_future()
+            self._waiters[future] = condition
+            try:
+                await future
+            finally:
+                del self._waiters[future]
+
+    def wake(self) -> None:
+        """Check the conditions that are waited for."""
+        for future, condition in self._waiters.items():
+            if not future.done() and condition():
+                future.set_result(None)
+
+    def _delta(self, kind: DeltaKind, call_id: str | None, text: str, offset: int) -> Delta:
+        run = self.state.run
+        return Delta(
+            session_id=self.state.session_id,
+            run_id=run.id if run else None,
+            call_id=call_id,
+            kind=kind,
+            text=text,
+            offset=offset,
+        )
+
+    def _announce(self, *events: Event) -> None:
+        # A host may record while it hears an event. What it adds is heard after the rest.
+        self._unheard += events
+        if not self._announcing:
+            self._announcing = True
+            try:
+                while self._unheard:
+                    self.host.emit(self._unheard.popleft())
+            finally:
+                self._announcing = False
+
+
+class _Draft:
+    """Streamed text, or its last `limit` characters."""
+
+    def __init__(self, limit: int | None) -> None:
+        self.length = 0
+        self._limit = limit
+        self._parts: list[str] = []
+        self._trimmed_at = 0
+
+    def add(self, text: str) -> int:
+        offset, self.length = self.length, self.length + len(text)
+        self._parts.append(text)
+        if self._limit and self.length - self._trimmed_at > self._limit:
+            self._parts, self._trimmed_at = [self.text()], self.length
+        return offset
+
+    def text(self) -> str:
+        return "".join(self._parts)[-(self._limit or 0) :]
+
+
+def _encodable(event: Event) -> Event:
+    """The event in a form that can be written, and read back.
+
+    Lone surrogates, which neither UTF-8 nor providers take, become U+FFFD.
+    """
+    try:
+        from_json(event.model_dump_json())
+    except ValueError:
+        try:
+            return parse_event(to_json(_scrubbed(event.model_dump())))
+        except (ValueError, RecursionError):
+            raise UsageError(
+                f"A {event.type} event holds data that is not JSON, or is nested about 200 levels "
+                "deep, so it can't be kept. Use flatter, plain data."
+            ) from None
+    return event
+
+
+def _scrubbed(value: Any) -> Any:
+    match value:
+        case str():
+            return _SURROGATE.sub("\ufffd", value)
+        case list():
+            return [_scrubbed(item) for item in value]
+        case dict():
+            return {_scrubbed(key): _scrubbed(item) for key, item in value.items()}
+        case _:
+            return value

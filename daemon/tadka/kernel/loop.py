@@ -1,0 +1,48 @@
+"""`@loop`: repeat a turn until a condition on the state holds."""
+
+import asyncio
+import inspect
+from collections.abc import Callable
+from functools import wraps
+
+from tadka.kernel.errors import LimitReached, UsageError
+from tadka.kernel.run import Loop, Run
+from tadka.kernel.state import State
+
+
+def loop(*, until: Callable[[State], bool], limit: int | None = None) -> Callable[[Loop], Loop]:
+    """Make a loop of an async function that takes one turn.
+
+    Args:
+        until: Asked before each turn; the loop returns when it holds.
+        limit: After this many turns the run ends with the status `limit`.
+    """
+
+    def decorate(turn: Loop) -> Loop:
+        if not inspect.iscoroutinefunction(turn):
+            raise UsageError("@loop needs an async function: `async def turn(run: Run) -> None`.")
+
+        @wraps(turn)
+        async def repeat(run: Run) -> None:
+            turns = 0
+            while not until(run.state):
+                if limit is not None and turns >= limit:
+                    raise LimitReached(
+                        f"The loop {turn.__name__!r} reached its limit of {limit} turns. "
+                        "Prompt again to go on, or raise `limit`."
+                    )
+                await turn(run)
+                turns += 1
+                await asyncio.sleep(0)  # A turn that never waits must still be cancellable.
+
+        return repeat
+
+    return decorate
+
+
+def waiting_for_user(state: State) -> bool:
+    """The model has had the last word: no call is open, and no prompt waits to steer it."""
+    if state.calls or state.steers or not state.messages:
+        return False
+    last = state.messages[-1]
+    return last.role == "assistant" and last.stop_reason != "pause"

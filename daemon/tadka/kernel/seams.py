@@ -1,0 +1,80 @@
+"""The seams around a session: who permits, who watches, and what remembers."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from tadka.kernel.state import State
+from tadka.kernel.tool import Action
+from tadka.kernel.workspace import Workspace
+from tadka_protocol.events import Answer, Event, Question
+
+
+@dataclass(frozen=True)
+class Decision:
+    verdict: Literal["allow", "ask", "deny"]
+    reason: str
+    rule: str | None = None
+    """For `ask`: the narrowest rule that would let this call pass, if any would."""
+
+
+class Gate(Protocol):
+    """Every tool call passes here."""
+
+    def decide(self, action: Action, state: State, workspace: Workspace) -> Decision: ...
+
+    def remember(self, rule: str) -> None:
+        """Keep a rule that the user approved for always."""
+
+
+class Host(Protocol):
+    """Hears a session's events, and may answer its questions."""
+
+    @property
+    def attended(self) -> bool:
+        """Whether anybody can answer. If not, what would ask is denied."""
+
+    def emit(self, event: Event) -> None:
+        """Called for each event, in order, once it is stored."""
+
+    async def ask(self, question: Question) -> Answer | None:
+        """Answer a question, or return None to leave it open for `answer`."""
+
+
+class Headless:
+    """The host of a session that nobody watches."""
+
+    attended = False
+
+    def emit(self, event: Event) -> None:
+        return None
+
+    async def ask(self, question: Question) -> Answer | None:
+        return None
+
+
+@dataclass(frozen=True)
+class Artifact:
+    """Content that is too large for an event."""
+
+    media_type: str
+    data: bytes
+
+
+class Store(Protocol):
+    """Keeps logs. Its failures are `StoreError`."""
+
+    def append(
+        self, session_id: str, events: Sequence[Event], artifacts: Mapping[str, Artifact]
+    ) -> None:
+        """Store all of it or none. Once this returns, a crash of the process loses none of it."""
+
+    def events(self, session_id: str, after: int = 0) -> list[Event]:
+        """The events with a number above `after`; none for an unknown session."""
+
+    def artifact(self, session_id: str, artifact_id: str) -> Artifact:
+        """Raises `NotFound` if the session has no such artifact."""
+
+    def claim(self, session_id: str) -> AbstractContextManager[object]:
+        """Be the session's one writer. Entering raises `Busy` while another is."""

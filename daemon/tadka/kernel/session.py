@@ -1,0 +1,246 @@
+"""A live session: prompts become runs, one at a time, and every run gets its ending.
+
+The log says whether a run is open; `_task` says whether this process is working on it. A run that
+is open with no task was left by another process. If it waits on a question it is simply left so,
+and the answer gives it a new task. Otherwise `recover` ends it.
+"""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from tadka.kernel import ending
+from tadka.kernel.calls import use_tools
+from tadka.kernel.errors import NotFound, QuestionClosed, StoreError, TadkaError, UsageError
+from tadka.kernel.log import Log
+from tadka.kernel.run import Run, Setup, accept
+from tadka.kernel.seams import Gate
+from tadka.kernel.state import OpenRun, new_id
+from tadka_protocol.events import (
+    Answer,
+    Config,
+    Configured,
+    Delivery,
+    Event,
+    Info,
+    Queued,
+    RunOptions,
+    RunResult,
+    RunStarted,
+    SessionStatus,
+)
+
+MAX_PROMPT = 4_000_000
+MAX_QUEUE = 100
+TITLE_LENGTH = 80
+
+Env = Mapping[str, str]
+
+
+class Session:
+    """`equip` fits the agent to each run, given the environment of whoever asked for it."""
+
+    def __init__(
+        self,
+        log: Log,
+        equip: Callable[[RunStarted, Env], Setup],
+        on_exception: Callable[[str, BaseException], None],
+    ) -> None:
+        self.log = log
+        self.state = log.state
+        self.unstored: RunResult | None = None
+        """How the open run ended, when the store could not take the news."""
+        self._equip = equip
+        self._on_exception = on_exception
+        self._task: asyncio.Task[None] | None = None
+        self._stopping: RunResult | None = None
+        self._suspended = False
+        self._env: Env = {}
+        self._queued_envs: dict[str | None, Env] = {}
+
+    @property
+    def status(self) -> SessionStatus:
+        return "idle" if self.unstored else self.state.status
+
+    @property
+    def working(self) -> bool:
+        return self._task is not None
+
+    def configure(self, config: Config) -> None:
+        """Record the settings that differ from the session's."""
+        current = dict(self.state.config)
+        if changed := {k: v for k, v in config if v is not None and v != current[k]}:
+            self.log.record(Configured(**changed))
+
+    def prompt(self, text: str, options: RunOptions, env: Env, delivery: Delivery = "queue") -> str:
+        """Store a prompt, and return the id of the run that will answer it."""
+        if known := self.state.prompts.get(options.prompt_id or ""):
+            return known
+        if len(text) > MAX_PROMPT:
+            raise UsageError(
+                f"The prompt has {len(text):,} characters, and the limit is {MAX_PROMPT:,}. "
+                "Save it as a file, and ask for that to be read."
+            )
+        if not text.strip() and not self.state.messages:
+            raise UsageError("The prompt is empty, and there is nothing to continue. Give it text.")
+        self._store_ending()
+        run = self.state.run
+        if run and len(self.state.queue) >= MAX_QUEUE:
+            raise UsageError(f"{MAX_QUEUE} prompts are waiting. Withdraw some, or wait for them.")
+        if run is None or self._stopping:
+            delivery = "queue"
+        run_id = run.id if run and delivery == "steer" else new_id("run")
+        prompt = Queued(**_options(options), run_id=run_id, text=text, delivery=delivery)
+        prompt.prompt_id = prompt.prompt_id or new_id("pro")
+        self._env = env
+        if run is None:
+            self._start(prompt)
+        else:
+            self.log.record(prompt)
+            if delivery == "queue":
+                self._queued_envs[prompt.prompt_id] = env
+        return run_id
+
+    def withdraw(self, prompt_id: str) -> None:
+        if (prompt := self.state.queue.get(prompt_id)) is None:
+            raise NotFound(f"No prompt {prompt_id!r} is waiting: it was delivered or withdrawn.")
+        self.log.record(ending.withdraw(prompt))
+        self._queued_envs.pop(prompt_id, None)
+
+    def answer(self, question_id: str, answer: Answer, env: Env, gate: Gate | None) -> None:
+        self._store_ending()
+        question = self.state.questions.get(question_id)
+        if question is None or self._stopping:
+            raise QuestionClosed(
+                f"The question {question_id!r} is not open: it was answered or withdrawn, or "
+                "never asked. The session's `questions` lists the open ones."
+            )
+        self.log.record(accept(question, answer, gate))
+        if self.state.run and not self._task:
+            self._env = env
+            self._launch(self.state.run, env)
+
+    async def cancel(self, run_id: str | None = None) -> bool:
+        """End the open run, or the one named, even if it only waits its turn."""
+        for prompt_id, prompt in self.state.queue.items():
+            if prompt.run_id == run_id and prompt.delivery == "queue":
+                self.withdraw(prompt_id)
+                return True
+        run = self.state.run
+        if run is None or self.unstored or run_id not in (None, run.id):
+            return False
+        if self._task:
+            self._stop(ending.cancelled())
+        else:
+            self._finish(run, ending.cancelled())
+        await self.wait(run.id)
+        return True
+
+    async def wait(self, run_id: str) -> RunResult:
+        def result() -> RunResult | None:
+            is_open = self.state.run is not None and self.state.run.id == run_id
+            return self.unstored if is_open else self.state.results.get(run_id)
+
+        if run_id not in self.state.results and run_id not in self.state.prompts.values():
+            raise NotFound(f"This session has no run {run_id!r}. Use an id that a prompt returned.")
+        while (found := result()) is None:
+            await self.log.until(result)
+        return found
+
+    def recover(self, *, keep_question: bool = True) -> None:
+        """End a run that a dead process left open, unless it only waits for an answer."""
+        if self._task or self.unstored or (keep_question and self.state.questions):
+            return
+        if self.state.run:
+            self._finish(self.state.run, ending.interrupted("Tadka's process ended"))
+
+    async def suspend(self) -> None:
+        """Stop working, because the process ends. An open question and the queue are kept."""
+        self._suspended = True
+        if self._task:
+            self._stop(ending.interrupted("Tadka was stopped"))
+            await self.log.until(lambda: self._task is None)
+
+    def _stop(self, result: RunResult) -> None:
+        if self._task and not self._stopping:
+            self._stopping = result
+            self._task.cancel()
+
+    def _start(self, prompt: Queued) -> None:
+        started = RunStarted(**_options(prompt), run_id=prompt.run_id)
+        events: list[Event] = [started, ending.deliver(prompt)]
+        if not self.state.config.title:
+            events.insert(0, Configured(title=_title(prompt.text)))
+        self.log.record(*events)
+        assert self.state.run is not None
+        self._launch(self.state.run, self._queued_envs.pop(prompt.prompt_id, self._env))
+
+    def _launch(self, record: OpenRun, env: Env) -> None:
+        async def work() -> None:
+            setup = self._equip(record.started, env)
+            self.configure(setup.config)
+            run = Run(self.log, record, setup)
+            await use_tools(run)  # Only a run taken up after a restart has calls open here.
+            await setup.agent.loop(run)
+
+        # The ending is a callback, not a `finally`: a task may be cancelled before its first step.
+        self._task = asyncio.create_task(work())
+        self._task.add_done_callback(lambda task: self._ended(record, task))
+
+    def _ended(self, run: OpenRun, task: asyncio.Task[None]) -> None:
+        stopping, self._stopping, self._task = self._stopping, None, None
+        self.log.wake()
+        if task.cancelled():
+            # With no reason given, it was the event loop that cancelled us, as it closed.
+            self._suspended |= stopping is None
+            result = stopping or ending.interrupted("The event loop was closed")
+            if result.status == "interrupted" and self.state.questions:
+                return
+        elif error := task.exception():
+            result = ending.failed(error)
+            if not isinstance(error, TadkaError):
+                self._on_exception(run.id, error)
+        else:
+            result = ending.completed(run)
+        self._finish(run, result)
+
+    def _finish(self, run: OpenRun, result: RunResult) -> None:
+        events = ending.closing_events(self.log, run, result)
+        for draft in self.log.drafts():
+            self.log.drop_drafts(draft.call_id)
+        try:
+            self.log.record(*events)
+        except StoreError as error:
+            self._tell_unstored(run, error)
+            return
+        if result.status != "interrupted":
+            self._start_next()
+
+    def _start_next(self) -> None:
+        prompt = next(iter(self.state.queue.values()), None)
+        if prompt and not self.state.run and not self._suspended:
+            try:
+                self._start(prompt)
+            except StoreError as error:
+                self.log.tell(Info(text=f"The next prompt stays in the queue. {error}"))
+
+    def _tell_unstored(self, run: OpenRun, error: StoreError) -> None:
+        finished = ending.closing_events(self.log, run, ending.failed(error))[-1]
+        assert isinstance(finished, RunResult)
+        self.unstored = finished
+        self.log.tell(finished)
+        self.log.wake()
+
+    def _store_ending(self) -> None:
+        if self.unstored and self.state.run:
+            self.log.record(*ending.closing_events(self.log, self.state.run, self.unstored))
+            self.unstored = None
+
+
+def _options(options: RunOptions) -> dict[str, Any]:
+    return {name: getattr(options, name) for name in RunOptions.model_fields}
+
+
+def _title(text: str) -> str:
+    words = " ".join(text.lstrip()[: TITLE_LENGTH * 8].split())
+    return words if len(words) <= TITLE_LENGTH else words[: TITLE_LENGTH - 1] + "…"

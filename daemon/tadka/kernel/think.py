@@ -1,0 +1,86 @@
+"""The step that asks the model, and the one place that builds its requests."""
+
+import re
+
+from tadka.kernel.ending import close_calls, deliver
+from tadka.kernel.errors import LimitReached
+from tadka.kernel.provider import Request
+from tadka.kernel.run import Run
+from tadka.kernel.state import new_id
+from tadka_protocol.events import Info, MessageAdded, Progress, Retry
+from tadka_protocol.messages import Block, Message, ToolCall, Usage
+
+_LEGAL_ID = re.compile(r"[a-zA-Z0-9_-]{1,40}")
+
+
+async def think(run: Run) -> Message:
+    """Send the conversation to the model, and record its reply.
+
+    Calls that the loop left open are closed first, and prompts that steer the run are delivered.
+    """
+    state, config = run.state, run.setup.config
+    limit = run.so_far.started.max_turns or run.agent.max_turns
+    if limit is not None and run.so_far.turns >= limit:
+        raise LimitReached(
+            f"The run reached its limit of {limit} turns. Prompt again to go on, or raise the "
+            "limit (--max-turns, or max_turns in Python)."
+        )
+    for event in (*close_calls(run.log, "the agent went on"), *map(deliver, state.steers)):
+        run.record(event)
+    request = Request(
+        model=config.model or "",
+        system=config.system or "",
+        messages=run.log.conversation(),
+        tools=config.tools or (),
+        effort=state.config.effort,
+        session_id=state.session_id,
+        cwd=run.setup.workspace.cwd,
+    )
+    reply = await run.setup.provider.complete(request, _Stream(run))
+    message = Message(
+        role="assistant",
+        content=_with_unique_ids(reply.content, state.call_ids),
+        usage=(reply.usage or Usage()).model_copy(update={"requests": 1}),
+        stop_reason=reply.stop_reason or ("toolUse" if reply.calls else "end"),
+        provider=run.setup.provider.name,
+        model=request.model,
+    )
+    run.log.drop_drafts()
+    run.record(MessageAdded(message=message))
+    return message
+
+
+def _with_unique_ids(blocks: list[Block], used: set[str]) -> list[Block]:
+    """Gateways send ids that are empty, repeated, or illegal at the next provider."""
+    content: list[Block] = []
+    seen: set[str] = set()
+    for block in blocks:
+        if isinstance(block, ToolCall):
+            if block.id in used or block.id in seen or not _LEGAL_ID.fullmatch(block.id):
+                block = block.model_copy(update={"id": new_id("call")})
+            seen.add(block.id)
+        content.append(block)
+    return content
+
+
+class _Stream:
+    """Turns a provider's reports into events."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+
+    def text(self, text: str) -> None:
+        self._run.log.stream("text", text)
+
+    def thinking(self, text: str) -> None:
+        self._run.log.stream("thinking", text)
+
+    def retry(self, reason: str, wait_seconds: float) -> None:
+        self._run.log.drop_drafts()
+        self._run.tell(Retry(reason=reason, wait_seconds=wait_seconds))
+
+    def progress(self, title: str, done: int | None = None, total: int | None = None) -> None:
+        self._run.tell(Progress(title=title, done=done, total=total))
+
+    def info(self, text: str) -> None:
+        self._run.tell(Info(text=text))

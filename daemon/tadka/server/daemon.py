@@ -1,0 +1,126 @@
+"""The daemon's life: serving connections until it is stopped, or has long been idle."""
+
+import asyncio
+import os
+import signal
+import socket
+from collections.abc import Callable
+from pathlib import Path
+
+from tadka.kernel.errors import Busy
+from tadka.server.connection import Connection
+from tadka.server.hub import Hub
+from tadka.server.methods import routes
+from tadka.server.outbox import notification
+from tadka.store import SqliteStore
+from tadka_protocol import PROTOCOL, VERSION
+from tadka_protocol.methods import STATUS, STOP, STOPPING, DaemonStatus, Empty, StopParams
+
+
+class Daemon:
+    def __init__(self, home: Path, store: SqliteStore) -> None:
+        self.hub = Hub(home, store)
+        self.clients: dict[Connection, asyncio.Task[None]] = {}
+        self._routes = {**routes(self.hub), STATUS: self._status, STOP: self._stop}
+        self._socket: str | None = None
+        self._stopping = asyncio.Event()
+
+    async def serve_shared(
+        self, path: str, idle_seconds: float | None, ready: Callable[[], None]
+    ) -> None:
+        """Listen on `path`. The caller holds the home's lock, so a socket found there is stale."""
+        self._socket = path
+        self._stop_on_signals()
+        await self.hub.recover()
+        listener = _listen(path)
+        server = await asyncio.start_unix_server(self._accept, sock=listener, backlog=1024)
+        ready()
+        idle = asyncio.create_task(self._stop_when_idle(idle_seconds))
+        try:
+            await self._stopping.wait()
+        finally:
+            idle.cancel()
+            server.close()
+            _remove(path)
+            await self._close()
+
+    async def serve_private(self, connected: socket.socket) -> None:
+        """Serve one client, and end with it."""
+        self._stop_on_signals()
+        self._accept(*await asyncio.open_unix_connection(sock=connected))
+        for task in self.clients.values():
+            task.add_done_callback(lambda _: self._stopping.set())
+        await self._stopping.wait()
+        await self._close()
+
+    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        async def serve() -> None:
+            try:
+                await client.serve()
+            finally:
+                del self.clients[client]
+                self.hub.leave(client)
+                self.hub.activity.set()
+
+        client = Connection(reader, writer, self._routes)
+        self.clients[client] = asyncio.create_task(serve())
+        if self._stopping.is_set():
+            client.hang_up()
+
+    async def _close(self) -> None:
+        # Runs end first, so that their clients hear of it.
+        await self.hub.suspend()
+        for client in self.clients:
+            client.outbox.send(notification(STOPPING, "{}"))
+            client.hang_up()
+        await asyncio.gather(*self.clients.values())
+        await self.hub.close()
+
+    def _stop_on_signals(self) -> None:
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, self._stopping.set)
+
+    async def _stop_when_idle(self, seconds: float | None) -> None:
+        while seconds is not None and not self._stopping.is_set():
+            self.hub.activity.clear()
+            try:
+                async with asyncio.timeout(seconds):
+                    await self.hub.activity.wait()
+            except TimeoutError:
+                if not self.clients and not self.hub.runs:
+                    self._stopping.set()
+
+    async def _status(self, client: Connection, params: Empty) -> DaemonStatus:
+        return DaemonStatus(
+            pid=os.getpid(),
+            socket=self._socket,
+            version=VERSION,
+            protocol=PROTOCOL,
+            clients=len(self.clients) - 1,
+            runs=self.hub.runs,
+        )
+
+    async def _stop(self, client: Connection, params: StopParams) -> Empty:
+        unrecorded = sum(not live.recorded for live in self.hub.open.values())
+        counts = {
+            "open runs": self.hub.runs,
+            "other clients": len(self.clients) - 1,
+            "unrecorded sessions": unrecorded,
+        }
+        if params.if_idle and any(counts.values()):
+            raise Busy(", ".join(f"{name}: {count}" for name, count in counts.items() if count))
+        self._stopping.set()
+        return Empty()
+
+
+def _listen(path: str) -> socket.socket:
+    """A socket that nobody else can reach: it takes no connection before it is owner-only."""
+    _remove(path)
+    listener = socket.socket(socket.AF_UNIX)
+    listener.bind(path)
+    os.chmod(path, 0o600)
+    return listener
+
+
+def _remove(path: str) -> None:
+    Path(path).unlink(missing_ok=True)

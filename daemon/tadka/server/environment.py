@@ -1,0 +1,34 @@
+"""What a run's log keeps of its environment, and how that is made whole after a restart."""
+
+import re
+from collections.abc import Mapping
+
+from tadka.providers.choice import ENDPOINTS
+
+_CREDENTIALS = re.compile(r"(?<=//)[^/]*@|[?#].*", re.DOTALL)
+
+
+def kept(env: Mapping[str, str], provider: str) -> dict[str, str]:
+    """No secret is among these. An empty URL stands for the provider's own."""
+    variables = {name: env[name] for name in ("PATH", "VIRTUAL_ENV") if name in env}
+    if endpoint := ENDPOINTS.get(provider):
+        variables[endpoint.url_variable] = _public(env.get(endpoint.url_variable, ""))
+    return variables
+
+
+def restored(stored: Mapping[str, str], env: Mapping[str, str]) -> dict[str, str]:
+    """The stored variables over a client's. Its key is used only if it is for the stored URL."""
+    merged = dict(env)
+    if "PATH" in stored:
+        merged.pop("VIRTUAL_ENV", None)
+        merged |= {name: stored[name] for name in ("PATH", "VIRTUAL_ENV") if name in stored}
+    for endpoint in ENDPOINTS.values():
+        url = stored.get(endpoint.url_variable)
+        if url is not None and url != _public(env.get(endpoint.url_variable, "")):
+            merged[endpoint.url_variable] = url
+            merged.pop(endpoint.key_variable, None)
+    return merged
+
+
+def _public(url: str) -> str:
+    return _CREDENTIALS.sub("", url).rstrip("/")

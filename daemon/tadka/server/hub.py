@@ -1,0 +1,166 @@
+"""The open sessions. One is loaded when it is needed, and leaves memory when it no longer is."""
+
+import asyncio
+import logging
+from collections import Counter
+from collections.abc import AsyncIterator, Iterator
+from contextlib import ExitStack, asynccontextmanager, contextmanager
+from pathlib import Path
+
+from tadka.kernel.errors import Busy, NotFound, TadkaError
+from tadka.kernel.state import State
+from tadka.server.connection import Connection
+from tadka.server.live import LiveSession
+from tadka.server.outbox import notification
+from tadka.store import SqliteStore
+from tadka_protocol.events import Answered, Configured, Event, Question, RunFinished, RunStarted
+from tadka_protocol.methods import CHANGED, SessionChanged, SessionInfo
+
+MAX_UNRECORDED = 100
+"""How many unrecorded sessions are kept while nobody uses them."""
+
+logger = logging.getLogger(__name__)
+
+
+class Hub:
+    def __init__(self, home: Path, store: SqliteStore) -> None:
+        self.home = home
+        self.store = store
+        self.open: dict[str, LiveSession] = {}
+        self.followers: dict[Connection, str | None] = {}
+        """The clients that follow the list of sessions, with the folder that each asked for."""
+        self.activity = asyncio.Event()
+        """Set whenever something has begun or ended."""
+        self._users: Counter[str] = Counter()
+        self._loading: dict[str, asyncio.Task[None]] = {}
+        self._deleting: set[str] = set()
+
+    @property
+    def runs(self) -> int:
+        return sum(live.session.working for live in self.open.values())
+
+    @asynccontextmanager
+    async def use(self, session_id: str) -> AsyncIterator[LiveSession]:
+        """A session, kept open for as long as it is used."""
+        with self._held(session_id):
+            if session_id not in self.open:
+                if session_id not in self._loading:
+                    self._loading[session_id] = asyncio.create_task(self._load(session_id))
+                await asyncio.shield(self._loading[session_id])
+            if session_id in self._deleting or session_id not in self.open:
+                raise NotFound(f"The session {session_id!r} was deleted.")
+            yield self.open[session_id]
+
+    async def read(self, session_id: str) -> State:
+        """A session's state, to look at only. This works while another process owns it."""
+        try:
+            async with self.use(session_id) as live:
+                return live.state
+        except Busy:
+            return await asyncio.to_thread(self.store.load, session_id)
+
+    @contextmanager
+    def add(self, state: State, *, recorded: bool) -> Iterator[LiveSession]:
+        """Open a session that is new to this daemon."""
+        with self._held(state.session_id), ExitStack() as claim:
+            if recorded:
+                claim.enter_context(self.store.claim(state.session_id))
+            live = self._open(state, claim, recorded)
+            yield live
+
+    async def delete(self, session_id: str) -> None:
+        async with self.use(session_id) as live:
+            self._deleting.add(session_id)
+            try:
+                for prompt_id in list(live.state.queue):
+                    live.session.withdraw(prompt_id)
+                await live.session.cancel()
+                if live.recorded:
+                    self.store.delete(session_id)
+            finally:
+                self._deleting.discard(session_id)
+            self.open.pop(session_id).claim.close()
+            self.announce(live.info(), deleted=True, also=list(live.watchers))
+
+    async def recover(self) -> None:
+        """Settle the runs that a dead process left, so that the list tells the truth."""
+        for info in self.store.sessions(status="running"):
+            try:
+                await self.read(info.session_id)
+            except TadkaError as error:
+                logger.warning("Can't recover %s: %s", info.session_id, error)
+
+    def leave(self, client: Connection) -> None:
+        """Forget a client. Its runs go on."""
+        self.followers.pop(client, None)
+        for session_id, live in list(self.open.items()):
+            if client in live.watchers:
+                live.detach(client)
+                self._release(session_id)
+
+    async def suspend(self) -> None:
+        await asyncio.gather(*(live.session.suspend() for live in self.open.values()))
+
+    async def close(self) -> None:
+        await asyncio.gather(*self._loading.values(), return_exceptions=True)
+        await self.suspend()
+        while self.open:
+            self.open.popitem()[1].claim.close()
+
+    def announce(
+        self, info: SessionInfo, *, deleted: bool = False, also: list[Connection] | None = None
+    ) -> None:
+        """Tell those who follow the list."""
+        clients = {client for client, cwd in self.followers.items() if cwd in (None, info.cwd)}
+        change = SessionChanged(**dict(info), deleted=deleted).model_dump_json()
+        for client in clients.union(also or ()):
+            client.outbox.send(notification(CHANGED, change))
+
+    @contextmanager
+    def _held(self, session_id: str) -> Iterator[None]:
+        self._users[session_id] += 1
+        try:
+            yield
+        finally:
+            self._users[session_id] -= 1
+            if not self._users[session_id]:
+                del self._users[session_id]
+                self._release(session_id)
+
+    async def _load(self, session_id: str) -> None:
+        try:
+            with self._held(session_id), ExitStack() as claim:
+                claim.enter_context(self.store.claim(session_id))
+                state = await asyncio.to_thread(self.store.load, session_id)
+                self._open(state, claim, recorded=True).session.recover()
+        finally:
+            del self._loading[session_id]
+
+    def _open(self, state: State, claim: ExitStack, recorded: bool) -> LiveSession:
+        def changed(event: Event) -> None:
+            listed = Configured | RunStarted | Question | Answered | RunFinished
+            if self.followers and isinstance(event, listed):
+                self.announce(live.info())
+            if isinstance(event, RunFinished):
+                # Not now: the next prompt of its queue has yet to start.
+                asyncio.get_running_loop().call_soon(self._release, state.session_id)
+
+        live = LiveSession(state, self.store if recorded else None, self.home, changed)
+        live.claim = claim.pop_all()
+        self.open[state.session_id] = live
+        return live
+
+    def _release(self, session_id: str) -> None:
+        self.activity.set()
+        if (live := self.open.get(session_id)) is None or not self._unused(live):
+            return
+        if live.recorded or not live.state.history:
+            self.open.pop(session_id).claim.close()
+            return
+        spare = [s for s in self.open.values() if not s.recorded and self._unused(s)]
+        for old in sorted(spare, key=lambda s: s.info().updated_at)[:-MAX_UNRECORDED]:
+            del self.open[old.state.session_id]
+
+    def _unused(self, live: LiveSession) -> bool:
+        needed = live.watchers or live.session.working or live.session.unstored
+        return not needed and live.state.session_id not in self._users

@@ -1,0 +1,233 @@
+"""A session that is open in the daemon: its agent, its gate and the clients that watch it."""
+
+import logging
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from tadka.agent import Agent
+from tadka.kernel.errors import ConfigError, ReadOnly, UsageError
+from tadka.kernel.log import Log
+from tadka.kernel.run import Setup
+from tadka.kernel.seams import Store
+from tadka.kernel.session import Env, Session
+from tadka.kernel.state import State
+from tadka.presets import AGENTS
+from tadka.server import environment
+from tadka.server.connection import Connection
+from tadka.server.gate import SessionGate
+from tadka.server.lent import LentTool, check_spec
+from tadka.server.outbox import encode_event
+from tadka.settings import Settings, load_settings
+from tadka_protocol.events import (
+    Answer,
+    Config,
+    Delta,
+    Event,
+    Info,
+    Question,
+    RunOptions,
+    RunStarted,
+)
+from tadka_protocol.messages import ToolSpec
+from tadka_protocol.methods import PromptParams, SessionDetails, SessionInfo
+
+_REPLAY_BYTES = 256 * 1024
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class _Watcher:
+    deltas: bool
+    cursor: int
+    live: bool = False
+    """False while it is still being sent the stored events."""
+
+
+class LiveSession:
+    """It is its session's `Host`: questions stay open until any client answers."""
+
+    attended = True
+
+    def __init__(
+        self, state: State, store: Store | None, home: Path, changed: Callable[[Event], None]
+    ) -> None:
+        self.state = state
+        self.session = Session(Log(state, store, self), self._equip, _log_exception)
+        self.recorded = store is not None
+        self.claim = ExitStack()
+        self.watchers: dict[Connection, _Watcher] = {}
+        self._home = home
+        self._changed = changed
+        self._lenders: dict[str, Connection] = {}
+
+    # Clients
+
+    async def attach(self, client: Connection, after: int, deltas: bool) -> int:
+        """Send the events after the cursor, as fast as the client reads, and return the last."""
+        if after > self.state.last_seq:
+            raise UsageError(
+                f"The session ends at event {self.state.last_seq}, so `after` can't be {after}. "
+                "Attach from 0 to read it afresh."
+            )
+        watcher = self.watch(client, after, deltas)
+        try:
+            while watcher.cursor < self.state.last_seq and self.watchers.get(client) is watcher:
+                client.outbox.send(encode_event(self.state.history[watcher.cursor]))
+                watcher.cursor += 1
+                if client.outbox.backlog > _REPLAY_BYTES:
+                    await client.outbox.flushed()
+        except BaseException:
+            self.detach(client)
+            raise
+        return watcher.cursor
+
+    def watch(self, client: Connection, after: int, deltas: bool) -> _Watcher:
+        """Have the client follow the session from its cursor, once its request is answered."""
+        watcher = self.watchers[client] = _Watcher(deltas, after)
+
+        def go_live() -> None:
+            if self.watchers.get(client) is watcher:
+                for event in self.state.history[watcher.cursor :]:
+                    client.outbox.send(encode_event(event))
+                for draft in self.session.log.drafts() if deltas else ():
+                    client.outbox.send_delta(draft)
+                watcher.live = True
+
+        client.after_reply(go_live)
+        return watcher
+
+    def detach(self, client: Connection) -> None:
+        self.watchers.pop(client, None)
+        self._lenders = {name: who for name, who in self._lenders.items() if who is not client}
+
+    def lend(self, client: Connection, tools: list[ToolSpec]) -> None:
+        """A tool stays in the list when its client leaves, which keeps the prefix frozen."""
+        config = self.state.config
+        specs = {spec.name: spec for spec in [*(config.lent_tools or ()), *tools]}
+        self.session.configure(
+            Config(lent_tools=lendable(list(specs.values()), self._agent(config)))
+        )
+        self._lenders |= {spec.name: client for spec in tools}
+
+    def emit(self, event: Event) -> None:
+        watching = [(client, watcher) for client, watcher in self.watchers.items() if watcher.live]
+        if isinstance(event, Delta):
+            for client, watcher in watching:
+                if watcher.deltas:
+                    client.outbox.send_delta(event)
+            return
+        body = encode_event(event) if watching else b""
+        for client, _ in watching:
+            client.outbox.send(body)
+        self._changed(event)
+
+    async def ask(self, question: Question) -> None:
+        return None
+
+    # Running
+
+    def prompt(self, params: PromptParams, env: Env) -> str:
+        self._check_runnable()
+        options = RunOptions(
+            prompt_id=params.prompt_id,
+            unattended=params.unattended,
+            max_turns=params.max_turns,
+            env=environment.kept(env, self.state.config.provider or ""),
+        )
+        return self.session.prompt(params.text, options, env, params.delivery)
+
+    def answer(self, question_id: str, answer: Answer, env: Env) -> None:
+        self._check_runnable()
+        self.session.answer(question_id, answer, env, self._gate())
+
+    @cached_property
+    def settings(self) -> Settings:
+        """Read once, as the session opens. A broken file is read again until it is fixed."""
+        return load_settings(self._home, self.cwd)
+
+    @property
+    def cwd(self) -> Path:
+        return Path(self.state.config.cwd or "/")
+
+    def _gate(self) -> SessionGate:
+        return SessionGate(self.settings, self._home, str(self.cwd))
+
+    def _agent(self, config: Config) -> Agent:
+        if (make := AGENTS.get(config.agent or "")) is None:
+            raise ReadOnly(
+                f"This session is read-only: the daemon has no agent {config.agent!r}. "
+                "Go on with it in the program that made it."
+            )
+        return make(config.model or "", config.provider or "")
+
+    def _check_runnable(self) -> Settings:
+        self._agent(self.state.config)
+        if not self.cwd.is_dir():
+            raise ReadOnly(
+                f"This session is read-only: its folder {self.cwd} is gone. Restore the folder, "
+                "or export the session and import it with another `cwd`."
+            )
+        return self.settings
+
+    def _equip(self, started: RunStarted, env: Env) -> Setup:
+        config = self.state.config
+        agent = self._agent(config)
+        if config.lent_tools:
+            lent = [LentTool(spec, lambda n: self._lenders.get(n)) for spec in config.lent_tools]
+            agent = replace(agent, tools=[*agent.tools, *lent])
+        while self.settings.warnings:
+            self.session.log.tell(Info(run_id=started.run_id, text=self.settings.warnings.pop(0)))
+        return agent.fit(self.cwd, environment.restored(started.env, env), self._gate(), config)
+
+    # Describing
+
+    def info(self) -> SessionInfo:
+        state, config = self.state, self.state.config
+        return SessionInfo(
+            session_id=state.session_id,
+            cwd=config.cwd or "",
+            title=config.title or "",
+            model=config.model or "",
+            status=self.session.status,
+            created_at=state.history[0].time or 0,
+            updated_at=state.history[-1].time or 0,
+            last_seq=state.last_seq,
+            recorded=self.recorded,
+        )
+
+    def details(self) -> SessionDetails:
+        state, config, read_only = self.state, self.state.config, None
+        try:
+            self._check_runnable()
+        except (ReadOnly, ConfigError) as error:
+            read_only = str(error)
+        run = None if self.session.unstored else state.run
+        return SessionDetails(
+            **dict(self.info()),
+            agent=config.agent or "",
+            provider=config.provider or "",
+            mode=config.mode or "default",
+            effort=config.effort,
+            allow=config.allow or [],
+            deny=config.deny or [],
+            run_id=run.id if run else None,
+            questions=list(state.questions.values()) if run else [],
+            queue=list(state.queue.values()),
+            usage=state.usage,
+            read_only=read_only,
+        )
+
+
+def lendable(tools: list[ToolSpec], agent: Agent) -> list[ToolSpec]:
+    """The tools, once it is sure that they can join the agent's own."""
+    for spec in tools:
+        check_spec(spec)
+    replace(agent, tools=[*agent.tools, *(LentTool(spec, lambda _: None) for spec in tools)])
+    return tools
+
+
+def _log_exception(run_id: str, error: BaseException) -> None:
+    logger.error("The run %s failed", run_id, exc_info=error)

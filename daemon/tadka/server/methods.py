@@ -1,0 +1,205 @@
+"""The handlers of the protocol's requests."""
+
+import asyncio
+import base64
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any
+
+from tadka.kernel.errors import UsageError
+from tadka.server import commands, sessions
+from tadka.server.connection import Connection, Routes
+from tadka.server.hub import Hub
+from tadka.store import export, markdown
+from tadka.store.sqlite import searchable
+from tadka_protocol import methods as m
+from tadka_protocol.events import Config, Event, RunResult
+
+PAGE_BYTES = 4_000_000
+
+_Handler = Callable[[Hub, Connection, m.P], Awaitable[m.R]]
+_HANDLERS: dict[m.Method[Any, Any], _Handler[Any, Any]] = {}
+
+
+def routes(hub: Hub) -> Routes:
+    return {method: partial(handler, hub) for method, handler in _HANDLERS.items()}
+
+
+def _handles(method: m.Method[m.P, m.R]) -> Callable[[_Handler[m.P, m.R]], _Handler[m.P, m.R]]:
+    return lambda handler: _HANDLERS.setdefault(method, handler)
+
+
+@_handles(m.NEW)
+async def _new(hub: Hub, client: Connection, params: m.NewParams) -> m.SessionRef:
+    return m.SessionRef(session_id=sessions.create(hub, client, params))
+
+
+@_handles(m.ATTACH)
+async def _attach(hub: Hub, client: Connection, params: m.AttachParams) -> m.Attached:
+    async with hub.use(params.session_id) as live:
+        if params.tools and params.after <= live.state.last_seq:
+            live.lend(client, params.tools)
+        return m.Attached(last_seq=await live.attach(client, params.after, params.deltas))
+
+
+@_handles(m.DETACH)
+async def _detach(hub: Hub, client: Connection, params: m.SessionRef) -> m.Empty:
+    async with hub.use(params.session_id) as live:
+        live.detach(client)
+    return m.Empty()
+
+
+@_handles(m.PROMPT)
+async def _prompt(hub: Hub, client: Connection, params: m.PromptParams) -> m.RunRef:
+    async with hub.use(params.session_id) as live:
+        return m.RunRef(run_id=live.prompt(params, client.env))
+
+
+@_handles(m.WAIT)
+async def _wait(hub: Hub, client: Connection, params: m.WaitParams) -> RunResult:
+    async with hub.use(params.session_id) as live:
+        result = await live.session.wait(params.run_id)
+    return RunResult(**{name: getattr(result, name) for name in RunResult.model_fields})
+
+
+@_handles(m.ANSWER)
+async def _answer(hub: Hub, client: Connection, params: m.AnswerParams) -> m.Empty:
+    async with hub.use(params.session_id) as live:
+        live.answer(params.question_id, params, client.env)
+    return m.Empty()
+
+
+@_handles(m.CANCEL)
+async def _cancel(hub: Hub, client: Connection, params: m.CancelParams) -> m.Cancelled:
+    async with hub.use(params.session_id) as live:
+        return m.Cancelled(cancelled=await live.session.cancel(params.run_id))
+
+
+@_handles(m.WITHDRAW)
+async def _withdraw(hub: Hub, client: Connection, params: m.WithdrawParams) -> m.Empty:
+    async with hub.use(params.session_id) as live:
+        live.session.withdraw(params.prompt_id)
+    return m.Empty()
+
+
+@_handles(m.GET)
+async def _get(hub: Hub, client: Connection, params: m.SessionRef) -> m.SessionDetails:
+    async with hub.use(params.session_id) as live:
+        return live.details()
+
+
+@_handles(m.LIST)
+async def _list(hub: Hub, client: Connection, params: m.ListParams) -> m.Sessions:
+    cwd = str(sessions.absolute(params.cwd, "cwd")) if params.cwd else None
+    before = _parse_cursor(params.cursor) if params.cursor else None
+    if params.follow:
+        hub.followers[client] = cwd
+    elif params.follow is False:
+        hub.followers.pop(client, None)
+    stored = await asyncio.to_thread(
+        hub.store.sessions, cwd=cwd, query=params.query, before=before, limit=params.limit + 1
+    )
+    words = (params.query or "").casefold().split()
+    for live in hub.open.values():
+        if not live.recorded and cwd in (None, (info := live.info()).cwd):
+            texts = (searchable(event).casefold() for event in live.state.history)
+            if any(all(word in text for word in words) for text in texts):
+                stored += [info] if before is None or _place(info) < before else []
+    page = sorted(stored, key=_place, reverse=True)[: params.limit]
+    cursor = "{!r}/{}".format(*_place(page[-1])) if len(stored) > params.limit else None
+    for info in page:
+        # An open session knows better: it may have changed while the store was read.
+        if (current := hub.open.get(info.session_id)) is not None:
+            info.status = current.session.status
+    return m.Sessions(sessions=page, next_cursor=cursor)
+
+
+def _place(info: m.SessionInfo) -> tuple[float, str]:
+    return info.updated_at, info.session_id
+
+
+def _parse_cursor(cursor: str) -> tuple[float, str]:
+    updated, _, session_id = cursor.partition("/")
+    try:
+        return float(updated), session_id
+    except ValueError:
+        raise UsageError("`cursor` must be the `nextCursor` of an earlier page.") from None
+
+
+@_handles(m.HISTORY)
+async def _history(hub: Hub, client: Connection, params: m.HistoryParams) -> m.History:
+    history = (await hub.read(params.session_id)).history
+    end = len(history) if params.before is None else min(params.before - 1, len(history))
+    page: list[Event] = []
+    size = 0
+    while len(page) < min(end, params.limit) and size < PAGE_BYTES:
+        page.append(history[end - len(page) - 1])
+        size += len(page[-1].model_dump_json())
+    return m.History(events=page[::-1], has_more=len(page) < end)
+
+
+@_handles(m.ARTIFACT)
+async def _artifact(hub: Hub, client: Connection, params: m.ArtifactParams) -> m.ArtifactContent:
+    found = await asyncio.to_thread(hub.store.artifact, params.session_id, params.artifact_id)
+    data = base64.b64encode(found.data).decode()
+    return m.ArtifactContent(media_type=found.media_type, data=data)
+
+
+@_handles(m.FORK)
+async def _fork(hub: Hub, client: Connection, params: m.ForkParams) -> m.SessionRef:
+    async with hub.use(params.session_id) as live:
+        return m.SessionRef(session_id=await sessions.copy(hub, live, params.at))
+
+
+@_handles(m.CONFIGURE)
+async def _configure(hub: Hub, client: Connection, params: m.ConfigureParams) -> m.Empty:
+    async with hub.use(params.session_id) as live:
+        sessions.configure(live, params, client.env)
+    return m.Empty()
+
+
+@_handles(m.DELETE)
+async def _delete(hub: Hub, client: Connection, params: m.SessionRef) -> m.Empty:
+    await hub.delete(params.session_id)
+    return m.Empty()
+
+
+@_handles(m.EXPORT)
+async def _export(hub: Hub, client: Connection, params: m.ExportParams) -> m.Empty:
+    target = sessions.absolute(params.path, "path")
+    state = await hub.read(params.session_id)
+    await asyncio.to_thread(export.write, hub.store, state.history.copy(), state.config, target)
+    return m.Empty()
+
+
+@_handles(m.MARKDOWN)
+async def _markdown(hub: Hub, client: Connection, params: m.SessionRef) -> m.Markdown:
+    state = await hub.read(params.session_id)
+    return m.Markdown(
+        text=await asyncio.to_thread(markdown.render, state.history.copy(), state.config)
+    )
+
+
+@_handles(m.IMPORT)
+async def _import(hub: Hub, client: Connection, params: m.ImportParams) -> m.Imported:
+    source = sessions.absolute(params.path, "path")
+    cwd = sessions.folder(params.cwd) if params.cwd else None
+    session_id, warnings = await asyncio.to_thread(export.read, hub.store, source, set(hub.open))
+    async with hub.use(session_id) as live:
+        live.session.configure(Config(cwd=str(cwd) if cwd else None))
+        hub.announce(live.info())
+        if reason := live.details().read_only:
+            warnings.append(reason)
+    return m.Imported(session_id=session_id, warnings=warnings)
+
+
+@_handles(m.COMMAND_LIST)
+async def _command_list(hub: Hub, client: Connection, params: m.SessionRef) -> m.Commands:
+    async with hub.use(params.session_id) as live:
+        return m.Commands(commands=commands.listed(hub, live))
+
+
+@_handles(m.COMMAND_RUN)
+async def _command_run(hub: Hub, client: Connection, params: m.CommandParams) -> m.CommandResult:
+    async with hub.use(params.session_id) as live:
+        return await commands.run(commands.Call(hub, live, client.env, params))

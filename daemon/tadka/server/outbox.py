@@ -1,0 +1,94 @@
+"""What waits to be written to one client. Sending never blocks, so no client can slow a run."""
+
+import asyncio
+from dataclasses import dataclass
+
+from tadka_protocol.events import Delta, Event
+from tadka_protocol.framing import frame
+from tadka_protocol.methods import EVENT
+
+MAX_BACKLOG = 16 * 1024 * 1024
+"""How many bytes may pile up behind a write that the client isn't reading, before it is cut off."""
+
+
+def notification(method: str, params: str) -> bytes:
+    return f'{{"jsonrpc":"2.0","method":"{method}","params":{params}}}'.encode()
+
+
+def encode_event(event: Event) -> bytes:
+    return notification(EVENT, event.model_dump_json())
+
+
+@dataclass
+class _Merged:
+    """Deltas of one stream that follow each other, to go out as one."""
+
+    first: Delta
+    parts: list[str]
+    end: int
+
+    def continued_by(self, delta: Delta) -> bool:
+        first = self.first
+        mine = (self.end, first.kind, first.call_id, first.session_id)
+        return mine == (delta.offset, delta.kind, delta.call_id, delta.session_id)
+
+    def body(self) -> bytes:
+        return encode_event(self.first.model_copy(update={"text": "".join(self.parts)}))
+
+
+class Outbox:
+    def __init__(self, writer: asyncio.StreamWriter) -> None:
+        self.backlog = 0
+        self._writer = writer
+        self._items: list[bytes | _Merged] = []
+        self._blocked = False
+        self._filled, self._emptied = asyncio.Event(), asyncio.Event()
+        self._emptied.set()
+        writer.transport.set_write_buffer_limits(0)  # So `drain` means that all is written.
+
+    def send(self, body: bytes) -> None:
+        if self._admit(len(body)):
+            self._items.append(body)
+
+    def send_delta(self, delta: Delta) -> None:
+        last = self._items[-1] if self._items else None
+        if isinstance(last, _Merged) and last.continued_by(delta):
+            if self._admit(len(delta.text.encode())):
+                last.parts.append(delta.text)
+                last.end += len(delta.text)
+        elif self._admit(len(delta.text.encode()) + 200):
+            self._items.append(_Merged(delta, [delta.text], delta.offset + len(delta.text)))
+
+    async def flushed(self) -> None:
+        """Wait until the client has taken everything, or is gone."""
+        await self._emptied.wait()
+
+    async def pump(self) -> None:
+        """Write for as long as the client is there."""
+        try:
+            while True:
+                await self._filled.wait()
+                items, self._items, self.backlog = self._items, [], 0
+                self._filled.clear()
+                bodies = (item if isinstance(item, bytes) else item.body() for item in items)
+                self._writer.write(b"".join(map(frame, bodies)))
+                self._blocked = True
+                await self._writer.drain()
+                self._blocked = False
+                if not self._items:
+                    self._emptied.set()
+        except ConnectionError:
+            self._writer.transport.abort()  # The reading side sees this, and cleans up.
+        finally:
+            self._emptied.set()
+
+    def _admit(self, size: int) -> bool:
+        if self._blocked and self.backlog > MAX_BACKLOG:
+            self._writer.transport.abort()
+        if self._writer.is_closing():
+            self._items.clear()
+            return False
+        self.backlog += size
+        self._filled.set()
+        self._emptied.clear()
+        return True

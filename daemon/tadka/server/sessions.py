@@ -1,0 +1,100 @@
+"""Making sessions and changing their settings, which methods and slash commands both do."""
+
+import asyncio
+import os
+from pathlib import Path
+
+from tadka.agent import choose_model
+from tadka.kernel.errors import ConfigError, UsageError
+from tadka.kernel.fork import fork
+from tadka.kernel.session import Env
+from tadka.kernel.state import State
+from tadka.policy import MODES, Permissions
+from tadka.presets import AGENTS, DEFAULT
+from tadka.providers.choice import choose
+from tadka.server.connection import Connection
+from tadka.server.hub import Hub
+from tadka.server.live import LiveSession, lendable
+from tadka.settings import load_settings
+from tadka_protocol.address import records
+from tadka_protocol.events import Config
+from tadka_protocol.methods import ConfigureParams, NewParams
+
+
+def absolute(path: str, name: str) -> Path:
+    if not path.startswith("/") or "\0" in path:
+        raise UsageError(f"`{name}` must be an absolute path, not {path[:200]!r}.")
+    return Path(os.path.realpath(path))
+
+
+def folder(path: str) -> Path:
+    resolved = absolute(path, "cwd")
+    if not os.path.isdir(resolved):
+        raise UsageError(f"{path[:200]!r} is not a folder. Give an existing one as `cwd`.")
+    if os.fsencode(resolved).decode(errors="replace") != str(resolved):
+        raise UsageError(f"The name of the folder {path!r} is not UTF-8. Rename it.")
+    return resolved
+
+
+def create(hub: Hub, client: Connection, params: NewParams) -> str:
+    """Check everything first, so that a refused request leaves no session behind."""
+    cwd, env = folder(params.cwd), client.env
+    settings = load_settings(hub.home, cwd)
+    mode = Permissions(
+        params.mode or settings.mode, params.allow or (), deny=params.deny or ()
+    ).mode
+    if (make := AGENTS.get(params.agent or DEFAULT)) is None:
+        raise ConfigError(f"There is no agent {params.agent!r}. Use one of: {', '.join(AGENTS)}.")
+    choice = choose_model(env, (params.model, params.provider), (settings.model, settings.provider))
+    agent = make(choice.model, choice.provider.name)
+    config = Config(
+        cwd=str(cwd),
+        agent=agent.name,
+        provider=choice.provider.name,
+        model=choice.model,
+        mode=mode,
+        allow=params.allow or [],
+        deny=params.deny or [],
+        lent_tools=lendable(params.tools, agent) if params.tools else None,
+    )
+    with hub.add(State(), recorded=records(env)) as live:
+        live.settings = settings
+        live.session.configure(config)
+        live.watch(client, 0, params.deltas)
+        if params.tools:
+            live.lend(client, params.tools)
+        return live.state.session_id
+
+
+def configure(live: LiveSession, params: ConfigureParams, env: Env) -> None:
+    Permissions(
+        MODES[0] if params.mode is None else params.mode, params.allow or (), deny=params.deny or ()
+    )
+    config = Config(
+        mode=params.mode,
+        effort=params.effort,
+        title=params.title,
+        allow=params.allow,
+        deny=params.deny,
+    )
+    if params.model or params.provider:
+        choice = choose(params.model, params.provider, env)
+        config.model, config.provider = choice.model, choice.provider.name
+    live.session.configure(config)
+
+
+async def copy(hub: Hub, live: LiveSession, at: int | None) -> str:
+    """Fork a session. The copy is recorded if the original is."""
+    events, config = live.state.history.copy(), live.state.config
+
+    def forked() -> State:
+        state = fork(events, config, at)
+        if live.recorded:
+            artifacts = hub.store.artifacts(live.state.session_id)
+            hub.store.append(state.session_id, state.history, artifacts)
+        return state
+
+    state = await asyncio.to_thread(forked)
+    with hub.add(state, recorded=live.recorded) as new:
+        hub.announce(new.info())
+    return state.session_id

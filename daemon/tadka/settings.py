@@ -1,0 +1,132 @@
+"""`settings.json`, in the home and in a project."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+from tadka.kernel.errors import ConfigError
+from tadka.policy import MODES, Permissions
+from tadka.policy.rules import anchored, parse_rule
+
+MAX_FILE = 1_000_000
+
+
+_Rule = Annotated[str, AfterValidator(lambda text: parse_rule(text).text)]
+_Mode = Annotated[str, AfterValidator(lambda mode: Permissions(mode).mode)]
+
+
+class _Rules(BaseModel):
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+    allow: list[_Rule] = []
+    ask: list[_Rule] = []
+    deny: list[_Rule] = []
+
+
+class _File(BaseModel):
+    model_config = ConfigDict(extra="allow", defer_build=True)
+    model: str | None = None
+    provider: str | None = None
+    mode: _Mode | None = None
+    permissions: _Rules = Field(default_factory=_Rules)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The home's settings and a project's, combined."""
+
+    model: str | None
+    provider: str | None
+    mode: str
+    allow: list[str]
+    ask: list[str]
+    deny: list[str]
+    warnings: list[str]
+
+
+def project_folder(cwd: Path, home: Path) -> Path | None:
+    """The nearest `.tadka/` from `cwd` up to the root of its git repository."""
+    folders = [cwd, *cwd.parents]
+    depth = next((n for n, folder in enumerate(folders) if (folder / ".git").exists()), 0)
+    found = (folder / ".tadka" for folder in folders[: depth + 1])
+    return next((path for path in found if path.is_dir() and path.resolve() != home), None)
+
+
+def load_settings(home: Path, cwd: Path) -> Settings:
+    """A project's file may come with a clone, so it can tighten permissions but not loosen them."""
+    warnings: list[str] = []
+    own = _load(home / "settings.json", warnings)
+    mode, ask, deny = own.mode or MODES[0], own.permissions.ask, own.permissions.deny
+    chosen = own
+    if folder := project_folder(cwd, home):
+        path = folder / "settings.json"
+        project = _load(path, warnings)
+        ask += [anchored(rule, folder.parent) for rule in project.permissions.ask]
+        deny += [anchored(rule, folder.parent) for rule in project.permissions.deny]
+        mode = min(mode, project.mode or mode, key=MODES.index)
+        if project.permissions.allow or project.mode not in (None, mode):
+            warnings.append(
+                f"{path}: a project can't grant permissions, so its allow rules and a looser mode "
+                f"are ignored. Put them in {home / 'settings.json'}."
+            )
+        if project.model or project.provider:
+            chosen = project
+    return Settings(chosen.model, chosen.provider, mode, own.permissions.allow, ask, deny, warnings)
+
+
+def read_text(path: Path) -> str:
+    """A file that a user wrote for Tadka, or "" if there is none."""
+    try:
+        if not path.exists():
+            return ""
+        if not path.is_file() or path.stat().st_size > MAX_FILE:
+            raise ConfigError(f"{path} must be a plain file of at most 1 MB. Fix or remove it.")
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise ConfigError(f"{path}, line {line}: this is not UTF-8. Save it as UTF-8.") from None
+    except OSError as error:
+        raise ConfigError(f"Can't read {path}: {error.strerror}. Fix or remove it.") from None
+
+
+def parse_object(path: Path, text: str) -> dict[str, Any]:
+    """The JSON object in a user's file."""
+    try:
+        data = json.loads(text) if text.strip() else {}
+    except json.JSONDecodeError as error:
+        raise ConfigError(
+            f"{path}, line {error.lineno}, column {error.colno}: {error.msg}. "
+            "Fix the JSON there; it allows no comments and no trailing commas."
+        ) from None
+    if not isinstance(data, dict):
+        raise ConfigError(f"{path}, line 1: the file must hold one JSON object, in braces.")
+    return data
+
+
+def _load(path: Path, warnings: list[str]) -> _File:
+    text = read_text(path)
+
+    def place(word: object) -> str:
+        line = text.count("\n", 0, max(0, text.find(json.dumps(word, ensure_ascii=False)))) + 1
+        return f"{path}, line {line}"
+
+    try:
+        file = _File.model_validate(parse_object(path, text))
+    except ValidationError as error:
+        problem = error.errors()[0]
+        keys = [key for key in problem["loc"] if isinstance(key, str)]
+        advice = {
+            "extra_forbidden": "there is no such key; use allow, ask or deny",
+            "model_type": "this should be an object with the keys allow, ask and deny",
+        }.get(problem["type"], problem["msg"].replace("Input", "this"))
+        if cause := problem.get("ctx", {}).get("error"):
+            raise ConfigError(f"{place(problem['input'])}: {cause}") from None
+        raise ConfigError(f"{place(keys[-1])}: {'.'.join(keys)}: {advice}.") from None
+    warnings += [
+        f"{place(key)}: {key!r} has no effect. The keys are {', '.join(_File.model_fields)}."
+        for key in file.model_extra or ()
+        if key != "$schema"
+    ]
+    return file

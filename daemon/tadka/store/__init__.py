@@ -1,0 +1,5 @@
+"""Where sessions are kept."""
+
+from tadka.store.sqlite import SqliteStore
+
+__all__ = ["SqliteStore"]

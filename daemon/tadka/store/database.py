@@ -1,0 +1,124 @@
+"""The SQLite file: its format, its connections, and what its failures mean to a user."""
+
+import os
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from tadka.kernel.errors import StoreError
+
+FORMAT = 1
+
+# `events` is the truth. `sessions` and `search` are derived from it, in the same transaction.
+_SCHEMA = """
+CREATE TABLE sessions (
+    key INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    cwd TEXT NOT NULL DEFAULT '',
+    title TEXT NOT NULL DEFAULT '',
+    model TEXT NOT NULL DEFAULT '',
+    status TEXT NOT NULL DEFAULT 'idle',
+    created REAL NOT NULL,
+    updated REAL NOT NULL,
+    last_seq INTEGER NOT NULL DEFAULT 0
+);
+CREATE INDEX sessions_by_time ON sessions (updated, id);
+CREATE INDEX sessions_by_folder ON sessions (cwd, updated, id);
+CREATE TABLE events (
+    key INTEGER PRIMARY KEY,
+    session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    seq INTEGER NOT NULL,
+    json TEXT NOT NULL,
+    UNIQUE (session, seq)
+);
+CREATE TABLE artifacts (
+    session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    id TEXT NOT NULL,
+    media_type TEXT NOT NULL,
+    data BLOB NOT NULL,
+    UNIQUE (session, id)
+);
+CREATE VIRTUAL TABLE search USING fts5 (text, tokenize = 'unicode61 remove_diacritics 2')
+"""
+
+
+class Database:
+    """One connection to write and one to read, so a slow read in a thread holds up no write."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._write_lock, self._read_lock = threading.Lock(), threading.Lock()
+        with self._explained("open"), ExitStack() as opened:
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not path.exists():
+                # SQLite gives its side files the mode of this one.
+                os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
+            self._writer = self._connect(opened)
+            if self._format() == 0:
+                self._create()
+            self._reader = self._connect(opened)
+            self._opened = opened.pop_all()
+
+    def close(self) -> None:
+        with self._write_lock, self._read_lock:
+            self._opened.close()
+
+    @contextmanager
+    def reading(self) -> Iterator[sqlite3.Connection]:
+        with self._read_lock, self._explained("read"):
+            yield self._reader
+
+    @contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        """One transaction."""
+        with self._write_lock, self._explained("write to"), self._writer:
+            self._writer.execute("BEGIN IMMEDIATE")
+            yield self._writer
+
+    def forget(self) -> None:
+        """Move deletions into the main file, and empty the journal, which has the old text."""
+        with self._write_lock, self._explained("write to"):
+            self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def _connect(self, opened: ExitStack) -> sqlite3.Connection:
+        connection = sqlite3.connect(self.path, isolation_level=None, check_same_thread=False)
+        opened.callback(connection.close)
+        # With WAL, NORMAL survives a crash of the process, and a power cut loses only the tail.
+        for pragma in ("synchronous = NORMAL", "foreign_keys = ON", "secure_delete = ON"):
+            connection.execute(f"PRAGMA {pragma}")
+        return connection
+
+    def _format(self) -> int:
+        found: int = self._writer.execute("PRAGMA user_version").fetchone()[0]
+        if found > FORMAT:
+            raise StoreError(
+                f"{self.path} has format {found}, and this Tadka reads up to {FORMAT}. It was left "
+                "untouched. Upgrade Tadka, or set TADKA_HOME to another folder."
+            )
+        return found
+
+    def _create(self) -> None:
+        self._writer.execute("PRAGMA journal_mode = WAL")
+        with self.writing() as db:
+            if self._format() == 0:  # Another process may have got here first.
+                for statement in _SCHEMA.split(";"):
+                    db.execute(statement)
+                db.execute(f"PRAGMA user_version = {FORMAT}")
+
+    @contextmanager
+    def _explained(self, verb: str) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            match getattr(error, "sqlite_errorcode", 0) & 0xFF:
+                case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
+                    fix = "Restore it from a backup, or move it away to start afresh."
+                case sqlite3.SQLITE_BUSY:
+                    fix = "Close the other program that is writing to it."
+                case _:
+                    fix = "Check that its disk has free space and that it is yours, then try again."
+            raise StoreError(
+                f"Can't {verb} the session store {self.path}: {error}. {fix}"
+            ) from error

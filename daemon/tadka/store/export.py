@@ -1,0 +1,152 @@
+"""A session as a folder: `meta.json`, `transcript.jsonl` and `artifacts/`."""
+
+import os
+import re
+import tempfile
+from codecs import BOM_UTF8
+from collections.abc import Container
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from tadka.kernel.errors import NotFound, StoreError, UsageError
+from tadka.kernel.function import explain
+from tadka.kernel.seams import Artifact
+from tadka.kernel.state import State, new_id
+from tadka.store.database import FORMAT
+from tadka.store.sqlite import SqliteStore
+from tadka_protocol import VERSION
+from tadka_protocol.events import Config, Configured, Event, parse_event
+from tadka_protocol.model import Model
+
+_ID = re.compile(r"\w[\w-]{0,63}", re.ASCII)
+
+
+class _Meta(Model):
+    format: int
+    written_by: str = ""
+    session_id: str = ""
+    title: str = ""
+    cwd: str = ""
+    last_seq: int = 0
+    artifacts: dict[str, str] = {}  # noqa: RUF012
+    """Media types, by artifact id."""
+
+
+def write(store: SqliteStore, events: list[Event], config: Config, target: Path) -> None:
+    """Write the folder whole, or not at all."""
+    session_id = events[0].session_id
+    artifacts = store.artifacts(session_id)
+    meta = _Meta(
+        format=FORMAT,
+        written_by=f"Tadka {VERSION}",
+        session_id=session_id,
+        title=config.title or "",
+        cwd=config.cwd or "",
+        last_seq=len(events),
+        artifacts={name: artifact.media_type for name, artifact in artifacts.items()},
+    )
+    try:
+        if target.exists() and (not target.is_dir() or any(target.iterdir())):
+            raise UsageError(f"{target} is in the way. Name a new or empty folder.")
+        target.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=target) as scratch:
+            draft = Path(scratch)
+            with (draft / "transcript.jsonl").open("w", encoding="utf-8") as transcript:
+                transcript.writelines(f"{event.model_dump_json()}\n" for event in events)
+            (draft / "artifacts").mkdir(mode=0o700)
+            for name, artifact in artifacts.items():
+                (draft / "artifacts" / name).write_bytes(artifact.data)
+            (draft / "meta.json").write_text(
+                meta.model_dump_json(indent=2) + "\n", encoding="utf-8"
+            )
+            for name in ("transcript.jsonl", "meta.json"):
+                (draft / name).chmod(0o600)
+            for name in ("artifacts", "transcript.jsonl", "meta.json"):
+                os.rename(draft / name, target / name)
+    except OSError as error:
+        raise StoreError(
+            f"Can't export to {target}: {error.strerror}. Try another folder."
+        ) from error
+
+
+def read(store: SqliteStore, source: Path, taken: Container[str]) -> tuple[str, list[str]]:
+    """Store the folder's session. Return its id, which is new if its own is taken, and warnings."""
+    warnings: list[str] = []
+    meta = _read_meta(source / "meta.json")
+    events = _read_transcript(source / "transcript.jsonl", warnings)
+    if len(events) < meta.last_seq and not warnings:
+        warnings.append(f"The transcript has {len(events)} of the {meta.last_seq} exported events.")
+    artifacts: dict[str, Artifact] = {}
+    for name, media_type in meta.artifacts.items():
+        path = source / "artifacts" / name
+        if _ID.fullmatch(name) and path.is_file() and not path.is_symlink():
+            artifacts[name] = Artifact(media_type, _read_bytes(path))
+        else:
+            warnings.append(f"The artifact {name!r} is missing.")
+    session_id = events[0].session_id
+    if (
+        not _ID.fullmatch(session_id)
+        or session_id in taken
+        or store.sessions(session_id=session_id)
+    ):
+        session_id = new_id("ses")
+    for event in events:
+        event.session_id = session_id
+    state = State.fold(session_id, events)
+    granted = [*(state.config.allow or ()), *state.approvals]
+    if state.config.mode not in (None, "default") or granted:
+        warnings.append(
+            f"The session keeps its mode ({state.config.mode}) and the rules that it was granted "
+            f"({', '.join(granted) or 'none'}). Check them before you prompt it."
+        )
+    store.append(session_id, events, artifacts)
+    return session_id, warnings
+
+
+def _read_bytes(path: Path) -> bytes:
+    try:
+        if not path.is_file():
+            raise NotFound(f"{path} is missing. Name a folder that an export wrote.")
+        return path.read_bytes()
+    except OSError as error:
+        raise StoreError(f"Can't read {path}: {error.strerror}.") from error
+
+
+def _read_meta(path: Path) -> _Meta:
+    try:
+        meta = _Meta.model_validate_json(_read_bytes(path).removeprefix(BOM_UTF8))
+    except ValidationError as error:
+        raise UsageError(f"{path} is damaged: {explain(error)}. Export it again.") from None
+    if meta.format > FORMAT:
+        raise StoreError(
+            f"{path} has format {meta.format}, and this Tadka reads up to {FORMAT}. Upgrade Tadka."
+        )
+    return meta
+
+
+def _read_transcript(path: Path, warnings: list[str]) -> list[Event]:
+    # Bytes, because a torn line may end inside a character, and text splits at U+2028.
+    numbered = enumerate(_read_bytes(path).removeprefix(BOM_UTF8).splitlines(), 1)
+    lines = [(number, line) for number, line in numbered if line.strip()]
+    events: list[Event] = []
+    for number, line in lines:
+        try:
+            event = parse_event(line)
+        except ValidationError as error:
+            if number == lines[-1][0] and error.errors()[0]["type"] == "json_invalid":
+                warnings.append(f"{path}, line {number}: the last line is torn, and was left out.")
+                break
+            raise UsageError(
+                f"{path}, line {number}: {explain(error)}. Repair that line, or cut the file "
+                "there. Nothing was imported."
+            ) from None
+        if event.seq != len(events) + 1:
+            raise UsageError(
+                f"{path}, line {number}: event {len(events) + 1} should be here, not {event.seq}. "
+                "Restore the missing lines, or cut the file there. Nothing was imported."
+            )
+        events.append(event)
+    if not events or not isinstance(events[0], Configured):
+        raise UsageError(f"{path} must begin with a `configured` event. Export the session again.")
+    return events

@@ -1,0 +1,74 @@
+"""A session as a Markdown document, for people to read."""
+
+import re
+from collections.abc import Iterator
+
+from tadka_protocol.events import (
+    Answered,
+    Config,
+    Event,
+    MessageAdded,
+    Question,
+    RunFinished,
+    ToolFinished,
+    ToolStarted,
+)
+
+_HEADINGS = {"user": "User", "notice": "Notice", "assistant": "Assistant"}
+
+
+def render(events: list[Event], config: Config) -> str:
+    head = [
+        f"# {_escaped(config.title or 'Untitled')}",
+        _escaped(f"Session {events[0].session_id}, in {config.cwd}, with {config.model}."),
+    ]
+    return "\n\n".join([*head, *_parts(events)]) + "\n"
+
+
+def _parts(events: list[Event]) -> Iterator[str]:
+    speaker = None
+    titles: dict[str | None, str] = {}
+    for event in events:
+        match event:
+            case MessageAdded(message=message):
+                if message.role != speaker or speaker == "user":
+                    speaker = message.role
+                    yield f"## {_HEADINGS.get(speaker, speaker)}"
+                if text := message.text.strip():
+                    yield _closed(text)
+            case ToolStarted():
+                titles[event.call_id] = event.title
+            case Question():
+                titles[event.call_id] = event.title
+                yield f"**Question:** {_escaped(event.title)}"
+            case Answered():
+                answer = "withdrawn" if event.withdrawn else event.option
+                yield f"**Answer:** {_escaped(': '.join(filter(None, [answer, event.text])))}"
+            case ToolFinished():
+                title = _escaped(titles.get(event.call_id, event.tool))
+                yield f"**{'Failed' if event.is_error else 'Tool'}:** {title}"
+                yield _fenced(event.diff, "diff") if event.diff else _fenced(event.text)
+            case RunFinished() if event.status != "completed":
+                reason = f" {_escaped(event.error.message)}" if event.error else ""
+                yield f"**The run ended: {event.status}.**{reason}"
+
+
+def _escaped(text: str) -> str:
+    """One line that shows as it is."""
+    return re.sub(r"([\\`*\[\]<&]|\b_|_\b)", r"\\\1", " ".join(text.split()))
+
+
+def _fenced(text: str, language: str = "") -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+
+
+def _closed(text: str) -> str:
+    """A message is Markdown already, but one cut inside a code block would swallow the rest."""
+    fence = ""
+    for mark, rest in re.findall(r"^ {0,3}(`{3,}|~{3,})(.*)$", text, re.MULTILINE):
+        if not fence:
+            fence = "" if mark[0] == "`" and "`" in rest else mark
+        elif mark.startswith(fence) and not rest.strip():
+            fence = ""
+    return f"{text}\n{fence}" if fence else text

@@ -1,0 +1,336 @@
+"""The requests and notifications of the protocol, with their params and results."""
+
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, TypeVar
+
+from pydantic import Field
+
+from tadka_protocol.events import (
+    Answer,
+    AnyEvent,
+    Delivery,
+    Question,
+    Queued,
+    RunResult,
+    SessionStatus,
+)
+from tadka_protocol.messages import Image, ToolSpec, Usage
+from tadka_protocol.model import Maybe, Model
+
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+
+
+class Empty(Model):
+    """No fields."""
+
+
+class SessionRef(Model):
+    """Names a session."""
+
+    session_id: str
+
+
+class SessionInfo(SessionRef):
+    """A session, as a list shows it."""
+
+    cwd: str
+    title: str
+    """The first prompt, cut, unless it was changed. Empty before any prompt."""
+    model: str
+    status: SessionStatus
+    created_at: float
+    updated_at: float
+    last_seq: int
+    recorded: bool = True
+    """False when it lives in the daemon's memory only."""
+    snippet: Maybe[str] = None
+    """In a search, the text around a match."""
+
+
+class NewParams(Model):
+    cwd: str
+    """The session's folder, as an absolute path."""
+    model: Maybe[str] = None
+    provider: Maybe[str] = None
+    agent: Maybe[str] = None
+    mode: Maybe[str] = None
+    allow: Maybe[list[str]] = None
+    deny: Maybe[list[str]] = None
+    tools: Maybe[list[ToolSpec]] = None
+    """Tools that this client lends. It is sent `tool/call` for each call."""
+    deltas: bool = True
+    """False to be sent no `delta` events."""
+
+
+class AttachParams(SessionRef):
+    after: int = Field(default=0, ge=0)
+    """The last `seq` that the client already has."""
+    tools: Maybe[list[ToolSpec]] = None
+    """Tools that this client lends from now on, beside or in place of those of the same name."""
+    deltas: bool = True
+    """False to be sent no `delta` events."""
+
+
+class Attached(Model):
+    last_seq: int
+
+
+class PromptParams(SessionRef):
+    text: str = ""
+    """With no text, the agent continues from where it stopped."""
+    delivery: Delivery = "queue"
+    """While a run is open: wait for a run of its own, or join that run before its next request."""
+    unattended: bool = False
+    """Deny what would ask."""
+    prompt_id: Maybe[str] = Field(default=None, min_length=1, max_length=200)
+    """The client's own name for this prompt. Sending it again starts nothing new."""
+    max_turns: Maybe[int] = Field(default=None, ge=1)
+
+
+class RunRef(Model):
+    run_id: str
+
+
+class WaitParams(SessionRef, RunRef):
+    pass
+
+
+class AnswerParams(Answer, SessionRef):
+    question_id: str
+
+
+class CancelParams(SessionRef):
+    run_id: Maybe[str] = None
+    """Cancel only this run, whether open or still in the queue. By default, the open run."""
+
+
+class Cancelled(Model):
+    cancelled: bool
+    """False when there was nothing to cancel."""
+
+
+class WithdrawParams(SessionRef):
+    prompt_id: str
+
+
+class SessionDetails(SessionInfo):
+    agent: str
+    provider: str
+    mode: str
+    effort: Maybe[str] = None
+    allow: list[str]
+    deny: list[str]
+    run_id: Maybe[str] = None
+    """The open run."""
+    questions: list[Question]
+    queue: list[Queued]
+    usage: Usage
+    read_only: Maybe[str] = None
+    """Why the session can't run, if it can't."""
+
+
+class ListParams(Model):
+    cwd: Maybe[str] = None
+    """Only the sessions of this folder."""
+    query: Maybe[str] = Field(default=None, max_length=1000)
+    """Only sessions with a title, prompt, reply or tool call that has all of these words."""
+    limit: int = Field(default=50, ge=1, le=1000)
+    cursor: Maybe[str] = None
+    """The `nextCursor` of the page before."""
+    follow: Maybe[bool] = None
+    """True to be sent `session/changed` from now on (within `cwd`, if given); false to stop."""
+
+
+class Sessions(Model):
+    sessions: list[SessionInfo]
+    """The most recently changed first."""
+    next_cursor: Maybe[str] = None
+
+
+class SessionChanged(SessionInfo):
+    deleted: bool = False
+
+
+class HistoryParams(SessionRef):
+    before: Maybe[int] = Field(default=None, ge=1)
+    """Only events with a lower `seq`. By default, from the end."""
+    limit: int = Field(default=200, ge=1, le=1000)
+
+
+class History(Model):
+    events: list[AnyEvent]
+    """Oldest first. A page stops early at about 4 MB."""
+    has_more: bool
+
+
+class ArtifactParams(SessionRef):
+    artifact_id: str
+
+
+class ArtifactContent(Model):
+    media_type: str
+    data: str
+    """Base64."""
+
+
+class ForkParams(SessionRef):
+    at: Maybe[int] = Field(default=None, ge=0)
+    """The last `seq` to keep. By default, all."""
+
+
+class ConfigureParams(SessionRef):
+    model: Maybe[str] = None
+    """With `provider`, it holds from the next run."""
+    provider: Maybe[str] = None
+    mode: Maybe[str] = None
+    """Like the rules, it holds from the next tool call."""
+    effort: Maybe[Effort] = None
+    title: Maybe[str] = Field(default=None, min_length=1, max_length=200)
+    allow: Maybe[list[str]] = None
+    """Replaces the session's own allow rules."""
+    deny: Maybe[list[str]] = None
+    """Replaces the session's own deny rules."""
+
+
+class ExportParams(SessionRef):
+    path: str
+    """A new or empty folder on the daemon's machine, as an absolute path."""
+
+
+class Markdown(Model):
+    text: str
+
+
+class ImportParams(Model):
+    path: str
+    """A folder that `session/export` wrote, as an absolute path."""
+    cwd: Maybe[str] = None
+    """The folder to work in from now on, if it is not the one that the session had."""
+
+
+class Imported(SessionRef):
+    warnings: list[str]
+
+
+class CommandInfo(Model):
+    name: str
+    """Without the slash."""
+    usage: str
+    description: str
+
+
+class Commands(Model):
+    commands: list[CommandInfo]
+
+
+class CommandParams(SessionRef):
+    name: str
+    arguments: str = ""
+    unattended: bool = False
+    """With `maxTurns`, as in `session/prompt`, for a command that starts a run."""
+    max_turns: Maybe[int] = Field(default=None, ge=1)
+
+
+class CommandResult(Model):
+    text: str = ""
+    """What to show."""
+    session_id: Maybe[str] = None
+    """A session that the client should move to."""
+    run_id: Maybe[str] = None
+    """The run that the command started."""
+
+
+class DaemonStatus(Model):
+    pid: int
+    socket: Maybe[str] = None
+    """A private daemon has none."""
+    version: str
+    protocol: int
+    clients: int
+    """Connections other than the caller's."""
+    runs: int
+    """Runs that are at work, or waiting for an answer."""
+
+
+class StopParams(Model):
+    if_idle: bool = False
+    """Fail with `BUSY` if there is a run, another client or an unrecorded session."""
+
+
+class Environment(Model):
+    env: dict[str, str]
+
+
+class ToolCallParams(SessionRef):
+    call_id: str
+    name: str
+    args: dict[str, Any]
+
+
+class ToolCallResult(Model):
+    text: str
+    is_error: bool = False
+    images: list[Image] = Field(default_factory=list)
+
+
+P = TypeVar("P", bound=Model)
+R = TypeVar("R", bound=Model)
+
+
+@dataclass(frozen=True)
+class Method(Generic[P, R]):
+    name: str
+    params: type[P]
+    result: type[R]
+    summary: str
+
+
+NEW = Method("session/new", NewParams, SessionRef, "Make a session, and attach the caller.")
+ATTACH = Method(
+    "session/attach",
+    AttachParams,
+    Attached,
+    "Send every event after the cursor, then the reply, then the text so far and live events.",
+)
+DETACH = Method(
+    "session/detach", SessionRef, Empty, "Stop this client's events and take back its tools."
+)
+PROMPT = Method("session/prompt", PromptParams, RunRef, "Store a prompt, and name its run.")
+WAIT = Method("run/wait", WaitParams, RunResult, "Answer when the run has ended.")
+ANSWER = Method("session/answer", AnswerParams, Empty, "Answer a question. The first answer wins.")
+CANCEL = Method(
+    "session/cancel", CancelParams, Cancelled, "End a run. The next prompt in the queue starts."
+)
+WITHDRAW = Method("session/withdraw", WithdrawParams, Empty, "Take back a prompt that waits.")
+GET = Method("session/get", SessionRef, SessionDetails, "The session as it is now.")
+LIST = Method("session/list", ListParams, Sessions, "List or search the sessions.")
+HISTORY = Method("session/history", HistoryParams, History, "Stored events, paged backwards.")
+ARTIFACT = Method("artifact/read", ArtifactParams, ArtifactContent, "An artifact's content.")
+FORK = Method(
+    "session/fork", ForkParams, SessionRef, "Copy a session, with no open call, question or queue."
+)
+CONFIGURE = Method("session/configure", ConfigureParams, Empty, "Change a session's settings.")
+DELETE = Method("session/delete", SessionRef, Empty, "Cancel its runs, and delete it for good.")
+EXPORT = Method("session/export", ExportParams, Empty, "Write a session to a folder.")
+MARKDOWN = Method("session/markdown", SessionRef, Markdown, "A session as a Markdown document.")
+IMPORT = Method(
+    "session/import", ImportParams, Imported, "Add an exported session; its id is kept if free."
+)
+COMMAND_LIST = Method("command/list", SessionRef, Commands, "The session's slash commands.")
+COMMAND_RUN = Method("command/run", CommandParams, CommandResult, "Run a slash command.")
+STATUS = Method("daemon/status", Empty, DaemonStatus, "About the daemon. It needs no handshake.")
+STOP = Method("daemon/stop", StopParams, Empty, "End the daemon. It needs no handshake.")
+
+REQUESTS: list[Method[Any, Any]] = [
+    *(NEW, ATTACH, DETACH, PROMPT, WAIT, ANSWER, CANCEL, WITHDRAW, GET, LIST, HISTORY, ARTIFACT),
+    *(FORK, CONFIGURE, DELETE, EXPORT, MARKDOWN, IMPORT, COMMAND_LIST, COMMAND_RUN, STATUS, STOP),
+]
+"""What a client may ask of the daemon."""
+
+TOOL_CALL = Method("tool/call", ToolCallParams, ToolCallResult, "Run a tool that the client lent.")
+"""What the daemon may ask of a client."""
+
+ENVIRONMENT = "client/environment"
+EVENT = "session/event"
+CHANGED = "session/changed"
+STOPPING = "daemon/stopping"
