@@ -70,7 +70,7 @@ class Child:
     async def wait(self, stream: Stream | None, *, for_end: bool = False) -> None:
         """Wait until it is ready or has ended, passing its news on to `stream`."""
         loop, changed = asyncio.get_running_loop(), asyncio.Event()
-        told: dict[str, dict[str, Any]] = {}
+        told: tuple[object, object] = (None, None)
 
         def wake() -> None:
             if not loop.is_closed():
@@ -82,11 +82,12 @@ class Child:
             while True:
                 changed.clear()
                 over = self.ended or (self.ready is not None and not for_end)
-                for kind in ("info", "progress"):
-                    news = self._reports.get(kind)
-                    if stream and news and news != told.get(kind):
-                        told[kind] = news
-                        (stream.info if kind == "info" else stream.progress)(**news)
+                info, progress = self._reports.get("info"), self._reports.get("progress")
+                if stream and info and info is not told[0]:
+                    stream.info(info["text"])
+                if stream and progress and progress is not told[1]:
+                    stream.progress(progress["title"], progress.get("done"), progress.get("total"))
+                told = (info, progress)
                 if over:
                     return
                 await changed.wait()

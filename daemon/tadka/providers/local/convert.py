@@ -8,14 +8,13 @@ from typing import Any
 
 import gguf
 import numpy as np
+from gguf import GGMLQuantizationType
 from gguf.utility import LocalTensor, SafetensorsLocal
 from numpy.typing import NDArray
 
 SOURCES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
 SHRINK = 34 / 64
 """Q8_0 stores 32 weights in 34 bytes, where the published bfloat16 takes 64."""
-
-_Type = gguf.GGMLQuantizationType
 
 
 def convert(source: Path, target: Path, progress: Callable[[int, int], None]) -> None:
@@ -36,7 +35,8 @@ def convert(source: Path, target: Path, progress: Callable[[int, int], None]) ->
     writer.write_ti_data_to_file()
     done, total = 0, sum(tensor.data_range.size for tensor in tensors.values())
     for name, tensor in tensors.items():
-        weights = gguf.dequantize(tensor.mmap_bytes(), _Type[tensor.dtype]).reshape(tensor.shape)
+        published_as = GGMLQuantizationType[tensor.dtype]
+        weights = gguf.dequantize(tensor.mmap_bytes(), published_as).reshape(tensor.shape)
         if name.endswith("q_proj.weight"):
             weights = _pair_rows(weights, config["num_attention_heads"])
         elif name.endswith("k_proj.weight"):
@@ -47,8 +47,8 @@ def convert(source: Path, target: Path, progress: Callable[[int, int], None]) ->
     writer.close()
 
 
-def _stored_as(tensor: LocalTensor) -> gguf.GGMLQuantizationType:
-    return _Type.Q8_0 if len(tensor.shape) == 2 else _Type.F32
+def _stored_as(tensor: LocalTensor) -> GGMLQuantizationType:
+    return GGMLQuantizationType.Q8_0 if len(tensor.shape) == 2 else GGMLQuantizationType.F32
 
 
 def _pair_rows(weights: NDArray[Any], heads: int) -> NDArray[Any]:

@@ -11,13 +11,12 @@ import shutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import huggingface_hub as hub
 from huggingface_hub import constants, errors
-from huggingface_hub.utils import httpx, tqdm
+from huggingface_hub.utils import httpx, tqdm  # type: ignore[attr-defined]
 
 from tadka.kernel.errors import ConfigError, ProviderError, Unreachable
 from tadka.providers.local.convert import SHRINK, SOURCES, convert
@@ -35,7 +34,7 @@ def fetch(scratch: Path, repo: str, choice: str, cache: str) -> None:
         # Asked first, so that a mistyped name leaves no folder behind.
         info = hub.model_info(repo, timeout=constants.HF_HUB_DOWNLOAD_TIMEOUT)
         listed = [file.rfilename for file in info.siblings or ()]
-        files = [f"{Path(repo).name}-Q8_0.gguf"] if repo == STARTER else _choose(model, listed)
+        files = [f"{Path(repo).name}-Q8_0.gguf"] if repo == STARTER else choose_files(model, listed)
         with _locked(model):
             if not all((model.folder / file).exists() for file in files):
                 for stale in model.folder.glob(".partial-*"):
@@ -53,7 +52,7 @@ def fetch(scratch: Path, repo: str, choice: str, cache: str) -> None:
                 model.link.symlink_to(Path("..", files[0]))
 
 
-def _choose(model: HubModel, listed: list[str]) -> list[str]:
+def choose_files(model: HubModel, listed: list[str]) -> list[str]:
     """The files that the name means: one, or all the parts of a split model, in order."""
     builds: dict[str, list[str]] = {}
     for file in sorted(listed):
@@ -112,13 +111,12 @@ def _download(
     meter = _meter(f"Downloading {model.repo}")
     meter(0, total)
     for index, file in enumerate(files):
-        before = sum(sizes[:index])
         hub.hf_hub_download(
             model.repo,
             file,
             revision=revision,
             local_dir=scratch,
-            tqdm_class=_bar(partial(lambda start, done: meter(start + done, total), before)),
+            tqdm_class=_bar(meter, sum(sizes[:index]), total),
         )
     meter(total, total)
 
@@ -144,15 +142,15 @@ def _meter(title: str) -> Callable[[int, int], None]:
     return meter
 
 
-def _bar(advance: Callable[[int], None]) -> type[tqdm]:
+def _bar(meter: Callable[[int, int], None], start: int, total: int) -> type[tqdm]:
     """The hub's client tells of progress only through a progress bar's class."""
 
     class Bar(tqdm):
-        done = 0
+        done = start
 
         def update(self, n: Any = 1) -> None:
             self.done += int(n or 0)
-            advance(self.done)
+            meter(self.done, total)
 
     return Bar
 

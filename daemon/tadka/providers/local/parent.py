@@ -24,4 +24,7 @@ def work_for_parent(work: Callable[..., None]) -> NoReturn:
     except TadkaError as error:
         report("error", kind=error.kind, text=str(error)[:4000])
         sys.exit(1)
+    except Exception as error:
+        # A traceback would push a library's own account of the cause out of the last words.
+        sys.exit(f"{type(error).__name__}: {error}")
     sys.exit(0)

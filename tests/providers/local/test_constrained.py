@@ -1,0 +1,190 @@
+"""Tool calls as constrained text, against the scripted server."""
+
+import json
+
+import jsonschema
+import pytest
+from pydantic import BaseModel, Field
+
+from tadka.kernel.errors import ProviderError
+from tadka.kernel.function import tool
+from tadka.providers.local.constrained import Constrained
+from tadka.providers.local.fitting import fit
+from tadka.providers.openai_chat import schema_format
+from tadka.starter import starter_tools
+from tadka_protocol.messages import ToolCall
+from tests.providers.talk import PNG, Recorder, ask, assistant, connect, results, user
+from tests.support.model_server import Reply
+
+TOOLS = [item.spec for item in starter_tools()]
+DONE = {"answer": "Done."}
+
+
+@pytest.fixture
+def turn(server, tmp_path):
+    """Plays one turn in which the model writes `replies`."""
+    (tmp_path / "a.py").write_text("x = 1\n")
+
+    def decoder(schema):
+        return connect(server, "openai", extra_body=schema and schema_format(schema))
+
+    async def turn(messages, *replies, **fields):
+        server.script(*(json.dumps(r) if isinstance(r, dict) else r for r in replies))
+        fields = {"tools": TOOLS, "cwd": tmp_path} | fields
+        return await ask(Constrained(decoder, max_calls=4), *messages, **fields)
+
+    return turn
+
+
+def allows(server, reply):
+    schema = server.requests[-1].body["response_format"]["json_schema"]["schema"]
+    return jsonschema.Draft202012Validator(schema).is_valid(reply)
+
+
+def did(name, result="ok", is_error=False, **args):
+    call = assistant(ToolCall(id="call", name=name, args=args))
+    return [call, results(call, result, is_error=is_error)]
+
+
+async def test_a_call_comes_back_as_an_ordinary_block_and_streams_nothing(turn, server):
+    reply = await turn(
+        [user("Look")], {"tool": "read", "path": "a.py"}, stream=(seen := Recorder())
+    )
+    assert reply.content == [ToolCall(name="read", args={"path": "a.py"})]
+    assert (reply.stop_reason, seen.shown, server.requests[0].tools) == ("toolUse", "", [])
+
+
+@pytest.mark.parametrize("size", [1, 5])
+async def test_an_answer_streams_without_its_markup_wherever_it_is_cut(turn, size):
+    text = 'Say "hi"\n\\ é 😀 {"tool": "bash"}'
+    written = Reply(text=json.dumps({"answer": text}), size=size)
+    reply = await turn([user("Hi")], written, stream=(seen := Recorder()))
+    assert (reply.text, seen.shown, reply.calls) == (text, text, [])
+
+
+async def test_a_retry_starts_the_streamed_answer_afresh(turn):
+    broken = Reply(text='{"answer": "A first attempt that breaks off"}', cut=True)
+    await turn([user("Hi")], broken, DONE, stream=(seen := Recorder()))
+    assert (seen.shown, len(seen.retries)) == ("Done.", 1)
+
+
+async def test_a_reply_cut_by_the_output_limit_is_not_passed_off_as_whole(turn):
+    answer = await turn([user("Hi")], Reply(text='{"answer": "It is', stop="length"))
+    assert (answer.text, answer.stop_reason) == ("It is", "length")
+    call = await turn([user("Hi")], Reply(text='{"tool": "bash", "command": "rm a', stop="length"))
+    assert (call.calls[0].args, call.stop_reason) == ({}, "length")
+    assert "cut off" in call.calls[0].invalid
+
+
+async def test_a_server_that_ignores_the_schema_is_reported(turn):
+    with pytest.raises(ProviderError, match="neither a tool call nor an answer: 'Sure!'"):
+        await turn([user("Hi")], "Sure!")
+
+
+async def test_each_prompt_extends_the_last_even_when_the_folder_changes(turn, server, tmp_path):
+    history = [user("What is x in a.py?")]
+    await turn(history, {"tool": "read", "path": "a.py"})
+    (tmp_path / "new.txt").touch()
+    history += did("read", "1\tx = 1", path="a.py")
+    await turn(history, DONE)
+    await turn([*history, assistant("Done."), user("Thanks")], DONE)
+    first, second, third = (heard.body["messages"] for heard in server.requests)
+    assert (second[: len(first)], third[: len(second)]) == (first, second)
+    assert "Files here: a.py" in first[-1]["content"]
+    assert second[-1]["content"] == "Result of read:\nx = 1\n\nThe request was: What is x in a.py?"
+
+
+@pytest.mark.parametrize(
+    ("history", "may_answer"),
+    [
+        ([user("What is in `a.py`?")], False),
+        ([user("Explain ./a.py."), *did("bash", command="ls")], False),
+        ([user("What is in missing.py?")], True),
+        ([user("What is in a.py?"), *did("read", path="./a.py")], True),
+        ([user("What is in a.py?"), *did("read", "Denied", True, path="a.py")], True),
+        ([user("Look"), *did("read", path="a.py"), assistant("Yes"), user("And a.py?")], True),
+    ],
+)
+async def test_a_named_file_must_be_tried_before_an_answer(turn, server, history, may_answer):
+    await turn(history, {"tool": "search", "pattern": "x"})
+    assert allows(server, DONE) == may_answer
+    assert allows(server, {"tool": "read", "path": "a.py"})
+
+
+async def test_an_edit_must_name_a_line_that_a_read_file_has_once(turn, server):
+    def edit(path, old):
+        return {"tool": "edit", "path": path, "old_string": old, "new_string": "z"}
+
+    history = [user("Fix it")]
+    await turn(history, DONE)
+    assert not allows(server, edit("a.py", "x = 1"))
+    history += did("read", "1\t    x = 1\n2\tpass\n3\tpass", path="a.py")
+    await turn(history, DONE)
+    assert allows(server, edit("a.py", "x = 1"))
+    for wrong in (edit("a.py", "pass"), edit("a.py", "y"), edit("b.py", "x = 1")):
+        assert not allows(server, wrong)
+    history += did("edit", path="a.py", old_string="x = 1", new_string="x = 2")
+    await turn(history, DONE)
+    assert allows(server, edit("a.py", "x = 2"))
+    assert not allows(server, edit("a.py", "x = 1"))
+
+
+async def test_writing_over_a_file_is_withdrawn_but_a_new_file_is_not(turn, server):
+    over, new = ({"tool": "write", "path": path, "content": ""} for path in ("a.py", "b.py"))
+    reply = await turn([user("Fix it")], over, {"tool": "read", "path": "a.py"})
+    assert (reply.calls[0].name, reply.usage.output_tokens) == ("read", 10)
+    assert not allows(server, over)
+    assert (await turn([user("Add it")], new)).calls[0].args["path"] == "b.py"
+
+
+async def test_a_repeated_call_forces_an_answer_unless_a_file_changed_since(turn, server):
+    again = {"tool": "bash", "command": "make"}
+    history = [user("Build"), *did("bash", command="make")]
+    assert (await turn(history, again, DONE)).text == "Done."
+    assert not allows(server, again)
+    history += did("write", path="b.py", content="")
+    assert (await turn(history, again)).calls[0].name == "bash"
+
+
+async def test_the_model_must_answer_once_its_calls_are_spent(turn, server):
+    steps = [message for word in "wxyz" for message in did("search", pattern=word)]
+    await turn([user("Find it in a.py"), *steps], DONE)
+    assert allows(server, DONE)
+    assert not allows(server, {"tool": "read", "path": "a.py"})
+
+
+class Part(BaseModel):
+    code: str = Field(pattern=r"(?i)\bp\d+")
+    parts: list["Part"] = []
+
+
+async def test_a_users_own_tool_may_have_nested_arguments_and_awkward_names(turn, server):
+    @tool
+    def order(tool: str, answer: Part, rush: bool = False) -> str:
+        """Order a part."""
+
+    args = {"tool": "saw", "answer": {"code": "p1", "parts": [{"code": "p2"}]}}
+    written = {"_tool": "order", **args}
+    reply = await turn([user("Order")], written, tools=[order.spec], stream=(seen := Recorder()))
+    assert (reply.content, seen.shown) == ([ToolCall(name="order", args=args)], "")
+    assert allows(server, written)
+    assert not allows(server, written | {"answer": {"code": 1}})
+    assert "a.py" not in server.requests[0].prompt
+
+
+async def test_with_no_tools_the_model_just_talks(turn, server):
+    assert (await turn([user("Hi")], "Hello.", tools=[])).text == "Hello."
+    assert "response_format" not in server.requests[0].body
+    assert server.requests[0].system == "Be brief."
+
+
+def test_a_long_file_keeps_its_head_and_long_output_both_ends():
+    text = "".join(f"line {number}\n" for number in range(1000))
+    history = [user("See", PNG), *did("read", text, path="a"), *did("bash", text, command="a")]
+    fitted = fit(history, 100, seen := Recorder())
+    file, output = (fitted[index].content[0].text for index in (2, 4))
+    assert file.startswith("line 0\n")
+    assert file.endswith("line 12\n[The file is too long to show. Only its first part is above.]")
+    assert (output[:7], output[-9:], len(output) < 150) == ("line 0\n", "line 999\n", True)
+    assert "can't see" in fitted[0].text
+    assert len(seen.infos) == 1
