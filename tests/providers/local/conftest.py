@@ -14,7 +14,8 @@ from tests.providers.local.hub import Hub
 @pytest.fixture(scope="session")
 def tiny():
     if not available():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs the `local` extra")
+        lacking = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        lacking("the `local` extra is not installed")
     from tests.providers.local import tiny
 
     return tiny

@@ -95,20 +95,33 @@ async def test_each_prompt_extends_the_last_even_when_the_folder_changes(turn, s
 
 
 @pytest.mark.parametrize(
-    ("history", "may_answer"),
+    ("history", "is_free"),
     [
         ([user("What is in `a.py`?")], False),
         ([user("Explain ./a.py."), *did("bash", command="ls")], False),
+        ([user("Explain a.py."), *did("search", pattern="a.py")], False),
         ([user("What is in missing.py?")], True),
         ([user("What is in a.py?"), *did("read", path="./a.py")], True),
         ([user("What is in a.py?"), *did("read", "Denied", True, path="a.py")], True),
         ([user("Look"), *did("read", path="a.py"), assistant("Yes"), user("And a.py?")], True),
     ],
 )
-async def test_a_named_file_must_be_tried_before_an_answer(turn, server, history, may_answer):
-    await turn(history, {"tool": "search", "pattern": "x"})
-    assert allows(server, DONE) == may_answer
+async def test_a_named_file_must_be_read_before_anything_else(turn, server, history, is_free):
+    await turn(history, DONE)
+    others = [DONE, {"tool": "search", "pattern": "x"}, {"tool": "read", "path": "b.py"}]
+    assert [allows(server, reply) for reply in others] == [is_free] * 3
     assert allows(server, {"tool": "read", "path": "a.py"})
+
+
+async def test_a_few_named_files_are_each_read_but_a_listing_forces_nothing(turn, server, tmp_path):
+    for name in "bcd":
+        (tmp_path / f"{name}.py").touch()
+    await turn([user("Compare a.py with b.py"), *did("read", path="a.py")], DONE)
+    assert not allows(server, DONE)
+    assert allows(server, {"tool": "read", "path": "b.py"})
+    assert not allows(server, {"tool": "read", "path": "a.py"})
+    await turn([user("Count these: a.py b.py c.py d.py")], DONE)
+    assert allows(server, DONE)
 
 
 async def test_an_edit_must_name_a_line_that_a_read_file_has_once(turn, server):
@@ -185,6 +198,6 @@ def test_a_long_file_keeps_its_head_and_long_output_both_ends():
     file, output = (fitted[index].content[0].text for index in (2, 4))
     assert file.startswith("line 0\n")
     assert file.endswith("line 12\n[The file is too long to show. Only its first part is above.]")
-    assert (output[:7], output[-9:], len(output) < 150) == ("line 0\n", "line 999\n", True)
+    assert (output[:7], output[-9:], len(output) < 100) == ("line 0\n", "line 999\n", True)
     assert "can't see" in fitted[0].text
     assert len(seen.infos) == 1

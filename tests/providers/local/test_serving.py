@@ -140,8 +140,10 @@ async def test_a_huge_result_is_cut_but_a_huge_prompt_is_an_overflow(env, model)
 
 async def test_a_damaged_file_is_reported_with_the_servers_last_words(env, model):
     model.write_bytes(model.read_bytes()[:-2000])
-    with pytest.raises(ProviderError, match=r"(?s)could not load.*is whole.*last words.*corrupted"):
+    with pytest.raises(ProviderError, match=r"(?s)could not load.*is whole.*last words") as caught:
         await say(env, model)
+    assert "corrupted" in str(caught.value)
+    assert 'File "' not in str(caught.value)
 
 
 @pytest.mark.parametrize(

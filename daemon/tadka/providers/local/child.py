@@ -55,7 +55,7 @@ class Child:
         self.ended = False
         self._key = key
         self._reports: dict[str, dict[str, Any]] = {}
-        self._last_words: deque[str] = deque(maxlen=6)
+        self._last_words: deque[str] = deque(maxlen=8)
         self._process: subprocess.Popen[bytes] | None = None
         self._users = 0
         self._wakers: set[Callable[[], object]] = set()

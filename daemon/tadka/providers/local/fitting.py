@@ -7,12 +7,12 @@ from tadka_protocol.messages import Block, Image, Message, Text, ToolResult
 
 
 def fit(messages: Sequence[Message], limit: int, stream: Stream) -> list[Message]:
-    """Keep `limit` characters of each result. A cut never changes, so prompt caches stay valid."""
+    """Keep `limit` characters of a file. A cut never changes, so prompt caches stay valid."""
     for block in messages[-1].content if messages else ():
-        if isinstance(block, ToolResult) and len(block.text) > limit:
+        if isinstance(block, ToolResult) and len(block.text) > _room(block, limit):
             stream.info(
                 f"The result of {block.name} is too long for this model, which is shown "
-                f"{limit:,} of its {len(block.text):,} characters."
+                f"{_room(block, limit):,} of its {len(block.text):,} characters."
             )
     return [
         message.model_copy(update={"content": [_fitted(block, limit) for block in message.content]})
@@ -27,9 +27,14 @@ def _fitted(block: Block, limit: int) -> Block:
         return block
     parts = [_fitted(part, limit) for part in block.content]
     text = "\n".join(part.text for part in parts if isinstance(part, Text))
-    if len(block.text) > limit:
-        text = _head_of_file(text, limit) if block.name == "read" else abridged(text, limit)
+    if len(block.text) > (room := _room(block, limit)):
+        text = _head_of_file(text, room) if block.name == "read" else abridged(text, room)
     return block.model_copy(update={"content": [Text(text=text)]})
+
+
+def _room(result: ToolResult, limit: int) -> int:
+    """Any line of a file may hold the answer. Most of a long search or log is only slow to read."""
+    return limit if result.name == "read" else limit // 2
 
 
 def _head_of_file(text: str, limit: int) -> str:

@@ -19,6 +19,7 @@ Schema = dict[str, Any]
 
 _WORD = re.compile(r"[\w./~+-]*\w")
 _MOST_WORDS = 500
+_MOST_NAMED_FILES = 3
 _MOST_LINES = 300
 _MOST_DEPTH = 6
 _ANSWER: Schema = {
@@ -41,11 +42,17 @@ class Moves:
         self._texts = self._known_files(messages)
         spent = max_calls is not None and len(self._steps) >= max_calls
         self._tools = [] if spent else list(request.tools)
-        self._must_look = not spent and self._names_unseen_file(messages[start].text)
+        self._unread = self._unread_files(messages[start].text)
 
     def schema(self) -> Schema:
-        calls = [call for tool in self._tools for call in self._calls(tool)]
-        return {"anyOf": calls if calls and self._must_look else [*calls, _ANSWER]}
+        tools = {tool.name: tool for tool in self._tools}
+        if self._unread and "read" in tools:
+            # Given any other move, the model searches for the file's name and makes up the rest.
+            arguments = _plain(tools["read"].input_schema, tools["read"].input_schema, 0)
+            arguments["properties"]["path"] = {"enum": self._unread}
+            arguments["required"] = sorted({"path", *arguments.get("required", ())})
+            return {"anyOf": [self._call("read", arguments)]}
+        return {"anyOf": [*(call for tool in self._tools for call in self._calls(tool)), _ANSWER]}
 
     def rules_out(self, call: ToolCall) -> bool:
         """Whether the call is a mistake that no schema could prevent. If so, `schema` narrows."""
@@ -98,7 +105,7 @@ class Moves:
         """The text of each file that the model has seen, with its own changes applied."""
         texts: dict[str, str] = {}
         for call, result in _steps(messages):
-            path, args = os.path.normpath(str(call.args.get("path"))), call.args
+            path, args = _path(call), call.args
             if result.is_error or "path" not in args:
                 continue
             if call.name == "read":
@@ -111,17 +118,24 @@ class Moves:
                 texts[path] = texts[path].replace(old, new)
         return texts
 
-    def _names_unseen_file(self, request: str) -> bool:
+    def _unread_files(self, request: str) -> list[str]:
+        """The files that the request names, and that the model has yet to open."""
         if not takes(self._tools, "read", "path"):
-            return False
-        # Any attempt counts, even one that was denied, or the model could never give up.
-        tried = " ".join(str(value) for call, _ in self._steps for value in call.args.values())
+            return []
         words = list(dict.fromkeys(_WORD.findall(request)))[:_MOST_WORDS]
-        paths = (os.path.normpath(word) for word in words if self._is_file(word))
-        return any(path not in self._texts and path not in tried for path in paths)
+        named = dict.fromkeys(os.path.normpath(word) for word in words if self._is_file(word))
+        if len(named) > _MOST_NAMED_FILES:
+            return []  # It holds a log or a listing, whose files are not what is asked about.
+        # Any attempt counts, even one that was denied, or the model could never give up.
+        tried = {_path(call) for call, _ in self._steps if call.name == "read"}
+        return [path for path in named if path not in self._texts and path not in tried]
 
     def _is_file(self, path: str) -> bool:
         return self._cwd is not None and os.path.isfile(Path(self._cwd, os.path.expanduser(path)))
+
+
+def _path(call: ToolCall) -> str:
+    return os.path.normpath(str(call.args.get("path")))
 
 
 def _steps(messages: Sequence[Message]) -> Iterator[tuple[ToolCall, ToolResult]]:

@@ -27,7 +27,7 @@ _LONGEST_SOCKET_PATH = 103  # On macOS; Linux allows 107.
 _PATIENCE = Patience(idle=3600, retries=1, first_wait=0.1)
 
 # The starter reads some 25 tokens a second on two cores, and loses its way in long tasks.
-_STARTER_RESULT_CHARS = 4000
+_STARTER_FILE_CHARS = 8000
 _STARTER_CALLS = 6
 _STARTER_REPLY_TOKENS = 1024
 _STARTER_NOTICE = (
@@ -83,7 +83,10 @@ class Local:
 
     def _locate(self, request: Request) -> Path | HubModel:
         if not available():
-            raise ConfigError("The embedded model needs the `local` extra. Install `tadka[local]`.")
+            raise ConfigError(
+                "The embedded model needs the `local` extra. "
+                "Install '/path/to/tadka[local]', with the path of your clone."
+            )
         return locate(request.model, request.cwd, self._env)
 
     def _first_time(self) -> bool:
@@ -134,7 +137,7 @@ async def _ask(server: Child, facts: dict[str, Any], request: Request, stream: S
         return chat(temperature=0, max_tokens=limit, **(schema_format(schema) if schema else {}))
 
     # As many characters as the window has tokens come to about a third of it.
-    limit = min(window, _STARTER_RESULT_CHARS) if starter else window
+    limit = min(window, _STARTER_FILE_CHARS) if starter else window
     request = replace(request, messages=fit(request.messages, limit, stream))
     wrapper = Constrained(decoder, max_calls=_STARTER_CALLS if starter else None)
     try:
