@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any, Literal
+import base64
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Discriminator, Field, Tag
+from pydantic import Discriminator, Field, Tag, model_validator
 
 from tadka_protocol.model import Maybe, Record, tag_among
 
@@ -39,6 +40,12 @@ class Image(Record):
     data: Maybe[str] = None
     """Base64."""
     artifact_id: Maybe[str] = None
+
+    @model_validator(mode="after")
+    def _has_content(self) -> Self:
+        if not (base64.b64decode(self.data or "", validate=True) or self.artifact_id):
+            raise ValueError("an image needs `data`, in base64")
+        return self
 
 
 class ToolCall(Record):

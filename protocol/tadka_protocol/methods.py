@@ -9,6 +9,7 @@ from tadka_protocol.events import (
     Answer,
     AnyEvent,
     Delivery,
+    Event,
     Question,
     Queued,
     RunResult,
@@ -133,7 +134,7 @@ class ListParams(Model):
     cwd: Maybe[str] = None
     """Only the sessions of this folder."""
     query: Maybe[str] = Field(default=None, max_length=1000)
-    """Only sessions with a title, prompt, reply or tool call that has all of these words."""
+    """Only sessions with all of these words (up to 20) in their prompts, replies or titles."""
     limit: int = Field(default=50, ge=1, le=1000)
     cursor: Maybe[str] = None
     """The `nextCursor` of the page before."""
@@ -334,3 +335,19 @@ ENVIRONMENT = "client/environment"
 EVENT = "session/event"
 CHANGED = "session/changed"
 STOPPING = "daemon/stopping"
+
+
+@dataclass(frozen=True)
+class Notification:
+    name: str
+    sender: Literal["client", "daemon"]
+    params: type[Model]
+    summary: str
+
+
+NOTIFICATIONS = [
+    Notification(ENVIRONMENT, "client", Environment, "The variables for this client's runs."),
+    Notification(EVENT, "daemon", Event, "Something happened in an attached session."),
+    Notification(CHANGED, "daemon", SessionChanged, "A followed session changed, or was deleted."),
+    Notification(STOPPING, "daemon", Empty, "The daemon ends on purpose: don't restart it."),
+]

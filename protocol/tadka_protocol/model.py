@@ -20,7 +20,6 @@ class Model(BaseModel):
         validate_by_name=True,
         serialize_by_alias=True,
         use_attribute_docstrings=True,
-        json_schema_serialization_defaults_required=True,
         defer_build=True,
     )
 
