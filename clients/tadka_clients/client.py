@@ -20,7 +20,10 @@ from tadka_protocol.messages import Risk, ToolSpec
 
 __all__ = ["Client", "LentTool", "Session"]
 
-_REPEATABLE = {m.GET, m.LIST, m.HISTORY, m.WAIT, m.ARTIFACT, m.MARKDOWN, m.COMMAND_LIST, m.STATUS}
+_REPEATABLE = {
+    *(m.GET, m.LIST, m.HISTORY, m.WAIT, m.ARTIFACT, m.MARKDOWN, m.COMMAND_LIST, m.STATUS),
+    *(m.ANSWER, m.CONFIGURE, m.DETACH),
+}
 
 
 @dataclass(frozen=True)
@@ -145,8 +148,10 @@ class Client:
         If the connection is lost, one that is safe to repeat is sent again. Any other raises
         `Disconnected`.
         """
-        repeatable = method in _REPEATABLE or (
-            isinstance(params, m.PromptParams) and params.prompt_id is not None
+        repeatable = (
+            method in _REPEATABLE
+            or (isinstance(params, m.PromptParams) and params.prompt_id is not None)
+            or (isinstance(params, m.CancelParams) and params.run_id is not None)
         )
         for _ in range(ATTEMPTS - 1 if repeatable else 0):
             try:

@@ -22,7 +22,7 @@ def sessions(parser: ArgumentParser, argv: list[str]) -> int:
         return added
 
     listing = action("list", _list, "the latest sessions; this is the default")
-    search = action("search", _list, "sessions with a message that has all of these words")
+    search = action("search", _list, "the sessions that have all of these words")
     search.add_argument("words", nargs="+", metavar="WORD")
     for either in (listing, search):
         either.add_argument("--here", action="store_true", help="only those of this folder")

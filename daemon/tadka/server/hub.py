@@ -34,6 +34,8 @@ class Hub:
         self._users: Counter[str] = Counter()
         self._loading: dict[str, asyncio.Task[None]] = {}
         self._deleting: set[str] = set()
+        self._scrubbing: set[asyncio.Task[None]] = set()
+        self._scrub_turn = asyncio.Lock()
 
     @property
     def runs(self) -> int:
@@ -77,6 +79,7 @@ class Hub:
                 await live.session.cancel()
                 if live.recorded:
                     self.store.delete(session_id)
+                    self._scrub_soon(live.state)
             finally:
                 self._deleting.discard(session_id)
             self.open.pop(session_id).claim.close()
@@ -102,7 +105,7 @@ class Hub:
         await asyncio.gather(*(live.session.suspend() for live in self.open.values()))
 
     async def close(self) -> None:
-        await asyncio.gather(*self._loading.values(), return_exceptions=True)
+        await asyncio.gather(*self._loading.values(), *self._scrubbing, return_exceptions=True)
         await self.suspend()
         while self.open:
             self.open.popitem()[1].claim.close()
@@ -126,6 +129,19 @@ class Hub:
             if not self._users[session_id]:
                 del self._users[session_id]
                 self._release(session_id)
+
+    def _scrub_soon(self, deleted: State) -> None:
+        async def scrub() -> None:
+            async with self._scrub_turn:
+                try:
+                    await asyncio.to_thread(self.store.scrub)
+                except TadkaError as error:
+                    logger.warning("Can't clear deleted text from the index: %s", error)
+
+        # It reads the whole index, so one that waits its turn stands for any number of deletions.
+        if deleted.messages and len(self._scrubbing) < 2:
+            self._scrubbing.add(task := asyncio.create_task(scrub()))
+            task.add_done_callback(self._scrubbing.discard)
 
     async def _load(self, session_id: str) -> None:
         try:

@@ -10,8 +10,7 @@ from tadka.kernel.errors import UsageError
 from tadka.server import commands, sessions
 from tadka.server.connection import Connection, Routes
 from tadka.server.hub import Hub
-from tadka.store import export, markdown
-from tadka.store.sqlite import searchable
+from tadka.store import export, markdown, search
 from tadka_protocol import methods as m
 from tadka_protocol.events import Config, Event, RunResult
 
@@ -99,11 +98,11 @@ async def _list(hub: Hub, client: Connection, params: m.ListParams) -> m.Session
     stored = await asyncio.to_thread(
         hub.store.sessions, cwd=cwd, query=params.query, before=before, limit=params.limit + 1
     )
-    words = (params.query or "").casefold().split()
+    words = search.words((params.query or "").casefold())
     for live in hub.open.values():
         if not live.recorded and cwd in (None, (info := live.info()).cwd):
-            texts = (searchable(event).casefold() for event in live.state.history)
-            if any(all(word in text for word in words) for text in texts):
+            text = "\n".join(map(search.searchable, live.state.history if words else ())).casefold()
+            if all(word in text for word in words):
                 stored += [info] if before is None or _place(info) < before else []
     page = sorted(stored, key=_place, reverse=True)[: params.limit]
     cursor = "{!r}/{}".format(*_place(page[-1])) if len(stored) > params.limit else None

@@ -40,11 +40,9 @@ def create(hub: Hub, client: Connection, params: NewParams) -> str:
     """Check everything first, so that a refused request leaves no session behind."""
     cwd, env = folder(params.cwd), client.env
     settings = load_settings(hub.home, cwd)
-    mode = Permissions(
-        params.mode or settings.mode, params.allow or (), deny=params.deny or ()
-    ).mode
+    _check_permissions(params)
     if (make := AGENTS.get(params.agent or DEFAULT)) is None:
-        raise ConfigError(f"There is no agent {params.agent!r}. Use one of: {', '.join(AGENTS)}.")
+        raise UsageError(f"There is no agent {params.agent!r}. Use one of: {', '.join(AGENTS)}.")
     choice = choose_model(env, (params.model, params.provider), (settings.model, settings.provider))
     agent = make(choice.model, choice.provider.name)
     config = Config(
@@ -52,7 +50,7 @@ def create(hub: Hub, client: Connection, params: NewParams) -> str:
         agent=agent.name,
         provider=choice.provider.name,
         model=choice.model,
-        mode=mode,
+        mode=params.mode or settings.mode,
         allow=params.allow or [],
         deny=params.deny or [],
         lent_tools=lendable(params.tools, agent) if params.tools else None,
@@ -67,9 +65,7 @@ def create(hub: Hub, client: Connection, params: NewParams) -> str:
 
 
 def configure(live: LiveSession, params: ConfigureParams, env: Env) -> None:
-    Permissions(
-        MODES[0] if params.mode is None else params.mode, params.allow or (), deny=params.deny or ()
-    )
+    _check_permissions(params)
     config = Config(
         mode=params.mode,
         effort=params.effort,
@@ -81,6 +77,14 @@ def configure(live: LiveSession, params: ConfigureParams, env: Env) -> None:
         choice = choose(params.model, params.provider, env)
         config.model, config.provider = choice.model, choice.provider.name
     live.session.configure(config)
+
+
+def _check_permissions(params: NewParams | ConfigureParams) -> None:
+    mode = MODES[0] if params.mode is None else params.mode
+    try:
+        Permissions(mode, params.allow or (), deny=params.deny or ())
+    except ConfigError as error:
+        raise UsageError(str(error)) from None
 
 
 async def copy(hub: Hub, live: LiveSession, at: int | None) -> str:

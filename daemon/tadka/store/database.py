@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from tadka.kernel.errors import StoreError
+from tadka.kernel.errors import StoreError, UsageError
 
 FORMAT = 1
 
@@ -62,7 +62,7 @@ class Database:
             self._opened = opened.pop_all()
 
     def close(self) -> None:
-        with self._write_lock, self._read_lock:
+        with self._read_lock, self._write_lock:
             self._opened.close()
 
     @contextmanager
@@ -77,9 +77,8 @@ class Database:
             self._writer.execute("BEGIN IMMEDIATE")
             yield self._writer
 
-    def forget(self) -> None:
-        """Move deletions into the main file, and empty the journal, which has the old text."""
-        with self._write_lock, self._explained("write to"):
+    def empty_journal(self) -> None:
+        with self._read_lock, self._write_lock, self._explained("write to"):
             self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def _connect(self, opened: ExitStack) -> sqlite3.Connection:
@@ -111,6 +110,8 @@ class Database:
     def _explained(self, verb: str) -> Iterator[None]:
         try:
             yield
+        except UnicodeEncodeError as error:
+            raise UsageError(f"{error.object[:100]!a} is not valid Unicode. Fix it.") from None
         except (sqlite3.Error, OSError) as error:
             match getattr(error, "sqlite_errorcode", 0) & 0xFF:
                 case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:

@@ -12,18 +12,16 @@ from pydantic import ValidationError
 from tadka.kernel.errors import Busy, NotFound, StoreError
 from tadka.kernel.seams import Artifact
 from tadka.kernel.state import State
-from tadka.store import locks
+from tadka.store import locks, search
 from tadka.store.database import Database
 from tadka_protocol.address import home_folder
 from tadka_protocol.events import (
     Answered,
     Configured,
     Event,
-    MessageAdded,
     Question,
     RunFinished,
     RunStarted,
-    ToolStarted,
     parse_event,
 )
 from tadka_protocol.methods import SessionInfo
@@ -79,7 +77,7 @@ class SqliteStore:
                     "INSERT INTO events (session, seq, json) VALUES (?, ?, ?)",
                     (key, event.seq, event.model_dump_json()),
                 )
-                if text := searchable(event):
+                if text := search.indexed(search.searchable(event)):
                     db.execute(
                         "INSERT INTO search (rowid, text) VALUES (?, ?)", (stored.lastrowid, text)
                     )
@@ -141,26 +139,28 @@ class SqliteStore:
         limit: int = -1,
     ) -> list[SessionInfo]:
         """Sessions, the most recently changed first; `before` is an `updated_at` and an id."""
-        # Each word is quoted, so nothing that a user types is read as FTS5's own syntax.
-        words = (query or "").replace("\0", " ").replace('"', '""').split()
-        match = " ".join(f'"{word}"*' for word in words)
+        terms = {f"term{n}": search.term(word) for n, word in enumerate(search.words(query or ""))}
         wanted = {"id": session_id, "cwd": cwd, "status": status}
         where = [f"{name} = :{name}" for name, value in wanted.items() if value is not None]
         where += ["(updated, id) < (:updated, :before)"] if before else []
-        hits = (
-            "JOIN (SELECT session, max(events.key) AS hit FROM search "
-            "JOIN events ON events.key = search.rowid WHERE search MATCH :match GROUP BY session) "
-            "ON session = key"
-        )
+        hits = "SELECT session{} FROM search(:{}) JOIN events ON events.key = search.rowid"
+        where += [f"key IN ({hits.format('', name)})" for name in list(terms)[1:]]
+        source = "NULL FROM sessions"
+        if terms:
+            last_hits = hits.format(", max(events.key) AS hit", "term0") + " GROUP BY session"
+            source = f"hit FROM sessions JOIN ({last_hits}) ON session = key"
         updated, before_id = before or (0, "")
         with self._database.reading() as db:
             rows = db.execute(
-                "SELECT id, cwd, title, model, status, created, updated, last_seq, "
-                f"{'hit' if match else 'NULL'} FROM sessions {hits if match else ''} "
+                f"SELECT id, cwd, title, model, status, created, updated, last_seq, {source} "
                 f"WHERE {' AND '.join(where) or 1} ORDER BY updated DESC, id DESC LIMIT :limit",
-                {**wanted, "match": match, "updated": updated, "before": before_id, "limit": limit},
+                {**wanted, **terms, "updated": updated, "before": before_id, "limit": limit},
             ).fetchall()
-            snippet = "SELECT snippet(search, 0, '', '', '…', 16) FROM search(?) WHERE rowid = ?"
+
+            def snippet(hit: int) -> str:
+                sql = "SELECT snippet(search, 0, '', '', '…', 16) FROM search(?) WHERE rowid = ?"
+                return search.shown(db.execute(sql, (terms["term0"], hit)).fetchone()[0])
+
             return [
                 SessionInfo(
                     session_id=name,
@@ -171,7 +171,7 @@ class SqliteStore:
                     created_at=created,
                     updated_at=updated,
                     last_seq=last_seq,
-                    snippet=hit and db.execute(snippet, (match, hit)).fetchone()[0],
+                    snippet=hit and snippet(hit),
                 )
                 for name, cwd, title, model, status, created, updated, last_seq, hit in rows
             ]
@@ -185,15 +185,14 @@ class SqliteStore:
                 (session_id,),
             )
             db.execute("DELETE FROM sessions WHERE id = ?", (session_id,))
-        self._database.forget()
 
-
-def searchable(event: Event) -> str:
-    """What a search finds in an event."""
-    match event:
-        case MessageAdded(message=message) if message.role != "notice":
-            return message.text
-        case ToolStarted() | Configured():
-            return event.title or ""
-        case _:
-            return ""
+    def scrub(self) -> None:
+        """Clear the index and the journal of what was deleted, in steps that let writes through."""
+        pages, merging = -100, True  # A negative count starts a merge of the whole index.
+        while merging:
+            with self._database.writing() as db:
+                before = db.total_changes
+                db.execute("INSERT INTO search (search, rank) VALUES ('merge', ?)", (pages,))
+                pages, merging = 100, db.total_changes - before > 1
+            time.sleep(0.001)
+        self._database.empty_journal()

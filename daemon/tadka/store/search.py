@@ -1,0 +1,42 @@
+"""What a search looks at, and how text and queries are put to SQLite's full-text index."""
+
+import re
+
+from tadka_protocol.events import Configured, Event, MessageAdded, ToolStarted
+
+MAX_WORDS = 20
+
+# Scripts with no space between words: Thai, Lao, kana and Chinese characters. Each character is
+# indexed as a word, by a separator that has no width.
+_UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
+_GAP = "\u200b"
+
+
+def searchable(event: Event) -> str:
+    """What a search finds in an event."""
+    match event:
+        case MessageAdded(message=message) if message.role != "notice":
+            return message.text
+        case ToolStarted() | Configured():
+            return event.title or ""
+        case _:
+            return ""
+
+
+def indexed(text: str) -> str:
+    return _UNSPACED.sub(rf"{_GAP}\g<0>{_GAP}", text)
+
+
+def shown(snippet: str) -> str:
+    return snippet.replace(_GAP, "")
+
+
+def words(query: str) -> list[str]:
+    """Mere punctuation is left out, unless there is nothing else."""
+    found = list(dict.fromkeys(query.replace("\0", " ").split()))
+    return ([word for word in found if re.search(r"[^\W_]", word)] or found)[:MAX_WORDS]
+
+
+def term(word: str) -> str:
+    """Matches what begins with the word. It is quoted, so none of it is read as FTS5's syntax."""
+    return '"{}"*'.format(indexed(word).replace('"', '""'))
