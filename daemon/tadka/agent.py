@@ -15,7 +15,7 @@ from tadka.kernel.run import Loop, Setup
 from tadka.kernel.seams import Gate
 from tadka.kernel.tool import Tool
 from tadka.loops import default_loop
-from tadka.providers.choice import ENDPOINTS, Choice, choose
+from tadka.providers.choice import ENDPOINTS, Choice, Named, choose, layered
 from tadka.workspace import LocalWorkspace
 from tadka_protocol.events import Config
 
@@ -77,12 +77,7 @@ class Agent:
         return Choice(self.provider, self.model)
 
 
-Named = tuple[str | None, str | None]
-
-
 def choose_model(env: Mapping[str, str], given: Named, settings: Named = (None, None)) -> Choice:
     """Pick a model and a provider: what was given beats the environment, which beats settings."""
-    layers = [given, (env.get("TADKA_MODEL"), env.get("TADKA_PROVIDER")), settings]
-    model = next((model for model, _ in layers if model), None)
-    provider = next((provider for _, provider in layers if provider), None)
-    return choose(model, provider, env)
+    named = (env.get("TADKA_MODEL"), env.get("TADKA_PROVIDER"))
+    return choose(*layered([given, named, settings]), env)

@@ -100,6 +100,8 @@ def parse_object(path: Path, text: str) -> dict[str, Any]:
             f"{path}, line {error.lineno}, column {error.colno}: {error.msg}. "
             "Fix the JSON there; it allows no comments and no trailing commas."
         ) from None
+    except (RecursionError, ValueError):
+        raise ConfigError(f"{path} is nested too deeply, or has a huge number. Fix it.") from None
     if not isinstance(data, dict):
         raise ConfigError(f"{path}, line 1: the file must hold one JSON object, in braces.")
     return data

@@ -5,10 +5,12 @@ import inspect
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import Any, get_type_hints, overload
+from types import NoneType
+from typing import Any, get_args, get_type_hints, overload
 
 import docstring_parser
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
+from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import to_json
 
@@ -79,6 +81,9 @@ class FunctionTool:
 
     def _validate(self, args: dict[str, Any]) -> dict[str, Any]:
         fields = self._arguments.model_fields
+        # Models send null for "left out", so it is a value only where the hint allows it.
+        optional = {f.alias for f in fields.values() if not f.is_required() and not _takes_none(f)}
+        args = {key: v for key, v in args.items() if v is not None or key not in optional}
         try:
             valid = self._arguments.model_validate(args)
         except ValidationError as error:
@@ -163,6 +168,10 @@ class _LeanSchema(GenerateJsonSchema):
         if result.get("format") == "path":
             del result["format"]
         return result
+
+
+def _takes_none(field: FieldInfo) -> bool:
+    return field.annotation is Any or NoneType in get_args(field.annotation)
 
 
 async def _call(function: Function, values: dict[str, Any]) -> Any:

@@ -1,7 +1,7 @@
 """Picks the provider and the model, from what the user named and what their environment holds."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from tadka.kernel.errors import ConfigError
@@ -10,7 +10,10 @@ from tadka.providers.anthropic import ANTHROPIC, Anthropic
 from tadka.providers.openai_chat import OPENAI, OpenAIChat
 from tadka.providers.service import Endpoint
 
-__all__ = ["ENDPOINTS", "Choice", "Endpoint", "choose"]
+__all__ = ["ENDPOINTS", "Choice", "Endpoint", "Named", "choose", "layered"]
+
+Named = tuple[str | None, str | None]
+"""A model and a provider, as far as they are given."""
 
 
 @dataclass(frozen=True)
@@ -66,18 +69,40 @@ def choose(model: str | None, provider: str | None, env: Mapping[str, str]) -> C
     return Choice(wire, model or listed.default_model)
 
 
+def layered(layers: Sequence[Named]) -> Named:
+    """One model and provider of several pairs, the strongest first.
+
+    A weaker pair fills in the missing half, unless the halves plainly don't belong together: with
+    a gateway and its model in the settings, `--model claude-opus-5` still means Anthropic.
+    """
+    model = provider = None
+    for weak_model, weak_provider in layers:
+        if model is None and provider is None:
+            model, provider = weak_model or None, weak_provider or None
+        elif model is None and weak_model:
+            if (_split(weak_model)[0] or weak_provider or provider) == provider:
+                model = weak_model
+        elif provider is None and model != _LOCAL and not (weak_model and _claimed(model or "")):
+            provider = _split(weak_model or "")[0] or weak_provider or None
+    return model, provider
+
+
 def _split(model: str) -> tuple[str | None, str]:
     """Ids hold colons too, as in `llama3:8b`, so only a provider's name counts as a prefix."""
     prefix, colon, rest = model.partition(":")
     return (prefix, rest.strip()) if colon and prefix in _NAMES else (None, model)
 
 
-def _implied(model: str, env: Mapping[str, str]) -> str:
+def _claimed(model: str) -> str | None:
+    """The provider that an id belongs to by its looks."""
     if model == _LOCAL:
         return _LOCAL
-    for name, listed in _LISTED.items():
-        if listed.ids and re.match(listed.ids, model):
-            return name
+    return next((name for name, of in _LISTED.items() if of.ids and re.match(of.ids, model)), None)
+
+
+def _implied(model: str, env: Mapping[str, str]) -> str:
+    if name := _claimed(model):
+        return name
     # An id that no vendor claims is more likely a gateway's than a vendor's.
     gateways = [name for name, at in ENDPOINTS.items() if at.url_in(env) != at.url]
     if configured := gateways or _with_keys(env):
