@@ -1,15 +1,8 @@
-"""The scripted server, and a provider for each wire."""
+"""A provider for each wire."""
 
 import pytest
 
 from tests.providers.talk import WIRES, connect
-from tests.support.model_server import ModelServer
-
-
-@pytest.fixture
-def server():
-    with ModelServer() as server:
-        yield server
 
 
 @pytest.fixture(params=WIRES)

@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/ready
+
+.PHONY: demo test test-slow check bench schema lock
+
+demo: $(READY)
+	$(BIN)/tadka run "Read LICENSE. Which licence does this project use?"
+
+test: $(READY)
+	$(BIN)/pytest -q -n auto --maxprocesses 8 -m "not slow"
+
+test-slow: $(READY)
+	$(BIN)/pytest -q -m slow
+
+check: $(READY)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
+	$(BIN)/python protocol/generate.py --check
+
+bench: $(READY)
+	$(BIN)/python -m tests.bench
+
+schema: $(READY)
+	$(BIN)/python protocol/generate.py
+
+lock:
+	$(BIN)/uv pip compile -q --universal --python-version 3.11 --all-extras --group dev \
+		--no-annotate --custom-compile-command "make lock" pyproject.toml -o requirements.lock
+
+$(READY): pyproject.toml requirements.lock
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Tadka needs Python 3.11 or later. Name one: make PYTHON=python3.13")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q --disable-pip-version-check -r requirements.lock -e .
+	touch $@

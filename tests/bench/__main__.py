@@ -1,0 +1,121 @@
+"""`make bench`: the figures in docs/performance.md, on a real daemon and the scripted model."""
+
+import statistics
+import subprocess
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+from tadka.kernel.fork import fork
+from tadka.store import SqliteStore
+from tests.support.home import Home
+from tests.support.model_server import ModelServer, Reply, call
+
+SESSIONS = EVENTS = 10_000
+
+
+def report(name, target, measure, times=20):
+    found = sorted(measure() * 1000 for _ in range(times))
+    print(f"| {name} | {statistics.median(found):.0f} | {found[-1]:.0f} | {target} |", flush=True)
+
+
+def timed(action):
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+def runs(home, server, project):
+    def run():
+        server.script("word")
+        env, argv = home.env | server.env("anthropic"), [home.program, "run", "go"]
+        assert subprocess.check_output(argv, env=env, cwd=project, input=b"") == b"word\n"
+
+    def cold():
+        home.tadka("stop")
+        return timed(run)
+
+    run()
+    report("`tadka run`, cold daemon", "", cold, times=5)
+    report("`tadka run`, warm daemon", 150, lambda: timed(run))
+
+
+def cancels(client, server, project):
+    waits = {
+        "a stream": (Reply("half of it", hold=threading.Event()), "delta"),
+        "a retry wait": (Reply(status=429, headers={"retry-after": "50"}), "retry"),
+        "a question": (call("write", path="x", content=""), "question"),
+        "a command that ignores SIGTERM": (
+            call("bash", command="trap '' TERM; echo; sleep 9"),
+            "delta",
+        ),
+    }
+    for name, (reply, sign) in waits.items():
+
+        def cancel(reply=reply, sign=sign):
+            client.new(project, allow=["bash"])
+            server.script(reply)
+            client.prompt("go")
+            client.next(sign)
+            return timed(lambda: client.call("session/cancel"))
+
+        report(f"Cancel in {name}", 200, cancel)
+
+
+def long_session(home, client, server, project):
+    """One real run, whose turns are then repeated in the store."""
+    (project / "file.txt").write_text("A line of some forty characters, or so.\n" * 25)
+    server.script(*[Reply("Reading.", calls=[call("read", path="file.txt")])] * 100, "Done.")
+    client.new(project)
+    client.run("Read it again and again.")
+    with SqliteStore(home.path / "sessions.db") as store:
+        state = store.load(client.session_id)
+        events = (state.history * 40)[:EVENTS]
+        events = [event.model_copy(update={"seq": n}) for n, event in enumerate(events, 1)]
+        long = fork(events, state.config)
+        store.append(long.session_id, long.history, {})
+
+    def attach():
+        other = home.connect()
+        seconds = timed(lambda: other.attach(long.session_id))
+        assert len(other.events) >= EVENTS
+        other.call("session/detach")
+        return seconds
+
+    report("Attach to 10,000 stored events", 500, attach, times=10)
+    client.attach(long.session_id)
+    report("Attach to 10,000 events of an open session", 500, attach, times=10)
+
+
+def many_sessions(home, client, server, project):
+    server.script("The reply.")
+    client.new(project)
+    client.run("The prompt.")
+    with SqliteStore(home.path / "sessions.db") as store:
+        state = store.load(client.session_id)
+        for _ in range(SESSIONS):
+            copy = fork(state.history, state.config)
+            store.append(copy.session_id, copy.history, {})
+    lists = {
+        "List among 10,000 sessions": ({}, 50),
+        "List one folder's, among 10,000": ({"cwd": str(project)}, 50),
+        "Search that all 10,000 match": ({"query": "the reply"}, ""),
+    }
+    for name, (params, target) in lists.items():
+        report(name, target, lambda p=params: timed(lambda: client.request("session/list", p)))
+
+
+def main():
+    print("| Work | Median, ms | Worst, ms | Target, ms |\n|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as scratch, ModelServer() as server:
+        (project := Path(scratch, "project").resolve()).mkdir()
+        with Home(project.with_name("home")) as home:
+            runs(home, server, project)
+            client = home.connect(server.env("anthropic"))
+            cancels(client, server, project)
+            long_session(home, client, server, project)
+            many_sessions(home, client, server, project)
+
+
+main()

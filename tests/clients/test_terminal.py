@@ -1,0 +1,105 @@
+"""`tadka run` and `attach` on a terminal."""
+
+import threading
+from contextlib import ExitStack, closing
+
+import pexpect
+import pytest
+
+from tests.support.model_server import Reply, call
+
+TOUCH = call("bash", command="touch made")
+
+
+@pytest.fixture
+def terminal(shared, server, project):
+    with ExitStack() as stack:
+
+        def terminal(*args, home=shared):
+            env = home.env | server.env("anthropic") | {"NO_COLOR": "1"}
+            child = pexpect.spawn(home.program, [*args], env=env, cwd=project, encoding="utf-8")
+            child.delaybeforesend = None
+            return stack.enter_context(closing(child))
+
+        yield terminal
+
+
+def ending(child):
+    child.expect(pexpect.EOF)
+    child.wait()
+    return child.exitstatus, child.before
+
+
+def test_the_answer_streams_and_is_shown_once(terminal, server):
+    server.script(Reply("first half, later half", hold=(hold := threading.Event())))
+    child = terminal("run", "go")
+    child.expect_exact("first half,")
+    hold.set()
+    assert ending(child) == (0, " later half\r\n")
+
+
+@pytest.mark.parametrize(
+    ("typed", "ran", "told"),
+    [
+        ("y\n", True, "Exit code 0"),
+        ("n use make\n", False, "said: use make"),
+        ("\x04", False, "denied"),
+    ],
+)
+def test_a_question_is_asked_inline(terminal, server, project, typed, ran, told):
+    server.script(TOUCH, "done")
+    child = terminal("run", "go")
+    child.expect_exact("? bash touch made")
+    child.expect_exact("> ")
+    child.sendline("a different way")
+    child.expect_exact("Type one of y, s, a, n")
+    child.send(typed)
+    assert ending(child)[0] == 0
+    assert (project / "made").exists() is ran
+    assert told in server.requests[1].results[0].text
+
+
+def test_a_long_command_is_shown_whole_and_escapes_do_nothing(terminal, server):
+    command = "echo " + "x" * 300 + " \x1b[2K\r# hidden"
+    server.script(Reply("\x1b]0;title\x07", calls=[call("bash", command=command)]))
+    child = terminal("run", "go")
+    child.expect_exact("> ")
+    assert "x" * 300 + " \\x1b[2K\\r# hidden" in child.before
+    assert "\x1b" not in child.before
+
+
+def test_what_was_typed_ahead_answers_nothing(terminal, server, project):
+    server.script(Reply("Thinking", calls=[TOUCH], hold=(hold := threading.Event())), "done")
+    child = terminal("run", "go")
+    child.expect_exact("Thin")
+    child.sendline("y")
+    child.expect_exact("y\r\n")
+    hold.set()
+    child.expect_exact("> ")
+    child.sendintr()
+    assert ending(child)[0] == 130
+    assert not (project / "made").exists()
+
+
+def test_a_question_goes_away_when_another_terminal_answers(terminal, server):
+    server.script(TOUCH, "all done")
+    running = terminal("run", "go")
+    running.expect_exact("[n] Deny")
+    other = terminal("attach")
+    other.expect(r"\[n\] Deny.*\n> ")
+    other.sendline("y")
+    other.expect_exact("all done")
+    status, shown = ending(running)
+    assert (status, "Answered by another client" in shown, "all done" in shown) == (0, True, True)
+
+
+def test_a_question_on_screen_can_still_be_answered_after_the_daemon_dies(
+    terminal, home, server, project
+):
+    server.script(TOUCH, "all done")
+    child = terminal("run", "go", home=home)
+    child.expect(r"\[n\] Deny.*\n> ")
+    home.kill()
+    child.sendline("y")
+    status, shown = ending(child)
+    assert (status, "all done" in shown, (project / "made").exists()) == (0, True, True)

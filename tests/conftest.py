@@ -1,0 +1,78 @@
+"""The scripted model, a folder to work in, and daemons."""
+
+import os
+
+import pytest
+from hypothesis import settings
+
+from tests.support.home import Home
+from tests.support.model_server import ModelServer
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _no_user_settings(monkeypatch):
+    for name in list(os.environ):
+        if name.startswith(("TADKA_", "ANTHROPIC_", "OPENAI_", "OLLAMA_")):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def server():
+    with ModelServer() as server:
+        yield server
+
+
+@pytest.fixture
+def project(tmp_path):
+    (tmp_path / "project").mkdir()
+    (tmp_path / "project/notes.txt").write_text("The answer is 42.\n")
+    return (tmp_path / "project").resolve()
+
+
+@pytest.fixture
+def home(tmp_path):
+    """A home of the test's own, with no daemon yet."""
+    with Home(tmp_path.resolve() / "home") as home:
+        yield home
+
+
+@pytest.fixture(scope="session")
+def _running_home(tmp_path_factory):
+    with Home(tmp_path_factory.mktemp("shared").resolve() / "home") as home:
+        home.start()
+        yield home
+
+
+@pytest.fixture
+def shared(_running_home):
+    """A home whose daemon is running, and serves other tests before and after."""
+    yield _running_home
+    _running_home.close_clients()
+
+
+@pytest.fixture
+def connect(shared, server):
+    """Makes clients of the shared daemon, whose runs reach the scripted model."""
+    return lambda **env: shared.connect(server.env("anthropic") | env)
+
+
+@pytest.fixture
+def client(connect, project):
+    """A client with a new session in `project`."""
+    client = connect()
+    client.new(project)
+    return client
+
+
+@pytest.fixture
+def tadka(shared, server, project):
+    """Runs the command in `project`, with the shared daemon and the scripted model."""
+
+    def run(*args, env=None, **options):
+        env = server.env("anthropic") | (env or {})
+        return shared.tadka(*args, env=env, **{"cwd": project} | options)
+
+    return run

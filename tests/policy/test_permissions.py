@@ -1,0 +1,95 @@
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from tadka import Permissions, TadkaError
+from tests.support.toolbox import Toolbox
+
+
+@pytest.fixture
+def decide(project):
+    box = Toolbox(project)
+
+    def decide(permissions, tool, subject):
+        args = {
+            "bash": {"command": subject},
+            "write": {"path": subject, "content": ""},
+            "search": {"pattern": "x", "path": subject},
+        }.get(tool, {"path": subject})
+        return permissions.decide(box.prepare(tool, **args), box.state, box.workspace)
+
+    return decide
+
+
+@pytest.mark.parametrize(
+    ("tool", "subject", "verdict"),
+    [
+        ("read", "notes.txt", "allow"),
+        ("search", ".", "allow"),
+        ("read", "../project-two/x", "ask"),
+        ("read", "/etc/hosts", "ask"),
+        ("search", "..", "ask"),
+        ("read", "link/x", "ask"),
+        ("read", "link/../y", "ask"),
+        ("write", "notes.txt", "ask"),
+        ("bash", "ls", "ask"),
+    ],
+)
+def test_by_default_only_reads_inside_the_workspace_pass(decide, project, tool, subject, verdict):
+    (project.parent / "outside").mkdir()
+    (project / "link").symlink_to(project.parent / "outside")
+    assert decide(Permissions(), tool, subject).verdict == verdict
+    assert decide(Permissions("bypass"), tool, subject).verdict == "allow"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *("echo a && touch m", "echo a; touch m", "echo a > m", "echo $(touch m)"),
+        *("echo `touch m`", "echo a\ntouch m", "echo a | sh", "echo <(touch m)", "echo a & rm m"),
+    ],
+)
+def test_an_allowed_command_cannot_carry_another(decide, command):
+    permissions = Permissions(allow=["bash(echo *)"])
+    assert decide(permissions, "bash", "echo 'a b'").verdict == "allow"
+    assert decide(permissions, "bash", command).verdict == "ask"
+
+
+def test_deny_beats_ask_beats_allow_in_every_mode(decide):
+    rules = {"allow": ["bash"], "ask": ["bash(git *)"], "deny": ["bash(git push*)"]}
+    for mode in ("default", "bypass"):
+        commands = ("ls", "git log", "git push", "ls && git  push -f")
+        verdicts = [decide(Permissions(mode, **rules), "bash", c).verdict for c in commands]
+        assert verdicts == ["allow", "ask", "deny", "deny"]
+
+
+def test_path_rules_cover_the_tools_family_and_judge_resolved_paths(decide, project):
+    (project / "src").mkdir()
+    (project / "src/out").symlink_to(project)
+    permissions = Permissions(allow=["edit(src/**)"], deny=["read(secret/**)"])
+    assert decide(permissions, "write", "src/.hidden/a.py").verdict == "allow"
+    assert decide(permissions, "write", "src/out/a.py").verdict == "ask"
+    assert decide(permissions, "search", "secret").verdict == "deny"
+    assert decide(permissions, "read", "src/out/secret/key").verdict == "deny"
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.sampled_from(["bash", "write"]), st.text("ab *?[](){}!;$\\-\n", min_size=1, max_size=8))
+def test_the_offered_rule_allows_that_call_and_not_a_longer_one(decide, tool, text):
+    subject = f"x{text}"
+    permissions = Permissions(allow=[decide(Permissions(), tool, subject).rule])
+    assert decide(permissions, tool, subject).verdict == "allow"
+    assert decide(permissions, tool, subject + "b").verdict == "ask"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ({"mode": "yolo"}, "Use one of: default, bypass"),
+        ({"deny": ["bash(rm"]}, "is malformed"),
+        ({"deny": "bash"}, "Rules come in a list"),
+    ],
+)
+def test_a_mistake_is_refused_rather_than_ignored(arguments, words):
+    with pytest.raises(TadkaError, match=words):
+        Permissions(**arguments)

@@ -1,0 +1,86 @@
+import pytest
+
+from tests.support.model_server import call
+from tests.support.raw import Refused, of_type, said
+
+
+@pytest.fixture
+def commands(project):
+    (project / ".tadka/commands").mkdir(parents=True)
+    return project / ".tadka/commands"
+
+
+@pytest.mark.parametrize(("kept", "prompts"), [("0", []), ("1", ["a"]), ("", ["a", "b"])])
+def test_fork_keeps_the_first_prompts(client, server, kept, prompts):
+    server.respond = lambda heard: "ok"
+    client.run("a")
+    client.run("b")
+    client.session_id = client.command("fork", kept)["sessionId"]
+    assert [said(event) for event in of_type(client.history(), "message")][::2] == prompts
+    assert client.run("c")["status"] == "completed"
+
+
+def test_the_built_in_commands_show_and_change_the_session(client, server):
+    server.script(call("bash", command="true"))
+    run_id = client.prompt("go")
+    client.next("question")
+    client.prompt("later")
+    client.prompt("now", delivery="steer")
+    assert client.command("queue")["text"] == "1. later\n2. (steer) now"
+    assert client.command("withdraw", "1")["text"] == "Withdrawn: later"
+    assert client.command("/cancel")["text"] == "Cancelled."
+    assert client.wait(run_id)["status"] == "cancelled"
+    assert client.command("title", " A  name ")["text"] == "A name"
+    assert client.command("mode", "bypass")["text"] == "bypass"
+    usages = [command["usage"] for command in client.call("command/list")["commands"]]
+    assert all(usage in client.command("help")["text"] for usage in usages)
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "words"),
+    [
+        ("frok", "", "Did you mean /fork"),
+        ("../../x", "", "/help lists them"),
+        ("fork", "7", "takes a number up to 0"),
+        ("mode", "yolo", "There is no mode"),
+        ("withdraw", "", "No prompt is waiting"),
+    ],
+)
+def test_a_slip_says_what_is_possible(client, name, arguments, words):
+    with pytest.raises(Refused, match=words):
+        client.command(name, arguments)
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("start", ["", "\ufeff"])
+def test_a_users_command_becomes_a_prompt(client, server, commands, newline, start):
+    text = f"{start}---\ndescription: Use when: unsure\n---\nReview $ARGUMENTS.\nBe kind.\n"
+    (commands / "review.md").write_text(text, newline=newline)
+    listed = client.call("command/list")["commands"][-1]
+    assert (listed["usage"], listed["description"]) == ("/review [ARGUMENTS]", "Use when: unsure")
+    server.script("fine")
+    client.wait(client.command("review", r"a.py \1 $ARGUMENTS")["runId"])
+    assert server.requests[0].prompt == "Review a.py \\1 $ARGUMENTS.\nBe kind."
+
+
+def test_the_projects_command_hides_the_homes_and_arguments_are_never_lost(
+    home, server, project, commands
+):
+    (home.path / "commands").mkdir(parents=True)
+    (home.path / "commands/both.md").write_text("home")
+    (home.path / "commands/own.md").write_text("own")
+    (commands / "both.md").write_text("project")
+    home.start()
+    client = home.connect(server.env("anthropic"))
+    client.new(project)
+    server.respond = lambda heard: heard.prompt
+    runs = [client.command(name, "more")["runId"] for name in ("both", "own")]
+    assert [client.wait(run)["outputText"] for run in runs] == ["project\n\nmore", "own\n\nmore"]
+
+
+def test_one_bad_file_hides_no_other_command(client, commands):
+    (commands / "bad.md").write_bytes(b"caf\xe9")
+    (commands / "good.md").write_text("# Do good")
+    bad, good = client.call("command/list")["commands"][-2:]
+    assert "bad.md, line 1: this is not UTF-8" in bad["description"]
+    assert good["description"] == "Do good"

@@ -1,0 +1,109 @@
+"""A Tadka home with a real daemon, and the real `tadka` command to use it."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+from typing import Any, Self
+
+from tadka_protocol.address import socket_path
+from tests.support.raw import Raw
+
+ROOT = Path(__file__).parents[2]
+TADKA = str(Path(sys.executable).with_name("tadka"))
+
+
+def eventually(condition: Callable[[], Any], seconds: float = 30) -> Any:
+    """Wait for something outside this process. The bound only keeps a failure from hanging."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "It never happened."
+        time.sleep(0.005)
+    return value
+
+
+def is_running(pid: int) -> bool:
+    """A zombie, which a container's first process may never reap, doesn't count."""
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True)
+    return state.returncode == 0 and not state.stdout.strip().startswith("Z")
+
+
+class Home:
+    """Its environment has no key of the user's, so nothing can reach a real service."""
+
+    def __init__(self, path: Path, program: str = TADKA) -> None:
+        self.path = path
+        self.program = program
+        self.env = {
+            "PATH": f"{Path(program).parent}{os.pathsep}{os.environ['PATH']}",
+            "HOME": str(path.parent),
+            "TADKA_HOME": str(path),
+            "TADKA_IDLE_SECONDS": "300",
+        }
+        self._clients = ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close_clients()
+        if self.pid:
+            self.kill()
+        log = self.path / "daemon.log"
+        assert not log.exists() or "Traceback" not in log.read_text(), log.read_text()
+
+    @property
+    def socket(self) -> str:
+        return socket_path(str(self.path))
+
+    @property
+    def pid(self) -> int | None:
+        with suppress(OSError), closing(Raw.connect(self.socket)) as client:
+            return client.request("daemon/status")["pid"]
+        return None
+
+    def tadka(
+        self, *args: object, env: dict[str, str] | None = None, input: str = "", **options: Any
+    ) -> subprocess.CompletedProcess[str]:
+        done = subprocess.run(
+            [self.program, *map(str, args)],
+            env=self.env | (env or {}),
+            input=input,
+            capture_output=True,
+            encoding="utf-8",
+            errors="surrogateescape",
+            timeout=90,
+            **options,
+        )
+        assert "Traceback" not in done.stderr, done.stderr
+        return done
+
+    def start(self, **env: str) -> int:
+        started = self.tadka("start", env=env)
+        assert started.returncode == 0, started.stderr
+        return self.pid
+
+    def kill(self) -> None:
+        pid = self.pid
+        os.kill(pid, signal.SIGKILL)
+        eventually(lambda: not is_running(pid))
+
+    def connect(self, env: dict[str, str] | None = None, *, initialize: bool = True) -> Raw:
+        """A client of the running daemon."""
+        client = self._clients.enter_context(closing(Raw.connect(self.socket)))
+        if initialize:
+            client.notify("client/environment", {"env": self.env | (env or {})})
+            client.initialize()
+        return client
+
+    def close_clients(self) -> None:
+        self._clients.close()
+
+
+def json_lines(text: str) -> list[Any]:
+    return [json.loads(line) for line in text.splitlines()]
