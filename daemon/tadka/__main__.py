@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import fcntl
+import gc
 import logging
 import logging.handlers
 import os
@@ -52,6 +53,10 @@ def _serve(home: Path, background: bool, connection: int | None) -> None:
     # These take half a second to import, which the losers of a race for the lock are spared.
     from tadka.server.daemon import Daemon
     from tadka.store import SqliteStore
+
+    # Loading a long session makes many objects and no cycles. Collections were half of its time.
+    gc.freeze()
+    gc.set_threshold(50_000)
 
     def ready() -> None:
         if background:

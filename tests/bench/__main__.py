@@ -1,16 +1,19 @@
 """`make bench`: the figures in docs/performance.md, on a real daemon and the scripted model."""
 
+import gc
 import statistics
 import subprocess
 import tempfile
 import threading
 import time
+from contextlib import closing
 from pathlib import Path
 
 from tadka.kernel.fork import fork
 from tadka.store import SqliteStore
 from tests.support.home import Home
 from tests.support.model_server import ModelServer, Reply, call
+from tests.support.raw import Raw
 
 SESSIONS = EVENTS = 10_000
 
@@ -75,12 +78,14 @@ def long_session(home, client, server, project):
         events = [event.model_copy(update={"seq": n}) for n, event in enumerate(events, 1)]
         long = fork(events, state.config)
         store.append(long.session_id, long.history, {})
+    gc.freeze()  # A client would not hold what was needed to make the session.
 
     def attach():
-        other = home.connect()
-        seconds = timed(lambda: other.attach(long.session_id))
-        assert len(other.events) >= EVENTS
-        other.call("session/detach")
+        with closing(Raw.connect(home.socket)) as other:
+            other.initialize()
+            seconds = timed(lambda: other.attach(long.session_id))
+            assert len(other.events) >= EVENTS
+            other.call("session/detach")
         return seconds
 
     report("Attach to 10,000 stored events", 500, attach, times=10)
