@@ -84,3 +84,11 @@ def test_a_fifo_in_its_place_is_refused_without_waiting(load, tmp_path):
     os.mkfifo(tmp_path / "home/settings.json")
     with pytest.raises(TadkaError, match="must be a plain file"):
         load()
+
+
+def test_a_nearer_folder_adds_to_the_repositorys_rules(load, project):
+    (project / ".git").mkdir()
+    (project / "sub/.tadka").mkdir(parents=True)
+    (project / "sub/.tadka/settings.json").write_text('{"model": "near"}')
+    settings = load({}, {"model": "far", "permissions": {"deny": ["bash"]}}, cwd=project / "sub")
+    assert (settings.model, settings.deny) == ("near", ["bash"])

@@ -46,12 +46,12 @@ class Settings:
     warnings: list[str]
 
 
-def project_folder(cwd: Path, home: Path) -> Path | None:
-    """The nearest `.tadka/` from `cwd` up to the root of its git repository."""
+def project_folders(cwd: Path, home: Path) -> list[Path]:
+    """Each `.tadka/` from the root of the git repository down to `cwd`."""
     folders = [cwd, *cwd.parents]
     depth = next((n for n, folder in enumerate(folders) if (folder / ".git").exists()), 0)
-    found = (folder / ".tadka" for folder in folders[: depth + 1])
-    return next((path for path in found if path.is_dir() and path.resolve() != home), None)
+    found = (folder / ".tadka" for folder in folders[depth::-1])
+    return [path for path in found if path.is_dir() and path.resolve() != home]
 
 
 def load_settings(home: Path, cwd: Path) -> Settings:
@@ -60,7 +60,7 @@ def load_settings(home: Path, cwd: Path) -> Settings:
     own = _load(home / "settings.json", warnings)
     mode, ask, deny = own.mode or MODES[0], own.permissions.ask, own.permissions.deny
     chosen = own
-    if folder := project_folder(cwd, home):
+    for folder in project_folders(cwd, home):
         path = folder / "settings.json"
         project = _load(path, warnings)
         ask += [anchored(rule, folder.parent) for rule in project.permissions.ask]

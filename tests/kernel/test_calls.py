@@ -1,4 +1,5 @@
 import asyncio
+from pathlib import Path
 
 import pytest
 
@@ -163,3 +164,31 @@ async def test_a_gate_that_breaks_lets_nothing_run(project):
     with pytest.raises(RuntimeError):
         await Runner(Agent(model, tools=coding_tools()), project, permissions=Broken()).run("go")
     assert not (project / "x").exists()
+
+
+@pytest.mark.parametrize("kind", ["deny", "ask"])
+async def test_a_search_leaves_out_the_files_that_may_not_be_read(project, kind):
+    (project / ".env").write_text("The answer is secret.")
+    model = FakeModel(
+        [[tool_call("search", pattern="answer"), tool_call("find", pattern="*")], "ok"]
+    )
+    permissions = Permissions(**{kind: ["read(.env)"]})
+    await Runner(Agent(model, tools=coding_tools()), project, permissions=permissions).run("go")
+    assert [r.text for r in results(model)] == ["notes.txt:1:The answer is 42.", "notes.txt"]
+
+
+async def test_the_gate_sees_every_path_and_every_text(project):
+    @tool(risk="read")
+    def many(paths: dict[str, list[Path]]):
+        return [str(path) for path in paths["all"]]
+
+    @tool(risk="read")
+    def sql(database: str, query: str):
+        return "ran"
+
+    calls = [tool_call("many", paths={"all": names}) for names in (["a"], ["a", "../b"])]
+    model = FakeModel([[*calls, tool_call("sql", database="main", query="DROP x")], "done"])
+    permissions = Permissions(deny=["sql(DROP*)"])
+    await Runner(Agent(model, tools=[many, sql]), project, permissions=permissions).run("go")
+    inside, outside, dropping = results(model)
+    assert (inside.text, outside.is_error, dropping.is_error) == (f'["{project}/a"]', True, True)

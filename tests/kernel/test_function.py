@@ -1,9 +1,10 @@
+import functools
 import threading
 from pathlib import Path
 from typing import Literal
 
 import pytest
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from tadka import Agent, Runner, TadkaError, ToolContext, ToolError, tool
 from tadka.testing import FakeModel, tool_call
@@ -104,3 +105,18 @@ async def test_a_tool_error_is_for_the_model_and_the_run_goes_on():
 def test_a_misused_tool_says_how_to_fix_it(tools, words):
     with pytest.raises(TadkaError, match=words):
         Agent(FakeModel([]), tools=tools)
+
+
+async def test_a_field_as_a_default_and_a_decorated_coroutine_work_as_they_look():
+    async def count(n: int = Field(3, le=5, description="How many.")):
+        return n
+
+    wrapped = tool(functools.wraps(count)(lambda **args: count(**args)))
+    assert wrapped.spec.input_schema["properties"]["n"].items() >= {"maximum": 5}.items()
+    assert (await result_of(wrapped)).text == "3"
+    assert (await result_of(wrapped, n=6)).is_error
+
+
+def test_an_unknown_risk_is_refused():
+    with pytest.raises(TadkaError, match="Use one of: read, write"):
+        tool(risk="safe")(print)

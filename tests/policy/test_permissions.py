@@ -14,6 +14,7 @@ def decide(project):
         args = {
             "bash": {"command": subject},
             "write": {"path": subject, "content": ""},
+            "edit": {"path": subject, "old_string": "a", "new_string": "b"},
             "search": {"pattern": "x", "path": subject},
         }.get(tool, {"path": subject})
         return permissions.decide(box.prepare(tool, **args), box.state, box.workspace)
@@ -93,3 +94,27 @@ def test_the_offered_rule_allows_that_call_and_not_a_longer_one(decide, tool, te
 def test_a_mistake_is_refused_rather_than_ignored(arguments, words):
     with pytest.raises(TadkaError, match=words):
         Permissions(**arguments)
+
+
+@pytest.mark.parametrize(
+    ("rule", "tool", "subject"),
+    [
+        ("read(.env)", "read", ".env"),
+        ("read(secrets/)", "read", "secrets/key"),
+        ("read(secrets)", "read", "secrets/deep/key"),
+        ("write(notes.txt)", "edit", "notes.txt"),
+        ("Bash", "bash", "ls"),
+        ("Bash(git push:*)", "bash", "git push origin"),
+        ("bash(rm *)", "bash", "for f in a; do rm $f; done"),
+        ("bash(rm *)", "bash", "if true; then X=1 sudo -n /bin/rm a; fi"),
+    ],
+)
+def test_a_deny_rule_holds_as_people_write_it(decide, project, rule, tool, subject):
+    (project / ".env").symlink_to(".env.local")
+    assert decide(Permissions("bypass", deny=[rule]), tool, subject).verdict == "deny"
+
+
+def test_a_deny_rule_does_not_take_an_argument_for_a_command(decide):
+    assert (
+        decide(Permissions("bypass", deny=["bash(rm *)"]), "bash", "echo rm a").verdict == "allow"
+    )

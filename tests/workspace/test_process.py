@@ -103,10 +103,11 @@ async def test_a_kill_at_a_random_instant_leaves_nothing_running(tmp_path, witne
 
 
 async def test_wait_waits_only_for_the_commands_own_children(workspace):
-    assert await run(workspace, "echo a & wait; jobs; echo b") == (0, "a\nb\n")
+    assert await run(workspace, "echo a & wait; echo b") == (0, "a\nb\n")
 
 
 async def test_a_command_starts_with_ordinary_signals(workspace):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # It is ignored in a background job.
     assert await run(workspace, "yes | head -1") == (0, "y\n")
     assert await run(workspace, "kill -s TERM $$; echo survived") == (128 + signal.SIGTERM, "")
     assert await run(workspace, "trap 'echo caught' INT; kill -s INT $$") == (0, "caught\n")

@@ -7,10 +7,10 @@ from itertools import groupby
 
 from tadka.kernel.errors import ToolError
 from tadka.kernel.run import Run
-from tadka.kernel.seams import Decision
+from tadka.kernel.seams import Decision, Gate
 from tadka.kernel.state import new_id
 from tadka.kernel.tool import Action, ToolContext, ToolOutput
-from tadka_protocol.events import Answered, Option, Question, ToolFinished, ToolStarted
+from tadka_protocol.events import Answered, Config, Option, Question, ToolFinished, ToolStarted
 from tadka_protocol.messages import Block, Text, ToolCall
 
 MAX_TOGETHER = 16
@@ -31,13 +31,14 @@ async def use_tools(run: Run) -> None:
         # The whole group is cleared first, so nothing is in flight while a question is open.
         # That is what lets a waiting run be taken up again after a restart.
         cleared: list[tuple[ToolCall, Action]] = []
+        config = run.state.config
         for call in group:
             try:
                 cleared.append((call, await _clear(run, call)))
             except ToolError as error:
                 rule = error.rule if isinstance(error, _Unattended) else None
                 _finish(run, call, ToolOutput(str(error), is_error=True), rule)
-        tasks = [asyncio.create_task(_execute(run, *pair)) for pair in cleared]
+        tasks = [asyncio.create_task(_execute(run, *pair, config)) for pair in cleared]
         try:
             await asyncio.gather(*tasks)
         finally:
@@ -77,9 +78,8 @@ async def _clear(run: Run, call: ToolCall) -> Action:
     action = tool.prepare(call.args, context)
     if setup.gate is None:
         return action
-    decision = setup.gate.decide(action, run.state, setup.workspace)
-    if decision.verdict == "deny":
-        raise ToolError(f"Denied: {decision.reason}.")
+    decision = _unless_denied(run, setup.gate, action)
+    context.hidden = decision.hidden
     answer = _earlier_answer(run, call, action)
     if answer is None and decision.verdict != "allow":
         answer = await _ask(run, call, action, decision)
@@ -92,6 +92,13 @@ async def _clear(run: Run, call: ToolCall) -> Action:
             )
         context.amended = answer.content
     return action
+
+
+def _unless_denied(run: Run, gate: Gate, action: Action) -> Decision:
+    decision = gate.decide(action, run.state, run.setup.workspace)
+    if decision.verdict == "deny":
+        raise ToolError(f"Denied: {decision.reason}.")
+    return decision
 
 
 def _earlier_answer(run: Run, call: ToolCall, action: Action) -> Answered | None:
@@ -128,9 +135,11 @@ async def _ask(run: Run, call: ToolCall, action: Action, decision: Decision) -> 
     return answer
 
 
-async def _execute(run: Run, call: ToolCall, action: Action) -> None:
-    run.record(ToolStarted(call_id=call.id, tool=call.name, args=call.args, title=action.title))
+async def _execute(run: Run, call: ToolCall, action: Action, judged_under: Config) -> None:
     try:
+        if run.setup.gate and run.state.config is not judged_under:
+            _unless_denied(run, run.setup.gate, action)  # It changed while a question was open.
+        run.record(ToolStarted(call_id=call.id, tool=call.name, args=call.args, title=action.title))
         output = await action.run()
     except ToolError as error:
         output = ToolOutput(str(error), is_error=True)

@@ -1,12 +1,13 @@
 """`@tool`: a Python function as a tool, described by its hints and docstring."""
 
 import asyncio
+import dataclasses
 import inspect
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from types import NoneType
-from typing import Any, get_args, get_type_hints, overload
+from typing import Annotated, Any, get_args, get_type_hints, overload
 
 import docstring_parser
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
@@ -27,6 +28,8 @@ class FunctionTool:
     def __init__(
         self, function: Function, name: str | None, risk: Risk, preview: Function | None
     ) -> None:
+        if risk not in (risks := get_args(get_args(Risk)[0])):
+            raise UsageError(f"There is no risk {risk!r}. Use one of: {', '.join(risks)}.")
         self._function = function
         self._name = name or function.__name__
         self._risk = risk
@@ -53,18 +56,18 @@ class FunctionTool:
         except ValidationError as error:
             raise UsageError(
                 f"Can't make the tool {self._name!r}: {explain(error)}. "
-                "Pass a valid name= and risk= to @tool."
+                "Pass a valid name= to @tool."
             ) from None
 
     def prepare(self, args: dict[str, Any], context: ToolContext) -> Action:
         values = self._validate(args)
         texts = [str(value) for value in values.values() if isinstance(value, str | Path)]
-        paths = {
-            name: context.workspace.resolve(value)
-            for name, value in values.items()
-            if isinstance(value, Path)
-        }
-        values |= paths | dict.fromkeys(self._context_names, context)
+        paths: dict[Path, Path] = {}
+
+        def resolve(path: Path) -> Path:
+            return paths.setdefault(path, context.workspace.resolve(path))
+
+        values = _with_paths(values, resolve) | dict.fromkeys(self._context_names, context)
         preview = self._preview
 
         async def run() -> ToolOutput:
@@ -77,6 +80,7 @@ class FunctionTool:
             paths=tuple(paths.values()),
             subject=texts[0] if texts else None,
             preview=(lambda: _call(preview, values)) if preview else None,
+            mentions=tuple(map(str, paths or texts)),
         )
 
     def _validate(self, args: dict[str, Any]) -> dict[str, Any]:
@@ -114,7 +118,11 @@ class FunctionTool:
                 )
             if name not in self._context_names:
                 default: Any = ... if param.default is param.empty else param.default
-                fields[f"arg_{name}"] = (self._hints.get(name, Any), Field(default, alias=name))
+                hint: Any = self._hints.get(name, Any)
+                if isinstance(default, FieldInfo):
+                    fields[f"arg_{name}"] = Annotated[hint, default, Field(alias=name)]
+                else:
+                    fields[f"arg_{name}"] = (hint, Field(default, alias=name))
         return create_model(self._name, __config__=ConfigDict(extra="forbid"), **fields)
 
 
@@ -170,6 +178,25 @@ class _LeanSchema(GenerateJsonSchema):
         return result
 
 
+def _with_paths(value: Any, change: Callable[[Path], Path]) -> Any:
+    """The value with each path in it changed, however deep, so that none escapes the gate."""
+    match value:
+        case Path():
+            return change(value)
+        case dict():
+            return {_with_paths(key, change): _with_paths(v, change) for key, v in value.items()}
+        case list() | tuple() | set() | frozenset():
+            items = [_with_paths(item, change) for item in value]
+            return getattr(type(value), "_make", type(value))(items)
+        case BaseModel():
+            return value.model_copy(update=_with_paths(dict(value), change))
+        case _ if dataclasses.is_dataclass(value) and not isinstance(value, type):
+            given = {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
+            return dataclasses.replace(value, **_with_paths(given, change))
+        case _:
+            return value
+
+
 def _takes_none(field: FieldInfo) -> bool:
     return field.annotation is Any or NoneType in get_args(field.annotation)
 
@@ -177,7 +204,8 @@ def _takes_none(field: FieldInfo) -> bool:
 async def _call(function: Function, values: dict[str, Any]) -> Any:
     if inspect.iscoroutinefunction(function):
         return await function(**values)
-    return await asyncio.to_thread(function, **values)
+    result = await asyncio.to_thread(function, **values)
+    return await result if inspect.isawaitable(result) else result  # A decorator hid the `async`.
 
 
 def _as_output(value: object) -> ToolOutput:

@@ -1,8 +1,9 @@
 """The seams around a session: who permits, who watches, and what remembers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal, Protocol
 
 from tadka.kernel.state import State
@@ -17,6 +18,8 @@ class Decision:
     reason: str
     rule: str | None = None
     """For `ask`: the narrowest rule that would let this call pass, if any would."""
+    hidden: Callable[[Path], bool] | None = None
+    """The files under the call's paths that it must leave out."""
 
 
 class Gate(Protocol):

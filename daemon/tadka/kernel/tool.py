@@ -21,6 +21,8 @@ class ToolContext:
     """Shows live output to the user. The model sees only the result."""
     amended: str | None = None
     """The whole file as the user amended it while approving this call."""
+    hidden: Callable[[Path], bool] | None = None
+    """Which files the gate keeps from a call that reads a whole folder."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,8 @@ class Action:
     """What rules match when it touches no path: a command, say."""
     preview: Callable[[], Awaitable[str]] | None = None
     """Makes the diff for a question. Its `ToolError` spares the user a hopeless question."""
+    mentions: tuple[str, ...] = ()
+    """Its paths as they were written, or else all its texts. A deny rule looks at these too."""
 
 
 @runtime_checkable

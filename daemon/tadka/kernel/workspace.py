@@ -8,6 +8,8 @@ from typing import Generic, Protocol, TypeVar
 from tadka.kernel.errors import ToolError
 
 T = TypeVar("T")
+Hidden = Callable[[Path], bool] | None
+"""Which files to pass over as if they were ignored."""
 
 
 class StaleFile(ToolError):
@@ -66,11 +68,20 @@ class Workspace(Protocol):
     async def entries(self, path: Path) -> list[str]:
         """The sorted names in a folder. Those of folders end in `/`."""
 
-    async def find(self, path: Path, glob: str, *, limit: int) -> Found[Path]:
+    async def find(
+        self, path: Path, glob: str, *, limit: int, hidden: Hidden = None
+    ) -> Found[Path]:
         """The files at or under `path` that match `glob` and are not ignored."""
 
     async def search(
-        self, path: Path, pattern: str, *, glob: str, ignore_case: bool, limit: int
+        self,
+        path: Path,
+        pattern: str,
+        *,
+        glob: str,
+        ignore_case: bool,
+        limit: int,
+        hidden: Hidden = None,
     ) -> Found[Match]:
         """The lines that match a regular expression, in the files that `find` gives."""
 

@@ -1,6 +1,7 @@
 """The gate: a mode and rules decide whether a call passes, asks or is denied."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from tadka.kernel.errors import ConfigError
 from tadka.kernel.seams import Decision
@@ -32,6 +33,19 @@ class Permissions:
         self._allow, self._ask, self._deny = _parse(allow), _parse(ask), _parse(deny)
 
     def decide(self, action: Action, state: State, workspace: Workspace) -> Decision:
+        decision = self._verdict(action, state, workspace)
+        if action.spec.name in ("find", "search"):
+            # A rule that asks about this very call has had its say by the time that it runs.
+            rules = [*self._deny, *(r for r in self._ask if not r.forbids(action, workspace))]
+            if tests := [
+                r.hides(workspace)
+                for r in rules
+                if r.tool in ("read", action.spec.name) and r.scope
+            ]:
+                return replace(decision, hidden=lambda path: any(test(path) for test in tests))
+        return decision
+
+    def _verdict(self, action: Action, state: State, workspace: Workspace) -> Decision:
         for rule in self._deny:
             if rule.forbids(action, workspace):
                 return Decision("deny", f"the deny rule {rule.text} forbids this call")

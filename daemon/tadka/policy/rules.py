@@ -3,6 +3,7 @@
 import glob
 import posixpath
 import re
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -17,6 +18,11 @@ _COVERS = {"write": "edit", "find": "read", "search": "read"}
 # Words and quotes only: nothing that chains, redirects, substitutes, escapes or starts a line.
 _PLAIN_COMMAND = re.compile(r"""[\w \t.,:/@%+=~^*?'"-]+""")
 _SHELL_SYNTAX = re.compile(r"[;&|()`\n{}]")
+# What may stand before a command's name: keywords, assignments, programs that run it, its folder.
+_LEAD_IN = re.compile(
+    r"(?:(?:if|then|elif|else|do|while|until|!|time|exec|command|env|sudo|nohup|nice|xargs|timeout"
+    r"|\w+=\S*|-\S+|\d+\w?) )*+(?:\S*/|\\)?"
+)
 
 
 @dataclass(frozen=True)
@@ -32,7 +38,8 @@ class Rule:
         if self.scope is None:
             return True
         if action.paths:
-            return all(_path_matches(path, self.scope, workspace) for path in action.paths)
+            scope = self.scope + "**" * self.scope.endswith("/")
+            return all(map(_matcher([scope], workspace), action.paths))
         subject = action.subject or ""
         if action.spec.name == "bash" and not _PLAIN_COMMAND.fullmatch(subject):
             return self.scope == glob.escape(subject)
@@ -40,19 +47,27 @@ class Rule:
 
     def forbids(self, action: Action, workspace: Workspace) -> bool:
         """Whether the rule covers any of what the call does."""
-        if not self._names(action):
+        if not self._names(action) and (self.tool, action.spec.name) != ("write", "edit"):
             return False
         if self.scope is None:
             return True
         if action.paths:
-            return any(_path_matches(path, self.scope, workspace) for path in action.paths)
-        parts = [action.subject or ""]
+            # As written too: the name that the user forbade may be a link.
+            written = (posixpath.normpath(workspace.cwd / path) for path in action.mentions)
+            return any(map(self.hides(workspace), [*action.paths, *map(Path, written)]))
+        texts = [action.subject or "", *action.mentions]
         if action.spec.name == "bash":
-            parts += [" ".join(part.split()) for part in _SHELL_SYNTAX.split(parts[0])]
-        return any(fnmatchcase(part, self.scope) for part in parts)
+            for part in _SHELL_SYNTAX.split(texts[0]):
+                texts += [words := " ".join(part.split()), _LEAD_IN.sub("", words, 1)]
+        return any(fnmatchcase(text, self.scope) for text in texts)
+
+    def hides(self, workspace: Workspace) -> Callable[[Path], bool]:
+        """Tells whether a path is in the scope, or under a folder that is."""
+        scope = (self.scope or "").rstrip("/") or "/"
+        return _matcher([scope, f"{scope}/**"], workspace)
 
     def _names(self, action: Action) -> bool:
-        name = action.spec.name
+        name = action.spec.name.lower()
         return fnmatchcase(name, self.tool) or _COVERS.get(name) == self.tool
 
 
@@ -63,7 +78,19 @@ def parse_rule(text: str) -> Rule:
             f"The rule {text!r} is malformed. Write a tool's name, with or without a scope: "
             "bash, bash(git status*), edit(src/**)."
         )
-    return Rule(text, match[1], match[2])
+    # Other agents' settings spell these `Bash(git status:*)`.
+    tool, scope = match[1].lower(), match[2]
+    return Rule(text, tool, re.sub(r":\*$", "*", scope) if scope and tool == "bash" else scope)
+
+
+def idle_rules(rules: Iterable[str], tools: Collection[str]) -> list[str]:
+    """A warning for each rule that names no tool, and so protects nothing."""
+    names = {*map(str.lower, tools), *_COVERS, *_COVERS.values()}
+    return [
+        f"The rule {rule.text} has no effect: it names none of the tools ({', '.join(tools)})."
+        for rule in map(parse_rule, rules)
+        if not any(fnmatchcase(name, rule.tool) for name in names)
+    ]
 
 
 def anchored(text: str, root: Path) -> str:
@@ -92,16 +119,17 @@ def narrowest_rule(action: Action, workspace: Workspace) -> str:
     return name
 
 
-def _path_matches(path: Path, scope: str, workspace: Workspace) -> bool:
-    """Match a resolved path. A scope is relative to the workspace, unless it starts with / or ~/.
+def _matcher(scopes: list[str], workspace: Workspace) -> Callable[[Path], bool]:
+    """Matches paths. A scope is relative to the workspace, unless it starts with / or ~/.
 
     The scope's own links are not followed: a link made later must not widen a rule.
     """
-    from wcmatch.glob import DOTGLOB, GLOBSTAR, escape, globmatch
+    from wcmatch import glob
 
-    root = workspace.cwd
-    if scope.startswith("~/"):
-        root, scope = workspace.resolve("~"), scope[2:]
-    pattern = posixpath.normpath(posixpath.join(escape(str(root)), scope))
+    def absolute(scope: str) -> str:
+        root = workspace.resolve("~") if scope.startswith("~/") else workspace.cwd
+        return posixpath.normpath(posixpath.join(glob.escape(str(root)), scope.removeprefix("~/")))
+
+    compiled = glob.compile([*map(absolute, scopes)], flags=glob.GLOBSTAR | glob.DOTGLOB)
     # With the slash, `src/**` also matches the folder `src`, which `find` and `search` name.
-    return any(globmatch(f"{path}{end}", pattern, flags=GLOBSTAR | DOTGLOB) for end in ("", "/"))
+    return lambda path: compiled.match(str(path)) or compiled.match(f"{path}/")

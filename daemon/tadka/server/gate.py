@@ -57,4 +57,8 @@ class SessionGate:
         for folder, rules in saved.items():
             if not isinstance(rules, list) or not all(isinstance(rule, str) for rule in rules):
                 raise ConfigError(f"{self._file}: {folder!r} must hold a list of rules. Fix it.")
+            try:
+                Permissions(allow=rules)
+            except ConfigError as error:
+                raise ConfigError(f"{self._file}: {error}") from None
         return saved

@@ -48,8 +48,9 @@ class LentTool:
         # In the schema's order, so that the model can't choose which argument rules look at.
         named = (args.get(key) for key in self.spec.input_schema.get("properties", ()))
         subject = next((value for value in named if isinstance(value, str)), None)
+        texts = tuple(value for value in args.values() if isinstance(value, str))
         title = f"{name} {subject}" if subject else name
-        return Action(self.spec, title, lambda: self._call(params), subject=subject)
+        return Action(self.spec, title, lambda: self._call(params), subject=subject, mentions=texts)
 
     def _validate(self, args: dict[str, Any]) -> None:
         from jsonschema import Draft202012Validator, exceptions, validators

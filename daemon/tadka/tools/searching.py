@@ -30,7 +30,9 @@ async def find(context: ToolContext, pattern: str, path: Path = Path()) -> str:
     workspace = context.workspace
     if pattern.startswith(("/", "~/", "../")):
         raise ToolError("The pattern is matched inside path. Give the folder as path instead.")
-    found = await _walk(workspace.find(path, pattern, limit=FIND_LIMIT), path, workspace)
+    found = await _walk(
+        workspace.find(path, pattern, limit=FIND_LIMIT, hidden=context.hidden), path, workspace
+    )
     return _report((shown(file, workspace) for file in found.first), found, "No files match.")
 
 
@@ -50,7 +52,9 @@ async def search(
         glob: Search only files that match, such as `*.py`; a leading ! excludes them.
     """
     workspace = context.workspace
-    walk = workspace.search(path, pattern, glob=glob, ignore_case=ignore_case, limit=SEARCH_LIMIT)
+    walk = workspace.search(
+        path, pattern, glob=glob, ignore_case=ignore_case, limit=SEARCH_LIMIT, hidden=context.hidden
+    )
     found = await _walk(walk, path, workspace)
     lines = (f"{shown(match.path, workspace)}:{match.line}:{match.text}" for match in found.first)
     return _report(lines, found, "No matches.")

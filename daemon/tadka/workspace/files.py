@@ -7,6 +7,7 @@ import secrets
 import stat
 import sys
 import threading
+from itertools import takewhile
 from pathlib import Path
 
 from tadka.kernel.errors import ToolError
@@ -32,11 +33,19 @@ def read(path: Path, start: int = 0) -> Contents:
     return Contents(data, status.st_size, f"{status.st_size}-{status.st_mtime_ns}")
 
 
-def write(path: Path, data: bytes, replaces: str | None) -> str:
+def write(path: Path, data: bytes, replaces: str | None, umask: int = -1) -> str:
+    """`umask` stands in for this process's own, unless it is -1."""
     check_resolved(path)
     if replaces is None:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        _swap(path, data, None, None)
+        mask = max(umask, 0)
+        folders = list(takewhile(lambda folder: not folder.exists(), path.parents))
+        for folder in reversed(folders):
+            folder.mkdir(0o777 & ~mask, exist_ok=True)
+        _swap(path, data, None, None, 0o666 & ~mask)
+        if umask >= 0:  # This process's own may have taken more away.
+            path.chmod(0o666 & ~mask)
+            for folder in folders:
+                folder.chmod(folder.stat().st_mode & stat.S_ISGID | 0o777 & ~mask)
     else:
         _replace(path, data, replaces)
     return _version(data)
@@ -93,10 +102,12 @@ def _replace(path: Path, data: bytes, version: str) -> None:
         _overwrite(path, data, version)
 
 
-def _swap(path: Path, data: bytes, version: str | None, old: os.stat_result | None) -> None:
+def _swap(
+    path: Path, data: bytes, version: str | None, old: os.stat_result | None, mode: int = 0o600
+) -> None:
     """Write a file beside `path` and rename it, so that no reader or crash sees half of it."""
     draft = path.with_name(f".tadka-{secrets.token_hex(6)}.tmp")
-    descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if old else 0o666)
+    descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
     try:
         with open(descriptor, "wb") as file:
             file.write(data)

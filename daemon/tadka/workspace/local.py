@@ -7,9 +7,11 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from tadka.kernel.errors import ToolError
-from tadka.kernel.workspace import Contents, Found, Match
+from tadka.kernel.workspace import Contents, Found, Hidden, Match
 from tadka.workspace import files, paths, process, ripgrep
 
+UMASK = "TADKA_UMASK"
+"""Carries a client's umask, in octal, wherever its environment goes. Commands don't see it."""
 NON_INTERACTIVE = {
     "TERM": "dumb",
     "PAGER": "cat",
@@ -30,6 +32,7 @@ class LocalWorkspace:
     def __init__(self, cwd: Path, env: Mapping[str, str]) -> None:
         self._cwd = Path(os.path.realpath(cwd))
         self._env = {**env, **NON_INTERACTIVE}
+        self._umask = int(self._env.pop(UMASK, "-1"), 8)
 
     @property
     def cwd(self) -> Path:
@@ -42,19 +45,28 @@ class LocalWorkspace:
         return await asyncio.to_thread(files.read, path, start)
 
     async def write(self, path: Path, data: bytes, *, replaces: str | None) -> str:
-        return await asyncio.to_thread(files.write, path, data, replaces)
+        return await asyncio.to_thread(files.write, path, data, replaces, self._umask)
 
     async def entries(self, path: Path) -> list[str]:
         return await asyncio.to_thread(files.entries, path)
 
-    async def find(self, path: Path, glob: str, *, limit: int) -> Found[Path]:
-        walk = await asyncio.to_thread(ripgrep.Walk, path, self._cwd, self._env)
+    async def find(
+        self, path: Path, glob: str, *, limit: int, hidden: Hidden = None
+    ) -> Found[Path]:
+        walk = await asyncio.to_thread(ripgrep.Walk, path, self._cwd, self._env, hidden)
         return await walk.find(glob, limit)
 
     async def search(
-        self, path: Path, pattern: str, *, glob: str, ignore_case: bool, limit: int
+        self,
+        path: Path,
+        pattern: str,
+        *,
+        glob: str,
+        ignore_case: bool,
+        limit: int,
+        hidden: Hidden = None,
     ) -> Found[Match]:
-        walk = await asyncio.to_thread(ripgrep.Walk, path, self._cwd, self._env)
+        walk = await asyncio.to_thread(ripgrep.Walk, path, self._cwd, self._env, hidden)
         return await walk.search(pattern, glob, ignore_case, limit)
 
     async def run(self, command: str, output: Callable[[bytes], None]) -> int:
@@ -64,4 +76,4 @@ class LocalWorkspace:
             raise ToolError("bash is not installed, or not on PATH. Ask the user to install it.")
         # Without --norc, bash reads ~/.bashrc when it believes that sshd started it.
         argv = [bash, "--norc", "-c", "--", command, "bash"]
-        return await process.run(argv, self._cwd, self._env, output)
+        return await process.run(argv, self._cwd, self._env, output, umask=self._umask)

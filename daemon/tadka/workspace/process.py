@@ -53,7 +53,12 @@ watch
 
 
 async def run(
-    argv: Sequence[str], cwd: Path, env: Mapping[str, str], output: Sink, errors: Sink | None = None
+    argv: Sequence[str],
+    cwd: Path,
+    env: Mapping[str, str],
+    output: Sink,
+    errors: Sink | None = None,
+    umask: int = -1,
 ) -> int:
     """Run a program and return its exit code. Without `errors`, stderr joins `output`."""
     report = bytearray()
@@ -72,7 +77,7 @@ async def run(
             near, far = socket.socketpair()
             lifeline = connect((near.detach(), far.detach()), reported)
             pipes = [connect(os.pipe(), sink) for sink in (output, errors) if sink]
-            keeper = _start(argv, cwd, env, lifeline.far, pipes[0].far, pipes[-1].far)
+            keeper = _start(argv, cwd, env, umask, lifeline.far, pipes[0].far, pipes[-1].far)
         try:
             waiting = {reader.ended for reader in (lifeline, *pipes)}
             while not lifeline.ended.done():
@@ -120,7 +125,13 @@ class _Reader:
 
 
 def _start(
-    argv: Sequence[str], cwd: Path, env: Mapping[str, str], stdin: int, stdout: int, stderr: int
+    argv: Sequence[str],
+    cwd: Path,
+    env: Mapping[str, str],
+    umask: int,
+    stdin: int,
+    stdout: int,
+    stderr: int,
 ) -> subprocess.Popen[bytes]:
     # dash drops variables with names like `a.b`. With -p, bash takes no code from the environment.
     shell = ["/bin/bash", "--norc", "-p"] if os.path.exists("/bin/bash") else ["/bin/sh"]
@@ -132,6 +143,7 @@ def _start(
             stderr=stderr,
             cwd=cwd,
             env=env,
+            umask=umask,
             start_new_session=True,
         )
     except ValueError as error:

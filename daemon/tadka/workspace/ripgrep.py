@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from tadka.kernel.errors import ToolError
-from tadka.kernel.workspace import Found, Match
+from tadka.kernel.workspace import Found, Hidden, Match
 from tadka.workspace import files, process
 from tadka.workspace.paths import check_resolved
 
@@ -25,14 +25,16 @@ Filter = Callable[[bytes], bool]
 class Walk:
     """One `find` or `search` of a file or folder. Making it blocks on the disk."""
 
-    def __init__(self, path: Path, cwd: Path, env: Mapping[str, str]) -> None:
+    def __init__(
+        self, path: Path, cwd: Path, env: Mapping[str, str], hidden: Hidden = None
+    ) -> None:
         check_resolved(path)
         self._file = None if path.is_dir() else f"./{path.name}"
         if self._file:
             files.regular(path)
         # ripgrep runs in the folder that it walks, because it anchors globs where it runs.
         self._folder = path.parent if self._file else path
-        self._env = env
+        self._env, self._hidden = env, hidden
         self._incomplete = False
         self._argv = [_locate(cwd, env), "--no-config", "--no-messages", "--hidden", "--null"]
         # In a repository this flag would also apply the ignore files above its root.
@@ -44,7 +46,7 @@ class Walk:
             # ripgrep applies no glob to a file that it is given by name.
             self._argv += ["--max-depth=1", "--no-ignore"]
         flags, wanted = await self._select(glob)
-        tally = _Tally(limit, os.fsencode(self._file).__eq__ if self._file else wanted)
+        tally = self._tally(limit, os.fsencode(self._file).__eq__ if self._file else wanted)
         await self._run(["--files", *flags], ["./"], _NAME, tally.add)
         paths = [self._folder / os.fsdecode(name) for name, _ in tally.first()]
         return Found(paths, tally.total, self._incomplete)
@@ -53,7 +55,7 @@ class Walk:
         # Counting first keeps ripgrep parallel, the order stable, and a million matches cheap.
         query = ["--crlf", "--with-filename", *["--ignore-case"] * ignore_case, "-e", pattern]
         flags, wanted = await self._select("" if self._file else glob)
-        tally = _Tally(limit, wanted)
+        tally = self._tally(limit, wanted)
         await self._run([*query, "--count", *flags], [self._file or "./"], _COUNT, tally.add)
         names = [os.fsdecode(name) for name, _ in tally.first()]
         lines: list[re.Match[bytes]] = []
@@ -66,6 +68,14 @@ class Walk:
             for name, line, text in (found.groups() for found in lines[:limit])
         ]
         return Found(matches, max(tally.total, len(matches)), self._incomplete)
+
+    def _tally(self, limit: int, wanted: Filter | None) -> "_Tally":
+        def shown(name: bytes) -> bool:
+            if wanted and not wanted(name):
+                return False
+            return not (self._hidden and self._hidden(self._folder / os.fsdecode(name)))
+
+        return _Tally(limit, shown if self._hidden else wanted)
 
     async def _select(self, glob: str) -> tuple[list[str], Filter | None]:
         """How to keep to `glob`. `--glob` alone would bring back ignored files that match it."""
