@@ -135,6 +135,8 @@ def _type(field: Json) -> str:
                 if {"$ref": f"#/$defs/Unknown{union}"} in choices:
                     return f"[{union}](#{union.lower()})"
             return " or ".join(_type(choice) for choice in choices if choice.get("type") != "null")
+        case {"examples": values}:
+            return ", ".join([*(f"`{value}`" for value in values), "or a later one"])
         case {"enum": values}:
             return ", ".join(f"`{value}`" for value in values)
         case {"const": value}:

@@ -163,3 +163,35 @@ def test_importing_the_library_loads_nothing_heavy():
     code = "import sys, tadka; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"pygls", "lsprotocol", "httpx", "jsonschema", "numpy", "sqlite3"} & set(loaded)
+
+
+async def test_a_stream_that_is_left_with_break_ends_its_run():
+    runner = Runner(Agent(FakeModel(["word " * 100, "again"])))
+    async for event in runner.stream("go"):
+        if event.type == "delta":
+            break
+    assert (await runner.run("go on")).output_text == "again"
+    assert [result.status for result in runner.state.results.values()] == ["cancelled", "completed"]
+
+
+async def test_runners_that_share_a_state_take_turns_and_a_store_catches_up(tmp_path):
+    first = Runner(Agent(FakeModel(["some words"])))
+    with SqliteStore(tmp_path / "sessions.db") as store:
+        second = Runner(Agent(FakeModel(["two"])), state=first.state, store=store)
+        both = await asyncio.gather(first.run("a"), second.run("b"), return_exceptions=True)
+        assert (both[0].status, "is in a run" in str(both[1])) == ("completed", True)
+        await second.run("b")
+        assert store.events(first.state.session_id) == first.state.history
+
+
+async def test_a_host_that_raises_hangs_nothing_and_its_caller_hears_of_it():
+    class Closed:
+        attended = False
+
+        def emit(self, event):
+            raise BrokenPipeError
+
+    runner = Runner(Agent(FakeModel(["words"])), host=Closed())
+    with pytest.raises(BrokenPipeError):
+        [event async for event in runner.stream("go")]
+    assert runner.state.status == "idle"

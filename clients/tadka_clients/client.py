@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any, Self
 
+from pydantic_core import to_json
+
 from tadka_clients.channel import ATTEMPTS, Channel, after_loss, follow, logger
 from tadka_clients.errors import ClientError, Disconnected, RequestError
 from tadka_clients.jsonrpc import Json
@@ -33,8 +35,9 @@ class LentTool:
     name: str
     description: str
     input_schema: dict[str, Any]
-    call: Callable[..., Awaitable[str | m.ToolCallResult]]
-    """Gets the model's arguments as keywords, once they fit the schema."""
+    call: Callable[..., Awaitable[object]]
+    """Gets the model's arguments as keywords, once they fit the schema. It returns text, data
+    or a `ToolCallResult`."""
     risk: Risk = "exec"
 
     @property
@@ -241,7 +244,11 @@ class Client:
         try:
             result = await self._lent[call.session_id][call.name].call(**call.args)
             if not isinstance(result, m.ToolCallResult):
-                result = m.ToolCallResult(text=result)
+                result = m.ToolCallResult(
+                    text=result
+                    if isinstance(result, str)
+                    else to_json(result, fallback=str).decode()
+                )
             channel.send(id=message["id"], result=result.model_dump())
         except Exception as error:
             failure = m.ToolCallResult(text=f"{type(error).__name__}: {error}", is_error=True)

@@ -1,6 +1,7 @@
 """The JSON-RPC that the blocking and the async client share, with no I/O."""
 
 import json
+import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -10,6 +11,9 @@ from tadka_protocol.codes import Code
 from tadka_protocol.framing import MAX_FRAME, Frames, TooLarge, frame
 
 Json = dict[str, Any]
+
+# It can be read only by setting it, so that is done once, and to the safe side.
+os.umask(_UMASK := os.umask(0o077))
 
 INITIALIZE: Json = {
     "capabilities": {},
@@ -26,7 +30,7 @@ def encode(**fields: Any) -> bytes:
 
 
 def environment(env: Mapping[str, str]) -> bytes:
-    return encode(method="client/environment", params={"env": dict(env)})
+    return encode(method="client/environment", params={"env": dict(env), "umask": _UMASK})
 
 
 class Inbox:

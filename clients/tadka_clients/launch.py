@@ -1,15 +1,20 @@
 """Finding the daemon of a home, and starting or replacing it when need be."""
 
+import fcntl
+import os
 import re
+import signal
 import socket
 import sys
+import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 
 from tadka_clients.errors import ClientError, Disconnected, RequestError
 from tadka_clients.jsonrpc import INITIALIZE, Json, environment
 from tadka_clients.wire import Wire
 from tadka_protocol import VERSION
-from tadka_protocol.address import home_folder, socket_path
+from tadka_protocol.address import home_folder, lock_path, socket_path
 
 Env = Mapping[str, str]
 
@@ -23,7 +28,9 @@ def find(env: Env) -> tuple[Wire, Json] | None:
     """A connection to the running daemon, with its status."""
     wire = Wire(socket.socket(socket.AF_UNIX))
     try:
-        wire.socket.connect(socket_path(home_folder(env)))
+        if not os.path.exists(path := socket_path(home := home_folder(env))):
+            _ask_for_socket(home, path)
+        wire.socket.connect(path)
         return wire, wire.request("daemon/status", timeout=ANSWER_SECONDS)
     except BaseException as error:
         wire.socket.close()
@@ -83,6 +90,20 @@ def daemon_env(env: Env) -> dict[str, str]:
     """The daemon outlives the client that starts it, so it drops that one's TADKA_NO_RECORD."""
     own = {name: value for name, value in env.items() if name != "TADKA_NO_RECORD"}
     return own | {"TADKA_HOME": home_folder(env)}
+
+
+def _ask_for_socket(home: str, path: str) -> None:
+    """If a daemon lives whose socket was removed, have it make another."""
+    with open(lock_path(home), "rb") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            time.sleep(0.05)  # One that is only just starting has yet to write its pid.
+            with suppress(ValueError, ProcessLookupError):
+                os.kill(int(lock.read()), signal.SIGUSR1)
+            deadline = time.monotonic() + 1
+            while not os.path.exists(path) and time.monotonic() < deadline:
+                time.sleep(0.01)
 
 
 def _start(env: Env) -> tuple[Wire, Json] | None:

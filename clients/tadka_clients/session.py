@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing
 from typing import TYPE_CHECKING
 
@@ -41,16 +41,22 @@ class Session:
 
     async def stream(self, text: str = "") -> AsyncGenerator[Event]:
         """Prompt, and yield the events up to that run's end. Its questions wait for `answer`."""
-        run_id = None
-        async with aclosing(self._follow((await self.get()).last_seq, deltas=True)) as events:
+        run_id, now = None, await self.get()
+        async with aclosing(self._follow(now.last_seq, deltas=True)) as events:
             async for event in events:
-                if event is None:
-                    run_id = run_id or await self.prompt(text)
+                if event is None and run_id is None:
+                    run_id = await self.prompt(text)
+                    for question in now.questions:  # The prompt waits behind these.
+                        yield question
                     continue
-                yield event
+                if event is not None:
+                    yield event
                 dropped = isinstance(event, Withdrawn) and event.delivery == "queue"
-                if event.run_id == run_id and (dropped or isinstance(event, RunFinished)):
+                ended = isinstance(event, RunFinished)
+                if event and event.run_id == run_id and (dropped or ended):
                     return
+                if run_id and (event is None or ended) and (await self.get()).status == "idle":
+                    await self.wait(run_id)  # It raises if the prompt is held in the queue.
 
     async def events(self, after: int = 0, *, deltas: bool = True) -> AsyncGenerator[Event]:
         """The events after a cursor, then live ones, for ever: none lost and none repeated."""
@@ -127,7 +133,7 @@ class Session:
 
     async def _follow(self, after: int, deltas: bool) -> AsyncGenerator[Event | None]:
         """Events, and None each time that it has caught up."""
-        heard: dict[tuple[str, str | None], int] = {}
+        heard = _Heard()
 
         def params() -> dict[str, object]:
             return {"sessionId": self.id, "after": after, "deltas": deltas}
@@ -143,18 +149,32 @@ class Session:
                         event = parse_event(message["params"])
                         if event.session_id == self.id:
                             after = event.seq or after
-                        if _is_news(event, heard):
-                            yield event
+                        for news in heard.news_in(event):
+                            yield news
 
 
-def _is_news(event: Event, heard: dict[tuple[str, str | None], int]) -> bool:
-    """Trim what was heard already, since a new connection is sent all of the text so far."""
-    if isinstance(event, MessageAdded | Retry | RunFinished):
-        heard.clear()
-    if not isinstance(event, Delta):
-        return True
-    key = event.kind, event.call_id
-    skip = max(0, heard.get(key, 0) - event.offset)
-    event.text, event.offset = event.text[skip:], event.offset + skip
-    heard[key] = event.offset + len(event.text)
-    return bool(event.text)
+class _Heard:
+    """How much streamed text was yielded. A new connection is sent all of it again."""
+
+    def __init__(self) -> None:
+        self._lengths: dict[tuple[str, str | None], int] = {}
+        self._draft: int | None = None
+
+    def news_in(self, event: Event) -> Iterator[Event]:
+        if isinstance(event, MessageAdded | Retry | RunFinished):
+            self._lengths, self._draft = {}, None
+        if not isinstance(event, Delta):
+            yield event
+            return
+        if event.call_id is None:
+            if self._draft not in (None, event.draft):
+                missed = Retry(reason="The reply started over.", wait_seconds=0)
+                missed.session_id, missed.run_id = event.session_id, event.run_id
+                yield from self.news_in(missed)
+            self._draft = event.draft
+        key = event.kind, event.call_id
+        skip = max(0, self._lengths.get(key, 0) - event.offset)
+        event.text, event.offset = event.text[skip:], event.offset + skip
+        self._lengths[key] = event.offset + len(event.text)
+        if event.text:
+            yield event

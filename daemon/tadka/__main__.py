@@ -7,14 +7,16 @@ import gc
 import logging
 import logging.handlers
 import os
+import signal
 import socket
 import sys
 import time
+from contextlib import suppress
 from io import TextIOWrapper
 from pathlib import Path
 
 from tadka.kernel.errors import Busy, ConfigError, TadkaError
-from tadka_protocol.address import home_folder, socket_path
+from tadka_protocol.address import home_folder, lock_path, socket_path
 
 IDLE_SECONDS = 1800
 LOG_BYTES = 1_000_000
@@ -56,7 +58,7 @@ def _serve(home: Path, background: bool, connection: int | None) -> None:
 
     # Loading a long session makes many objects and no cycles. Collections were half of its time.
     gc.freeze()
-    gc.set_threshold(50_000)
+    gc.set_threshold(100_000, 50)
 
     def ready() -> None:
         if background:
@@ -79,7 +81,8 @@ def _serve(home: Path, background: bool, connection: int | None) -> None:
 
 def _take_lock(home: Path, path: str) -> bool:
     """Become the home's one daemon, for the life of this process, unless another answers."""
-    lock = os.open(home / "daemon.lock", os.O_CREAT | os.O_RDWR, 0o600)
+    lock = os.open(lock_path(str(home)), os.O_CREAT | os.O_RDWR, 0o600)
+    signal.signal(signal.SIGUSR1, lambda *_: None)  # Until there is a socket to restore.
     deadline = time.monotonic() + LOCK_SECONDS
     while time.monotonic() < deadline:
         try:
@@ -90,10 +93,12 @@ def _take_lock(home: Path, path: str) -> bool:
                     return False
             time.sleep(0.02)  # The other is still starting, or is on its way out.
         else:
+            with suppress(OSError):  # With a full disk, sessions can still be read.
+                os.write(lock, b"%-20d" % os.getpid())
             return True
     raise Busy(
-        f"A daemon holds {home / 'daemon.lock'} but doesn't listen on {path}. "
-        "End that process (`python -m tadka serve`), then try again."
+        f"A daemon (process {os.read(lock, 20).decode().strip()}) doesn't answer on {path}. "
+        "End that process, then try again."
     )
 
 

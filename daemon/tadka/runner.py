@@ -5,6 +5,7 @@ import os
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import ExitStack, asynccontextmanager
 from pathlib import Path
+from weakref import WeakSet
 
 from tadka.agent import Agent
 from tadka.kernel.errors import Busy, ConfigError
@@ -13,6 +14,8 @@ from tadka.kernel.seams import Gate, Headless, Host, Store
 from tadka.kernel.session import Session
 from tadka.kernel.state import State
 from tadka_protocol.events import Answer, Event, Question, RunFinished, RunOptions, RunResult
+
+_in_a_run: WeakSet[State] = WeakSet()
 
 
 class Runner:
@@ -43,6 +46,8 @@ class Runner:
         self.permissions = permissions
         self._host = _Tee(host or Headless())
         self._exceptions: dict[str, BaseException] = {}
+        self._streams: WeakSet[AsyncGenerator[Event]] = WeakSet()
+        self._idle = asyncio.Event()
         self._session = Session(
             Log(self.state, store, self._host),
             lambda _, env: self.agent.fit(self.cwd, env, self.permissions, self.state.config),
@@ -52,14 +57,18 @@ class Runner:
     async def run(self, prompt: str = "") -> RunResult:
         """Run to the end, and say how it ended.
 
-        A provider's failure is the status `failed`. An exception in your own tool or loop is
+        A provider's failure is the status `failed`. An exception in your own tool, loop or host is
         raised here, once the run's calls are closed.
         """
         async with self._running(prompt) as run_id:
             return await self._session.wait(run_id)
 
-    async def stream(self, prompt: str = "") -> AsyncGenerator[Event]:
-        """Run, and yield each event up to `RunFinished`. Closing this early cancels the run."""
+    def stream(self, prompt: str = "") -> AsyncGenerator[Event]:
+        """Run, and yield each event up to `RunFinished`. Leaving it early cancels the run."""
+        self._streams.add(stream := self._stream(prompt))
+        return stream
+
+    async def _stream(self, prompt: str) -> AsyncGenerator[Event]:
         events: asyncio.Queue[Event] = asyncio.Queue()
         async with self._running(prompt, events.put_nowait) as run_id:
             while True:
@@ -76,19 +85,23 @@ class Runner:
         self, prompt: str, listener: Callable[[Event], None] | None = None
     ) -> AsyncIterator[str]:
         session, env = self._session, dict(os.environ)
-        if session.working:
+        if self._host.listener and not self._streams:
+            await self._idle.wait()  # A stream that was left with `break` is still being closed.
+        if self.state in _in_a_run:
             raise Busy(
-                "This Runner is in a run. Wait for it or `await runner.cancel()`; "
-                "for conversations side by side, make a Runner for each."
+                "This conversation is in a run. Wait for it or `await runner.cancel()`; "
+                "for conversations side by side, make a Runner for each, with a state of its own."
             )
         # Fitting now turns a missing key into an exception, before anything is recorded.
         setup = self.agent.fit(self.cwd, env, self.permissions, self.state.config)
         with ExitStack() as stack:
+            _in_a_run.add(self.state)
+            self._idle = asyncio.Event()
+            stack.callback(self._leave)
             if store := session.log.store:
                 stack.enter_context(store.claim(self.state.session_id))
-                for event in store.events(self.state.session_id, after=self.state.last_seq):
-                    self.state.apply(event)
-            self._host.listener = listener
+                _reconcile(self.state, store)
+            self._host.listener, self._host.failure = listener, None
             session.recover(keep_question=False)
             session.configure(setup.config)
             run_id = session.prompt(prompt, RunOptions(), env)
@@ -97,8 +110,22 @@ class Runner:
             finally:
                 await session.cancel(run_id)
                 await session.log.until(lambda: not session.working)
-        if error := self._exceptions.pop(run_id, None):
+        if error := self._exceptions.pop(run_id, None) or self._host.failure:
             raise error
+
+    def _leave(self) -> None:
+        _in_a_run.discard(self.state)
+        self._host.listener = None
+        self._idle.set()
+
+
+def _reconcile(state: State, store: Store) -> None:
+    """Whichever of the two is behind gets the other's events."""
+    stored = store.events(state.session_id, after=max(state.last_seq - 1, 0))
+    if state.history and not stored:
+        store.append(state.session_id, state.history[len(store.events(state.session_id)) :], {})
+    for event in stored[bool(state.history) :]:
+        state.apply(event)
 
 
 class _Tee:
@@ -106,6 +133,7 @@ class _Tee:
 
     def __init__(self, host: Host) -> None:
         self.listener: Callable[[Event], None] | None = None
+        self.failure: Exception | None = None
         self._host = host
 
     @property
@@ -115,7 +143,10 @@ class _Tee:
     def emit(self, event: Event) -> None:
         if self.listener:
             self.listener(event)
-        self._host.emit(event)
+        try:
+            self._host.emit(event)
+        except Exception as error:  # The run must still be ended and stored. Its caller gets this.
+            self.failure = self.failure or error
 
     async def ask(self, question: Question) -> Answer | None:
         return await self._host.ask(question) or Answer(option="deny")

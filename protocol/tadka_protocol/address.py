@@ -16,6 +16,11 @@ def records(env: Mapping[str, str]) -> bool:
     return env.get("TADKA_NO_RECORD", "").lower() in ("", "0", "false", "no")
 
 
+def lock_path(home: str) -> str:
+    """The daemon holds this file's lock, and writes its pid there. SIGUSR1 restores its socket."""
+    return os.path.join(home, "daemon.lock")
+
+
 def socket_path(home: str) -> str:
     """`daemon.sock` in the home, or a name under /tmp when that path is too long for a socket."""
     path = os.path.join(home, "daemon.sock")

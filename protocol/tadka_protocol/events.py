@@ -8,12 +8,12 @@ from pydantic import Discriminator, Field, Tag, TypeAdapter
 
 from tadka_protocol.errors import RunError
 from tadka_protocol.messages import Block, Message, ToolSpec, Usage, text_of
-from tadka_protocol.model import Maybe, Model, Record, tag_among
+from tadka_protocol.model import Maybe, Model, Open, Record, tag_among
 
-RunStatus = Literal["completed", "cancelled", "limit", "failed", "interrupted"]
-SessionStatus = Literal["idle", "running", "waiting"]
+RunStatus = Annotated[Literal["completed", "cancelled", "limit", "failed", "interrupted"], Open()]
+SessionStatus = Annotated[Literal["idle", "running", "waiting"], Open()]
 Delivery = Literal["queue", "steer"]
-DeltaKind = Literal["text", "thinking", "output"]
+DeltaKind = Annotated[Literal["text", "thinking", "output"], Open()]
 
 
 class Event(Record):
@@ -73,7 +73,7 @@ class Queued(RunOptions, Event):
 
     type: Literal["queued"] = "queued"
     text: str
-    delivery: Delivery = "queue"
+    delivery: Annotated[Delivery, Open()] = "queue"
 
 
 class Withdrawn(Event):
@@ -81,7 +81,7 @@ class Withdrawn(Event):
 
     type: Literal["withdrawn"] = "withdrawn"
     prompt_id: str
-    delivery: Delivery = "queue"
+    delivery: Annotated[Delivery, Open()] = "queue"
     """For `queue`, its run never starts, and counts as cancelled."""
 
 
@@ -157,7 +157,7 @@ class Question(Event):
 
     type: Literal["question"] = "question"
     question_id: str
-    kind: Literal["permission", "ask", "plan", "trust"]
+    kind: Annotated[Literal["permission", "ask", "plan", "trust"], Open()]
     title: str
     options: list[Option]
     tool: Maybe[str] = None
@@ -195,6 +195,8 @@ class Delta(Event):
     text: str
     offset: int
     """How many code points of this kind came before, in this reply or call."""
+    draft: int = 0
+    """For a reply: it changes whenever the text starts over, as it does after a `retry`."""
 
 
 class Retry(Event):

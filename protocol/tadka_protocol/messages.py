@@ -7,11 +7,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Discriminator, Field, Tag, model_validator
 
-from tadka_protocol.model import Maybe, Record, tag_among
+from tadka_protocol.model import Maybe, Open, Record, tag_among
 
-Risk = Literal["read", "write", "network", "exec"]
-Role = Literal["user", "notice", "assistant", "tool"]
-StopReason = Literal["end", "toolUse", "length", "refusal", "pause", "cancelled"]
+Risk = Annotated[Literal["read", "write", "network", "exec"], Open()]
+Role = Annotated[Literal["user", "notice", "assistant", "tool"], Open()]
+StopReason = Annotated[Literal["end", "toolUse", "length", "refusal", "pause", "cancelled"], Open()]
 
 
 class Text(Record):

@@ -41,6 +41,8 @@ class SessionInfo(SessionRef):
     status: SessionStatus
     created_at: float
     updated_at: float
+    prompted_at: Maybe[float] = None
+    """When its last run started."""
     last_seq: int
     recorded: bool = True
     """False when it lives in the daemon's memory only."""
@@ -64,10 +66,10 @@ class NewParams(Model):
 
 
 class AttachParams(SessionRef):
-    after: int = Field(default=0, ge=0)
+    after: int = Field(default=0, ge=0, lt=2**63)
     """The last `seq` that the client already has."""
     tools: Maybe[list[ToolSpec]] = None
-    """Tools that this client lends from now on, beside or in place of those of the same name."""
+    """Tools that this client lends. A new name or schema holds from the next run."""
     deltas: bool = True
     """False to be sent no `delta` events."""
 
@@ -76,9 +78,7 @@ class Attached(Model):
     last_seq: int
 
 
-class PromptParams(SessionRef):
-    text: str = ""
-    """With no text, the agent continues from where it stopped."""
+class PromptOptions(SessionRef):
     delivery: Delivery = "queue"
     """While a run is open: wait for a run of its own, or join that run before its next request."""
     unattended: bool = False
@@ -86,6 +86,13 @@ class PromptParams(SessionRef):
     prompt_id: Maybe[str] = Field(default=None, min_length=1, max_length=200)
     """The client's own name for this prompt. Sending it again starts nothing new."""
     max_turns: Maybe[int] = Field(default=None, ge=1)
+
+
+class PromptParams(PromptOptions):
+    text: str = ""
+    """With no text, the agent continues from where it stopped."""
+    output_schema: None = Field(default=None, exclude=True)
+    """Reserved, and refused."""
 
 
 class RunRef(Model):
@@ -125,6 +132,7 @@ class SessionDetails(SessionInfo):
     """The open run."""
     questions: list[Question]
     queue: list[Queued]
+    """If it has prompts while the status is `idle`, they are held until the next prompt."""
     usage: Usage
     read_only: Maybe[str] = None
     """Why the session can't run, if it can't."""
@@ -224,12 +232,12 @@ class Commands(Model):
     commands: list[CommandInfo]
 
 
-class CommandParams(SessionRef):
+class CommandParams(PromptOptions):
+    """The options of a prompt hold for a command that sends one."""
+
     name: str
+    """Or the whole line as it was typed, such as `/fork 2`."""
     arguments: str = ""
-    unattended: bool = False
-    """With `maxTurns`, as in `session/prompt`, for a command that starts a run."""
-    max_turns: Maybe[int] = Field(default=None, ge=1)
 
 
 class CommandResult(Model):
@@ -260,6 +268,8 @@ class StopParams(Model):
 
 class Environment(Model):
     env: dict[str, str]
+    umask: Maybe[int] = Field(default=None, ge=0, le=0o777)
+    """For the files that this client's runs create. By default, the daemon's."""
 
 
 class ToolCallParams(SessionRef):

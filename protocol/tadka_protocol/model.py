@@ -1,15 +1,24 @@
 """How every type of the protocol is written as JSON."""
 
 from collections.abc import Callable, Container
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
+from pydantic_core import CoreSchema, core_schema
 
 T = TypeVar("T")
 
 Maybe = Annotated[T | None, Field(exclude_if=lambda value: value is None)]
 """A field that is left out of the JSON when it has no value."""
+
+
+class Open:
+    """Marks a `Literal` that later releases may add to, so that any string is read."""
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: object) -> CoreSchema:
+        known = {"examples": list(get_args(source))}
+        return core_schema.str_schema(metadata={"pydantic_js_updates": known})
 
 
 class Model(BaseModel):

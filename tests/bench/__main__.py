@@ -76,21 +76,26 @@ def long_session(home, client, server, project):
         state = store.load(client.session_id)
         events = (state.history * 40)[:EVENTS]
         events = [event.model_copy(update={"seq": n}) for n, event in enumerate(events, 1)]
-        long = fork(events, state.config)
-        store.append(long.session_id, long.history, {})
+        unread = []
+        for _ in range(10):
+            long = fork(events, state.config)
+            store.add(long.session_id, long.history, {})
+            unread.append(long.session_id)
     gc.freeze()  # A client would not hold what was needed to make the session.
 
-    def attach():
+    def attach(session_id):
         with closing(Raw.connect(home.socket)) as other:
             other.initialize()
-            seconds = timed(lambda: other.attach(long.session_id))
+            seconds = timed(lambda: other.attach(session_id))
             assert len(other.events) >= EVENTS
             other.call("session/detach")
         return seconds
 
-    report("Attach to 10,000 stored events", 500, attach, times=10)
+    report("Attach to 10,000 stored events", 500, lambda: attach(unread.pop()), times=10)
     client.attach(long.session_id)
-    report("Attach to 10,000 events of an open session", 500, attach, times=10)
+    report(
+        "Attach to 10,000 events of an open session", 500, lambda: attach(long.session_id), times=10
+    )
 
 
 def many_sessions(home, client, server, project):

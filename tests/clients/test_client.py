@@ -7,6 +7,7 @@ from contextlib import aclosing
 import pytest
 
 from tadka_clients import Client, LentTool, RequestError
+from tadka_clients.session import _Heard
 from tadka_protocol.codes import Code
 from tadka_protocol.events import Delta, Question, RunFinished
 from tests.support.model_server import Reply, call
@@ -15,7 +16,7 @@ SUM = {"type": "object", "properties": {"a": {"type": "number"}, "b": {"type": "
 
 
 async def divide(a, b):
-    return str(a / b)
+    return a / b
 
 
 @pytest.fixture
@@ -114,3 +115,23 @@ async def test_a_watcher_does_not_restart_a_daemon_that_was_stopped(own, home, s
             if isinstance(event, RunFinished):
                 break
     assert event.output_text == "later"
+
+
+async def test_a_stream_behind_an_open_question_shows_it(sdk, server, project):
+    server.script(call("bash", command="true"), "first", "second")
+    session = await sdk.new(project)
+    async with aclosing(session.stream("a")) as events:
+        while not isinstance(await anext(events), Question):
+            pass
+    async for event in session.stream("b"):
+        if isinstance(event, Question):
+            await session.answer(event.question_id, "once")
+    assert event.output_text == "second"
+
+
+def test_a_retry_that_was_missed_while_disconnected_is_made_up_for():
+    heard = _Heard()
+    sent = [(1, "FIRST TRY"), (1, "FIRST TRY, more"), (2, "Second attempt")]
+    deltas = [Delta(kind="text", offset=0, draft=draft, text=text) for draft, text in sent]
+    news = [getattr(each, "text", each.type) for delta in deltas for each in heard.news_in(delta)]
+    assert news == ["FIRST TRY", ", more", "retry", "Second attempt"]

@@ -10,7 +10,7 @@ import threading
 import pytest
 
 from tadka_protocol import VERSION
-from tests.support.home import json_lines
+from tests.support.home import eventually, json_lines
 from tests.support.model_server import Reply, call
 
 TOUCH = call("bash", command="touch made")
@@ -192,3 +192,53 @@ def test_run_loads_neither_pydantic_nor_asyncio(shared, server, project):
     done = subprocess.run(argv, env=env, cwd=project, capture_output=True, text=True, input="")
     assert done.stdout == "ok\n"
     assert not [name for name in ("pydantic", "asyncio", " tadka.") if name in done.stderr]
+
+
+def test_continue_takes_the_session_prompted_last_not_one_that_ended_since(tadka, server):
+    server.script(TOUCH, "mine")
+    server.respond = lambda heard: heard.messages[0].text
+    older = json.loads(tadka("run", "--detach", "--json", "older").stdout)
+    eventually(lambda: server.requests)
+    tadka("run", "newer")
+    tadka("rpc", "session/cancel", json.dumps(older))
+    assert tadka("run", "--continue", "more").stdout == "newer\n"
+
+
+def test_a_script_neither_hangs_behind_a_question_nor_loosens_its_run(tadka, server):
+    server.script(TOUCH)
+    tadka("run", "--detach", "go")
+    eventually(lambda: "waiting" in tadka("sessions", "--here").stdout)
+    assert "nothing was sent" in tadka("run", "--continue", "more").stderr
+    loosening = tadka("run", "--continue", "--detach", "--mode", "bypass", "later")
+    assert "would change too" in loosening.stderr
+    assert tadka("run", "--continue", "/queue").stdout == "No prompt is waiting.\n"
+
+
+def test_a_prompt_that_is_held_in_the_queue_ends_its_command(spawn, tadka, server):
+    hold = threading.Event()
+    server.script(Reply("ab", hold=hold, error="prompt is too long"))
+    tadka("run", "--detach", "first")
+    with spawn("run", "--continue", "second") as queued:
+        eventually(lambda: "second" in tadka("run", "--continue", "/queue").stdout)
+        hold.set()
+        assert "is held in the queue" in queued.stderr.read()
+    assert queued.returncode == 1
+    last = json.loads(tadka("sessions", "--here", "--json").stdout)["lastSeq"]
+    assert tadka("attach", "--until-idle", "--after", last).returncode == 1
+
+
+def test_files_get_the_umask_of_the_client_that_prompted(tadka, server, project):
+    for umask in (0o077, 0o002):
+        write = call("write", path=f"{umask}/written", content="")
+        server.script([write, call("bash", command=f"touch {umask}/touched")], "done")
+        tadka("run", "--mode=bypass", "go", umask=umask)
+        paths = [project / f"{umask}{name}" for name in ("", "/written", "/touched")]
+        modes = [path.stat().st_mode & 0o777 for path in paths]
+        assert modes == [0o777 & ~umask, 0o666 & ~umask, 0o666 & ~umask]
+
+
+def test_progress_shows_the_end_of_a_failed_command_and_unread_input(tadka, server):
+    server.script(call("bash", command="echo the cause; false"), "done")
+    shown = tadka("run", "--mode=bypass", "go", input="forgotten").stderr
+    assert "  │ the cause\n✗ bash: [Exit code 1]" in shown
+    assert "add - after the prompt" in shown

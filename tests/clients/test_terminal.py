@@ -43,7 +43,6 @@ def test_the_answer_streams_and_is_shown_once(terminal, server):
     [
         ("y\n", True, "Exit code 0"),
         ("n use make\n", False, "said: use make"),
-        ("\x04", False, "denied"),
     ],
 )
 def test_a_question_is_asked_inline(terminal, server, project, typed, ran, told):
@@ -103,3 +102,30 @@ def test_a_question_on_screen_can_still_be_answered_after_the_daemon_dies(
     child.sendline("y")
     status, shown = ending(child)
     assert (status, "all done" in shown, (project / "made").exists()) == (0, True, True)
+
+
+@pytest.mark.parametrize("how", ["hang up", "end of input"])
+def test_leaving_a_question_does_not_answer_it(terminal, tadka, server, how):
+    server.script(TOUCH)
+    child = terminal("run", "go")
+    child.expect(r"\[n\] Deny.*\n> ")
+    child.close() if how == "hang up" else (child.sendeof(), ending(child))
+    assert '"status":"waiting"' in tadka("sessions", "--here", "--json").stdout
+
+
+def test_no_line_of_a_command_passes_for_the_question(terminal, server):
+    server.script(call("bash", command="touch hidden" + "\n" * 60 + "? bash ls"))
+    child = terminal("run", "go")
+    child.expect_exact("[y]")
+    assert "\n│ ? bash ls\r\n  That is 61 lines, from: bash touch hidden" in child.before
+
+
+def test_a_piped_prompt_can_still_ask_on_the_terminal(shared, server, project):
+    server.script(TOUCH, "done")
+    env = shared.env | server.env("anthropic")
+    with closing(
+        pexpect.spawn("sh", ["-c", "echo go | tadka run -"], env=env, cwd=project)
+    ) as child:
+        child.expect(rb"\[n\] Deny.*\n.*> ")
+        child.sendline("y")
+        assert (ending(child)[0], (project / "made").exists()) == (0, True)

@@ -42,15 +42,14 @@ def kill_in_a_run(client, pid, rng):
         return client.send(method, {"sessionId": client.session_id, **params})
 
     prompts[send("session/prompt", text="Work.", promptId="work")] = "work"
-    steer_at, kill_at = rng.randrange(40), rng.randrange(36)
+    kill_at = rng.randrange(36)
+    later = {rng.randrange(40): "steer", rng.randrange(40): "queue"}
     while len(client.log) < kill_at and not of_type(client.log, "runFinished"):
         event = client.read().get("params", {})
         if event.get("type") == "question" and len(client.log) < kill_at:
             send("session/answer", questionId=event["questionId"], option="once")
-        if event.get("seq") == steer_at:
-            prompts[send("session/prompt", text="Also.", delivery="steer", promptId="also")] = (
-                "also"
-            )
+        if how := later.get(event.get("seq")):
+            prompts[send("session/prompt", text="Also.", delivery=how, promptId=how)] = how
     time.sleep(rng.choice([0, 0.001, 0.004, 0.02]) * rng.random())
     os.kill(pid, signal.SIGKILL)
     client.drain()
@@ -61,25 +60,27 @@ def go_on(client, dead, accepted):
     """Check the log against what the dead daemon sent, finish the work, and say what was found."""
     client.attach(dead.session_id)
     assert client.log[: len(dead.log)] == dead.log
-    assert set(accepted) <= {event.get("promptId") for event in client.log}
     details = client.call("session/get")
-    assert details["status"] in ("idle", "waiting")
     ends = of_type(client.log, "runFinished")
     found = "waiting" if details["questions"] else ends[-1]["status"] if ends else "not begun"
-    run_id = details.get("runId") or client.prompt("" if ends else "Work.")
-    while True:
-        event = client.next("question", "runFinished")
-        if event["type"] == "runFinished" and event["runId"] == run_id:
-            assert event["outputText"] == "All the work is done.", event
-            return found
-        if event in client.call("session/get")["questions"]:
-            client.answer(event)
+    assert details["status"] == ("waiting" if details["questions"] else "idle")
+    if found != "waiting":
+        client.prompt("" if ends else "Work.")
+    while (details := client.call("session/get"))["status"] != "idle":
+        for question in details["questions"]:
+            client.answer(question)
+        time.sleep(0.002)
+    assert (client.log[-1]["outputText"], details["queue"]) == ("All the work is done.", [])
+    delivered = Counter(event.get("promptId") for event in of_type(client.log, "message"))
+    assert [delivered[name] for name in accepted] == [1] * len(accepted)
+    return found
 
 
 @pytest.mark.timeout(60 + 10 * KILLS)
 def test_no_event_is_lost_no_tool_runs_twice_and_every_session_goes_on(home, server, project):
     rng, server.respond = random.Random(3), Model()
     found, started, dead, accepted = Counter(), [], None, []
+    succeeded = set()
     for number in range(KILLS + 1):
         pid = home.start()
         env = server.env("anthropic") | server.env("openai")
@@ -91,7 +92,9 @@ def test_no_event_is_lost_no_tool_runs_twice_and_every_session_goes_on(home, ser
             finished = of_type(client.log, "toolFinished")
             assert sorted(calls) == sorted(event["callId"] for event in finished)
             found["unknown outcome"] += any("may or may not" in said(e) for e in finished)
-            started += of_type(client.log, "toolStarted")
+            started += (its_own := of_type(client.log, "toolStarted"))
+            assert len({event["callId"] for event in its_own}) == len(its_own)
+            succeeded |= {event["callId"] for event in finished if not event["isError"]}
         if number < KILLS:
             dead = home.connect(env)
             dead.new(project, provider=["anthropic", "openai"][number % 2])
@@ -103,6 +106,12 @@ def test_no_event_is_lost_no_tool_runs_twice_and_every_session_goes_on(home, ser
     ran = (project / "ledger").read_text().split()
     commands = [event["args"]["command"].split()[1] for event in started if event["tool"] == "bash"]
     assert (len(set(ran)), len(set(commands))) == (len(ran), len(commands))
-    assert set(ran) <= set(commands)
+    sure = [event["args"] for event in started if event["callId"] in succeeded]
+    assert (
+        {args["command"].split()[1] for args in sure if "command" in args}
+        <= set(ran)
+        <= set(commands)
+    )
+    assert all((project / args["path"]).exists() for args in sure if "path" in args)
     assert found["waiting"]
     assert found["interrupted"]

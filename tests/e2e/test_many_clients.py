@@ -3,6 +3,7 @@
 import random
 import time
 from collections import Counter
+from contextlib import closing
 
 import pytest
 
@@ -75,6 +76,8 @@ def test_every_client_ends_with_the_same_log(connect, server, project, seed):
             replies += client.replies.values()
             clients[place] = again = connect()
             again.events = client.events
+            with closing(connect()) as brief:  # One that leaves in the middle of its replay.
+                brief.send("session/attach", {"sessionId": session_id})
             again.attach(session_id, after=len(client.log), deltas=rng.random() < 0.5)
         else:
             if rng.random() < 0.7:
@@ -86,13 +89,13 @@ def test_every_client_ends_with_the_same_log(connect, server, project, seed):
 
     log = clients[0].history()
     assert [client.log for client in clients] == [log] * 3
-    for event in log[:60]:
+    for event in {event["type"]: event for event in log}.values():
         check_event(event)
-    for opening, closing, key in (
+    for opening, ending, key in (
         ("runStarted", "runFinished", "runId"),
         ("question", "answered", "questionId"),
     ):
-        opened, closed = ([e[key] for e in of_type(log, kind)] for kind in (opening, closing))
+        opened, closed = ([e[key] for e in of_type(log, kind)] for kind in (opening, ending))
         assert opened == closed != []
     fates = Counter(e.get("promptId") for e in log if e["type"] in ("message", "withdrawn"))
     assert all(fates[prompt["promptId"]] == 1 for prompt in of_type(log, "queued"))
@@ -101,8 +104,8 @@ def test_every_client_ends_with_the_same_log(connect, server, project, seed):
     replies += [reply for client in clients for reply in client.replies.values()]
     late = {reply["error"]["code"] for reply in replies if "error" in reply}
     assert late <= {Code.QUESTION_CLOSED, Code.NOT_FOUND}
-    for reply in replies:
-        if copy := reply.get("result", {}).get("sessionId"):
-            clients[0].session_id = copy
-            assert clients[0].run("In the copy.", unattended=True)["status"] == "completed"
+    copies = {reply.get("result", {}).get("sessionId") for reply in replies} - {None}
+    assert copies
+    for clients[0].session_id in copies:
+        assert clients[0].run("In the copy.", unattended=True)["status"] == "completed"
     assert server.refusals == []

@@ -26,8 +26,14 @@ def test_events_blocks_and_fields_of_a_later_release_are_kept():
     assert isinstance(parse_event(event), UnknownEvent)
     content = [{"type": "video", "frames": 9}, {"type": "text", "text": "hi", "tone": "warm"}]
     message = {"type": "message", "sessionId": "s", "message": {"role": "user", "content": content}}
+    message["message"] |= {"role": "critic", "stopReason": "bored"}
     for later in (event, message):
         assert json.loads(parse_event(json.dumps(later)).model_dump_json()) == later
+
+
+def test_values_of_a_later_release_are_read():
+    assert parse_event({"type": "runFinished", "status": "paused"}).status == "paused"
+    assert parse_event({"type": "delta", "kind": "args", "text": "", "offset": 0}).kind == "args"
 
 
 def test_one_unknown_price_makes_the_sum_unknown():

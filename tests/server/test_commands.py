@@ -84,3 +84,21 @@ def test_one_bad_file_hides_no_other_command(client, commands):
     bad, good = client.call("command/list")["commands"][-2:]
     assert "bad.md, line 1: this is not UTF-8" in bad["description"]
     assert good["description"] == "Do good"
+
+
+def test_a_typed_line_is_a_command_and_a_steer_counts_as_a_prompt(client, server):
+    server.script(call("bash", command="true"), "ok", "ok")
+    run_id = client.prompt("one")
+    question = client.next("question")
+    client.prompt("two", delivery="steer")
+    client.answer(question)
+    client.wait(run_id)
+    client.run("three")
+    original = client.session_id
+    for kept in (1, 2, 3):
+        client.session_id = original
+        client.session_id = client.command(f"/fork {kept}")["sessionId"]
+        messages = of_type(client.history(), "message")
+        prompts = [said(event) for event in messages if event["message"]["role"] == "user"]
+        assert prompts == ["one", "two", "three"][:kept]
+    assert client.command("title")["text"] == "one (fork)"

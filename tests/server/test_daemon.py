@@ -131,3 +131,9 @@ def test_its_log_is_bounded(home):
     text = (home.path / "daemon.log").read_text()
     assert text.count("\n") == 1
     assert "secret" not in text
+
+
+def test_a_socket_that_was_removed_is_made_again(home):
+    pid = home.start()
+    os.unlink(home.socket)
+    assert json.loads(home.tadka("status", "--json").stdout)["pid"] == pid

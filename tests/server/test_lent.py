@@ -91,3 +91,12 @@ def test_a_cancel_reaches_the_client(lender, server):
 def test_a_tool_that_cannot_work_is_refused(connect, project, tools, words):
     with pytest.raises(Refused, match=words):
         connect().new(project, tools=tools)
+
+
+def test_a_tool_goes_back_to_its_earlier_lender(lender, connect, server):
+    other = connect()
+    other.attach(lender.session_id, tools=[WEATHER])
+    other.call("session/detach")
+    server.script(ASK)
+    lender.prompt("go")
+    assert lender.incoming("tool/call")["params"]["name"] == "weather"

@@ -115,6 +115,7 @@ def test_a_key_goes_only_to_the_url_that_it_came_with(first, restart, server):
         client.answer(question)
         assert client.wait(run_id)["outputText"] == "done"
     assert other.connections == 0
+    assert "ANTHROPIC_API_KEY is not sent" in client.next("info")["text"]
     assert other.key not in str(server.requests[-1].headers)
 
 
@@ -122,9 +123,12 @@ def test_a_waiting_run_can_be_cancelled_after_a_restart(first, restart, server):
     server.script(COUNT)
     run_id = first.prompt("go")
     first.next("question")
+    queued = first.prompt("next")
     client = restart()
+    server.script("second")
     assert client.call("session/cancel") == {"cancelled": True}
     assert client.wait(run_id)["status"] == "cancelled"
+    assert client.wait(queued)["outputText"] == "second"
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="prlimit is Linux's")
@@ -145,6 +149,9 @@ def test_a_full_disk_fails_the_run_and_damages_nothing(first, home, restart, ser
     assert not (project / "count").exists()
     with pytest.raises(Refused, match="free space"):
         first.prompt("again")
+    late = home.connect()
+    late.attach(first.session_id)
+    assert late.next("runFinished")["status"] == "failed"
     allow_files_of(resource.RLIM_INFINITY)
     assert first.run("again")["outputText"] == "fine"
     assert restart().log == first.log

@@ -242,3 +242,48 @@ def test_a_lone_surrogate_in_a_prompt_is_no_obstacle(client, server):
     server.script("fine")
     assert client.run("caf\udcff")["status"] == "completed"
     assert server.requests[0].prompt == "caf\ufffd"
+
+
+def test_a_deny_rule_that_came_while_the_question_was_open_holds(client, server, project):
+    server.script(TOUCH, "done")
+    run_id = client.prompt("go")
+    question = client.next("question")
+    client.call("session/configure", deny=["bash"])
+    client.answer(question)
+    client.wait(run_id)
+    assert (of_type(client.log, "toolStarted"), (project / "made").exists()) == ([], False)
+
+
+def test_a_rule_that_names_no_tool_is_a_warning(client, server):
+    server.script("done")
+    client.call("session/configure", deny=["shell"])
+    client.run("go")
+    assert "The rule shell has no effect" in client.next("info")["text"]
+
+
+@pytest.mark.parametrize(("status", "held"), [(401, True), (400, False)])
+def test_a_failure_that_would_repeat_holds_the_queue(client, server, status, held):
+    server.script(TOUCH, Reply(status=status))
+    server.respond = lambda heard: heard.prompt
+    client.prompt("first")
+    question, queued = client.next("question"), client.prompt("queued")
+    client.answer(question)
+    if held:
+        with pytest.raises(Refused, match="is held in the queue"):
+            client.wait(queued)
+        assert client.run("mended")["outputText"] == "mended"
+        assert "run after this one: 1" in client.next("info")["text"]
+    assert client.wait(queued)["outputText"] == "queued"
+
+
+def test_a_malformed_environment_does_not_fall_back_on_the_daemons(home, server, project):
+    home.start(**server.env("anthropic"))
+    client = home.connect()
+    client.notify("client/environment", {"env": {"ANTHROPIC_API_KEY": 4}})
+    with pytest.raises(Refused, match="needs a key"):
+        client.new(project, model="claude-x")
+
+
+def test_a_schema_for_the_output_is_refused_rather_than_dropped(client):
+    with pytest.raises(Refused, match="outputSchema"):
+        client.prompt("go", outputSchema={"type": "object"})

@@ -8,6 +8,7 @@ from tadka import Agent, Runner, TadkaError
 from tadka.store import SqliteStore
 from tadka.testing import FakeModel, tool_call
 from tadka_protocol.codes import Code
+from tadka_protocol.events import Configured, RunStarted, UnknownEvent
 from tadka_protocol.messages import Image
 from tests.support.home import eventually
 from tests.support.model_server import call
@@ -153,3 +154,48 @@ async def test_one_process_owns_a_session_at_a_time(shared, client):
             assert len(client.history()) == 1
         assert (await runner.run("go")).output_text == "mine"
     assert client.history()[-1]["outputText"] == "mine"
+
+
+def test_a_session_that_cannot_be_read_can_be_deleted(shared, connect, project):
+    with SqliteStore(shared.path / "sessions.db") as store:
+        store.append("ses_broken", [Configured(seq=1), UnknownEvent(type="message", seq=2)], {})
+    client = connect()
+    client.session_id = "ses_broken"
+    with pytest.raises(Refused, match="or delete the session"):
+        client.call("session/get")
+    client.call("session/delete")
+    assert "ses_broken" not in listed(client)
+
+
+def test_the_list_does_not_show_a_dead_processs_run_as_running(shared, connect, project):
+    events = [Configured(seq=1, cwd=str(project)), RunStarted(seq=2, run_id="r")]
+    with SqliteStore(shared.path / "sessions.db") as store:
+        store.append("ses_left", events, {})
+    (info,) = connect().request("session/list", {"cwd": str(project)})["sessions"]
+    assert info["status"] == "idle"
+
+
+def test_a_client_that_records_nothing_can_only_fork_a_recorded_session(client, connect):
+    secret = connect(TADKA_NO_RECORD="1")
+    secret.session_id = client.session_id
+    with pytest.raises(Refused, match="this session is recorded"):
+        secret.prompt("secret")
+    secret.session_id = secret.call("session/fork")["sessionId"]
+    assert secret.call("session/get")["recorded"] is False
+
+
+def test_an_import_has_nothing_open_that_could_run_twice(client, server, tmp_path):
+    server.script(call("bash", command="true"))
+    client.prompt("go")
+    client.next("question")
+    client.prompt("queued")
+    client.call("session/export", path=str(tmp_path / "out"))
+    exported = client.history()
+    imported = client.request("session/import", {"path": str(tmp_path / "out")})
+    client.session_id = imported["sessionId"]
+    details = client.call("session/get")
+    assert (details["status"], details["questions"], details["queue"]) == ("idle", [], [])
+    assert "was closed" in imported["warnings"][0]
+    assert client.history()[: len(exported)] == [
+        e | {"sessionId": client.session_id} for e in exported
+    ]

@@ -7,6 +7,7 @@ from tadka_clients import launch
 from tadka_clients.cli.follow import EXIT_STATUS, Follower
 from tadka_clients.cli.sessions import latest
 from tadka_clients.cli.terminal import DIM, say
+from tadka_clients.jsonrpc import Json
 
 
 def attach(parser: ArgumentParser, argv: list[str]) -> int:
@@ -25,7 +26,7 @@ def attach(parser: ArgumentParser, argv: list[str]) -> int:
     replayed = follower.attach()
     if not args.json:
         say(f"Session {follower.session_id}. Ctrl-C leaves; a run goes on without you.", DIM)
-    status = 0
+    status = _last_status(follower) if args.until_idle and args.after else 0
     if args.until_idle and follower.cursor == replayed and _is_over(follower):
         return status
     for event in follower.events():
@@ -35,6 +36,17 @@ def attach(parser: ArgumentParser, argv: list[str]) -> int:
         if args.until_idle and caught_up and _is_over(follower):
             break
     return status
+
+
+def _last_status(follower: Follower) -> int:
+    """Of the last run that had ended by the cursor."""
+    page: Json = {"hasMore": True, "events": [{"seq": follower.cursor + 1}]}
+    while page["hasMore"]:
+        page = follower.request("session/history", before=page["events"][0]["seq"], limit=20)
+        for event in reversed(page["events"]):
+            if event["type"] == "runFinished":
+                return EXIT_STATUS.get(event["status"], 1)
+    return 0
 
 
 def _is_over(follower: Follower) -> bool:

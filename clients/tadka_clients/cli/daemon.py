@@ -8,7 +8,7 @@ from argparse import ArgumentParser
 from tadka_clients import launch
 from tadka_clients.cli.terminal import say, show, show_json
 from tadka_clients.jsonrpc import Json
-from tadka_protocol.address import home_folder
+from tadka_protocol.address import home_folder, lock_path
 
 
 def start(parser: ArgumentParser, argv: list[str]) -> int:
@@ -53,7 +53,7 @@ def _describe(about: Json) -> None:
 def _await_exit(pid: int) -> None:
     """The daemon holds its lock until its process ends, which is after it has closed the store."""
     deadline = time.monotonic() + 10
-    with open(os.path.join(home_folder(), "daemon.lock"), "a+") as lock:
+    with open(lock_path(home_folder()), "a+") as lock:
         while time.monotonic() < deadline:
             try:
                 os.kill(pid, 0)  # Another daemon may have the lock by now.

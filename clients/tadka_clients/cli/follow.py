@@ -69,6 +69,7 @@ class Follower:
                 self.wire.socket.close()
                 self.wire = launch.connect(os.environ, say)
                 self.attach()
+                yield {"type": "reconnected"}
 
     @contextmanager
     def catching_interrupt(self) -> Iterator[None]:
@@ -119,7 +120,10 @@ class Follower:
         elif 1 in ready:
             raise BrokenPipeError
         elif question:
-            self._answer(question, os.read(0, 65536).decode(errors="replace"))
+            # A terminal that closes gives the end of input before its signal. That is no answer.
+            if not (line := os.read(0, 65536)):
+                raise ClientError(f"The question stays open: tadka attach {self.session_id}")
+            self._answer(question, line.decode(errors="replace"))
 
     def _present(self, question: Json) -> None:
         self._shown = question["questionId"]

@@ -13,6 +13,7 @@ class Progress:
         """If set, the only run whose replies are wanted; its prompt needs no showing."""
         self._streams = sys.stdout.isatty()
         self._streamed = ""
+        self._draft = 0
         self._open_line = False
         self._meter = ""
         self._started: set[str] = set()
@@ -21,6 +22,9 @@ class Progress:
         wanted = self.own_run in (None, event.get("runId"))
         match event["type"]:
             case "delta" if wanted and self._streams and event["kind"] == "text":
+                if self._draft != event["draft"]:
+                    self.end_line()
+                    self._draft, self._streamed = event["draft"], ""
                 self._stream(event["text"][max(0, len(self._streamed) - event["offset"]) :])
             case "message" if wanted:
                 self._message(event["message"])
@@ -29,6 +33,9 @@ class Progress:
                 self.note(f"• {one_line(event['title'], 160)}", DIM)
             case "toolFinished" if event["isError"]:
                 self._failure(event)
+            case "toolFinished" if "diff" in event:
+                signs = [line[:1] for line in event["diff"].partition("\n@@")[2].split("\n")]
+                self.note(f"  +{signs.count('+')} -{signs.count('-')}", DIM)
             case "retry":
                 self._streamed = ""
                 self.note(
@@ -88,7 +95,10 @@ class Progress:
         else:
             lines = _text(event["content"]).strip().splitlines() or [""]
             # A command's verdict is at the end of its output; any other begins with the cause.
-            line = lines[-1 if event["tool"] == "bash" and event["callId"] in self._started else 0]
+            ran = event["tool"] == "bash" and event["callId"] in self._started
+            for line in lines[-6:-1] if ran else ():
+                self.note(f"  │ {line[:300]}", DIM)
+            line = lines[-1 if ran else 0]
             self.note(f"✗ {event['tool']}: {one_line(line, 300)}", RED)
 
     def _progress(self, event: Json) -> None:

@@ -14,7 +14,10 @@ _WORDS = {"yes": "y", "no": "n"}
 def present(question: Json) -> None:
     """Show all that an approval would cover, however long it is."""
     title = question["title"]
-    say(f"? {title}", BOLD)
+    # With the bar, no line of a command can pass for the question itself.
+    say(f"? {title}".replace("\n", "\n│ "), BOLD)
+    if "\n" in title:
+        say(f"  That is {len(title.splitlines())} lines, from: {one_line(title, 60)}", BOLD)
     if diff := question.get("diff"):
         for line in diff.rstrip("\n").split("\n"):
             say(f"  {line}", {"+": GREEN, "-": RED, "@": DIM}.get(line[:1], ""))
@@ -32,9 +35,9 @@ def present(question: Json) -> None:
 
 
 def interpret(question: Json, line: str) -> Json | None:
-    """The answer that a typed line gives. The end of input is a denial."""
+    """The answer that a typed line gives."""
     options = _options(question)
-    word, _, rest = (line or "n").strip().partition(" ")
+    word, _, rest = line.strip().partition(" ")
     word = word.lower().rstrip(",:.")
     by_id = {option["id"]: option for option in options.values()}
     option = options.get(_WORDS.get(word, word)) or by_id.get(word)

@@ -1,18 +1,20 @@
 """`tadka run`: one prompt, and its answer."""
 
+import fcntl
 import os
 import re
 import sys
+import termios
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from contextlib import suppress
 
 from tadka_clients import launch
 from tadka_clients.cli.follow import EXIT_STATUS, Follower, attended
 from tadka_clients.cli.sessions import latest
-from tadka_clients.cli.terminal import DIM, say, show, show_json
+from tadka_clients.cli.terminal import DIM, one_line, say, show, show_json
 from tadka_clients.errors import ClientError, Disconnected, RequestError
 from tadka_clients.jsonrpc import Json
 from tadka_clients.wire import Wire
-from tadka_protocol.address import records
 from tadka_protocol.codes import Code
 
 _MAX_STDIN = 16_000_000
@@ -36,7 +38,8 @@ def run(parser: ArgumentParser, argv: list[str]) -> int:
             if is_new and run_id is None:
                 follower.request("session/delete")  # Nothing was said in it.
         if run_id and args.detach:
-            show(follower.session_id)
+            started = {"sessionId": follower.session_id, "runId": run_id}
+            show_json(started) if args.json else show(follower.session_id)
         return _finish(follower, run_id, args.json) if run_id and not args.detach else 0
 
 
@@ -74,11 +77,22 @@ def _prompt(parser: ArgumentParser, args: Namespace) -> str:
         if b"\0" in data:
             parser.error("the input is binary or UTF-16. Convert it to UTF-8 text")
         text = f"{text}\n\n{data.decode('utf-8-sig', 'replace')}".removeprefix("\n\n")
+        if os.isatty(2):
+            with suppress(OSError), open("/dev/tty", "rb") as terminal:
+                os.dup2(terminal.fileno(), 0)  # So that questions can be answered.
+    elif _has_input():
+        say("The piped input is not read. To send it, add - after the prompt.", DIM)
     if args.session == "":
         parser.error("--session needs an id; `tadka sessions` lists them")
     if not text.strip() and not (args.session or args.resume):
         parser.error('give a prompt, as in: tadka run "What does this project do?"')
     return text
+
+
+def _has_input() -> bool:
+    with suppress(OSError):
+        return not os.isatty(0) and fcntl.ioctl(0, termios.FIONREAD, bytes(4)) != bytes(4)
+    return False
 
 
 def _open(wire: Wire, args: Namespace) -> Follower:
@@ -94,10 +108,6 @@ def _reopen(wire: Wire, args: Namespace) -> Follower:
     session = follower.request("session/get")
     if args.agent not in (None, session["agent"]):
         raise ClientError("A session keeps its agent. Leave out --agent, or start a new session.")
-    if session["recorded"] and not records(os.environ):
-        raise ClientError(
-            "TADKA_NO_RECORD is set, but this session is recorded. Unset it, or start a new one."
-        )
     follower.cursor = session["lastSeq"]
     follower.questions = {question["questionId"]: question for question in session["questions"]}
     follower.attach()
@@ -107,13 +117,24 @@ def _reopen(wire: Wire, args: Namespace) -> Follower:
             *dict.fromkeys(session[name] + getattr(args, name))
         ]
     if changes := {name: value for name, value in changes.items() if value}:
+        looser = args.mode not in (None, session["mode"]) or {*args.allow} - {*session["allow"]}
+        if looser and "runId" in session and args.prompt and not args.steer:
+            raise ClientError(
+                "The session is in a run, which --mode and --allow would change too. "
+                "Wait for it, or add --steer to mean that run."
+            )
         follower.request("session/configure", **changes)
+    unusual = [f"in {session['cwd']}"] * (session["cwd"] != os.getcwd())
+    unusual += [f"in the mode {session['mode']}"] * (session["mode"] != "default" and not args.mode)
+    if unusual and not args.json:
+        say(f'Going on with "{one_line(session["title"], 60)}", {" and ".join(unusual)}.', DIM)
     return follower
 
 
 def _start(follower: Follower, args: Namespace, text: str) -> str | None:
     """Send the prompt or the command, and name the run to wait for, if there is one."""
     options: Json = {"unattended": not (attended() or args.detach), "maxTurns": args.max_turns}
+    options["delivery"] = "steer" if args.steer else "queue"
     # Only what the user typed can be a command, never what was piped in.
     if args.prompt[:1] != ["-"] and (command := _COMMAND.fullmatch(text)):
         try:
@@ -122,22 +143,27 @@ def _start(follower: Follower, args: Namespace, text: str) -> str | None:
             )
         except RequestError as error:
             # "/tmp is full" is a prompt; "/hlep" is a slip.
-            if error.code != Code.NOT_FOUND or not os.path.exists(f"/{command[1]}"):
+            if error.code != Code.NOT_FOUND or "no command" not in str(error):
                 raise
+            if not os.path.exists(f"/{command[1]}"):
+                raise ClientError(f"{error} To send it as a prompt, put a space first.") from None
         else:
             if "runId" not in result:
                 show_json(result) if args.json else show(result["text"])
             return result.get("runId")
-    open_run: str | None = follower.request("session/get").get("runId") if follower.cursor else None
+    session = follower.request("session/get") if follower.cursor else {}
+    open_run: str | None = session.get("runId")
+    if session.get("questions") and options["unattended"]:
+        raise ClientError(
+            "The session waits for an answer, which nobody here can give, so nothing was sent. "
+            f"Answer it in `tadka attach {follower.session_id}`, or send this with --detach."
+        )
     if open_run and not text.strip():
         return open_run
     if open_run and not args.steer:
         say("The session is in a run, so this prompt waits its turn.", DIM)
-    delivery = "steer" if args.steer else "queue"
-    run_id: str = follower.request("session/prompt", text=text, delivery=delivery, **options)[
-        "runId"
-    ]
-    return run_id
+    started = follower.request("session/prompt", text=text, **options)
+    return str(started["runId"])
 
 
 def _finish(follower: Follower, run_id: str, as_json: bool) -> int:
@@ -145,6 +171,9 @@ def _finish(follower: Follower, run_id: str, as_json: bool) -> int:
     answered = False
     for event in follower.events(lambda: follower.request("session/cancel", runId=run_id)):
         if event.get("runId") != run_id:
+            may_be_held = event["type"] in ("runFinished", "reconnected")
+            if may_be_held and follower.request("session/get")["status"] == "idle":
+                follower.request("run/wait", runId=run_id)  # Its error says so.
             continue
         if event["type"] == "message" and event["message"]["role"] == "assistant":
             answered = all(block["type"] != "toolCall" for block in event["message"]["content"])

@@ -47,10 +47,15 @@ def sessions(parser: ArgumentParser, argv: list[str]) -> int:
 
 
 def latest(wire: Wire) -> str:
-    """The last session of the current folder in which anything was said."""
+    """The session of the current folder that was prompted last."""
+    found, when = None, 0.0
     for session in _pages(wire, {"cwd": os.getcwd(), "limit": 10}):
-        if session["title"]:
-            return str(session["sessionId"])
+        if session["updatedAt"] < when:
+            break
+        if session.get("promptedAt", 0) > when:
+            found, when = str(session["sessionId"]), session["promptedAt"]
+    if found:
+        return found
     raise ClientError(
         f"No session has run in {os.getcwd()}. Start one with `tadka run PROMPT`, or name one "
         "from `tadka sessions`."

@@ -20,15 +20,20 @@ def fork(events: list[Event], config: Config, at: int | None = None) -> State:
     state = State()
     for event in events[: None if at is None else max(at, 1)]:
         state.apply(event.model_copy(update={"session_id": state.session_id}))
+    log = settle(state, "forked")
+    kept = ("cwd", "provider", "model", "mode", "effort", "allow", "deny")
+    present = {name: getattr(config, name) for name in kept}
+    title = state.config.title and f"{state.config.title.removesuffix(' (fork)')} (fork)"
+    log.record(Configured(**present, title=title, forked_from=events[0].session_id))
+    return state
+
+
+def settle(state: State, how: str) -> Log:
+    """Close what a copy has open, so that nothing runs once in it and once in its original."""
     log = Log(state, None, Headless())
     log.record(*map(withdraw, state.queue.values()))
     if state.run:
-        message = "The session was forked here. Send a prompt with no text to continue."
-        ending = RunResult(
-            status="interrupted", error=RunError(kind="interrupted", message=message)
-        )
-        log.record(*closing_events(log, state.run, ending))
-    kept = ("cwd", "provider", "model", "mode", "effort", "allow", "deny")
-    present = {name: getattr(config, name) for name in kept}
-    log.record(Configured(**present, forked_from=events[0].session_id))
-    return state
+        message = f"The session was {how} here. Send a prompt with no text to continue."
+        error = RunError(kind="interrupted", message=message)
+        log.record(*closing_events(log, state.run, RunResult(status="interrupted", error=error)))
+    return log

@@ -30,6 +30,7 @@ class Log:
         self.store = store
         self.host = host
         self._drafts: dict[tuple[str | None, DeltaKind], _Draft] = {}
+        self._draft_number = 0
         self._unheard: deque[Event] = deque()
         self._announcing = False
         self._waiters: dict[asyncio.Future[None], Callable[[], object]] = {}
@@ -73,6 +74,7 @@ class Log:
 
     def drop_drafts(self, call_id: str | None = None) -> None:
         """Forget what was streamed of the reply, or of one call."""
+        self._draft_number += call_id is None
         self._drafts = {key: draft for key, draft in self._drafts.items() if key[0] != call_id}
 
     def conversation(self) -> list[Message]:
@@ -108,6 +110,7 @@ class Log:
             kind=kind,
             text=text,
             offset=offset,
+            draft=0 if call_id else self._draft_number,
         )
 
     def _announce(self, *events: Event) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 
 from tadka.kernel import ending
 from tadka.kernel.calls import use_tools
-from tadka.kernel.errors import NotFound, QuestionClosed, StoreError, TadkaError, UsageError
+from tadka.kernel.errors import Busy, NotFound, QuestionClosed, StoreError, TadkaError, UsageError
 from tadka.kernel.log import Log
 from tadka.kernel.run import Run, Setup, accept
 from tadka.kernel.seams import Gate
@@ -24,6 +24,7 @@ from tadka_protocol.events import (
     Event,
     Info,
     Queued,
+    RunFinished,
     RunOptions,
     RunResult,
     RunStarted,
@@ -35,6 +36,17 @@ MAX_QUEUE = 100
 TITLE_LENGTH = 80
 
 Env = Mapping[str, str]
+
+# After one of these the next prompt would only fail too, so the queue is held.
+_LASTING = (
+    "interrupted",
+    "authentication",
+    "quota",
+    "connection",
+    "configuration",
+    "overflow",
+    "store",
+)
 
 
 class Session:
@@ -48,14 +60,15 @@ class Session:
     ) -> None:
         self.log = log
         self.state = log.state
-        self.unstored: RunResult | None = None
+        self.unstored: RunFinished | None = None
         """How the open run ended, when the store could not take the news."""
         self._equip = equip
         self._on_exception = on_exception
         self._task: asyncio.Task[None] | None = None
         self._stopping: RunResult | None = None
         self._suspended = False
-        self._env: Env = {}
+        self._env: Env | None = None
+        """For a queued prompt whose own environment was lost in a restart."""
         self._queued_envs: dict[str | None, Env] = {}
 
     @property
@@ -94,7 +107,12 @@ class Session:
         prompt.prompt_id = prompt.prompt_id or new_id("pro")
         self._env = env
         if run is None:
-            self._start(prompt)
+            self._start(prompt, env)
+            if held := len(self.state.queue):
+                news = (
+                    f"Prompts that were held in the queue run after this one: {held}. See /queue."
+                )
+                self.log.tell(Info(run_id=run_id, text=news))
         else:
             self.log.record(prompt)
             if delivery == "queue":
@@ -120,8 +138,9 @@ class Session:
             self._env = env
             self._launch(self.state.run, env)
 
-    async def cancel(self, run_id: str | None = None) -> bool:
+    async def cancel(self, run_id: str | None = None, env: Env | None = None) -> bool:
         """End the open run, or the one named, even if it only waits its turn."""
+        self._env = self._env or env
         for prompt_id, prompt in self.state.queue.items():
             if prompt.run_id == run_id and prompt.delivery == "queue":
                 self.withdraw(prompt_id)
@@ -144,7 +163,12 @@ class Session:
         if run_id not in self.state.results and run_id not in self.state.prompts.values():
             raise NotFound(f"This session has no run {run_id!r}. Use an id that a prompt returned.")
         while (found := result()) is None:
-            await self.log.until(result)
+            if self.status == "idle":
+                raise Busy(
+                    f"The prompt of {run_id} is held in the queue, because the run before it could "
+                    "not finish. Any new prompt releases it; or withdraw it."
+                )
+            await self.log.until(lambda: result() or self.status == "idle")
         return found
 
     def recover(self, *, keep_question: bool = True) -> None:
@@ -166,14 +190,14 @@ class Session:
             self._stopping = result
             self._task.cancel()
 
-    def _start(self, prompt: Queued) -> None:
+    def _start(self, prompt: Queued, env: Env) -> None:
         started = RunStarted(**_options(prompt), run_id=prompt.run_id)
         events: list[Event] = [started, ending.deliver(prompt)]
         if not self.state.config.title:
             events.insert(0, Configured(title=_title(prompt.text)))
         self.log.record(*events)
         assert self.state.run is not None
-        self._launch(self.state.run, self._queued_envs.pop(prompt.prompt_id, self._env))
+        self._launch(self.state.run, self._queued_envs.pop(prompt.prompt_id, env))
 
     def _launch(self, record: OpenRun, env: Env) -> None:
         async def work() -> None:
@@ -213,20 +237,20 @@ class Session:
         except StoreError as error:
             self._tell_unstored(run, error)
             return
-        if result.status != "interrupted":
+        if not (result.error and result.error.kind in _LASTING):
             self._start_next()
 
     def _start_next(self) -> None:
         prompt = next(iter(self.state.queue.values()), None)
-        if prompt and not self.state.run and not self._suspended:
+        if prompt and not self.state.run and not self._suspended and self._env is not None:
             try:
-                self._start(prompt)
+                self._start(prompt, self._env)
             except StoreError as error:
                 self.log.tell(Info(text=f"The next prompt stays in the queue. {error}"))
 
     def _tell_unstored(self, run: OpenRun, error: StoreError) -> None:
         finished = ending.closing_events(self.log, run, ending.failed(error))[-1]
-        assert isinstance(finished, RunResult)
+        assert isinstance(finished, RunFinished)
         self.unstored = finished
         self.log.tell(finished)
         self.log.wake()

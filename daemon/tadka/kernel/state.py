@@ -68,6 +68,7 @@ class State:
         """The conversation as a model sees it."""
         self.usage = Usage()
         self.run: OpenRun | None = None
+        self.prompted_at: float | None = None
         self.results: dict[str, RunResult] = {}
         self.calls: dict[str, OpenCall] = {}
         self.call_ids: set[str] = set()
@@ -141,7 +142,7 @@ class State:
                 if prompt and prompt.run_id and prompt.delivery == "queue":
                     self.results[prompt.run_id] = RunResult(status="cancelled")
             case RunStarted():
-                self.run = OpenRun(event)
+                self.run, self.prompted_at = OpenRun(event), event.time
                 if event.prompt_id:
                     self.queue.pop(event.prompt_id, None)
                     self.prompts[event.prompt_id] = self.run.id

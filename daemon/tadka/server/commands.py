@@ -12,13 +12,14 @@ from tadka.policy import MODES
 from tadka.server import sessions
 from tadka.server.hub import Hub
 from tadka.server.live import LiveSession
-from tadka.settings import project_folder, read_text
-from tadka_protocol.events import RunFinished
+from tadka.settings import project_folders, read_text
+from tadka_protocol.events import MessageAdded, RunStarted
 from tadka_protocol.methods import (
     CommandInfo,
     CommandParams,
     CommandResult,
     ConfigureParams,
+    PromptOptions,
     PromptParams,
 )
 
@@ -66,7 +67,8 @@ def listed(hub: Hub, live: LiveSession) -> list[CommandInfo]:
 
 
 async def run(call: Call) -> CommandResult:
-    name = call.params.name = call.params.name.removeprefix("/")
+    name, *typed = call.params.name.removeprefix("/").split(maxsplit=1) or [""]
+    call.params.name, call.params.arguments = name, " ".join([*typed, call.params.arguments])
     if name in _BUILT_IN:
         return await _BUILT_IN[name][1](call)
     files = _files(call.hub, call.live)
@@ -78,18 +80,14 @@ async def run(call: Call) -> CommandResult:
         raise ConfigError(f"{files[name]} is empty. Write the command's prompt in it.")
     if "$ARGUMENTS" not in body and call.arguments:
         body += "\n\n$ARGUMENTS"
-    prompt = PromptParams(
-        session_id=call.params.session_id,
-        text=body.replace("$ARGUMENTS", call.arguments),
-        unattended=call.params.unattended,
-        max_turns=call.params.max_turns,
-    )
+    options = {name: getattr(call.params, name) for name in PromptOptions.model_fields}
+    prompt = PromptParams(text=body.replace("$ARGUMENTS", call.arguments), **options)
     return CommandResult(run_id=call.live.prompt(prompt, call.env))
 
 
 def _files(hub: Hub, live: LiveSession) -> dict[str, Path]:
     """A project's command hides the home's of the same name. Neither hides one built in."""
-    folders = filter(None, [hub.home, project_folder(live.cwd, hub.home)])
+    folders = [hub.home, *project_folders(live.cwd, hub.home)]
     return {
         path.stem: path
         for folder in folders
@@ -135,10 +133,14 @@ async def _fork(call: Call) -> CommandResult:
     at = None
     if call.arguments:
         state = call.live.state
-        ends = [0, *(e.seq or 0 for e in state.history if isinstance(e, RunFinished))]
-        ends += [state.last_seq] if state.run else []
-        at = ends[call.number(len(ends) - 1, "how many prompts to keep")]
-    session_id = await sessions.copy(call.hub, call.live, at)
+        starts = {e.prompt_id: e.seq for e in state.history if isinstance(e, RunStarted)}
+        cuts = [
+            (starts.get(event.prompt_id) or event.seq or 1) - 1
+            for event in state.history
+            if isinstance(event, MessageAdded) and event.prompt_id and event.message.role == "user"
+        ]
+        at = [*cuts, None][call.number(len(cuts), "how many prompts to keep")]
+    session_id = await sessions.copy(call.hub, call.live, at, call.env)
     return CommandResult(text=f"Forked as {session_id}", session_id=session_id)
 
 
@@ -184,5 +186,5 @@ async def _withdraw(call: Call) -> CommandResult:
 @_command("/cancel")
 async def _cancel(call: Call) -> CommandResult:
     """End the run that is open."""
-    cancelled = await call.live.session.cancel()
+    cancelled = await call.live.session.cancel(env=call.env)
     return CommandResult(text="Cancelled." if cancelled else "No run is open.")

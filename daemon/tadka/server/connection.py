@@ -14,6 +14,7 @@ from tadka.kernel import errors
 from tadka.kernel.function import explain
 from tadka.server.lsp import language_server
 from tadka.server.outbox import Outbox
+from tadka.workspace.local import UMASK
 from tadka_protocol.codes import Code
 from tadka_protocol.framing import MAX_FRAME, BadHeader, Frames, TooLarge
 from tadka_protocol.methods import ENVIRONMENT, Environment, Method
@@ -97,7 +98,10 @@ class Connection:
         flushed.cancel()
 
     def _set_environment(self, params: Any) -> None:
-        self.env = Environment.model_validate(params).env
+        self.env = {}  # If this one is malformed, the daemon's own keys must not stand in for it.
+        given = Environment.model_validate(params)
+        given.env.pop(UMASK, None)
+        self.env = given.env | ({} if given.umask is None else {UMASK: f"{given.umask:o}"})
 
     async def _handle(self, method: Method[Any, Any], handler: Handler, raw: Any) -> Model:
         try:

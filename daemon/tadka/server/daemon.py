@@ -23,6 +23,8 @@ class Daemon:
         self.clients: dict[Connection, asyncio.Task[None]] = {}
         self._routes = {**routes(self.hub), STATUS: self._status, STOP: self._stop}
         self._socket: str | None = None
+        self._servers: list[asyncio.Server] = []
+        self._restoring: asyncio.Task[None] | None = None
         self._stopping = asyncio.Event()
 
     async def serve_shared(
@@ -31,16 +33,18 @@ class Daemon:
         """Listen on `path`. The caller holds the home's lock, so a socket found there is stale."""
         self._socket = path
         self._stop_on_signals()
-        await self.hub.recover()
-        listener = _listen(path)
-        server = await asyncio.start_unix_server(self._accept, sock=listener, backlog=1024)
+        await self.hub.recover(self.hub.store.sessions(status="running"))
+        self.hub.scrub_soon()
+        await self._listen(path)
+        asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, self._restore_socket, path)
         ready()
         idle = asyncio.create_task(self._stop_when_idle(idle_seconds))
         try:
             await self._stopping.wait()
         finally:
             idle.cancel()
-            server.close()
+            for server in self._servers:
+                server.close()
             _remove(path)
             await self._close()
 
@@ -52,6 +56,17 @@ class Daemon:
             task.add_done_callback(lambda _: self._stopping.set())
         await self._stopping.wait()
         await self._close()
+
+    async def _listen(self, path: str) -> None:
+        listener = _bound(path)
+        self._servers.append(
+            await asyncio.start_unix_server(self._accept, sock=listener, backlog=1024)
+        )
+
+    def _restore_socket(self, path: str) -> None:
+        """A client asks for this when the socket is gone, as after a sweep of /tmp."""
+        if not self._stopping.is_set() and not os.path.exists(path):
+            self._restoring = asyncio.create_task(self._listen(path))
 
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         async def serve() -> None:
@@ -77,7 +92,8 @@ class Daemon:
         await self.hub.close()
 
     def _stop_on_signals(self) -> None:
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        # Commands would inherit a signal that this process's starter ignored, but not a handler.
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
             asyncio.get_running_loop().add_signal_handler(number, self._stopping.set)
 
     async def _stop_when_idle(self, seconds: float | None) -> None:
@@ -113,7 +129,7 @@ class Daemon:
         return Empty()
 
 
-def _listen(path: str) -> socket.socket:
+def _bound(path: str) -> socket.socket:
     """A socket that nobody else can reach: it takes no connection before it is owner-only."""
     _remove(path)
     listener = socket.socket(socket.AF_UNIX)

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections import Counter
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager
 from pathlib import Path
 
@@ -18,6 +18,8 @@ from tadka_protocol.methods import CHANGED, SessionChanged, SessionInfo
 
 MAX_UNRECORDED = 100
 """How many unrecorded sessions are kept while nobody uses them."""
+MAX_RECENT, RECENT_SECONDS = 8, 30
+"""States outlast their claims a little, or a client that pages or polls would load each anew."""
 
 logger = logging.getLogger(__name__)
 
@@ -36,19 +38,28 @@ class Hub:
         self._deleting: set[str] = set()
         self._scrubbing: set[asyncio.Task[None]] = set()
         self._scrub_turn = asyncio.Lock()
+        self._recent: dict[str, State] = {}
+        self._forgetting: asyncio.TimerHandle | None = None
 
     @property
     def runs(self) -> int:
         return sum(live.session.working for live in self.open.values())
 
     @asynccontextmanager
-    async def use(self, session_id: str) -> AsyncIterator[LiveSession]:
+    async def use(
+        self, session_id: str, while_loading: Callable[[], Awaitable[None]] | None = None
+    ) -> AsyncIterator[LiveSession]:
         """A session, kept open for as long as it is used."""
         with self._held(session_id):
             if session_id not in self.open:
                 if session_id not in self._loading:
                     self._loading[session_id] = asyncio.create_task(self._load(session_id))
-                await asyncio.shield(self._loading[session_id])
+                loading = self._loading[session_id]
+                if while_loading:
+                    await asyncio.sleep(0)  # If another process owns it, that is known by then.
+                    if not loading.done():
+                        await while_loading()
+                await asyncio.shield(loading)
             if session_id in self._deleting or session_id not in self.open:
                 raise NotFound(f"The session {session_id!r} was deleted.")
             yield self.open[session_id]
@@ -71,6 +82,17 @@ class Hub:
             yield live
 
     async def delete(self, session_id: str) -> None:
+        if session_id in self.open or session_id in self._loading:
+            await self._delete_open(session_id)
+        else:  # Without loading it, since it may be one that can't be read.
+            with self.store.claim(session_id):
+                listed = self.store.sessions(session_id=session_id)
+                self.store.delete(session_id)
+            self.announce(listed[0], deleted=True)
+        self._recent.pop(session_id, None)
+        self.scrub_soon()
+
+    async def _delete_open(self, session_id: str) -> None:
         async with self.use(session_id) as live:
             self._deleting.add(session_id)
             try:
@@ -79,19 +101,22 @@ class Hub:
                 await live.session.cancel()
                 if live.recorded:
                     self.store.delete(session_id)
-                    self._scrub_soon(live.state)
             finally:
                 self._deleting.discard(session_id)
             self.open.pop(session_id).claim.close()
             self.announce(live.info(), deleted=True, also=list(live.watchers))
 
-    async def recover(self) -> None:
+    async def recover(self, listed: list[SessionInfo]) -> None:
         """Settle the runs that a dead process left, so that the list tells the truth."""
-        for info in self.store.sessions(status="running"):
-            try:
-                await self.read(info.session_id)
-            except TadkaError as error:
-                logger.warning("Can't recover %s: %s", info.session_id, error)
+        for info in listed:
+            if info.status == "running" and info.session_id not in self.open:
+                try:
+                    async with self.use(info.session_id) as live:
+                        info.status = live.session.status
+                except Busy:
+                    continue  # Its process is alive.
+                except TadkaError as error:
+                    logger.warning("Can't recover %s: %s", info.session_id, error)
 
     def leave(self, client: Connection) -> None:
         """Forget a client. Its runs go on."""
@@ -130,16 +155,16 @@ class Hub:
                 del self._users[session_id]
                 self._release(session_id)
 
-    def _scrub_soon(self, deleted: State) -> None:
+    def scrub_soon(self) -> None:
         async def scrub() -> None:
             async with self._scrub_turn:
                 try:
                     await asyncio.to_thread(self.store.scrub)
                 except TadkaError as error:
-                    logger.warning("Can't clear deleted text from the index: %s", error)
+                    logger.warning("Can't clear what was deleted: %s", error)
 
         # It reads the whole index, so one that waits its turn stands for any number of deletions.
-        if deleted.messages and len(self._scrubbing) < 2:
+        if len(self._scrubbing) < 2:
             self._scrubbing.add(task := asyncio.create_task(scrub()))
             task.add_done_callback(self._scrubbing.discard)
 
@@ -147,10 +172,27 @@ class Hub:
         try:
             with self._held(session_id), ExitStack() as claim:
                 claim.enter_context(self.store.claim(session_id))
-                state = await asyncio.to_thread(self.store.load, session_id)
+                state = await self._unchanged(session_id) or await asyncio.to_thread(
+                    self.store.load, session_id
+                )
                 self._open(state, claim, recorded=True).session.recover()
         finally:
             del self._loading[session_id]
+
+    async def _unchanged(self, session_id: str) -> State | None:
+        """A state that was let go of just now, if no other process has touched it since."""
+        if (state := self._recent.pop(session_id, None)) is None:
+            return None
+        last = await asyncio.to_thread(self.store.events, session_id, state.last_seq - 1)
+        return state if [event.time for event in last] == [state.history[-1].time] else None
+
+    def _keep_a_while(self, state: State) -> None:
+        self._recent[state.session_id] = state
+        if len(self._recent) > MAX_RECENT:
+            del self._recent[next(iter(self._recent))]
+        if self._forgetting:
+            self._forgetting.cancel()
+        self._forgetting = asyncio.get_running_loop().call_later(RECENT_SECONDS, self._recent.clear)
 
     def _open(self, state: State, claim: ExitStack, recorded: bool) -> LiveSession:
         def changed(event: Event) -> None:
@@ -172,6 +214,8 @@ class Hub:
             return
         if live.recorded or not live.state.history:
             self.open.pop(session_id).claim.close()
+            if live.state.history:
+                self._keep_a_while(live.state)
             return
         spare = [s for s in self.open.values() if not s.recorded and self._unused(s)]
         for old in sorted(spare, key=lambda s: s.info().updated_at)[:-MAX_UNRECORDED]:

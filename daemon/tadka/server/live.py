@@ -14,6 +14,7 @@ from tadka.kernel.run import Setup
 from tadka.kernel.seams import Store
 from tadka.kernel.session import Env, Session
 from tadka.kernel.state import State
+from tadka.policy.rules import idle_rules
 from tadka.presets import AGENTS
 from tadka.server import environment
 from tadka.server.connection import Connection
@@ -21,6 +22,7 @@ from tadka.server.gate import SessionGate
 from tadka.server.lent import LentTool, check_spec
 from tadka.server.outbox import encode_event
 from tadka.settings import Settings, load_settings
+from tadka_protocol.address import records
 from tadka_protocol.events import (
     Answer,
     Config,
@@ -34,7 +36,6 @@ from tadka_protocol.events import (
 from tadka_protocol.messages import ToolSpec
 from tadka_protocol.methods import PromptParams, SessionDetails, SessionInfo
 
-_REPLAY_BYTES = 256 * 1024
 logger = logging.getLogger(__name__)
 
 
@@ -61,7 +62,8 @@ class LiveSession:
         self.watchers: dict[Connection, _Watcher] = {}
         self._home = home
         self._changed = changed
-        self._lenders: dict[str, Connection] = {}
+        self._warned: set[str] = set()
+        self._lenders: list[tuple[str, Connection]] = []
 
     # Clients
 
@@ -75,10 +77,8 @@ class LiveSession:
         watcher = self.watch(client, after, deltas)
         try:
             while watcher.cursor < self.state.last_seq and self.watchers.get(client) is watcher:
-                client.outbox.send(encode_event(self.state.history[watcher.cursor]))
                 watcher.cursor += 1
-                if client.outbox.backlog > _REPLAY_BYTES:
-                    await client.outbox.flushed()
+                await client.outbox.send_paced(encode_event(self.state.history[watcher.cursor - 1]))
         except BaseException:
             self.detach(client)
             raise
@@ -94,6 +94,8 @@ class LiveSession:
                     client.outbox.send(encode_event(event))
                 for draft in self.session.log.drafts() if deltas else ():
                     client.outbox.send_delta(draft)
+                if self.session.unstored:
+                    client.outbox.send(encode_event(self.session.unstored))
                 watcher.live = True
 
         client.after_reply(go_live)
@@ -101,7 +103,7 @@ class LiveSession:
 
     def detach(self, client: Connection) -> None:
         self.watchers.pop(client, None)
-        self._lenders = {name: who for name, who in self._lenders.items() if who is not client}
+        self._lenders = [(name, who) for name, who in self._lenders if who is not client]
 
     def lend(self, client: Connection, tools: list[ToolSpec]) -> None:
         """A tool stays in the list when its client leaves, which keeps the prefix frozen."""
@@ -110,7 +112,12 @@ class LiveSession:
         self.session.configure(
             Config(lent_tools=lendable(list(specs.values()), self._agent(config)))
         )
-        self._lenders |= {spec.name: client for spec in tools}
+        lent = [(spec.name, client) for spec in tools]
+        self._lenders = [*(pair for pair in self._lenders if pair not in lent), *lent]
+
+    def _lender(self, name: str) -> Connection | None:
+        """The last to lend it, of those that are still here."""
+        return dict(self._lenders).get(name)
 
     def emit(self, event: Event) -> None:
         watching = [(client, watcher) for client, watcher in self.watchers.items() if watcher.live]
@@ -131,6 +138,11 @@ class LiveSession:
 
     def prompt(self, params: PromptParams, env: Env) -> str:
         self._check_runnable()
+        if self.recorded and not records(env):
+            raise ConfigError(
+                "TADKA_NO_RECORD is set, but this session is recorded. Unset it, start a new "
+                "session, or /fork this one."
+            )
         options = RunOptions(
             prompt_id=params.prompt_id,
             unattended=params.unattended,
@@ -176,11 +188,29 @@ class LiveSession:
         config = self.state.config
         agent = self._agent(config)
         if config.lent_tools:
-            lent = [LentTool(spec, lambda n: self._lenders.get(n)) for spec in config.lent_tools]
+            lent = [LentTool(spec, self._lender) for spec in config.lent_tools]
             agent = replace(agent, tools=[*agent.tools, *lent])
-        while self.settings.warnings:
-            self.session.log.tell(Info(run_id=started.run_id, text=self.settings.warnings.pop(0)))
-        return agent.fit(self.cwd, environment.restored(started.env, env), self._gate(), config)
+        restored = environment.restored(started.env, env)
+        setup = agent.fit(self.cwd, restored, self._gate(), config)
+        rules = [
+            *self.settings.deny,
+            *self.settings.ask,
+            *(config.deny or ()),
+            *(config.allow or ()),
+        ]
+        warnings = [
+            *self.settings.warnings,
+            *idle_rules([*rules, *self.settings.allow], setup.tools),
+        ]
+        warnings += [
+            f"{name} is not sent, because this run began with another server's URL."
+            for name in env.keys() - restored.keys() - {"VIRTUAL_ENV"}
+        ]
+        for warning in warnings:
+            if warning not in self._warned:
+                self._warned.add(warning)
+                self.session.log.tell(Info(run_id=started.run_id, text=warning))
+        return setup
 
     # Describing
 
@@ -194,6 +224,7 @@ class LiveSession:
             status=self.session.status,
             created_at=state.history[0].time or 0,
             updated_at=state.history[-1].time or 0,
+            prompted_at=state.prompted_at,
             last_seq=state.last_seq,
             recorded=self.recorded,
         )

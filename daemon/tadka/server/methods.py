@@ -10,6 +10,7 @@ from tadka.kernel.errors import UsageError
 from tadka.server import commands, sessions
 from tadka.server.connection import Connection, Routes
 from tadka.server.hub import Hub
+from tadka.server.outbox import notification
 from tadka.store import export, markdown, search
 from tadka_protocol import methods as m
 from tadka_protocol.events import Config, Event, RunResult
@@ -35,7 +36,13 @@ async def _new(hub: Hub, client: Connection, params: m.NewParams) -> m.SessionRe
 
 @_handles(m.ATTACH)
 async def _attach(hub: Hub, client: Connection, params: m.AttachParams) -> m.Attached:
-    async with hub.use(params.session_id) as live:
+    async def send_stored() -> None:
+        """The client reads the stored text while the daemon is still parsing it."""
+        for text in await asyncio.to_thread(hub.store.texts, params.session_id, params.after):
+            await client.outbox.send_paced(notification(m.EVENT, text))
+            params.after += 1
+
+    async with hub.use(params.session_id, None if params.tools else send_stored) as live:
         if params.tools and params.after <= live.state.last_seq:
             live.lend(client, params.tools)
         return m.Attached(last_seq=await live.attach(client, params.after, params.deltas))
@@ -71,7 +78,7 @@ async def _answer(hub: Hub, client: Connection, params: m.AnswerParams) -> m.Emp
 @_handles(m.CANCEL)
 async def _cancel(hub: Hub, client: Connection, params: m.CancelParams) -> m.Cancelled:
     async with hub.use(params.session_id) as live:
-        return m.Cancelled(cancelled=await live.session.cancel(params.run_id))
+        return m.Cancelled(cancelled=await live.session.cancel(params.run_id, client.env))
 
 
 @_handles(m.WITHDRAW)
@@ -106,6 +113,7 @@ async def _list(hub: Hub, client: Connection, params: m.ListParams) -> m.Session
                 stored += [info] if before is None or _place(info) < before else []
     page = sorted(stored, key=_place, reverse=True)[: params.limit]
     cursor = "{!r}/{}".format(*_place(page[-1])) if len(stored) > params.limit else None
+    await hub.recover(page)
     for info in page:
         # An open session knows better: it may have changed while the store was read.
         if (current := hub.open.get(info.session_id)) is not None:
@@ -147,7 +155,7 @@ async def _artifact(hub: Hub, client: Connection, params: m.ArtifactParams) -> m
 @_handles(m.FORK)
 async def _fork(hub: Hub, client: Connection, params: m.ForkParams) -> m.SessionRef:
     async with hub.use(params.session_id) as live:
-        return m.SessionRef(session_id=await sessions.copy(hub, live, params.at))
+        return m.SessionRef(session_id=await sessions.copy(hub, live, params.at, client.env))
 
 
 @_handles(m.CONFIGURE)

@@ -9,6 +9,7 @@ from tadka_protocol.methods import EVENT
 
 MAX_BACKLOG = 16 * 1024 * 1024
 """How many bytes may pile up behind a write that the client isn't reading, before it is cut off."""
+_PACE_BYTES = 256 * 1024
 
 
 def notification(method: str, params: str) -> bytes:
@@ -58,6 +59,12 @@ class Outbox:
                 last.end += len(delta.text)
         elif self._admit(len(delta.text.encode()) + 200):
             self._items.append(_Merged(delta, [delta.text], delta.offset + len(delta.text)))
+
+    async def send_paced(self, body: bytes) -> None:
+        """For a long replay, which goes as fast as the client reads and so is never cut off."""
+        self.send(body)
+        if self.backlog > _PACE_BYTES:
+            await self.flushed()
 
     async def flushed(self) -> None:
         """Wait until the client has taken everything, or is gone."""

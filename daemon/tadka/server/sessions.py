@@ -87,18 +87,19 @@ def _check_permissions(params: NewParams | ConfigureParams) -> None:
         raise UsageError(str(error)) from None
 
 
-async def copy(hub: Hub, live: LiveSession, at: int | None) -> str:
-    """Fork a session. The copy is recorded if the original is."""
+async def copy(hub: Hub, live: LiveSession, at: int | None, env: Env) -> str:
+    """Fork a session. The copy is recorded if the original is, and the client wants that."""
     events, config = live.state.history.copy(), live.state.config
+    recorded = live.recorded and records(env)
 
     def forked() -> State:
         state = fork(events, config, at)
-        if live.recorded:
+        if recorded:
             artifacts = hub.store.artifacts(live.state.session_id)
-            hub.store.append(state.session_id, state.history, artifacts)
+            hub.store.add(state.session_id, state.history, artifacts)
         return state
 
     state = await asyncio.to_thread(forked)
-    with hub.add(state, recorded=live.recorded) as new:
+    with hub.add(state, recorded=recorded) as new:
         hub.announce(new.info())
     return state.session_id

@@ -10,8 +10,10 @@ from pathlib import Path
 from tadka.kernel.errors import StoreError, UsageError
 
 FORMAT = 1
+BUSY_SECONDS = 2
 
 # `events` is the truth. `sessions` and `search` are derived from it, in the same transaction.
+# A session with the status `adding` or `deleted` is hidden, under an id that nobody can name.
 _SCHEMA = """
 CREATE TABLE sessions (
     key INTEGER PRIMARY KEY,
@@ -22,6 +24,7 @@ CREATE TABLE sessions (
     status TEXT NOT NULL DEFAULT 'idle',
     created REAL NOT NULL,
     updated REAL NOT NULL,
+    prompted REAL,
     last_seq INTEGER NOT NULL DEFAULT 0
 );
 CREATE INDEX sessions_by_time ON sessions (updated, id);
@@ -78,11 +81,18 @@ class Database:
             yield self._writer
 
     def empty_journal(self) -> None:
+        """Unless another process is reading it. That is not waited for, since writes would too."""
         with self._read_lock, self._write_lock, self._explained("write to"):
-            self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            self._writer.execute("PRAGMA busy_timeout = 0")
+            try:
+                self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            finally:
+                self._writer.execute(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000}")
 
     def _connect(self, opened: ExitStack) -> sqlite3.Connection:
-        connection = sqlite3.connect(self.path, isolation_level=None, check_same_thread=False)
+        connection = sqlite3.connect(
+            self.path, BUSY_SECONDS, isolation_level=None, check_same_thread=False
+        )
         opened.callback(connection.close)
         # With WAL, NORMAL survives a crash of the process, and a power cut loses only the tail.
         for pragma in ("synchronous = NORMAL", "foreign_keys = ON", "secure_delete = ON"):

@@ -10,6 +10,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from tadka.kernel.errors import NotFound, StoreError, UsageError
+from tadka.kernel.fork import settle
 from tadka.kernel.function import explain
 from tadka.kernel.seams import Artifact
 from tadka.kernel.state import State, new_id
@@ -100,7 +101,10 @@ def read(store: SqliteStore, source: Path, taken: Container[str]) -> tuple[str, 
             f"The session keeps its mode ({state.config.mode}) and the rules that it was granted "
             f"({', '.join(granted) or 'none'}). Check them before you prompt it."
         )
-    store.append(session_id, events, artifacts)
+    if state.run or state.queue:
+        warnings.append("Its open run was closed, and its waiting prompts were withdrawn.")
+        settle(state, "exported")
+    store.add(session_id, state.history, artifacts)
     return session_id, warnings
 
 

@@ -5,6 +5,8 @@ import re
 from tadka_protocol.events import Configured, Event, MessageAdded, ToolStarted
 
 MAX_WORDS = 20
+MAX_INDEXED = 100_000
+"""Characters of one message. Indexing holds up every write."""
 
 # Scripts with no space between words: Thai, Lao, kana and Chinese characters. Each character is
 # indexed as a word, by a separator that has no width.
@@ -24,7 +26,7 @@ def searchable(event: Event) -> str:
 
 
 def indexed(text: str) -> str:
-    return _UNSPACED.sub(rf"{_GAP}\g<0>{_GAP}", text)
+    return _UNSPACED.sub(rf"{_GAP}\g<0>{_GAP}", text[:MAX_INDEXED])
 
 
 def shown(snippet: str) -> str:

@@ -1,9 +1,10 @@
 """The `Store` on SQLite: logs, artifacts, the list of sessions and its full-text index."""
 
 import os
+import sqlite3
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Self
 
@@ -11,28 +12,19 @@ from pydantic import ValidationError
 
 from tadka.kernel.errors import Busy, NotFound, StoreError
 from tadka.kernel.seams import Artifact
-from tadka.kernel.state import State
-from tadka.store import locks, search
+from tadka.kernel.state import State, new_id
+from tadka.store import locks, rows, search
 from tadka.store.database import Database
 from tadka_protocol.address import home_folder
-from tadka_protocol.events import (
-    Answered,
-    Configured,
-    Event,
-    Question,
-    RunFinished,
-    RunStarted,
-    parse_event,
-)
+from tadka_protocol.events import Event, parse_event
 from tadka_protocol.methods import SessionInfo
 
-_STATUS_AFTER: dict[type[Event], str] = {
-    RunStarted: "running",
-    Question: "waiting",
-    Answered: "running",
-    RunFinished: "idle",
+_STEP = 100
+_COLUMNS = {
+    "id": "session_id",
+    **{name: name for name in ("cwd", "title", "model", "status", "last_seq")},
+    **{name: f"{name}_at" for name in ("created", "updated", "prompted")},
 }
-_LISTED = ("cwd", "title", "model")
 
 
 class SqliteStore:
@@ -57,57 +49,55 @@ class SqliteStore:
     def append(
         self, session_id: str, events: Sequence[Event], artifacts: Mapping[str, Artifact]
     ) -> None:
-        first, last = events[0], events[-1]
-        row: dict[str, object] = {"updated": last.time or time.time(), "last_seq": last.seq}
         with self._database.writing() as db:
             found = db.execute("SELECT key, last_seq FROM sessions WHERE id = ?", (session_id,))
             key, last_seq = found.fetchone() or (None, 0)
-            if first.seq != last_seq + 1:
+            if events[0].seq != last_seq + 1:
                 raise Busy(
                     f"The session {session_id} was changed or deleted by another process. "
                     "Load it again."
                 )
-            if key is None:
-                key = db.execute(
-                    "INSERT INTO sessions (id, created, updated) VALUES (?, ?, 0)",
-                    (session_id, first.time or time.time()),
-                ).lastrowid
-            for event in events:
-                stored = db.execute(
-                    "INSERT INTO events (session, seq, json) VALUES (?, ?, ?)",
-                    (key, event.seq, event.model_dump_json()),
-                )
-                if text := search.indexed(search.searchable(event)):
-                    db.execute(
-                        "INSERT INTO search (rowid, text) VALUES (?, ?)", (stored.lastrowid, text)
-                    )
-                if status := _STATUS_AFTER.get(type(event)):
-                    row["status"] = status
-                elif isinstance(event, Configured):
-                    row |= {name: value for name in _LISTED if (value := getattr(event, name))}
-            for artifact_id, artifact in artifacts.items():
-                db.execute(
-                    "INSERT OR IGNORE INTO artifacts VALUES (?, ?, ?, ?)",
-                    (key, artifact_id, artifact.media_type, artifact.data),
-                )
-            columns = ", ".join(f"{name} = ?" for name in row)
-            db.execute(f"UPDATE sessions SET {columns} WHERE key = ?", (*row.values(), key))
+            key = key or rows.insert_session(db, session_id, "idle", events[0].time)
+            rows.insert(db, key, events, artifacts)
+            rows.summarize(db, key, events)
+
+    def add(self, session_id: str, events: list[Event], artifacts: Mapping[str, Artifact]) -> None:
+        """Store a whole session, in steps that let writes through. It shows once it is whole."""
+        with self._database.writing() as db:
+            key = rows.insert_session(db, new_id(" adding"), "adding", events[0].time)
+        for start in range(0, len(events), _STEP):
+            with self._step() as db:
+                rows.insert(db, key, events[start : start + _STEP], {})
+        for name, artifact in artifacts.items():
+            with self._step() as db:
+                rows.insert(db, key, [], {name: artifact})
+        with self._database.writing() as db:
+            if db.execute("SELECT 1 FROM sessions WHERE id = ?", (session_id,)).fetchone():
+                raise Busy(f"The session {session_id} was added meanwhile. Try again.")
+            db.execute(
+                "UPDATE sessions SET id = ?, status = 'idle' WHERE key = ?", (session_id, key)
+            )
+            rows.summarize(db, key, events)
 
     def load(self, session_id: str) -> State:
         """A stored session's state."""
         if not (events := self.events(session_id)):
-            raise NotFound(f"There is no session {session_id!r}. `tadka sessions` lists them.")
+            raise _unknown(session_id)
         return State.fold(session_id, events)
 
-    def events(self, session_id: str, after: int = 0) -> list[Event]:
+    def texts(self, session_id: str, after: int = 0) -> list[str]:
+        """The events after a number, as JSON."""
         with self._database.reading() as db:
-            rows = db.execute(
+            found = db.execute(
                 "SELECT json FROM events JOIN sessions ON sessions.key = session "
                 "WHERE id = ? AND seq > ? ORDER BY seq",
                 (session_id, after),
-            ).fetchall()
+            )
+            return [json for (json,) in found.fetchall()]
+
+    def events(self, session_id: str, after: int = 0) -> list[Event]:
         try:
-            return [parse_event(json) for (json,) in rows]
+            return [parse_event(json) for json in self.texts(session_id, after)]
         except ValidationError as error:
             raise StoreError(
                 f"The session {session_id} holds an event that this Tadka can't read "
@@ -121,12 +111,12 @@ class SqliteStore:
 
     def artifacts(self, session_id: str, only: str | None = None) -> dict[str, Artifact]:
         with self._database.reading() as db:
-            rows = db.execute(
+            found = db.execute(
                 "SELECT a.id, media_type, data FROM artifacts a JOIN sessions s ON s.key = session "
                 "WHERE s.id = :session AND a.id = coalesce(:only, a.id)",
                 {"session": session_id, "only": only},
             )
-            return {name: Artifact(media_type, data) for name, media_type, data in rows}
+            return {name: Artifact(media_type, data) for name, media_type, data in found}
 
     def sessions(
         self,
@@ -142,6 +132,7 @@ class SqliteStore:
         terms = {f"term{n}": search.term(word) for n, word in enumerate(search.words(query or ""))}
         wanted = {"id": session_id, "cwd": cwd, "status": status}
         where = [f"{name} = :{name}" for name, value in wanted.items() if value is not None]
+        where += ["status NOT IN ('adding', 'deleted')"]
         where += ["(updated, id) < (:updated, :before)"] if before else []
         hits = "SELECT session{} FROM search(:{}) JOIN events ON events.key = search.rowid"
         where += [f"key IN ({hits.format('', name)})" for name in list(terms)[1:]]
@@ -151,9 +142,9 @@ class SqliteStore:
             source = f"hit FROM sessions JOIN ({last_hits}) ON session = key"
         updated, before_id = before or (0, "")
         with self._database.reading() as db:
-            rows = db.execute(
-                f"SELECT id, cwd, title, model, status, created, updated, last_seq, {source} "
-                f"WHERE {' AND '.join(where) or 1} ORDER BY updated DESC, id DESC LIMIT :limit",
+            found = db.execute(
+                f"SELECT {', '.join(_COLUMNS)}, {source} "
+                f"WHERE {' AND '.join(where)} ORDER BY updated DESC, id DESC LIMIT :limit",
                 {**wanted, **terms, "updated": updated, "before": before_id, "limit": limit},
             ).fetchall()
 
@@ -161,38 +152,49 @@ class SqliteStore:
                 sql = "SELECT snippet(search, 0, '', '', '…', 16) FROM search(?) WHERE rowid = ?"
                 return search.shown(db.execute(sql, (terms["term0"], hit)).fetchone()[0])
 
+            fields = _COLUMNS.values()
             return [
-                SessionInfo(
-                    session_id=name,
-                    cwd=cwd,
-                    title=title,
-                    model=model,
-                    status=status,
-                    created_at=created,
-                    updated_at=updated,
-                    last_seq=last_seq,
-                    snippet=hit and snippet(hit),
-                )
-                for name, cwd, title, model, status, created, updated, last_seq, hit in rows
+                SessionInfo(**dict(zip(fields, row, strict=True)), snippet=hit and snippet(hit))
+                for *row, hit in found
             ]
 
     def delete(self, session_id: str) -> None:
-        """Remove a session with its artifacts. The caller holds its claim."""
+        """Hide a session for good; `scrub` then clears the disk. The caller holds its claim."""
         with self._database.writing() as db:
-            db.execute(
-                "DELETE FROM search WHERE rowid IN (SELECT events.key FROM events "
-                "JOIN sessions ON sessions.key = session WHERE id = ?)",
-                (session_id,),
-            )
-            db.execute("DELETE FROM sessions WHERE id = ?", (session_id,))
+            hide = "UPDATE sessions SET id = ?, status = 'deleted' WHERE id = ?"
+            if not db.execute(hide, (new_id(" deleted"), session_id)).rowcount:
+                raise _unknown(session_id)
 
     def scrub(self) -> None:
-        """Clear the index and the journal of what was deleted, in steps that let writes through."""
-        pages, merging = -100, True  # A negative count starts a merge of the whole index.
+        """Remove what was deleted or left half added, in steps that let writes through."""
+        with self._database.reading() as db:
+            gone = db.execute(
+                "SELECT key, title FROM sessions "
+                "WHERE status = 'deleted' OR (status = 'adding' AND updated < ?)",
+                (time.time() - 24 * 3600,),
+            ).fetchall()
+        for key, _ in gone:
+            while True:
+                with self._step() as db:
+                    if not rows.remove_some(db, key, _STEP):
+                        break
+        # The index keeps deleted words until all of it is merged, which a negative count starts.
+        pages, merging = -100, any(title for _, title in gone)
         while merging:
-            with self._database.writing() as db:
+            with self._step() as db:
                 before = db.total_changes
                 db.execute("INSERT INTO search (search, rank) VALUES ('merge', ?)", (pages,))
                 pages, merging = 100, db.total_changes - before > 1
-            time.sleep(0.001)
-        self._database.empty_journal()
+        if gone:
+            self._database.empty_journal()
+
+    @contextmanager
+    def _step(self) -> Iterator[sqlite3.Connection]:
+        """A short transaction of a long job. Locks aren't fair, so a pause gives others a turn."""
+        with self._database.writing() as db:
+            yield db
+        time.sleep(0.001)
+
+
+def _unknown(session_id: str) -> NotFound:
+    return NotFound(f"There is no session {session_id!r}. `tadka sessions` lists them.")

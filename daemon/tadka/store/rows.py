@@ -1,0 +1,67 @@
+"""Writing a session's rows, inside a transaction that the caller holds."""
+
+import time
+from collections.abc import Mapping, Sequence
+from sqlite3 import Connection
+
+from tadka.kernel.seams import Artifact
+from tadka.store import search
+from tadka_protocol.events import Answered, Configured, Event, Question, RunFinished, RunStarted
+
+_STATUS_AFTER: dict[type[Event], str] = {
+    RunStarted: "running",
+    Question: "waiting",
+    Answered: "running",
+    RunFinished: "idle",
+}
+_LISTED = ("cwd", "title", "model")
+
+
+def insert_session(db: Connection, session_id: str, status: str, created: float | None) -> int:
+    sql = "INSERT INTO sessions (id, status, created, updated) VALUES (?, ?, ?, ?)"
+    key = db.execute(sql, (session_id, status, created or time.time(), time.time())).lastrowid
+    assert key is not None
+    return key
+
+
+def insert(
+    db: Connection, key: int, events: Sequence[Event], artifacts: Mapping[str, Artifact]
+) -> None:
+    for event in events:
+        stored = db.execute(
+            "INSERT INTO events (session, seq, json) VALUES (?, ?, ?)",
+            (key, event.seq, event.model_dump_json()),
+        )
+        if text := search.indexed(search.searchable(event)):
+            db.execute("INSERT INTO search (rowid, text) VALUES (?, ?)", (stored.lastrowid, text))
+    for name, artifact in artifacts.items():
+        db.execute(
+            "INSERT OR IGNORE INTO artifacts VALUES (?, ?, ?, ?)",
+            (key, name, artifact.media_type, artifact.data),
+        )
+
+
+def summarize(db: Connection, key: int, events: Sequence[Event]) -> None:
+    """Bring the session's line in the list up to date."""
+    row: dict[str, object] = {"updated": events[-1].time or time.time(), "last_seq": events[-1].seq}
+    for event in events:
+        if status := _STATUS_AFTER.get(type(event)):
+            row["status"] = status
+        if type(event) is RunStarted:
+            row["prompted"] = event.time
+        elif type(event) is Configured:
+            row |= {name: value for name in _LISTED if (value := getattr(event, name))}
+    columns = ", ".join(f"{name} = ?" for name in row)
+    db.execute(f"UPDATE sessions SET {columns} WHERE key = ?", (*row.values(), key))
+
+
+def remove_some(db: Connection, key: int, most: int) -> bool:
+    """Remove part of a session, and say whether any of it is left."""
+    events = db.execute("SELECT key FROM events WHERE session = ? LIMIT ?", (key, most)).fetchall()
+    db.executemany("DELETE FROM search WHERE rowid = ?", events)
+    db.executemany("DELETE FROM events WHERE key = ?", events)
+    one = "SELECT rowid FROM artifacts WHERE session = ? LIMIT 1"
+    if events or db.execute(f"DELETE FROM artifacts WHERE rowid IN ({one})", (key,)).rowcount:
+        return True
+    db.execute("DELETE FROM sessions WHERE key = ?", (key,))
+    return False
