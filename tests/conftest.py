@@ -5,7 +5,7 @@ import os
 import pytest
 from hypothesis import settings
 
-from tests.support.home import Home
+from tests.support.home import NO_OLLAMA, Home
 from tests.support.model_server import ModelServer
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -17,6 +17,7 @@ def _no_user_settings(monkeypatch):
     for name in list(os.environ):
         if name.startswith(("TADKA_", "ANTHROPIC_", "OPENAI_", "OLLAMA_")):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("OLLAMA_HOST", NO_OLLAMA)
 
 
 @pytest.fixture

@@ -144,6 +144,7 @@ async def test_misuse_says_how_to_fix_it():
         (("claude-x", None), ("qwen", "openai"), ("claude-x", None)),
         (("llama3", None), ("qwen", "openai"), ("llama3", "openai")),
         (("llama3", None), ("openai:qwen", None), ("llama3", "openai")),
+        (("claude-x", None), ("claude-y", "openai"), ("claude-x", "openai")),
         (("local", None), (None, "openai"), ("local", None)),
         ((None, "openai"), ("qwen", None), ("qwen", "openai")),
         ((None, "openai"), ("anthropic:claude-x", None), (None, "openai")),
@@ -162,7 +163,15 @@ def test_the_root_module_is_the_public_interface():
 def test_importing_the_library_loads_nothing_heavy():
     code = "import sys, tadka; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"pygls", "lsprotocol", "httpx", "jsonschema", "numpy", "sqlite3"} & set(loaded)
+    assert not {
+        "pygls",
+        "lsprotocol",
+        "httpx",
+        "jsonschema",
+        "numpy",
+        "sqlite3",
+        "genai_prices",
+    } & set(loaded)
 
 
 async def test_a_stream_that_is_left_with_break_ends_its_run():
@@ -195,3 +204,15 @@ async def test_a_host_that_raises_hangs_nothing_and_its_caller_hears_of_it():
     with pytest.raises(BrokenPipeError):
         [event async for event in runner.stream("go")]
     assert runner.state.status == "idle"
+
+
+async def test_an_agent_has_an_effort_or_a_fast_model_that_sizes_it():
+    main, fast = FakeModel(["one", "two"]), FakeModel(["medium"])
+    await Runner(Agent(main, effort="low")).run("go")
+    result = await Runner(Agent(main, auto_thinking=True, fast_model=fast)).run("go")
+    assert ([request.effort for request in main.requests], result.usage.requests) == (
+        ["low", "medium"],
+        2,
+    )
+    with pytest.raises(TadkaError, match="or auto_thinking=True"):
+        Agent(main, effort="auto")

@@ -25,7 +25,7 @@ def test_the_project_beats_the_home_and_deny_rules_add_up(load):
         {"model": "a", "permissions": {"deny": ["bash(rm *)"]}},
         {"model": "b", "permissions": {"deny": ["bash(dd *)"]}},
     )
-    assert (settings.model, settings.deny) == ("b", ["bash(rm *)", "bash(dd *)"])
+    assert (settings.named[0], settings.deny) == ("b", ["bash(rm *)", "bash(dd *)"])
 
 
 def test_a_cloned_project_cannot_loosen_permissions(load):
@@ -68,11 +68,21 @@ def test_an_unknown_key_is_a_warning_with_its_line(load):
         (b'{"permissions": {"deny": [\n"bash(rm"]}}', r"line 2: The rule 'bash\(rm' is malformed"),
         (b'{"permissions": {\n"denied": []}}', "line 2: permissions.denied: there is no such key"),
         (b'{"permissions": {\n"deny": "bash"}}', "line 2: permissions.deny: .* valid list"),
+        (b'{"providers": {"a": {\n"apiKey": "k"}}}', "line 2: providers.a.apiKey: .*apiKeyEnv"),
+        (b'{"providers": {\n"a": {}}}', "line 2: the provider a needs a `baseUrl`"),
+        (b'{"providers": {\n"local": {}}}', "line 2: A provider can't be named 'local'"),
+        (
+            b'{"models": {\n"m": {"prices": {"input": 1}}}}',
+            "line 2: models.m.prices.output is missing",
+        ),
+        (b'{"models": {"m": {\n"contextWindow": 0}}}', "line 2: .*greater than 0"),
+        (b'{"models": {"m": {\n"context": 9}}}', "line 2: .*use one of contextWindow"),
+        (b'{\n"effort": "loud"}', "line 2: effort: this should be 'none'"),
         (b"[]", "line 1: the file must hold one JSON object"),
         (b'{\n"model": "caf\xe9"}', "line 2: this is not UTF-8"),
         (b"[" * 100_000, "nested too deeply"),
     ],
-    ids=range(10),
+    ids=range(17),
 )
 def test_a_broken_file_is_named_with_its_line(load, data, words):
     with pytest.raises(TadkaError, match=f"home/settings.json.*{words}"):
@@ -91,4 +101,4 @@ def test_a_nearer_folder_adds_to_the_repositorys_rules(load, project):
     (project / "sub/.tadka").mkdir(parents=True)
     (project / "sub/.tadka/settings.json").write_text('{"model": "near"}')
     settings = load({}, {"model": "far", "permissions": {"deny": ["bash"]}}, cwd=project / "sub")
-    assert (settings.model, settings.deny) == ("near", ["bash"])
+    assert (settings.named[0], settings.deny) == ("near", ["bash"])

@@ -24,7 +24,7 @@ __all__ = ["Client", "LentTool", "Session"]
 
 _REPEATABLE = {
     *(m.GET, m.LIST, m.HISTORY, m.WAIT, m.ARTIFACT, m.MARKDOWN, m.COMMAND_LIST, m.STATUS),
-    *(m.ANSWER, m.CONFIGURE, m.DETACH),
+    *(m.ANSWER, m.CONFIGURE, m.DETACH, m.MODEL_LIST),
 }
 
 
@@ -91,6 +91,7 @@ class Client:
         provider: str | None = None,
         agent: str | None = None,
         mode: str | None = None,
+        effort: m.EffortSetting | None = None,
         allow: list[str] | None = None,
         deny: list[str] | None = None,
         tools: Sequence[LentTool] = (),
@@ -102,6 +103,7 @@ class Client:
             provider=provider,
             agent=agent,
             mode=mode,
+            effort=effort,
             allow=allow,
             deny=deny,
             tools=[tool.spec for tool in tools] or None,
@@ -135,6 +137,10 @@ class Client:
             if page.next_cursor is None:
                 return
             params.cursor = page.next_cursor
+
+    async def models(self, provider: str | None = None) -> m.Models:
+        """What the providers offer, with windows and prices."""
+        return await self.request(m.MODEL_LIST, m.ModelListParams(provider=provider))
 
     async def changes(self) -> AsyncGenerator[m.SessionChanged]:
         """Follow the list: the 50 latest sessions, then each change. A reconnection starts over."""

@@ -21,7 +21,8 @@ Env = Mapping[str, str]
 START_SECONDS = 60
 ANSWER_SECONDS = 20
 # -E and -P keep PYTHONPATH and the current folder, and so a project's code, out of the daemon.
-SERVE = [sys.executable, "-E", "-P", "-X", "utf8", "-m", "tadka", "serve"]
+KERNEL = [sys.executable, "-E", "-P", "-X", "utf8", "-m", "tadka"]
+SERVE = [*KERNEL, "serve"]
 
 
 def find(env: Env) -> tuple[Wire, Json] | None:

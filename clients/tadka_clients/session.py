@@ -5,7 +5,7 @@ from __future__ import annotations
 import uuid
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypedDict, Unpack
 
 from tadka_clients.channel import follow
 from tadka_clients.errors import RequestError
@@ -27,6 +27,14 @@ if TYPE_CHECKING:
     from tadka_clients.client import Client
 
 
+class Options(TypedDict, total=False):
+    """What any way of prompting takes."""
+
+    max_turns: int | None
+    max_cost: float | None
+    attachments: list[m.Attachment] | None
+
+
 class Session:
     """Made by `Client.new` and `Client.open`. It holds nothing but the id."""
 
@@ -35,17 +43,17 @@ class Session:
         self.id = session_id
         self._ref = m.SessionRef(session_id=session_id)
 
-    async def run(self, text: str = "") -> RunResult:
+    async def run(self, text: str = "", **options: Unpack[Options]) -> RunResult:
         """Prompt unattended, so that what would ask is denied, and wait for the result."""
-        return await self.wait(await self.prompt(text, unattended=True))
+        return await self.wait(await self.prompt(text, unattended=True, **options))
 
-    async def stream(self, text: str = "") -> AsyncGenerator[Event]:
+    async def stream(self, text: str = "", **options: Unpack[Options]) -> AsyncGenerator[Event]:
         """Prompt, and yield the events up to that run's end. Its questions wait for `answer`."""
         run_id, now = None, await self.get()
         async with aclosing(self._follow(now.last_seq, deltas=True)) as events:
             async for event in events:
                 if event is None and run_id is None:
-                    run_id = await self.prompt(text)
+                    run_id = await self.prompt(text, **options)
                     for question in now.questions:  # The prompt waits behind these.
                         yield question
                     continue
@@ -72,7 +80,7 @@ class Session:
         delivery: Delivery = "queue",
         unattended: bool = False,
         prompt_id: str | None = None,
-        max_turns: int | None = None,
+        **options: Unpack[Options],
     ) -> str:
         """Store a prompt, and return the id of its run."""
         params = m.PromptParams(
@@ -81,7 +89,7 @@ class Session:
             delivery=delivery,
             unattended=unattended,
             prompt_id=prompt_id or uuid.uuid4().hex,
-            max_turns=max_turns,
+            **options,
         )
         return (await self.client.request(m.PROMPT, params)).run_id
 
@@ -112,7 +120,7 @@ class Session:
         *,
         model: str | None = None,
         mode: str | None = None,
-        effort: m.Effort | None = None,
+        effort: m.EffortSetting | None = None,
         title: str | None = None,
     ) -> None:
         params = m.ConfigureParams(

@@ -17,11 +17,13 @@ from tadka.runner import Runner
 from tadka.tools import coding_tools
 from tadka_protocol import VERSION
 from tadka_protocol.events import RunResult
+from tadka_protocol.messages import Image
 
 __version__ = VERSION
 __all__ = [
     "Agent",
     "Host",
+    "Image",
     "Permissions",
     "Provider",
     "ProviderError",

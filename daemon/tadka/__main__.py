@@ -1,9 +1,10 @@
-"""The daemon's process, which `tadka serve` and any client that needs one start."""
+"""The kernel's process: the daemon, which any client may start, or the checks of `doctor`."""
 
 import argparse
 import asyncio
 import fcntl
 import gc
+import json
 import logging
 import logging.handlers
 import os
@@ -25,11 +26,16 @@ LOCK_SECONDS = 30
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m tadka", description=__doc__)
-    serve = parser.add_subparsers(required=True).add_parser("serve")
+    commands = parser.add_subparsers(dest="command", required=True)
+    commands.add_parser("doctor", help="print findings as lines of JSON")
+    serve = commands.add_parser("serve")
     how = serve.add_mutually_exclusive_group()
     how.add_argument("--background", action="store_true", help="close stderr once it listens")
     how.add_argument("--connection", type=int, metavar="FD", help="serve this one socket only")
     args = parser.parse_args()
+    if args.command == "doctor":
+        asyncio.run(_doctor())
+        return 0
     if args.background and os.fork():
         os._exit(0)
     try:
@@ -41,6 +47,13 @@ def main() -> int:
     else:
         return 0
     return 1
+
+
+async def _doctor() -> None:
+    from tadka.doctor import examine
+
+    async for finding in examine(Path(home_folder()), Path.cwd(), os.environ):
+        print(json.dumps(finding._asdict()), flush=True)
 
 
 def _serve(home: Path, background: bool, connection: int | None) -> None:

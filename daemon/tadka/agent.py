@@ -1,12 +1,13 @@
 """`Agent`: a definition with no state, which any number of sessions may share."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+from tadka.context.effort import size_effort
 from tadka.context.prompt import prefix
 from tadka.kernel.errors import UsageError
 from tadka.kernel.function import tool
@@ -15,9 +16,11 @@ from tadka.kernel.run import Loop, Setup
 from tadka.kernel.seams import Gate
 from tadka.kernel.tool import Tool
 from tadka.loops import default_loop
-from tadka.providers.choice import ENDPOINTS, Choice, Named, choose, layered
+from tadka.providers.choice import BUILT_IN, Choice, Named, choose, fast_model, layered, stays_with
+from tadka.providers.roster import Env, Roster
 from tadka.workspace import LocalWorkspace
 from tadka_protocol.events import Config
+from tadka_protocol.models import EFFORTS, Effort
 
 
 @dataclass(frozen=True)
@@ -36,12 +39,25 @@ class Agent:
     loop: Loop = default_loop
     max_turns: int | None = 200
     """The most model replies in one run."""
+    max_cost: float | None = None
+    """US dollars for one run. No request is made once it has cost that, or an unknown amount."""
+    effort: Effort | None = None
+    """How hard the model thinks. It becomes the nearest level that the model has, if it has any."""
+    auto_thinking: bool = False
+    """Have `fast_model` size the effort for each prompt. If that fails, `effort` holds."""
+    fast_model: str | Provider | None = None
+    """By default Anthropic's or OpenAI's small model for one of theirs, else `model` itself."""
 
     def __post_init__(self) -> None:
         if not all(isinstance(item, Tool) or callable(item) for item in self.tools):
             raise UsageError(
                 "`tools` takes functions and tools. To add to a list of them, unpack it: "
                 "tools=[*coding_tools(), my_tool]."
+            )
+        if self.effort not in (None, *EFFORTS):
+            raise UsageError(
+                f"There is no effort {self.effort!r}. Use one of: {', '.join(EFFORTS)}; "
+                "or auto_thinking=True."
             )
         for name, count in Counter(item.spec.name for item in self._tools).items():
             if count > 1:
@@ -51,13 +67,31 @@ class Agent:
     def _tools(self) -> list[Tool]:
         return [item if isinstance(item, Tool) else tool(item) for item in self.tools]
 
-    def fit(self, cwd: Path, env: Mapping[str, str], gate: Gate | None, config: Config) -> Setup:
+    async def choose(self, env: Env) -> Choice:
+        """The provider and the model that this agent means in an environment."""
+        if not isinstance(self.model, str | None):
+            return Choice(self.model, self.model.name)
+        if isinstance(self.provider, str | None):
+            return await choose_model(env, (self.model, self.provider))
+        if not self.model:
+            raise UsageError("Name the model for this provider: Agent(model='ID', provider=...).")
+        return Choice(self.provider, self.model)
+
+    def fit(
+        self,
+        choice: Choice,
+        cwd: Path,
+        env: Env,
+        gate: Gate | None,
+        config: Config,
+        roster: Roster = BUILT_IN,
+    ) -> Setup:
         """Get ready for one run of a session that has `config`."""
-        choice = self._choose(env)
         wanted = prefix(self.instructions, [item.spec for item in self._tools], cwd, config)
         wanted.cwd, wanted.agent = str(cwd), self.name
         wanted.provider, wanted.model = choice.provider.name, choice.model
-        keys = {endpoint.key_variable for endpoint in ENDPOINTS.values()}
+        keys = roster.key_variables
+        fast = partial(self._fast, choice, env, roster)
         return Setup(
             agent=self,
             config=wanted,
@@ -65,19 +99,23 @@ class Agent:
             tools={item.spec.name: item for item in self._tools},
             workspace=LocalWorkspace(cwd, {k: v for k, v in env.items() if k not in keys}),
             gate=gate,
+            size_effort=partial(size_effort, fast=fast, fallback=self.effort),
         )
 
-    def _choose(self, env: Mapping[str, str]) -> Choice:
-        if not isinstance(self.model, str | None):
-            return Choice(self.model, self.model.name)
-        if isinstance(self.provider, str | None):
-            return choose_model(env, (self.model, self.provider))
-        if not self.model:
-            raise UsageError("Name the model for this provider: Agent(model='ID', provider=...).")
-        return Choice(self.provider, self.model)
+    async def _fast(self, main: Choice, env: Env, roster: Roster) -> tuple[Provider, str]:
+        if not isinstance(self.fast_model, str | None):
+            return self.fast_model, self.fast_model.name
+        if self.fast_model is None:
+            return main.provider, fast_model(main)
+        if stays_with(main.model, self.fast_model, roster):
+            return main.provider, self.fast_model
+        other = await choose(self.fast_model, None, env, roster)
+        return other.provider, other.model
 
 
-def choose_model(env: Mapping[str, str], given: Named, settings: Named = (None, None)) -> Choice:
+async def choose_model(
+    env: Env, given: Named, settings: Named = (None, None), roster: Roster = BUILT_IN
+) -> Choice:
     """Pick a model and a provider: what was given beats the environment, which beats settings."""
     named = (env.get("TADKA_MODEL"), env.get("TADKA_PROVIDER"))
-    return choose(*layered([given, named, settings]), env)
+    return await choose(*layered([given, named, settings], roster), env, roster)

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
 from contextlib import ExitStack, asynccontextmanager
 from pathlib import Path
 from weakref import WeakSet
@@ -10,10 +10,12 @@ from weakref import WeakSet
 from tadka.agent import Agent
 from tadka.kernel.errors import Busy, ConfigError
 from tadka.kernel.log import Log
+from tadka.kernel.run import Setup
 from tadka.kernel.seams import Gate, Headless, Host, Store
 from tadka.kernel.session import Session
 from tadka.kernel.state import State
 from tadka_protocol.events import Answer, Event, Question, RunFinished, RunOptions, RunResult
+from tadka_protocol.messages import Block
 
 _in_a_run: WeakSet[State] = WeakSet()
 
@@ -48,29 +50,32 @@ class Runner:
         self._exceptions: dict[str, BaseException] = {}
         self._streams: WeakSet[AsyncGenerator[Event]] = WeakSet()
         self._idle = asyncio.Event()
+        self._setup: Setup
         self._session = Session(
             Log(self.state, store, self._host),
-            lambda _, env: self.agent.fit(self.cwd, env, self.permissions, self.state.config),
+            lambda *_: self._setup,
             self._exceptions.__setitem__,
         )
 
-    async def run(self, prompt: str = "") -> RunResult:
+    async def run(self, prompt: str = "", *, attachments: Sequence[Block] = ()) -> RunResult:
         """Run to the end, and say how it ended.
 
         A provider's failure is the status `failed`. An exception in your own tool, loop or host is
         raised here, once the run's calls are closed.
         """
-        async with self._running(prompt) as run_id:
+        async with self._running(prompt, attachments) as run_id:
             return await self._session.wait(run_id)
 
-    def stream(self, prompt: str = "") -> AsyncGenerator[Event]:
+    def stream(
+        self, prompt: str = "", *, attachments: Sequence[Block] = ()
+    ) -> AsyncGenerator[Event]:
         """Run, and yield each event up to `RunFinished`. Leaving it early cancels the run."""
-        self._streams.add(stream := self._stream(prompt))
+        self._streams.add(stream := self._stream(prompt, attachments))
         return stream
 
-    async def _stream(self, prompt: str) -> AsyncGenerator[Event]:
+    async def _stream(self, prompt: str, attachments: Sequence[Block]) -> AsyncGenerator[Event]:
         events: asyncio.Queue[Event] = asyncio.Queue()
-        async with self._running(prompt, events.put_nowait) as run_id:
+        async with self._running(prompt, attachments, events.put_nowait) as run_id:
             while True:
                 yield (event := await events.get())
                 if isinstance(event, RunFinished) and event.run_id == run_id:
@@ -82,7 +87,10 @@ class Runner:
 
     @asynccontextmanager
     async def _running(
-        self, prompt: str, listener: Callable[[Event], None] | None = None
+        self,
+        prompt: str,
+        attachments: Sequence[Block],
+        listener: Callable[[Event], None] | None = None,
     ) -> AsyncIterator[str]:
         session, env = self._session, dict(os.environ)
         if self._host.listener and not self._streams:
@@ -92,19 +100,21 @@ class Runner:
                 "This conversation is in a run. Wait for it or `await runner.cancel()`; "
                 "for conversations side by side, make a Runner for each, with a state of its own."
             )
-        # Fitting now turns a missing key into an exception, before anything is recorded.
-        setup = self.agent.fit(self.cwd, env, self.permissions, self.state.config)
         with ExitStack() as stack:
             _in_a_run.add(self.state)
             self._idle = asyncio.Event()
             stack.callback(self._leave)
+            # A missing key is an exception from here, before anything is recorded.
+            choice = await self.agent.choose(env)
             if store := session.log.store:
                 stack.enter_context(store.claim(self.state.session_id))
                 _reconcile(self.state, store)
             self._host.listener, self._host.failure = listener, None
             session.recover(keep_question=False)
-            session.configure(setup.config)
-            run_id = session.prompt(prompt, RunOptions(), env)
+            self._setup = self.agent.fit(choice, self.cwd, env, self.permissions, self.state.config)
+            self._setup.config.effort = "auto" if self.agent.auto_thinking else self.agent.effort
+            session.configure(self._setup.config)
+            run_id = session.prompt(prompt, RunOptions(), env, attachments=attachments)
             try:
                 yield run_id
             finally:

@@ -10,12 +10,17 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from tadka.kernel.errors import ConfigError
 from tadka.policy import MODES, Permissions
 from tadka.policy.rules import anchored, parse_rule
+from tadka.providers.choice import Named, layered
+from tadka.providers.roster import WIRES, ProviderSettings, Roster, checked_name
+from tadka_protocol.model import Model
+from tadka_protocol.models import Effort, ModelFacts, Prices
 
 MAX_FILE = 1_000_000
 
 
 _Rule = Annotated[str, AfterValidator(lambda text: parse_rule(text).text)]
 _Mode = Annotated[str, AfterValidator(lambda mode: Permissions(mode).mode)]
+_ProviderName = Annotated[str, AfterValidator(checked_name)]
 
 
 class _Rules(BaseModel):
@@ -25,24 +30,47 @@ class _Rules(BaseModel):
     deny: list[_Rule] = []
 
 
-class _File(BaseModel):
-    model_config = ConfigDict(extra="allow", defer_build=True)
+class _Prices(Prices, extra="forbid"):
+    pass
+
+
+class _Facts(ModelFacts, extra="forbid"):
+    prices: _Prices | None = None
+
+
+class _File(Model, extra="allow"):
     model: str | None = None
     provider: str | None = None
     mode: _Mode | None = None
     permissions: _Rules = Field(default_factory=_Rules)
+    effort: Effort | None = None
+    auto_thinking: bool | None = None
+    fast_model: str | None = None
+    providers: dict[_ProviderName, ProviderSettings] = Field(default_factory=dict)
+    models: dict[str, _Facts] = Field(default_factory=dict)
+
+
+_PARTS: dict[str, type[BaseModel]] = {
+    "permissions": _Rules,
+    "providers": ProviderSettings,
+    "models": _Facts,
+    "prices": _Prices,
+}
 
 
 @dataclass(frozen=True)
 class Settings:
     """The home's settings and a project's, combined."""
 
-    model: str | None
-    provider: str | None
+    named: Named
     mode: str
     allow: list[str]
     ask: list[str]
     deny: list[str]
+    effort: Effort | None
+    auto_thinking: bool
+    fast_model: str | None
+    roster: Roster
     warnings: list[str]
 
 
@@ -59,7 +87,7 @@ def load_settings(home: Path, cwd: Path) -> Settings:
     warnings: list[str] = []
     own = _load(home / "settings.json", warnings)
     mode, ask, deny = own.mode or MODES[0], own.permissions.ask, own.permissions.deny
-    chosen = own
+    files = [own]
     for folder in project_folders(cwd, home):
         path = folder / "settings.json"
         project = _load(path, warnings)
@@ -71,9 +99,34 @@ def load_settings(home: Path, cwd: Path) -> Settings:
                 f"{path}: a project can't grant permissions, so its allow rules and a looser mode "
                 f"are ignored. Put them in {home / 'settings.json'}."
             )
-        if project.model or project.provider:
-            chosen = project
-    return Settings(chosen.model, chosen.provider, mode, own.permissions.allow, ask, deny, warnings)
+        if project.providers:
+            warnings.append(
+                f"{path}: a project can't say where your code and keys are sent, so its "
+                f"`providers` are ignored. Put them in {home / 'settings.json'}."
+            )
+        files.insert(0, project)
+
+    def nearest(key: str) -> Any:
+        return next((value for file in files if (value := getattr(file, key)) is not None), None)
+
+    models: dict[str, ModelFacts] = {}
+    for file in reversed(files):
+        for name, facts in file.models.items():
+            given = {key: value for key, value in facts if value is not None}
+            models[name] = models.get(name, ModelFacts()).model_copy(update=given)
+    roster = Roster(own.providers, models)
+    return Settings(
+        named=layered([(file.model, file.provider) for file in files], roster),
+        mode=mode,
+        allow=own.permissions.allow,
+        ask=ask,
+        deny=deny,
+        effort=nearest("effort"),
+        auto_thinking=bool(nearest("auto_thinking")),
+        fast_model=nearest("fast_model"),
+        roster=roster,
+        warnings=warnings,
+    )
 
 
 def read_text(path: Path) -> str:
@@ -119,16 +172,26 @@ def _load(path: Path, warnings: list[str]) -> _File:
     except ValidationError as error:
         problem = error.errors()[0]
         keys = [key for key in problem["loc"] if isinstance(key, str)]
+        known = _keys(_PARTS.get("prices" if "prices" in keys[2:-1] else keys[0], _File))
         advice = {
-            "extra_forbidden": "there is no such key; use allow, ask or deny",
-            "model_type": "this should be an object with the keys allow, ask and deny",
+            "extra_forbidden": f"there is no such key; use one of {known}",
+            "model_type": f"this should be an object, with keys among {known}",
         }.get(problem["type"], problem["msg"].replace("Input", "this"))
+        if problem["type"] == "missing":
+            raise ConfigError(f"{place(keys[1])}: {'.'.join(keys)} is missing. Add it.") from None
         if cause := problem.get("ctx", {}).get("error"):
             raise ConfigError(f"{place(problem['input'])}: {cause}") from None
         raise ConfigError(f"{place(keys[-1])}: {'.'.join(keys)}: {advice}.") from None
     warnings += [
-        f"{place(key)}: {key!r} has no effect. The keys are {', '.join(_File.model_fields)}."
+        f"{place(key)}: {key!r} has no effect. The keys are {_keys(_File)}."
         for key in file.model_extra or ()
         if key != "$schema"
     ]
+    for name, provider in file.providers.items():
+        if name not in WIRES and not (provider.base_url or provider.wire):
+            raise ConfigError(f"{place(name)}: the provider {name} needs a `baseUrl`. Add it.")
     return file
+
+
+def _keys(part: type[BaseModel]) -> str:
+    return ", ".join(field.alias or name for name, field in part.model_fields.items())

@@ -64,6 +64,7 @@ class RunOptions(Model):
     unattended: bool = False
     """Nobody will answer questions, so what would ask is denied."""
     max_turns: Maybe[int] = None
+    max_cost: Maybe[float] = None
     env: dict[str, str] = Field(default_factory=dict)
     """What is kept of the environment: `PATH`, `VIRTUAL_ENV` and the provider's URL."""
 
@@ -73,6 +74,7 @@ class Queued(RunOptions, Event):
 
     type: Literal["queued"] = "queued"
     text: str
+    attachments: Maybe[list[Block]] = None
     delivery: Annotated[Delivery, Open()] = "queue"
 
 
@@ -106,6 +108,16 @@ class RunFinished(RunResult, Event):
     """A run ended. It lacks `seq` only when the store could not take it."""
 
     type: Literal["runFinished"] = "runFinished"
+
+
+class Sized(Event):
+    """The effort `auto` was turned into a level for this run. Its usage counts as the run's."""
+
+    type: Literal["sized"] = "sized"
+    effort: Maybe[str] = None
+    model: Maybe[str] = None
+    """The fast model that was asked."""
+    usage: Maybe[Usage] = None
 
 
 class MessageAdded(Event):
@@ -236,6 +248,7 @@ EVENTS: dict[str, type[Event]] = {
         Withdrawn,
         RunStarted,
         RunFinished,
+        Sized,
         MessageAdded,
         ToolStarted,
         ToolFinished,

@@ -1,7 +1,7 @@
 """The requests and notifications of the protocol, with their params and results."""
 
 from dataclasses import dataclass
-from typing import Any, Generic, Literal, TypeVar
+from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from pydantic import Field
 
@@ -15,10 +15,12 @@ from tadka_protocol.events import (
     RunResult,
     SessionStatus,
 )
-from tadka_protocol.messages import Image, ToolSpec, Usage
+from tadka_protocol.messages import Image, Text, ToolSpec, Usage
 from tadka_protocol.model import Maybe, Model
+from tadka_protocol.models import Effort, ModelInfo
 
-Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+EffortSetting = Literal[Effort, "auto", "default"]
+Attachment = Annotated[Text | Image, Field(discriminator="type")]
 
 
 class Empty(Model):
@@ -57,6 +59,7 @@ class NewParams(Model):
     provider: Maybe[str] = None
     agent: Maybe[str] = None
     mode: Maybe[str] = None
+    effort: Maybe[EffortSetting] = None
     allow: Maybe[list[str]] = None
     deny: Maybe[list[str]] = None
     tools: Maybe[list[ToolSpec]] = None
@@ -86,6 +89,10 @@ class PromptOptions(SessionRef):
     prompt_id: Maybe[str] = Field(default=None, min_length=1, max_length=200)
     """The client's own name for this prompt. Sending it again starts nothing new."""
     max_turns: Maybe[int] = Field(default=None, ge=1)
+    max_cost: Maybe[float] = Field(default=None, ge=0, allow_inf_nan=False)
+    """US dollars. No request is made once the run has cost this much, or an unknown amount."""
+    attachments: Maybe[list[Attachment]] = Field(default=None, max_length=20)
+    """Images with their `data`, and texts, that follow the prompt's own text."""
 
 
 class PromptParams(PromptOptions):
@@ -193,7 +200,8 @@ class ConfigureParams(SessionRef):
     provider: Maybe[str] = None
     mode: Maybe[str] = None
     """Like the rules, it holds from the next tool call."""
-    effort: Maybe[Effort] = None
+    effort: Maybe[EffortSetting] = None
+    """`auto` has a fast model size it for each prompt, and `default` leaves it to the model."""
     title: Maybe[str] = Field(default=None, min_length=1, max_length=200)
     allow: Maybe[list[str]] = None
     """Replaces the session's own allow rules."""
@@ -247,6 +255,19 @@ class CommandResult(Model):
     """A session that the client should move to."""
     run_id: Maybe[str] = None
     """The run that the command started."""
+
+
+class ModelListParams(Model):
+    provider: Maybe[str] = None
+    """By default, all that are set up."""
+    cwd: Maybe[str] = None
+    """The folder whose settings hold, beside the home's."""
+
+
+class Models(Model):
+    models: list[ModelInfo]
+    problems: dict[str, str]
+    """Why a provider listed none, by its name."""
 
 
 class DaemonStatus(Model):
@@ -329,12 +350,14 @@ IMPORT = Method(
 )
 COMMAND_LIST = Method("command/list", SessionRef, Commands, "The session's slash commands.")
 COMMAND_RUN = Method("command/run", CommandParams, CommandResult, "Run a slash command.")
+MODEL_LIST = Method("model/list", ModelListParams, Models, "The models that the providers offer.")
 STATUS = Method("daemon/status", Empty, DaemonStatus, "About the daemon. It needs no handshake.")
 STOP = Method("daemon/stop", StopParams, Empty, "End the daemon. It needs no handshake.")
 
 REQUESTS: list[Method[Any, Any]] = [
     *(NEW, ATTACH, DETACH, PROMPT, WAIT, ANSWER, CANCEL, WITHDRAW, GET, LIST, HISTORY, ARTIFACT),
-    *(FORK, CONFIGURE, DELETE, EXPORT, MARKDOWN, IMPORT, COMMAND_LIST, COMMAND_RUN, STATUS, STOP),
+    *(FORK, CONFIGURE, DELETE, EXPORT, MARKDOWN, IMPORT, COMMAND_LIST, COMMAND_RUN),
+    *(MODEL_LIST, STATUS, STOP),
 ]
 """What a client may ask of the daemon."""
 

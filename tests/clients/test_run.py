@@ -62,7 +62,7 @@ def test_continue_takes_this_folders_last_session_and_session_takes_any(tadka, s
     first = json_lines(tadka("run", "--json", "a").stdout)[0]["sessionId"]
     tadka("run", "b")
     tadka("run", "elsewhere", cwd=tmp_path)
-    assert tadka("run", "/help").stdout.startswith("/help")
+    assert "/fork" in tadka("run", "/help").stdout
     assert tadka("run", "--continue", "c").stdout == "b c\n"
     assert tadka("run", "--session", first, "d", cwd=tmp_path).stdout == "a d\n"
 
@@ -134,6 +134,8 @@ def test_a_script_detaches_watches_and_answers(spawn, tadka, server, project):
         (["run", "--session", "nope", "go"], {}, 1, "no session 'nope'"),
         (["run", "--continue", "go"], {}, 1, "No session has run in"),
         (["run", "--mode", "yolo", "go"], {}, 2, "Use one of: default"),
+        (["run", "--provider", "acme", "go"], {}, 2, "no provider 'acme'"),
+        (["run", "--max-cost", "nan", "go"], {}, 2, "such as 0.50"),
         (["run", "--allow", "bash(ls", "go"], {}, 2, "is malformed"),
         (["run", "/hlep"], {}, 1, "Did you mean /help"),
         (["run"], {}, 2, "give a prompt"),
@@ -179,7 +181,17 @@ def test_a_broken_settings_file_stops_only_its_own_project(tadka, server, projec
 def test_help_and_version_need_no_daemon(home):
     assert home.tadka("--version").stdout == f"tadka {VERSION}\n"
     listing = home.tadka("--help").stdout
-    for command in ("run", "attach", "sessions", "rpc", "start", "stop", "status", "serve"):
+    for command in (
+        "run",
+        "attach",
+        "sessions",
+        "rpc",
+        "start",
+        "stop",
+        "status",
+        "serve",
+        "doctor",
+    ):
         assert f"  {command} " in listing
         assert home.tadka(command, "--help").stdout.startswith(f"usage: tadka {command}")
     assert not home.path.exists()

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tadka.providers.local import STARTER, available
+from tests.support.home import NO_OLLAMA
 
 ROOT = Path(__file__).parents[2]
 COMMAND = Path(sys.executable).with_name("tadka")
@@ -23,7 +24,7 @@ def keyless_tadka(tmp_path):
         lacking("the `local` extra is not installed")
     settings = ("TADKA_", "ANTHROPIC_", "OPENAI_", "OLLAMA_")
     env = {name: value for name, value in os.environ.items() if not name.startswith(settings)}
-    env["TADKA_HOME"] = str(tmp_path / "home")
+    env |= {"TADKA_HOME": str(tmp_path / "home"), "OLLAMA_HOST": NO_OLLAMA}
 
     def run(*args):
         options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True}

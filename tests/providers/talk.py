@@ -6,11 +6,16 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tadka.kernel.provider import Provider, Request
-from tadka.providers import Anthropic, OpenAIChat, Patience
+from tadka.providers import Anthropic, Ollama, OpenAIChat, OpenAIResponses, Patience
 from tadka_protocol.messages import Block, Image, Message, Text, ToolResult, ToolSpec
 from tests.support.model_server import ModelServer
 
-WIRES = {"anthropic": Anthropic, "openai": OpenAIChat}
+WIRES = {
+    "anthropic": Anthropic,
+    "openai": OpenAIChat,
+    "openai-responses": OpenAIResponses,
+    "ollama": Ollama,
+}
 QUICK = Patience(first_wait=0.001)
 READ = ToolSpec(name="read", input_schema={"type": "object", "properties": {"path": {}}})
 PNG = Image(

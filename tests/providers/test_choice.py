@@ -1,20 +1,25 @@
 """Which provider and model a name and an environment lead to. No request leaves loopback."""
 
+import asyncio
 import subprocess
 import sys
 
 import pytest
 
+from tadka import providers
 from tadka.kernel.errors import ConfigError
-from tadka.providers import choose
-from tadka.providers.choice import ENDPOINTS
 from tadka.providers.local import STARTER, available
 from tests.providers.talk import ask
+from tests.support.home import NO_OLLAMA
 
 ANTHROPIC = {"ANTHROPIC_API_KEY": "a"}
 OPENAI = {"OPENAI_API_KEY": "o"}
 BOTH = ANTHROPIC | OPENAI
 GATEWAY = {"OPENAI_BASE_URL": "http://127.0.0.1:1/v1"}
+
+
+def choose(model, provider, env):
+    return asyncio.run(providers.choose(model, provider, {"OLLAMA_HOST": NO_OLLAMA} | env))
 
 
 def names(model, provider, env):
@@ -51,6 +56,7 @@ def test_a_choice_follows_the_name_then_the_environment(model, provider, env, ex
     [
         (None, {}, STARTER),
         ("local", BOTH, STARTER),
+        ("~/models/a.gguf", BOTH, "~/models/a.gguf"),
         ("local:local", {}, STARTER),
         ("local:/models/a:b.gguf", BOTH, "/models/a:b.gguf"),
     ],
@@ -64,7 +70,7 @@ def test_the_embedded_model_is_chosen_by_name_or_last(model, env, expected):
     [
         ("claude-opus-5", None, OPENAI, "Set ANTHROPIC_API_KEY"),
         ("gpt-4o", None, {"OPENAI_BASE_URL": "https://api.openai.com/v1/"}, "Set OPENAI_API_KEY"),
-        ("llama3", None, {}, "Set OPENAI_BASE_URL"),
+        ("llama3", None, {}, "Start Ollama, set OPENAI_BASE_URL"),
         ("x", "antropic", BOTH, "Use one of: anthropic, openai"),
         ("openai:anthropic:x", None, BOTH, "two providers"),
     ],
@@ -79,7 +85,8 @@ def test_without_the_extra_the_error_gives_the_install_line(model, words):
     # None in `sys.modules` is Python's own way to make a package absent.
     program = (
         "import sys; sys.modules['xllamacpp'] = None\n"
-        f"from tadka.providers import choose; choose({model!r}, None, {{}})"
+        "import asyncio, os; from tadka.providers import choose\n"
+        f"asyncio.run(choose({model!r}, None, os.environ))"
     )
     said = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr
     message = said.partition("tadka.kernel.errors.ConfigError: ")[2]
@@ -94,8 +101,31 @@ def test_the_processs_own_environment_is_never_read(monkeypatch):
         choose("claude-opus-5", None, {})
 
 
-async def test_the_listed_variables_lead_to_the_server(server, wire):
-    env, endpoint = server.env(wire), ENDPOINTS[wire]
-    assert env.keys() == {endpoint.url_variable, endpoint.key_variable}
+def test_the_listed_variables_lead_to_the_server(server, wire):
+    env = server.env(wire)
     server.script("ok")
-    assert (await ask(choose(None, None, env).provider)).text == "ok"
+    provider = choose("m", env.get("TADKA_PROVIDER"), env).provider
+    assert (asyncio.run(ask(provider)).text, server.requests[0].wire) == ("ok", wire)
+
+
+def test_openai_is_responses_at_openai_and_chat_elsewhere():
+    assert type(choose("gpt-5", None, OPENAI).provider) is providers.OpenAIResponses
+    assert type(choose("gpt-5", None, GATEWAY).provider) is providers.OpenAIChat
+    assert type(choose("openai-chat:gpt-5", None, OPENAI).provider) is providers.OpenAIChat
+
+
+@pytest.mark.parametrize(
+    ("model", "env", "expected"),
+    [
+        (None, {}, ("ollama", "qwen3:8b")),
+        (None, OPENAI, ("openai", "gpt-5.4")),
+        ("ollama:", BOTH, ("ollama", "qwen3:8b")),
+        ("smol", BOTH, ("ollama", "smol")),
+    ],
+)
+def test_a_running_ollama_comes_after_the_keys_and_is_given_its_own_ids(
+    server, model, env, expected
+):
+    pulled = ["nomic-embed-text:latest", "big:120b-cloud", "qwen3:8b", "smol:latest"]
+    server.pages["/api/tags"] = {"models": [{"name": name} for name in pulled]}
+    assert names(model, None, server.env("ollama") | env) == expected

@@ -128,11 +128,15 @@ def test_a_program_loads_httpx_late_and_ends_two_loops_without_a_warning(tls, py
     assert (done.stdout, done.stderr) == ("one\ntwo\n", "")
 
 
-async def test_an_untrusted_certificate_is_not_retried(tls):
-    server, _ = tls
+async def test_an_untrusted_certificate_is_not_retried_and_a_variable_can_trust_it(tls):
+    (server, cert), stream = tls, Recorder()
     with pytest.raises(Unreachable, match=r"not trusted: self.signed.*SSL_CERT_FILE"):
-        await ask(connect(server, "openai"))
-    assert (server.connections, server.requests) == (1, [])
+        await ask(connect(server, "openai"), stream=stream)
+    assert (stream.retries, server.requests) == ([], [])
+    server.script("trusted")
+    assert (
+        await ask(connect(server, "openai", env={"SSL_CERT_FILE": str(cert)}))
+    ).text == "trusted"
 
 
 async def test_the_environments_key_is_not_sent_to_a_server_named_in_code(server, monkeypatch):

@@ -26,7 +26,7 @@ PASSING = {
     "no ending": Reply(raw=sse(chunk(content="void") | {"type": "message_start", "message": {}})),
     "empty body": Reply(raw=[]),
     "broken JSON": Reply(raw=b'data: {"type": \n\n'),
-    "wrong shape": Reply(raw=sse({"type": "content_block_delta", "choices": [7]})),
+    "wrong shape": Reply(raw=sse({"type": "content_block_delta", "choices": [7], "message": 7})),
 }
 FINAL = {
     "quota": (429, "insufficient_quota", "Out of credit", errors.QuotaError),
@@ -138,14 +138,16 @@ async def test_an_endless_error_is_cut_short_and_made_printable(server, chat):
 
 
 async def test_a_refused_key_names_its_variable_and_is_never_shown(server, wire):
-    with pytest.raises(errors.AuthenticationError, match=f"Set {wire.upper()}_API_KEY") as raised:
+    with pytest.raises(
+        errors.AuthenticationError, match=f"Set {WIRES[wire].vendor.key_variable}"
+    ) as raised:
         await ask(connect(server, wire, api_key="sk-not-the-right-one"))
     assert "not-the-right" not in str(raised.value)
 
 
 @pytest.mark.parametrize("key", ["sk-first\nsecond", "sk-first“", "sk-first second"])
 def test_a_key_that_cannot_be_sent_is_refused_without_being_shown(server, wire, key):
-    with pytest.raises(errors.ConfigError, match=f"{wire.upper()}_API_KEY") as raised:
+    with pytest.raises(errors.ConfigError, match=WIRES[wire].vendor.key_variable) as raised:
         connect(server, wire, api_key=key)
     assert "sk-first" not in str(raised.value)
 
@@ -159,7 +161,7 @@ async def test_space_around_a_pasted_key_is_dropped(server, wire):
     "url", ["localhost:80", "ftp://h", "http://", "http://h:port", "http://[h"]
 )
 def test_a_malformed_url_names_its_variable(wire, url):
-    with pytest.raises(errors.ConfigError, match=f"Set {wire.upper()}_BASE_URL"):
+    with pytest.raises(errors.ConfigError, match=f"Set {WIRES[wire].vendor.url_variable}"):
         WIRES[wire](base_url=url)
 
 
@@ -178,7 +180,7 @@ async def test_an_unreachable_server_is_named_without_its_credentials(wire):
         with pytest.raises(errors.Unreachable) as raised:
             await ask(provider, stream=stream)
     assert f"http://{place}: connection refused" in str(raised.value)
-    assert f"{wire.upper()}_BASE_URL" in str(raised.value)
+    assert WIRES[wire].vendor.url_variable in str(raised.value)
     assert len(stream.retries) == 2
     assert secret not in "".join([*traceback.format_exception(raised.value), repr(provider)])
 
@@ -190,7 +192,9 @@ async def test_an_unknown_model_is_named_with_the_way_to_change_it(server, provi
 
 
 async def test_a_wrong_path_names_the_variable(server, wire):
-    with pytest.raises(errors.ProviderError, match=f"{wire.upper()}_BASE_URL is the API's base"):
+    with pytest.raises(
+        errors.ProviderError, match=f"{WIRES[wire].vendor.url_variable} is the API's base"
+    ):
         await ask(connect(server, wire, base_url=f"{server.url}/docs"))
 
 

@@ -1,4 +1,4 @@
-"""Conversations that both wires must send in a form that the server takes."""
+"""Conversations that every wire must send in a form that the server takes."""
 
 import pytest
 
@@ -115,3 +115,9 @@ async def test_extra_fields_and_headers_add_to_replace_and_remove_the_wires_own(
     [heard] = server.requests
     assert (heard.body["metadata"], heard.model, heard.tools) == ({"user_id": "u"}, "other", [])
     assert (heard.headers["x-team"], heard.headers["user-agent"]) == ("a", "mine")
+
+
+@pytest.mark.parametrize("model", ["mistral-large", "gemini-3-pro", "deepseek-reasoner"])
+async def test_another_models_calls_are_bent_to_what_a_gateway_wants(server, chat, model):
+    await ask(chat, user("hi"), CALLING, results(CALLING, "x"), user("and?"), model=model)
+    assert (len(server.requests[0].results), server.refusals) == (1, [])

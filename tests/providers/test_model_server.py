@@ -4,19 +4,34 @@ import json
 
 import anthropic
 import httpx
+import ollama
 import openai
 import pytest
 from anthropic.types import RawMessageStreamEvent
 from anthropic.types.message_create_params import MessageCreateParamsStreaming
 from openai.types.chat import ChatCompletionChunk
 from openai.types.chat.completion_create_params import CompletionCreateParamsStreaming
+from openai.types.responses import ResponseStreamEvent
+from openai.types.responses.response_create_params import ResponseCreateParamsStreaming
 from pydantic import TypeAdapter
 
-from tests.providers.talk import PNG, ask, results, user
+from tadka.providers import ModelFacts
+from tests.providers.talk import PNG, ask, assistant, connect, results, user
 from tests.support.model_server import ModelServer, Reply, Result, call
 
 FULL = Reply("Let me look.", "Hmm.", [call("read", path="a")], usage=(30, 7), cached=20)
 HI = {"role": "user", "content": "hi"}
+BODIES = {
+    "anthropic": MessageCreateParamsStreaming,
+    "openai": CompletionCreateParamsStreaming,
+    "openai-responses": ResponseCreateParamsStreaming,
+}
+EVENTS = {
+    "anthropic": RawMessageStreamEvent,
+    "openai": ChatCompletionChunk,
+    "openai-responses": ResponseStreamEvent,
+}
+hosted = pytest.mark.parametrize("wire", BODIES)
 
 
 @pytest.fixture
@@ -27,16 +42,44 @@ def official(server, wire):
         yield client
 
 
-def events(client, **fields):
-    if isinstance(client, anthropic.Anthropic):
-        stream = client.messages.create(model="m", max_tokens=9, stream=True, **fields)
-    else:
-        stream = client.chat.completions.create(model="m", stream=True, **fields)
-    return list(stream)
+@pytest.fixture
+def events(wire):
+    def events(client, messages):
+        if wire == "anthropic":
+            return list(
+                client.messages.create(model="m", max_tokens=9, stream=True, messages=messages)
+            )
+        if wire == "openai":
+            return list(client.chat.completions.create(model="m", stream=True, messages=messages))
+        return list(client.responses.create(model="m", stream=True, store=False, input=messages))
+
+    return events
+
+
+@pytest.mark.parametrize("wire", ["openai-responses"])
+def test_the_openai_package_completes_a_round_trip_of_responses(server, official, events):
+    server.script(FULL, "done")
+    with official.responses.stream(model="m", input=[HI], store=False) as stream:
+        response = stream.get_final_response()
+    made = response.output[-1]
+    assert (response.output_text, made.arguments) == ("Let me look.", '{"path": "a"}')
+    result = {"type": "function_call_output", "call_id": made.call_id, "output": "x"}
+    events(official, messages=[HI, *(item.to_dict() for item in response.output), result])
+    assert server.requests[1].results == [Result(made.call_id, "x")]
+
+
+def test_the_ollama_package_reads_a_reply_and_an_error(server):
+    server.script(FULL, Reply("half", error="Overloaded"))
+    with ollama.Client(server.url, headers={"authorization": f"Bearer {server.key}"}) as client:
+        parts = [part.message for part in client.chat("m", [HI], stream=True)]
+        with pytest.raises(ollama.ResponseError, match="Overloaded"):
+            list(client.chat("m", [HI], stream=True))
+    assert "".join(part.content for part in parts) == "Let me look."
+    assert parts[-2].tool_calls[0].function.arguments == {"path": "a"}
 
 
 @pytest.mark.parametrize("wire", ["anthropic"])
-def test_the_anthropic_package_completes_a_tool_round_trip(server, official):
+def test_the_anthropic_package_completes_a_tool_round_trip(server, official, events):
     server.script(FULL, "done")
     with official.messages.stream(model="m", max_tokens=9, messages=[HI]) as stream:
         message = stream.get_final_message()
@@ -49,7 +92,7 @@ def test_the_anthropic_package_completes_a_tool_round_trip(server, official):
 
 
 @pytest.mark.parametrize("wire", ["openai"])
-def test_the_openai_package_completes_a_tool_round_trip(server, official):
+def test_the_openai_package_completes_a_tool_round_trip(server, official, events):
     server.script(FULL, "done")
     options = {"include_usage": True}
     with official.chat.completions.stream(model="m", messages=[HI], stream_options=options) as s:
@@ -63,13 +106,15 @@ def test_the_openai_package_completes_a_tool_round_trip(server, official):
     assert server.requests[1].results == [Result(made.id, "x")]
 
 
-def test_every_event_fits_the_official_types(server, wire, official):
+@hosted
+def test_every_event_fits_the_official_types(server, wire, official, events):
     server.script(FULL)
-    adapter = TypeAdapter(RawMessageStreamEvent if wire == "anthropic" else ChatCompletionChunk)
+    adapter = TypeAdapter(EVENTS[wire])
     assert len([adapter.validate_python(e.to_dict()) for e in events(official, messages=[HI])]) > 5
 
 
-def test_the_official_packages_recognise_the_errors(server, wire, official):
+@hosted
+def test_the_official_packages_recognise_the_errors(server, wire, official, events):
     package = anthropic if wire == "anthropic" else openai
     server.script(Reply(status=429), Reply("half", error="Overloaded"))
     with pytest.raises(package.RateLimitError):
@@ -89,15 +134,45 @@ def plain(value):
     return value if isinstance(value, str | int | None) else [plain(item) for item in value]
 
 
-async def test_tadkas_bodies_fit_the_official_types(server, wire, provider):
+async def second_body(server, wire, model, effort):
     # Thinking on Chat Completions is an extension, which OpenAI's types do not have.
-    server.script(FULL if wire == "anthropic" else Reply("Look.", calls=FULL.calls), "done")
-    reply = await ask(provider, user("hi", PNG))
-    await ask(provider, user("hi", PNG), reply, results(reply, "x", PNG, is_error=True))
-    body = server.requests[1].body
-    kind = MessageCreateParamsStreaming if wire == "anthropic" else CompletionCreateParamsStreaming
-    adapter = TypeAdapter(kind)
+    server.script(Reply("Look.", calls=FULL.calls) if wire == "openai" else FULL, "done")
+    provider = connect(server, wire, models={model: ModelFacts(max_output_tokens=9000)})
+    fields = {"model": model, "effort": effort, "session_id": "s"}
+    history = [user("hi", PNG), assistant("Another model's."), user("go")]
+    reply = await ask(provider, *history, **fields)
+    await ask(provider, *history, reply, results(reply, "x", PNG, is_error=True), **fields)
+    return server.requests[1].body
+
+
+@pytest.mark.parametrize("effort", [None, "none", "max"])
+@pytest.mark.parametrize(
+    ("wire", "model"),
+    [
+        *(("anthropic", f"claude-{name}") for name in ("haiku-4-5", "opus-5", "sonnet-5-5")),
+        *(
+            ("openai", "gpt-5.4"),
+            ("openai-responses", "gpt-5.4"),
+            ("openai-responses", "gpt-6.2-sol"),
+        ),
+    ],
+)
+async def test_tadkas_bodies_fit_the_official_types(server, wire, model, effort):
+    body = await second_body(server, wire, model, effort)
+    adapter = TypeAdapter(BODIES[wire])
     assert plain(adapter.validate_python(body)) == body
+
+
+async def test_tadkas_bodies_fit_ollamas_types(server):
+    body = await second_body(server, "ollama", "m", "high")
+    read = ollama._types.ChatRequest.model_validate(body)
+    for sent in body["messages"]:
+        fields = {key: value for key, value in sent.items() if key != "images"}
+        assert ollama.Message.model_validate(fields).role == sent["role"]
+        assert sent.keys() - ollama.Message.model_fields.keys() <= {"tool_call_id"}
+    assert (read.think, read.tools[0].function.name) == (True, "read")
+    # The server's own types have these two and `tool_call_id`, which the package lacks.
+    assert body.keys() - type(read).model_fields.keys() == {"truncate", "shift"}
 
 
 def said(role, *content):

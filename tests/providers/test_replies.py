@@ -1,6 +1,7 @@
-"""Replies that both wires read in the same way."""
+"""Replies that every wire reads in the same way."""
 
 import asyncio
+import random
 import threading
 from itertools import pairwise
 from pathlib import Path
@@ -17,7 +18,9 @@ from tests.support.model_server import Call, Reply, call
 STREAMS = Path(__file__).parent / "streams"
 
 
-async def test_a_reply_streams_and_returns_its_thinking_text_calls_and_usage(server, provider):
+async def test_a_reply_streams_and_returns_its_thinking_text_calls_and_usage(
+    server, wire, provider
+):
     calls = [call("read", path="a.txt"), call("read", path="b é.txt")]
     server.script(Reply("Let me look.", "Two files.", calls, usage=(100, 7), cached=60, size=3))
     stream = Recorder()
@@ -25,7 +28,8 @@ async def test_a_reply_streams_and_returns_its_thinking_text_calls_and_usage(ser
     assert (stream.shown, stream.thought) == ("Let me look.", "Two files.")
     assert [block.type for block in reply.content] == ["thinking", "text", "toolCall", "toolCall"]
     assert [made.args for made in reply.calls] == [{"path": "a.txt"}, {"path": "b é.txt"}]
-    assert reply.usage == Usage(input_tokens=100, output_tokens=7, cache_read_tokens=60)
+    cached = {"cost": 0} if wire == "ollama" else {"cache_read_tokens": 60}
+    assert reply.usage == Usage(input_tokens=100, output_tokens=7, **cached)
     assert reply.stop_reason == "toolUse"
     [heard] = server.requests
     assert (heard.model, heard.system, heard.tools) == ("m", "Be brief.", ["read"])
@@ -41,7 +45,7 @@ async def test_text_is_shown_before_the_reply_ends(server, provider):
     assert (await asking).text == "one two!"
 
 
-@pytest.mark.parametrize("stop", ["end", "length", "refusal"])
+@pytest.mark.parametrize("stop", ["end", "length"])
 async def test_the_stop_reason_is_kept(server, provider, stop):
     server.script(Reply("words", stop=stop))
     assert (await ask(provider)).stop_reason == stop
@@ -53,9 +57,11 @@ async def test_the_presence_of_calls_decides_whether_tools_are_next(server, prov
     assert (await ask(provider)).stop_reason == "end"
 
 
+@pytest.mark.parametrize("wire", ["anthropic", "openai", "openai-responses"])
 async def test_a_refused_reply_runs_no_call(server, provider):
     server.script(Reply("I", calls=[call("read")], stop="refusal"))
-    assert (await ask(provider)).calls == []
+    reply = await ask(provider)
+    assert (reply.calls, reply.stop_reason) == ([], "refusal")
 
 
 @pytest.mark.parametrize("arguments", ["", "  ", "null"])
@@ -110,10 +116,37 @@ def test_events_are_the_same_wherever_the_bytes_are_cut(ending, cuts):
     assert events == [(b"a", "x\u2028y\nz".encode()), (b"", "🙂".encode())]
 
 
-async def replay(server, name, piece=100_000):
-    body = (STREAMS / f"{name}.sse").read_bytes()
-    server.script(Reply(raw=[body[at : at + piece] for at in range(0, len(body), piece)]))
-    return await ask(connect(server, "anthropic" if ".messages." in name else "openai"))
+WIRE_OF = {
+    "messages": "anthropic",
+    "chat": "openai",
+    "responses": "openai-responses",
+    "native": "ollama",
+}
+
+
+async def replay(server, name, cuts=None):
+    body = next(STREAMS.glob(f"{name}.*")).read_bytes()
+    edges = [0, *sorted({cut for cut in cuts or () if 0 < cut < len(body)}), len(body)]
+    server.script(Reply(raw=[body[start:end] for start, end in pairwise(edges)]))
+    return await ask(connect(server, WIRE_OF[name.split(".")[1]]))
+
+
+@pytest.mark.parametrize("seed", range(10))
+async def test_a_stream_cut_at_random_bytes_gives_the_same_message(server, wire, provider, seed):
+    rng = random.Random(seed)
+    text = "".join(rng.choices('a \n\r\u2028\x85é🙂\\"{}:', k=40))
+    server.script(whole := Reply(text, text[::-1], [Call("read", {"path": text}, "c")], size=5))
+    first = await ask(provider)
+    body = b"".join(server.streamed)
+    edges = [0, *sorted(rng.sample(range(1, len(body)), rng.choice([3, 50, 500]))), len(body)]
+    server.script(Reply(raw=[body[start:end] for start, end in pairwise(edges)]))
+    again = await ask(provider, stream=(stream := Recorder()))
+    assert again == first
+    assert (stream.shown, stream.thought, again.calls[0].args) == (
+        text,
+        whole.thinking,
+        {"path": text},
+    )
 
 
 @pytest.mark.parametrize(
@@ -124,6 +157,14 @@ async def replay(server, name, piece=100_000):
         ("llama-cpp.chat.max_tokens", ["text"], "length"),
         ("llama-cpp.messages.one_call", ["toolCall"], "toolUse"),
         ("llama-cpp.messages.thinking_induced", ["thinking", "text"], "end"),
+        ("llama-cpp.responses.one_call", ["toolCall"], "toolUse"),
+        ("llama-cpp.responses.thinking_induced", ["thinking", "text"], "end"),
+        ("ollama.responses.one_call", ["toolCall"], "toolUse"),
+        ("ollama.responses.thinking_induced", ["thinking", "text"], "end"),
+        ("ollama.responses.max_tokens", ["text"], "length"),
+        ("ollama.native.parallel_calls", ["toolCall", "toolCall"], "toolUse"),
+        ("ollama.native.thinking_induced", ["thinking", "text"], "end"),
+        ("ollama.native.max_tokens_in_tool_call", [], "length"),
         ("ollama.chat.parallel_calls", ["toolCall", "toolCall"], "toolUse"),
         ("ollama.chat.thinking_induced", ["thinking", "text"], "end"),
         ("ollama.messages.parallel_calls", ["toolCall", "toolCall"], "toolUse"),
@@ -138,6 +179,6 @@ async def test_a_real_servers_stream_is_read(server, name, blocks, stop):
 
 
 async def test_a_real_stream_sent_one_byte_at_a_time_is_read(server):
-    reply = await replay(server, "llama-cpp.messages.one_call", piece=1)
+    reply = await replay(server, "llama-cpp.messages.one_call", cuts=range(10_000))
     assert [(made.name, made.args) for made in reply.calls] == [("read", {"path": "notes.txt"})]
     assert reply.usage == Usage(input_tokens=496, output_tokens=31, cache_read_tokens=495)

@@ -1,8 +1,10 @@
 """A Tadka home with a real daemon, and the real `tadka` command to use it."""
 
+import atexit
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -16,6 +18,12 @@ from tests.support.raw import Raw
 
 ROOT = Path(__file__).parents[2]
 TADKA = str(Path(sys.executable).with_name("tadka"))
+
+# A port of our own on which nothing listens, so that no test finds the user's Ollama.
+_deaf = socket.socket()
+_deaf.bind(("127.0.0.1", 0))
+atexit.register(_deaf.close)
+NO_OLLAMA = f"127.0.0.1:{_deaf.getsockname()[1]}"
 
 
 def eventually(condition: Callable[[], Any], seconds: float = 30) -> Any:
@@ -43,6 +51,7 @@ class Home:
             "PATH": f"{Path(program).parent}{os.pathsep}{os.environ['PATH']}",
             "HOME": str(path.parent),
             "TADKA_HOME": str(path),
+            "OLLAMA_HOST": NO_OLLAMA,
             "TADKA_IDLE_SECONDS": "300",
         }
         self._clients = ExitStack()

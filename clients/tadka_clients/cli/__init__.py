@@ -20,6 +20,7 @@ COMMANDS = {
     "start": ("daemon", "Start the daemon; any command does that when it needs to"),
     "stop": ("daemon", "Stop the daemon; no session is lost"),
     "status": ("daemon", "Say whether the daemon runs"),
+    "doctor": ("doctor", "Check the keys, servers, settings, daemon and outside programs"),
     "serve": ("serve", "Run the daemon in the foreground, or serve an editor on stdio"),
 }
 FAILED, WRONG_USAGE, CANCELLED = 1, 2, 130

@@ -14,7 +14,7 @@ class Progress:
         self._streams = sys.stdout.isatty()
         self._streamed = ""
         self._draft = 0
-        self._open_line = False
+        self._open_line = self._thinking = False
         self._meter = ""
         self._started: set[str] = set()
 
@@ -26,6 +26,10 @@ class Progress:
                     self.end_line()
                     self._draft, self._streamed = event["draft"], ""
                 self._stream(event["text"][max(0, len(self._streamed) - event["offset"]) :])
+            case "delta" if wanted and self._streams and event["kind"] == "thinking":
+                self._think(event["text"])
+            case "sized" if "effort" in event:
+                self.note(f"Effort: {event['effort']}", DIM)
             case "message" if wanted:
                 self._message(event["message"])
             case "toolStarted":
@@ -50,21 +54,33 @@ class Progress:
                 if event["status"] != "completed":
                     problem = event.get("error")
                     self.note(f"tadka: {problem['message']}" if problem else "Cancelled.", RED)
+                if sys.stderr.isatty() and event["usage"]["requests"]:
+                    self.note(_spent(event["usage"]), DIM)
 
     def note(self, text: str, style: str = "") -> None:
         self.end_line()
         say(text, style)
 
     def end_line(self) -> None:
+        if self._thinking:
+            self._thinking = False
+            say("")
         if self._open_line:
             show("")
         if self._meter and sys.stderr.isatty():
             print("\r\x1b[K", end="", file=sys.stderr, flush=True)
         self._open_line, self._meter = False, ""
 
+    def _think(self, text: str) -> None:
+        if sys.stderr.isatty():
+            if not self._thinking:
+                self.end_line()
+            say(text, DIM, end="")
+            self._thinking = True
+
     def _stream(self, text: str) -> None:
         if text:
-            if self._meter:
+            if self._meter or self._thinking:
                 self.end_line()
             show(text, end="")
             self._streamed += text
@@ -111,6 +127,12 @@ class Progress:
             self.end_line()
             say(line, DIM, end="" if live else "\n")
             self._meter = line
+
+
+def _spent(usage: Json) -> str:
+    cost = usage["cost"]
+    price = "cost unknown" if cost is None else f"${cost:.4f}" if cost else "free"
+    return f"{usage['inputTokens']:,} tokens in, {usage['outputTokens']:,} out, {price}"
 
 
 def _text(blocks: list[Json]) -> str:

@@ -10,6 +10,7 @@ from contextlib import suppress
 
 from tadka_clients import launch
 from tadka_clients.cli.follow import EXIT_STATUS, Follower, attended
+from tadka_clients.cli.images import attachment
 from tadka_clients.cli.sessions import latest
 from tadka_clients.cli.terminal import DIM, one_line, say, show, show_json
 from tadka_clients.errors import ClientError, Disconnected, RequestError
@@ -18,6 +19,7 @@ from tadka_clients.wire import Wire
 from tadka_protocol.codes import Code
 
 _MAX_STDIN = 16_000_000
+_EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max", "auto", "default")
 _COMMAND = re.compile(r"/(\w[\w.-]*)(?:\s+(.*))?", re.DOTALL)
 
 
@@ -49,6 +51,11 @@ def _parse(parser: ArgumentParser, argv: list[str]) -> Namespace:
             raise ArgumentTypeError(f"{text!r} is not a whole number above 0")
         return int(text)
 
+    def dollars(text: str) -> float:
+        if not re.fullmatch(r"\$?(\d{1,9}\.?\d*|\.\d+)", text):
+            raise ArgumentTypeError(f"{text!r} is not an amount of US dollars, such as 0.50")
+        return float(text.removeprefix("$"))
+
     parser.epilog = "Exit status: 0 completed, 1 failed, 2 wrong usage, 3 a limit, 130 cancelled."
     add = parser.add_argument
     add("prompt", nargs="*", metavar="PROMPT", help="text, or a /command; - stands for stdin")
@@ -59,6 +66,9 @@ def _parse(parser: ArgumentParser, argv: list[str]) -> Namespace:
     add("--allow", action="append", default=[], metavar="RULE", help="such as 'bash(make *)'")
     add("--deny", action="append", default=[], metavar="RULE", help="holds in every mode")
     add("--max-turns", type=positive, metavar="N", help="the most model replies (200)")
+    add("--max-cost", type=dollars, metavar="USD", help="make no request after this is spent")
+    add("--effort", choices=_EFFORTS, metavar="LEVEL", help=f"of thought: {', '.join(_EFFORTS)}")
+    add("--image", action="append", type=attachment, metavar="FILE", help="send it with the prompt")
     which = parser.add_mutually_exclusive_group().add_argument
     which("--session", metavar="ID", help="go on with this session")
     which("--continue", dest="resume", action="store_true", help="go on with this folder's last")
@@ -84,7 +94,7 @@ def _prompt(parser: ArgumentParser, args: Namespace) -> str:
         say("The piped input is not read. To send it, add - after the prompt.", DIM)
     if args.session == "":
         parser.error("--session needs an id; `tadka sessions` lists them")
-    if not text.strip() and not (args.session or args.resume):
+    if not text.strip() and not (args.session or args.resume or args.image):
         parser.error('give a prompt, as in: tadka run "What does this project do?"')
     return text
 
@@ -96,7 +106,7 @@ def _has_input() -> bool:
 
 
 def _open(wire: Wire, args: Namespace) -> Follower:
-    chosen = ("model", "provider", "agent", "mode", "allow", "deny")
+    chosen = ("model", "provider", "agent", "mode", "effort", "allow", "deny")
     params = {name: getattr(args, name) for name in chosen}
     deltas = args.json or sys.stdout.isatty()
     session = wire.request("session/new", {"cwd": os.getcwd(), "deltas": deltas, **params})
@@ -111,7 +121,7 @@ def _reopen(wire: Wire, args: Namespace) -> Follower:
     follower.cursor = session["lastSeq"]
     follower.questions = {question["questionId"]: question for question in session["questions"]}
     follower.attach()
-    changes = {name: getattr(args, name) for name in ("model", "provider", "mode")}
+    changes = {name: getattr(args, name) for name in ("model", "provider", "mode", "effort")}
     for name in ("allow", "deny"):
         changes[name] = getattr(args, name) and [
             *dict.fromkeys(session[name] + getattr(args, name))
@@ -134,6 +144,7 @@ def _reopen(wire: Wire, args: Namespace) -> Follower:
 def _start(follower: Follower, args: Namespace, text: str) -> str | None:
     """Send the prompt or the command, and name the run to wait for, if there is one."""
     options: Json = {"unattended": not (attended() or args.detach), "maxTurns": args.max_turns}
+    options |= {"maxCost": args.max_cost, "attachments": args.image}
     options["delivery"] = "steer" if args.steer else "queue"
     # Only what the user typed can be a command, never what was piped in.
     if args.prompt[:1] != ["-"] and (command := _COMMAND.fullmatch(text)):
@@ -158,7 +169,7 @@ def _start(follower: Follower, args: Namespace, text: str) -> str | None:
             "The session waits for an answer, which nobody here can give, so nothing was sent. "
             f"Answer it in `tadka attach {follower.session_id}`, or send this with --detach."
         )
-    if open_run and not text.strip():
+    if open_run and not (text.strip() or args.image):
         return open_run
     if open_run and not args.steer:
         say("The session is in a run, so this prompt waits its turn.", DIM)

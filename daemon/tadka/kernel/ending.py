@@ -14,7 +14,7 @@ from tadka_protocol.events import (
     ToolFinished,
     Withdrawn,
 )
-from tadka_protocol.messages import Message, Text
+from tadka_protocol.messages import Block, Message, Text
 
 
 def cancelled() -> RunResult:
@@ -90,11 +90,10 @@ def close_calls(log: Log, cause: str) -> list[Event]:
 
 def deliver(prompt: Queued) -> MessageAdded:
     """The message that hands a prompt to the model. One with no text means "continue"."""
-    message = (
-        Message(role="user", content=[Text(text=prompt.text)])
-        if prompt.text.strip()
-        else Message(role="notice", content=[Text(text="Continue from where you stopped.")])
-    )
+    content: list[Block] = [Text(text=prompt.text)] if prompt.text.strip() else []
+    message = Message(role="user", content=[*content, *(prompt.attachments or ())])
+    if not message.content:
+        message = Message(role="notice", content=[Text(text="Continue from where you stopped.")])
     return MessageAdded(run_id=prompt.run_id, prompt_id=prompt.prompt_id, message=message)
 
 

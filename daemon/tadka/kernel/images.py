@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from tadka.kernel.errors import NotFound
 from tadka.kernel.seams import Artifact, Store
-from tadka_protocol.events import Event, MessageAdded, ToolFinished
+from tadka_protocol.events import Event, MessageAdded, Queued, ToolFinished
 from tadka_protocol.messages import Block, Image, Message, Text, ToolResult
 
 
@@ -23,6 +23,8 @@ def detach_images(event: Event, artifacts: dict[str, Artifact]) -> None:
 
     if isinstance(event, ToolFinished):
         event.content = _map_images(event.content, detach)
+    elif isinstance(event, Queued) and event.attachments:
+        event.attachments = _map_images(event.attachments, detach)
     elif isinstance(event, MessageAdded):
         event.message.content = _map_images(event.message.content, detach)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Protocol, runtime_checkable
 
 from tadka_protocol.messages import Message, ToolSpec
+from tadka_protocol.models import ModelInfo
 
 
 @dataclass(frozen=True)
@@ -57,3 +58,14 @@ class Provider(Protocol):
         The kernel fills in `provider` and `model`, counts the request, and replaces call ids that
         are empty, repeated or illegal.
         """
+
+
+@runtime_checkable
+class Catalogue(Protocol):
+    """A provider that can also tell of its models."""
+
+    async def models(self) -> list[ModelInfo]:
+        """Those that it offers. Raises `ProviderError`."""
+
+    async def describe(self, model: str) -> ModelInfo:
+        """All that is known of one, which may be nothing."""

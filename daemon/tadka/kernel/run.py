@@ -30,6 +30,8 @@ class Definition(Protocol):
     def loop(self) -> Loop: ...
     @property
     def max_turns(self) -> int | None: ...
+    @property
+    def max_cost(self) -> float | None: ...
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,8 @@ class Setup:
     tools: Mapping[str, Tool]
     workspace: Workspace
     gate: Gate | None
+    size_effort: Loop
+    """Records a `Sized` event."""
 
 
 class Run:

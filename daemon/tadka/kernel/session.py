@@ -6,7 +6,7 @@ and the answer gives it a new task. Otherwise `recover` ends it.
 """
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from tadka.kernel import ending
@@ -30,6 +30,7 @@ from tadka_protocol.events import (
     RunStarted,
     SessionStatus,
 )
+from tadka_protocol.messages import Block, text_of
 
 MAX_PROMPT = 4_000_000
 MAX_QUEUE = 100
@@ -85,16 +86,23 @@ class Session:
         if changed := {k: v for k, v in config if v is not None and v != current[k]}:
             self.log.record(Configured(**changed))
 
-    def prompt(self, text: str, options: RunOptions, env: Env, delivery: Delivery = "queue") -> str:
+    def prompt(
+        self,
+        text: str,
+        options: RunOptions,
+        env: Env,
+        delivery: Delivery = "queue",
+        attachments: Sequence[Block] = (),
+    ) -> str:
         """Store a prompt, and return the id of the run that will answer it."""
         if known := self.state.prompts.get(options.prompt_id or ""):
             return known
-        if len(text) > MAX_PROMPT:
+        if (length := len(text) + len(text_of([*attachments]))) > MAX_PROMPT:
             raise UsageError(
-                f"The prompt has {len(text):,} characters, and the limit is {MAX_PROMPT:,}. "
+                f"The prompt has {length:,} characters, and the limit is {MAX_PROMPT:,}. "
                 "Save it as a file, and ask for that to be read."
             )
-        if not text.strip() and not self.state.messages:
+        if not (text.strip() or attachments or self.state.messages):
             raise UsageError("The prompt is empty, and there is nothing to continue. Give it text.")
         self._store_ending()
         run = self.state.run
@@ -104,6 +112,7 @@ class Session:
             delivery = "queue"
         run_id = run.id if run and delivery == "steer" else new_id("run")
         prompt = Queued(**_options(options), run_id=run_id, text=text, delivery=delivery)
+        prompt.attachments = [*attachments] or None
         prompt.prompt_id = prompt.prompt_id or new_id("pro")
         self._env = env
         if run is None:
@@ -194,7 +203,7 @@ class Session:
         started = RunStarted(**_options(prompt), run_id=prompt.run_id)
         events: list[Event] = [started, ending.deliver(prompt)]
         if not self.state.config.title:
-            events.insert(0, Configured(title=_title(prompt.text)))
+            events.insert(0, Configured(title=_title(prompt.text) or "(no text)"))
         self.log.record(*events)
         assert self.state.run is not None
         self._launch(self.state.run, self._queued_envs.pop(prompt.prompt_id, env))

@@ -17,6 +17,7 @@ from tadka_protocol.events import (
     RunResult,
     RunStarted,
     SessionStatus,
+    Sized,
     ToolFinished,
     ToolStarted,
     Withdrawn,
@@ -40,6 +41,7 @@ class OpenRun:
     turns: int = 0
     usage: Usage = field(default_factory=Usage)
     reply: Message | None = None
+    sized: Sized | None = None
 
     @property
     def id(self) -> str:
@@ -151,6 +153,9 @@ class State:
                 self.questions.clear()
                 self.results[run_id] = event
                 self.run = None
+            case Sized() if self.run:
+                self.run.sized = event
+                self._count(event.usage)
             case Configured():
                 changed = {k: v for k, v in event if k in Config.model_fields and v is not None}
                 self.config = self.config.model_copy(update=changed)
@@ -168,12 +173,16 @@ class State:
         self.calls = {call.id: OpenCall(call) for call in message.calls}
         self.call_ids.update(self.calls)
         self._turn = dict.fromkeys(self.calls)
-        usage = message.usage or Usage()
-        self.usage += usage
+        self._count(message.usage)
         if self.run:
             self.run.turns += 1
-            self.run.usage += usage
             self.run.reply = message
+
+    def _count(self, usage: Usage | None) -> None:
+        if usage:
+            self.usage += usage
+            if self.run:
+                self.run.usage += usage
 
     def _resolve(self, call: ToolCall, content: list[Block], is_error: bool) -> None:
         del self.calls[call.id]

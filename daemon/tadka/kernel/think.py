@@ -9,6 +9,7 @@ from tadka.kernel.run import Run
 from tadka.kernel.state import new_id
 from tadka_protocol.events import Info, MessageAdded, Progress, Retry
 from tadka_protocol.messages import Block, Message, ToolCall, Usage
+from tadka_protocol.models import EFFORTS
 
 _LEGAL_ID = re.compile(r"[a-zA-Z0-9_-]{1,40}")
 
@@ -19,12 +20,11 @@ async def think(run: Run) -> Message:
     Calls that the loop left open are closed first, and prompts that steer the run are delivered.
     """
     state, config = run.state, run.setup.config
-    limit = run.so_far.started.max_turns or run.agent.max_turns
-    if limit is not None and run.so_far.turns >= limit:
-        raise LimitReached(
-            f"The run reached its limit of {limit} turns. Prompt again to go on, or raise the "
-            "limit (--max-turns, or max_turns in Python)."
-        )
+    _check_limits(run)
+    if state.config.effort == "auto" and run.so_far.sized is None:
+        await run.setup.size_effort(run)
+    sized = run.so_far.sized if state.config.effort == "auto" else None
+    effort = sized.effort if sized else state.config.effort
     for event in (*close_calls(run.log, "the agent went on"), *map(deliver, state.steers)):
         run.record(event)
     request = Request(
@@ -32,7 +32,7 @@ async def think(run: Run) -> Message:
         system=config.system or "",
         messages=run.log.conversation(),
         tools=config.tools or (),
-        effort=state.config.effort,
+        effort=effort if effort in EFFORTS else None,
         session_id=state.session_id,
         cwd=run.setup.workspace.cwd,
     )
@@ -48,6 +48,29 @@ async def think(run: Run) -> Message:
     run.log.drop_drafts()
     run.record(MessageAdded(message=message))
     return message
+
+
+def _check_limits(run: Run) -> None:
+    started, usage = run.so_far.started, run.so_far.usage
+    turns = started.max_turns or run.agent.max_turns
+    if turns is not None and run.so_far.turns >= turns:
+        raise LimitReached(
+            f"The run reached its limit of {turns} turns. Prompt again to go on, or raise the "
+            "limit (--max-turns, or max_turns in Python)."
+        )
+    most = run.agent.max_cost if started.max_cost is None else started.max_cost
+    if most is None or not usage.requests:
+        return
+    if usage.cost is None:
+        raise LimitReached(
+            f"The run may cost ${most:g}, but what it costs is unknown. Give its models `prices` "
+            "under `models` in settings.json, or go on without a limit on the cost."
+        )
+    if usage.cost and usage.cost >= most:
+        raise LimitReached(
+            f"The run has cost ${usage.cost:.4f}, and its limit is ${most:g}. Prompt again to go "
+            "on, or raise the limit (--max-cost, or max_cost in Python)."
+        )
 
 
 def _with_unique_ids(blocks: list[Block], used: set[str]) -> list[Block]:

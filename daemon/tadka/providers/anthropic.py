@@ -1,70 +1,48 @@
 """Anthropic's Messages API."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from typing import Any
 
 from pydantic_core import to_json
 
 from tadka.kernel.provider import Request, Stream
-from tadka.providers.exchange import Failed
+from tadka.providers.facts import Facts
+from tadka.providers.families import claude_thinks_unasked, on_anthropic_wire
 from tadka.providers.history import legal_name, output, turns
-from tadka.providers.reply import CallDraft, assistant_message, joined, well_formed
-from tadka.providers.retries import Patience
-from tadka.providers.service import Endpoint, Service
+from tadka.providers.listing import read_listing
+from tadka.providers.messages_reader import MessagesReader
+from tadka.providers.service import Endpoint
 from tadka.providers.wire import Wire
-from tadka_protocol.messages import (
-    Block,
-    Image,
-    Message,
-    StopReason,
-    Text,
-    Thinking,
-    ToolCall,
-    ToolResult,
-    ToolSpec,
-    Usage,
-)
+from tadka_protocol.messages import Block, Image, Text, Thinking, ToolCall, ToolResult, ToolSpec
 
 ANTHROPIC = Endpoint("https://api.anthropic.com", "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY")
 API_VERSION = "2026-10-21"
 MAX_TOKENS = 32_000
-"""The API requires a limit, and every model from Claude 4 on accepts this one."""
+"""The API requires a limit. This one is for models of which nothing is known."""
 
-_STOPS: dict[str | None, StopReason] = {
-    "max_tokens": "length",
-    "model_context_window_exceeded": "length",
-    "pause_turn": "pause",
-    "refusal": "refusal",
-}
-_DELTA_FIELDS = {
-    "text_delta": "text",
-    "thinking_delta": "thinking",
-    "input_json_delta": "partial_json",
+_BUDGETS: dict[str | None, int] = {
+    "minimal": 1024,
+    "low": 4096,
+    "medium": 10_000,
+    "high": 24_000,
+    "xhigh": 32_000,
+    "max": 48_000,
 }
 
 
 class Anthropic(Wire):
-    """A Messages server at `base_url`.
-
-    Without it, `ANTHROPIC_BASE_URL` and `ANTHROPIC_API_KEY` are read.
-    """
+    """A Messages server. With none named, `ANTHROPIC_BASE_URL` and its key are read."""
 
     path = "/v1/messages"
+    vendor = ANTHROPIC
+    wire_name = "anthropic"
 
-    def __init__(
-        self,
-        *,
-        base_url: str | None = None,
-        api_key: str | None = None,
-        headers: Mapping[str, str] | None = None,
-        name: str = "anthropic",
-        extra_body: Mapping[str, Any] | None = None,
-        patience: Patience | None = None,
-    ) -> None:
-        service = Service.at(ANTHROPIC, name, base_url, api_key, headers)
-        super().__init__(service, extra_body, patience)
+    def presumed(self, model: str) -> Facts:
+        return on_anthropic_wire(model)
+
+    async def listing(self) -> dict[str, Facts]:
+        return await read_listing(self.get, "/v1/models?limit=1000", "/props")
 
     def headers(self) -> dict[str, str]:
         headers = {"anthropic-version": API_VERSION}
@@ -75,10 +53,11 @@ class Anthropic(Wire):
                 headers["x-api-key"] = key
         return headers
 
-    def body(self, request: Request) -> dict[str, Any]:
-        body: dict[str, Any] = {"model": request.model, "max_tokens": MAX_TOKENS, "stream": True}
+    def body(self, request: Request, facts: Facts) -> dict[str, Any]:
+        limit = facts.max_output_tokens or MAX_TOKENS
+        body: dict[str, Any] = {"model": request.model, "max_tokens": limit, "stream": True}
         if request.system.strip():
-            body["system"] = request.system
+            body["system"] = [{"type": "text", "text": request.system}]
         if request.tools:
             body["tools"] = [_tool(tool) for tool in request.tools]
         messages: list[dict[str, Any]] = []
@@ -87,10 +66,48 @@ class Anthropic(Wire):
         for reply, blocks in turns(request.messages):
             role = "assistant" if reply else "user"
             messages.append({"role": role, "content": list(_content(blocks, prefix))})
-        return body
+        if "caching" not in facts.refused:
+            _mark_for_cache(body)
+        return body | _thinking(request, facts, body)
 
-    def reader(self, body: dict[str, Any], stream: Stream) -> "_Reader":
-        return _Reader(stream, _Prefix(self.name, body))
+    def reader(self, body: dict[str, Any], facts: Facts, stream: Stream) -> MessagesReader:
+        return MessagesReader(stream, _Prefix(self.name, body).digest)
+
+
+def _mark_for_cache(body: dict[str, Any]) -> None:
+    """Mark the prefix and the tail. A mark looks back only 20 blocks, so the last tail too."""
+    said = [message["content"] for message in body["messages"] if message["role"] == "user"]
+    for blocks in filter(None, [body.get("system") or body.get("tools"), *said[-2:]]):
+        blocks[-1]["cache_control"] = {"type": "ephemeral"}
+
+
+def _thinking(request: Request, facts: Facts, body: dict[str, Any]) -> dict[str, Any]:
+    """The model's own knob: an effort level, a budget of tokens, or none."""
+    types, effort = facts.thinking_types or [], facts.effort(request.effort)
+    if effort == "none":
+        off = next((kind for kind in ("disabled", "between_tools") if kind in types), None)
+        return {"thinking": {"type": off}} if off else {}
+    if "adaptive" in types and "effort" not in facts.refused:
+        # Newer models think unasked, and show none of it unless told to.
+        shown = {"thinking": {"type": "adaptive", "display": "summarized"}}
+        if effort:
+            return shown | {"output_config": {"effort": effort}}
+        return shown if claude_thinks_unasked(request.model) else {}
+    budget = min(_BUDGETS.get(effort, 0), body["max_tokens"] * 3 // 4)
+    if "enabled" in types and budget >= _BUDGETS["minimal"] and _may_think(body["messages"]):
+        return {"thinking": {"type": "enabled", "budget_tokens": budget}}
+    return {}
+
+
+def _may_think(messages: list[dict[str, Any]]) -> bool:
+    """With a budget, thinking can't begin in the middle of a chain of calls."""
+    opening = None
+    for message in reversed(messages):
+        if message["role"] == "assistant":
+            opening = message["content"][0]["type"]
+        elif message["content"][0]["type"] != "tool_result":
+            break
+    return opening in (None, "thinking", "redacted_thinking")
 
 
 class _Prefix:
@@ -109,12 +126,16 @@ class _Prefix:
     def digest(self) -> str:
         body = self._body
         if self._hashed is None:
-            head = [self._provider, body["model"], body.get("system"), body.get("tools")]
-            self._hash.update(to_json(head))
+            head = [_unmarked(body.get(part, [])) for part in ("system", "tools")]
+            self._hash.update(to_json([self._provider, body["model"], head]))
         for message in body["messages"][self._hashed :]:
-            self._hash.update(to_json(message))
+            self._hash.update(to_json([message["role"], _unmarked(message["content"])]))
         self._hashed = len(body["messages"])
         return self._hash.hexdigest()[:16]
+
+
+def _unmarked(blocks: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [{key: v for key, v in block.items() if key != "cache_control"} for block in blocks]
 
 
 def _tool(tool: ToolSpec) -> dict[str, Any]:
@@ -135,7 +156,7 @@ def _content(blocks: list[Block], prefix: _Prefix) -> Iterator[dict[str, Any]]:
             yield {**result, "is_error": True} if block.is_error else result
         elif isinstance(block, Thinking):
             signed = block.opaque or {}
-            if signed.get("prefix") != prefix.digest():
+            if "prefix" not in signed or signed["prefix"] != prefix.digest():
                 continue
             if "data" in signed:
                 yield {"type": "redacted_thinking", "data": signed["data"]}
@@ -148,108 +169,3 @@ def _part(part: Text | Image) -> dict[str, Any]:
         return {"type": "text", "text": part.text}
     source = {"type": "base64", "media_type": part.media_type, "data": part.data}
     return {"type": "image", "source": source}
-
-
-@dataclass
-class _Draft:
-    """A block as it started, and the fragments that have come since."""
-
-    start: dict[str, Any]
-    fragments: list[str] = field(default_factory=list)
-    signature: str = ""
-
-
-class _Reader:
-    def __init__(self, stream: Stream, prefix: _Prefix) -> None:
-        self.stop: str | None = None
-        self.closed = False
-        self._stream, self._prefix = stream, prefix
-        self._drafts: list[_Draft] = []
-        # Compatible servers overlap their blocks, so each delta is routed by its index.
-        self._by_index: dict[int, _Draft] = {}
-        self._usage: dict[str, Any] = {}
-        self._explanation: str | None = None
-
-    def read(self, event: dict[str, Any]) -> bool:
-        match event.get("type"):
-            case "content_block_delta":
-                draft, delta = self._by_index[event["index"]], event["delta"]
-                if key := _DELTA_FIELDS.get(delta["type"]):
-                    self._add(draft, key, delta[key])
-                elif delta["type"] == "signature_delta":
-                    draft.signature += delta["signature"]
-            case "content_block_start":
-                draft = self._by_index[event["index"]] = _Draft(event["content_block"])
-                self._drafts.append(draft)
-                for key in ("text", "thinking"):
-                    self._add(draft, key, draft.start.get(key))
-            case "message_start":
-                self._count(event["message"].get("usage"))
-            case "message_delta":
-                self._count(event.get("usage"))
-                self._end(event.get("delta") or {})
-            case "message_stop":
-                self.closed = True
-            case _:
-                return False
-        return True
-
-    def _add(self, draft: _Draft, key: str, fragment: str | None) -> None:
-        if not fragment:
-            return
-        draft.fragments.append(fragment)
-        if key == "text":
-            self._stream.text(well_formed(fragment))
-        elif key == "thinking":
-            self._stream.thinking(well_formed(fragment))
-
-    def _count(self, usage: dict[str, Any] | None) -> None:
-        """The figures are running totals, and one that is null keeps its earlier value."""
-        self._usage |= {key: value for key, value in (usage or {}).items() if value is not None}
-
-    def _end(self, delta: dict[str, Any]) -> None:
-        stop = delta.get("stop_reason")
-        if stop in ("schema_enforcement_failed", "server_timeout"):
-            raise Failed(f"it ended with {stop!r}")
-        self.stop = stop or self.stop
-        self._explanation = (delta.get("stop_details") or {}).get("explanation")
-
-    def message(self) -> Message:
-        stop = _STOPS.get(self.stop, "end")
-        blocks: list[Block] = []
-        for draft in self._drafts:
-            if block := self._block(draft, cut=stop == "length" and draft is self._drafts[-1]):
-                blocks.append(block)
-        if stop == "refusal" and self._explanation:
-            self._stream.info(f"The provider refused: {well_formed(self._explanation)}")
-        return assistant_message(blocks, stop, _usage(self._usage))
-
-    def _block(self, draft: _Draft, cut: bool) -> Block | None:
-        start = draft.start
-        match start["type"]:
-            case "text" if draft.fragments:
-                return Text(text=joined(draft.fragments))
-            case "thinking":
-                signature = draft.signature or start.get("signature")
-                signed = {"signature": signature, "prefix": self._prefix.digest()}
-                return Thinking(text=joined(draft.fragments), opaque=signed if signature else None)
-            case "redacted_thinking":
-                signed = {"data": start["data"], "prefix": self._prefix.digest()}
-                return Thinking(text="", opaque=signed)
-            case "tool_use":
-                whole = [to_json(start["input"]).decode()] if start.get("input") else []
-                call = CallDraft(start.get("id") or "", start["name"], draft.fragments or whole)
-                return call.finish(cut=cut)
-        return None
-
-
-def _usage(usage: dict[str, Any]) -> Usage:
-    read = usage.get("cache_read_input_tokens", 0)
-    written = usage.get("cache_creation_input_tokens", 0)
-    return Usage(
-        input_tokens=usage.get("input_tokens", 0) + read + written,
-        output_tokens=usage.get("output_tokens", 0),
-        cache_read_tokens=read,
-        cache_write_tokens=written,
-        reasoning_tokens=usage.get("output_tokens_details", {}).get("thinking_tokens") or 0,
-    )

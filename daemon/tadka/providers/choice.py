@@ -1,19 +1,29 @@
 """Picks the provider and the model, from what the user named and what their environment holds."""
 
+import asyncio
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tadka.kernel.errors import ConfigError
-from tadka.kernel.provider import Provider
-from tadka.providers.anthropic import ANTHROPIC, Anthropic
-from tadka.providers.openai_chat import OPENAI, OpenAIChat
-from tadka.providers.service import Endpoint
-
-__all__ = ["ENDPOINTS", "Choice", "Endpoint", "Named", "choose", "layered"]
+from tadka.kernel.errors import ConfigError, ProviderError
+from tadka.kernel.provider import Catalogue, Provider
+from tadka.providers.families import OPENAI_IDS
+from tadka.providers.listing import among_ids
+from tadka.providers.roster import LOCAL, Env, Roster
 
 Named = tuple[str | None, str | None]
 """A model and a provider, as far as they are given."""
+
+BUILT_IN = Roster()
+PROBE_SECONDS = 2
+
+_IDS = {"anthropic": r"claude", "openai": OPENAI_IDS}
+# The default model, and a fast one.
+_MODELS = {
+    "anthropic": ("claude-sonnet-5-5", "claude-haiku-4-5"),
+    **dict.fromkeys(("openai", "openai-responses", "openai-chat"), ("gpt-5.4", "gpt-5.4-mini")),
+}
+_INSTALL = "run `uv tool install --force '/path/to/tadka[local]'` with the path of your clone"
 
 
 @dataclass(frozen=True)
@@ -24,52 +34,49 @@ class Choice:
     model: str
 
 
-@dataclass(frozen=True)
-class _Listing:
-    wire: Callable[..., Provider]
-    endpoint: Endpoint
-    default_model: str
-    ids: str | None = None
-    """A pattern for the start of the ids that imply this provider."""
-
-
-# In order of preference. Later OpenAI models reason by default, and then refuse tools on this wire.
-_LISTED = {
-    "anthropic": _Listing(Anthropic, ANTHROPIC, "claude-sonnet-5-5", r"claude"),
-    "openai": _Listing(OpenAIChat, OPENAI, "gpt-5.4", r"gpt-|chatgpt-|codex-|ft:|o\d+(-|$)"),
-    "openai-chat": _Listing(OpenAIChat, OPENAI, "gpt-5.4"),
-}
-_LOCAL = "local"
-_NAMES = (*_LISTED, _LOCAL)
-_INSTALL = "run `uv tool install --force '/path/to/tadka[local]'` with the path of your clone"
-
-ENDPOINTS: Mapping[str, Endpoint] = {name: listed.endpoint for name, listed in _LISTED.items()}
-"""By provider name. The embedded model has none."""
-
-
-def choose(model: str | None, provider: str | None, env: Mapping[str, str]) -> Choice:
-    """Reads only `env`. A choice's model and provider name always lead to that choice again.
+async def choose(
+    model: str | None, provider: str | None, env: Env, roster: Roster = BUILT_IN
+) -> Choice:
+    """Reads only `env`, and asks no server but Ollama, for the models that it has.
 
     A `PROVIDER:` in front of the model wins over `provider`, which wins over what the id implies.
     """
     model, provider = (model or "").strip(), (provider or "").strip()
-    prefix, rest = _split(model)
+    prefix, rest = _split(model, roster)
     if prefix:
-        if _split(rest)[0]:
+        if _split(rest, roster)[0]:
             raise ConfigError(f"The model {model!r} names two providers. Write it as PROVIDER:ID.")
         provider, model = prefix, rest
-    provider = provider or (_implied(model, env) if model else _fallback(env))
-    if provider == _LOCAL:
-        return _embedded(model, env)
-    if provider not in _LISTED:
-        raise ConfigError(f"There is no provider {provider!r}. Use one of: {', '.join(_NAMES)}.")
-    listed = _LISTED[provider]
-    url, key = listed.endpoint.url_in(env), listed.endpoint.key_in(env)
-    wire = listed.wire(name=provider, base_url=url, api_key=key)
-    return Choice(wire, model or listed.default_model)
+    if not provider:
+        provider = await (_implied(model, env, roster) if model else _fallback(env, roster))
+    return exactly(model or await _default_model(provider, env, roster), provider, env, roster)
 
 
-def layered(layers: Sequence[Named]) -> Named:
+def exactly(model: str, provider: str, env: Env, roster: Roster = BUILT_IN) -> Choice:
+    """The choice that was made before."""
+    if provider == LOCAL:
+        from tadka.providers.local import STARTER, Local, available
+
+        if not available():
+            raise ConfigError(f"The embedded model is not installed. To add it, {_INSTALL}.")
+        return Choice(Local(env, models=roster.facts(LOCAL)), STARTER if model == LOCAL else model)
+    check_name(provider, roster)
+    return Choice(roster.connect(provider, env), model)
+
+
+def fast_model(choice: Choice) -> str:
+    """The same vendor's small model, if that is what the model is."""
+    vendor = _claimed(choice.model)
+    return _MODELS[vendor][1] if vendor in _MODELS else choice.model
+
+
+def stays_with(current: str, model: str, roster: Roster) -> bool:
+    """Whether nothing in a model's name points away from the provider of the current one."""
+    vendor = _claimed(model)
+    return not _split(model, roster)[0] and vendor != LOCAL and vendor in (None, _claimed(current))
+
+
+def layered(layers: Sequence[Named], roster: Roster = BUILT_IN) -> Named:
     """One model and provider of several pairs, the strongest first.
 
     A weaker pair fills in the missing half, unless the halves plainly don't belong together: with
@@ -77,66 +84,112 @@ def layered(layers: Sequence[Named]) -> Named:
     """
     model = provider = None
     for weak_model, weak_provider in layers:
+        weak_provider = _split(weak_model or "", roster)[0] or weak_provider or None
         if model is None and provider is None:
-            model, provider = weak_model or None, weak_provider or None
+            model, provider = weak_model or None, weak_provider
         elif model is None and weak_model:
-            if (_split(weak_model)[0] or weak_provider or provider) == provider:
-                model = weak_model
-        elif provider is None and model != _LOCAL and not (weak_model and _claimed(model or "")):
-            provider = _split(weak_model or "")[0] or weak_provider or None
+            model = weak_model if weak_provider in (None, provider) else None
+        elif provider is None and model and _claimed(model) != LOCAL:
+            weak_id = _split(weak_model or "", roster)[1]
+            provider = weak_provider if not weak_id or stays_with(weak_id, model, roster) else None
     return model, provider
 
 
-def _split(model: str) -> tuple[str | None, str]:
+def in_use(env: Env, roster: Roster) -> list[str]:
+    """The providers that the user has set up, and Ollama, which needs no setting up."""
+    ready = [n for n in _IDS if roster.has_key(n, env) or roster.is_gateway(n, env)]
+    return list(dict.fromkeys([*ready, *roster.providers, "ollama"]))
+
+
+def check_name(provider: str, roster: Roster) -> None:
+    if provider not in roster.names:
+        raise ConfigError(
+            f"There is no provider {provider!r}. Use one of: {', '.join(roster.names)}; "
+            "or add it to `providers` in the home's settings.json."
+        )
+
+
+def _split(model: str, roster: Roster) -> tuple[str | None, str]:
     """Ids hold colons too, as in `llama3:8b`, so only a provider's name counts as a prefix."""
     prefix, colon, rest = model.partition(":")
-    return (prefix, rest.strip()) if colon and prefix in _NAMES else (None, model)
+    return (prefix, rest.strip()) if colon and prefix in roster.names else (None, model)
 
 
 def _claimed(model: str) -> str | None:
     """The provider that an id belongs to by its looks."""
-    if model == _LOCAL:
-        return _LOCAL
-    return next((name for name, of in _LISTED.items() if of.ids and re.match(of.ids, model)), None)
+    if model == LOCAL or re.match(r"[/~.].*\.gguf$", model):
+        return LOCAL
+    return next((name for name, ids in _IDS.items() if re.match(ids, model)), None)
 
 
-def _implied(model: str, env: Mapping[str, str]) -> str:
+async def _implied(model: str, env: Env, roster: Roster) -> str:
     if name := _claimed(model):
         return name
-    # An id that no vendor claims is more likely a gateway's than a vendor's.
-    gateways = [name for name, at in ENDPOINTS.items() if at.url_in(env) != at.url]
-    if configured := gateways or _with_keys(env):
-        return configured[0]
+    for name, settings in roster.providers.items():
+        if settings.model == model or f"{name}:{model}" in roster.models:
+            return name
+    # An id that no vendor claims is more likely a gateway's or Ollama's than a vendor's.
+    if gateways := [name for name in _IDS if roster.is_gateway(name, env)]:
+        return gateways[0]
+    in_ollama = await _ollama_models(env, roster)
+    if among_ids(in_ollama, model):
+        return "ollama"
+    own = [name for name in roster.providers if name not in _IDS]
+    keyed = [name for name in _IDS if roster.has_key(name, env)]
+    if found := own * (len(own) == 1) or ["ollama"] * bool(in_ollama) or keyed:
+        return found[0]
     raise ConfigError(
-        f"No provider is set up for the model {model!r}. Set {OPENAI.url_variable} or "
-        f"{ANTHROPIC.url_variable} to the server that has it, or write it as PROVIDER:ID "
-        f"with one of: {', '.join(_NAMES)}."
+        f"No provider is set up for the model {model!r}. Start Ollama, set OPENAI_BASE_URL or "
+        "ANTHROPIC_BASE_URL to the server that has it, or write it as PROVIDER:ID with one of: "
+        f"{', '.join(roster.names)}."
     )
 
 
-def _with_keys(env: Mapping[str, str]) -> list[str]:
-    return [name for name, endpoint in ENDPOINTS.items() if endpoint.key_in(env)]
-
-
-def _fallback(env: Mapping[str, str]) -> str:
-    if names := _with_keys(env):
-        return names[0]
+async def _fallback(env: Env, roster: Roster) -> str:
+    if keyed := [name for name in _IDS if roster.has_key(name, env)]:
+        return keyed[0]
+    if await _ollama_models(env, roster):
+        return "ollama"
     from tadka.providers.local import available
 
     if available():
-        return _LOCAL
+        return LOCAL
     raise ConfigError(
         "No model is set up. Do one of these:\n"
-        f"  - set {ANTHROPIC.key_variable};\n"
-        f"  - set {OPENAI.key_variable};\n"
-        f"  - set {OPENAI.url_variable} to a compatible server, and name its model with --model;\n"
+        "  - set ANTHROPIC_API_KEY;\n"
+        "  - set OPENAI_API_KEY;\n"
+        "  - start Ollama and pull a model, or set OLLAMA_HOST to where it runs;\n"
+        "  - set OPENAI_BASE_URL to a compatible server, and name its model with --model;\n"
         f"  - install the embedded model, which needs no key: {_INSTALL}."
     )
 
 
-def _embedded(model: str, env: Mapping[str, str]) -> Choice:
-    from tadka.providers.local import STARTER, Local, available
+async def _default_model(provider: str, env: Env, roster: Roster) -> str:
+    check_name(provider, roster)
+    if provider == LOCAL:
+        return LOCAL
+    if written := roster.settings(provider, env).model:
+        return written
+    if provider in _MODELS:
+        return _MODELS[provider][0]
+    if provider != "ollama":
+        raise ConfigError(f"Name a model of {provider}: --model {provider}:ID.")
+    if not (models := await _ollama_models(env, roster)):
+        raise ConfigError(
+            "Ollama is not running, or has no model. Start it or set OLLAMA_HOST, "
+            "and run `ollama pull NAME`."
+        )
+    return models[0]
 
-    if not available():
-        raise ConfigError(f"The embedded model is not installed. To add it, {_INSTALL}.")
-    return Choice(Local(env), STARTER if model in ("", _LOCAL) else model)
+
+async def _ollama_models(env: Env, roster: Roster) -> list[str]:
+    """The models that can chat on that machine, the latest pulled first. None if it isn't there."""
+    ollama = roster.connect("ollama", env)
+    assert isinstance(ollama, Catalogue)
+    try:
+        async with asyncio.timeout(PROBE_SECONDS):
+            models = await ollama.models()
+    except (ProviderError, TimeoutError):
+        return []
+    chatting = [each for each in models if not re.search("embed|bge-|minilm", each.id)]
+    return [each.id for each in sorted(chatting, key=lambda each: each.prices is None)]

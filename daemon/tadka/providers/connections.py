@@ -29,11 +29,16 @@ IDLE_SECONDS = 60
 _SWEEP_SECONDS = 15
 
 
+_Trusted = tuple[str, str] | None
+"""A file and a folder of certificates, where empty means the usual ones. None for plain HTTP."""
+
+
 class _Route(NamedTuple):
-    secure: bool
     host: str | None
     port: int | None
     socket: str | None
+    proxy: str | None
+    trusted: _Trusted
 
 
 class _FreeList:
@@ -70,16 +75,19 @@ class _FreeList:
 
 
 _free_lists: dict[asyncio.AbstractEventLoop, _FreeList] = {}
-_contexts: dict[bool, ssl.SSLContext] = {}
+_contexts: dict[_Trusted, ssl.SSLContext] = {}
 _loading = threading.Lock()
 
 
 @asynccontextmanager
 async def borrow(service: Service) -> AsyncIterator[httpx.AsyncClient]:
     """A client for one request. It is kept for the next unless the block raises."""
-    url = urlsplit(service.base_url)
-    route = _Route(url.scheme == "https", url.hostname, url.port, service.socket)
-    context = _contexts.get(route.secure) or await asyncio.to_thread(_load, route.secure)
+    url, network = urlsplit(service.base_url), service.network
+    secure = url.scheme == "https"
+    proxy = None if service.is_nearby else network.proxy(secure, url.netloc.rpartition("@")[2])
+    trusted = (network.ca_file, network.ca_folder) if secure else None
+    route = _Route(url.hostname, url.port, service.socket, proxy, trusted)
+    context = _contexts.get(trusted) or await asyncio.to_thread(_load, trusted)
     loop = asyncio.get_running_loop()
     free = _free_lists.get(loop) or _free_lists.setdefault(loop, _FreeList(loop))
     waiting = free.idle.get(route)
@@ -110,16 +118,20 @@ class Handshake:
             await self._plain.aclose()
 
 
-def _load(secure: bool) -> ssl.SSLContext:
+def _load(trusted: _Trusted) -> ssl.SSLContext:
     """The slow work of a first request, for a thread: the imports and the certificates."""
     with _loading:
-        if secure not in _contexts:
+        if trusted not in _contexts:
             import httpx
 
             # Plain HTTP never uses its context, so it gets an empty one, which loads nothing.
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
             try:
-                context = httpx.create_ssl_context() if secure else context
+                if trusted and any(trusted):
+                    file, folder = (path or None for path in trusted)
+                    context = ssl.create_default_context(cafile=file, capath=folder)
+                elif trusted:
+                    context = httpx.create_ssl_context(trust_env=False)
             except OSError as error:
                 raise ConfigError(
                     f"The trusted certificates cannot be loaded: {error}. "
@@ -127,22 +139,22 @@ def _load(secure: bool) -> ssl.SSLContext:
                 ) from error
             # httpx imports its network layers when a transport is first made and closed.
             asyncio.run(httpx.AsyncHTTPTransport(verify=context).aclose(), debug=False)
-            _contexts[secure] = context
-        return _contexts[secure]
+            _contexts[trusted] = context
+        return _contexts[trusted]
 
 
 def _new_client(route: _Route, context: ssl.SSLContext) -> httpx.AsyncClient:
     import httpx
 
     limits = httpx.Limits(max_connections=1, keepalive_expiry=IDLE_SECONDS)
-    if route.socket or route.host in ("localhost", "127.0.0.1", "::1"):
-        # A client that is given its transport ignores the proxy variables.
-        transport = httpx.AsyncHTTPTransport(verify=context, limits=limits, uds=route.socket)
-        return httpx.AsyncClient(transport=transport)
     try:
-        return httpx.AsyncClient(verify=context, limits=limits)
-    except (ImportError, ValueError, httpx.InvalidURL) as error:
+        # A client that is given its transport ignores this process's proxy variables.
+        transport = httpx.AsyncHTTPTransport(
+            verify=context, limits=limits, uds=route.socket, proxy=route.proxy
+        )
+        return httpx.AsyncClient(transport=transport)
+    except (ImportError, ValueError, httpx.InvalidURL):
         raise ConfigError(
             "The proxy cannot be used. Check HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and NO_PROXY; "
             "a SOCKS proxy needs the package `socksio`."
-        ) from error
+        ) from None  # Its URL may hold a password.

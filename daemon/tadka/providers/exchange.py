@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import asyncio
 import json
-import os
+import re
 import ssl
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
 from contextlib import aclosing
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol, cast
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 
-from tadka.kernel.errors import ConfigError, ProviderError, Unreachable
+from pydantic_core import to_json
+
+from tadka.kernel.errors import ConfigError, ProviderError
+from tadka.providers.breaks import broke_off, garbled, lost
 from tadka.providers.connections import Handshake, borrow
 from tadka.providers.failures import failure
 from tadka.providers.retries import Patience, Transient
@@ -25,6 +28,10 @@ if TYPE_CHECKING:
 
     import httpx
 
+T = TypeVar("T")
+
+MAX_LISTING_BYTES = 16 * 1024 * 1024
+LISTING_SECONDS = 15
 MAX_REPLY_BYTES = 256 * 1024 * 1024
 _MAX_ERROR_BYTES = 64 * 1024
 # Only a body that was read to its end leaves the connection fit to use again.
@@ -32,7 +39,6 @@ _DRAIN_SECONDS = 0.25
 # After the stop reason, only the usage is still to come.
 _USAGE_SECONDS = 10
 _HEADERS = {
-    "accept": "text/event-stream",
     # A compressed body could expand past every bound before we see it.
     "accept-encoding": "identity",
     "content-type": "application/json",
@@ -59,6 +65,10 @@ class Failed(Exception):
     """Raised by a reader for an event that ends the reply in failure."""
 
 
+class Reported(Exception):
+    """Raised by a reader with an error that came in a shape of the wire's own."""
+
+
 @dataclass(frozen=True)
 class Exchange:
     """A request that is ready to send, any number of times."""
@@ -68,7 +78,8 @@ class Exchange:
     model: str
     path: str
     headers: Mapping[str, str]
-    content: bytes
+    content: bytes | None
+    """None for a GET."""
 
     async def attempt(self, reader: Reader) -> Message:
         """Raises `Transient` where another attempt may succeed."""
@@ -82,19 +93,53 @@ class Exchange:
                         await self._receive(response, reader, deadline)
             except (httpx.RequestError, ssl.SSLError, TimeoutError) as error:
                 if not (reader.stop or reader.closed):
-                    raise self._lost(error) from error
+                    raise lost(self.service, self.patience, error) from error
         try:
             return reader.message()
         except _WRONG_SHAPE as error:
-            raise self._garbled(error) from error
+            raise garbled(self.service, error) from error
 
-    def _request(self) -> httpx.Request:
+    async def fetch(self) -> Any:
+        """One attempt at a plain JSON answer."""
+        body = bytearray()
+        async with borrow(self.service) as client:
+            import httpx
+
+            try:
+                response = await client.send(self._request("application/json"), stream=True)
+                pieces = cast("AsyncGenerator[bytes]", response.aiter_bytes())
+                async with aclosing(response), aclosing(pieces):
+                    async for piece in pieces:
+                        body += piece
+                        if len(body) > MAX_LISTING_BYTES:
+                            raise garbled(self.service, "it is too large")
+            except (httpx.RequestError, ssl.SSLError) as error:
+                raise lost(self.service, self.patience, error) from error
+        if not response.is_success:
+            raise failure(self.service, self.model, bytes(body), response.status_code, {})
+        return json.loads(body)
+
+    async def explained(self, lookup: Awaitable[T]) -> T:
+        """The result of a look-up, or a `ProviderError` however it fails."""
+        try:
+            async with asyncio.timeout(LISTING_SECONDS):
+                return await lookup
+        except TimeoutError as error:
+            raise lost(self.service, Patience(idle=LISTING_SECONDS), error).error() from None
+        except Transient as passing:
+            raise passing.error() from None
+        except _WRONG_SHAPE as error:
+            if isinstance(error, ConfigError):
+                raise
+            raise garbled(self.service, error).error() from None
+
+    def _request(self, accept: str = "text/event-stream") -> httpx.Request:
         import httpx
 
-        headers = {**_HEADERS, **self.headers, **self.service.headers}
+        headers = {"accept": accept, **_HEADERS, **self.headers, **self.service.headers}
         try:
             return httpx.Request(
-                "POST",
+                "GET" if self.content is None else "POST",
                 self.service.url(self.path),
                 headers={name: value for name, value in headers.items() if value},
                 content=self.content,
@@ -115,7 +160,7 @@ class Exchange:
             async for chunk in chunks:
                 size += len(chunk)
                 if size > MAX_REPLY_BYTES:
-                    raise self._garbled(f"it is larger than {MAX_REPLY_BYTES >> 20} MiB")
+                    raise garbled(self.service, f"it is larger than {MAX_REPLY_BYTES >> 20} MiB")
                 if not heard:
                     head += chunk[: _MAX_ERROR_BYTES - len(head)]
                 if not response.is_success:
@@ -133,8 +178,9 @@ class Exchange:
             heard |= self._feed(splitter, b"\n\n", reader)
         if reader.stop or reader.closed:
             return
-        if heard or "event-stream" in response.headers.get("content-type", "") or not head.strip():
-            raise self._broke_off("the stream ended early")
+        streamed = re.search("event-stream|ndjson", response.headers.get("content-type", ""))
+        if heard or streamed or not head.strip():
+            raise broke_off(self.service, "the stream ended early")
         if b'"error"' in head:
             raise failure(self.service, self.model, bytes(head), None, response.headers)
         raise ProviderError(
@@ -164,60 +210,10 @@ class Exchange:
                 if data == b"[DONE]" or reader.closed:
                     reader.closed = True
                     return True
+        except Reported as error:
+            raise failure(self.service, self.model, to_json(error.args[0]), None, {}) from None
         except Failed as error:
-            raise self._broke_off(str(error)) from error
+            raise broke_off(self.service, str(error)) from error
         except _WRONG_SHAPE as error:
-            raise self._garbled(error) from error
+            raise garbled(self.service, error) from error
         return progress
-
-    def _broke_off(self, why: str) -> Transient:
-        reason = f"The reply of {self.service.name} at {self.service.place} broke off: {why}."
-        return Transient(Unreachable, reason, "Check the connection and the server, and try again.")
-
-    def _garbled(self, why: Exception | str) -> Transient:
-        words = self.service.redact(str(why)).partition("\n")[0]
-        reason = f"The reply of {self.service.name} cannot be read: {words}."
-        fix = f"Check that {self.service.url_setting} names a server that speaks this wire."
-        return Transient(ProviderError, reason, fix, retries=1)
-
-    def _lost(self, error: Exception) -> Exception:
-        import httpx
-
-        service = self.service
-        where = f"{service.name} at {service.place}"
-        fix = f"Check the network, that the server is running, and {service.url_setting}."
-        if isinstance(error, TimeoutError):
-            reason = f"No more of the reply came from {where} in {self.patience.idle:g} seconds."
-            return Transient(Unreachable, reason, fix, retries=1)
-        if isinstance(error, httpx.ConnectTimeout):
-            reason = f"Cannot reach {where}: no answer in {self.patience.connect:g} seconds."
-            return Transient(Unreachable, reason, fix, retries=1)
-        cause = _root_cause(error)
-        words = service.redact(_describe(cause)).rstrip(".")
-        if isinstance(cause, ssl.SSLCertVerificationError):
-            return Unreachable(
-                f"The certificate of {where} is not trusted: {cause.verify_message}. "
-                "If a private authority signed it, set SSL_CERT_FILE to that authority's."
-            )
-        if isinstance(error, httpx.ProxyError):
-            fix = "Check HTTPS_PROXY, HTTP_PROXY and NO_PROXY."
-        elif not isinstance(error, httpx.ConnectError):
-            return self._broke_off(words)
-        return Transient(Unreachable, f"Cannot reach {where}: {words}.", fix, retries=2)
-
-
-def _root_cause(error: BaseException) -> BaseException:
-    """The system's own error, which httpx wraps in several with less to say."""
-    link: BaseException | None = error
-    while link:
-        if isinstance(link, OSError) and link.errno:
-            return link
-        group = link.exceptions if isinstance(link, BaseExceptionGroup) else ()
-        link = group[0] if group else link.__cause__ or link.__context__
-    return error
-
-
-def _describe(error: BaseException) -> str:
-    if isinstance(error, ConnectionError) and error.errno:
-        return os.strerror(error.errno).lower()
-    return getattr(error, "strerror", None) or str(error) or "the connection was closed"

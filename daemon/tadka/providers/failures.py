@@ -15,6 +15,7 @@ from tadka.kernel.errors import (
     RateLimitError,
     RefusalError,
 )
+from tadka.providers.facts import Feature
 from tadka.providers.retries import Transient
 from tadka.providers.service import Service
 
@@ -36,7 +37,21 @@ _NO_MODEL = re.compile(
 )
 _REFUSAL = re.compile(r"content_filter|content_policy|content filtering policy|invalid_prompt")
 _IMAGE = re.compile(r"image|multimodal|\bvision\b")
-_SIGNATURE = re.compile(r"signature.*thinking|thinking.*(signature|cannot be modified)")
+_SIGNATURE = re.compile(
+    r"signature.*thinking|thinking.*(signature|cannot be modified)|encrypted.content|'rs_\w+'"
+)
+# The first that was really in the request is given up.
+_FEATURES: dict[Feature, re.Pattern[str]] = {
+    "thinking with tools": re.compile(r"tools with reasoning"),
+    "tools": re.compile(
+        r"not support (tools|function.call)|support tool use|enable-auto-tool-choice"
+        r"|requires --jinja|(tools?|tool use|.calling) (is|are) not (supported|enabled)"
+    ),
+    "summaries": re.compile(r"reasoning.summar"),
+    "caching": re.compile(r"cache_control|prompt_cache_key"),
+    "usage": re.compile(r"stream_options"),
+    "effort": re.compile(r"effort|\bthink|\breasoning\b|budget_tokens|output_config"),
+}
 
 # An error inside a stream has no status of its own.
 _STATUS_OF_TYPE = {
@@ -56,6 +71,14 @@ class Rejected(ProviderError):
     def __init__(self, said: str, block: Literal["image", "thinking"]) -> None:
         super().__init__(f"{said} Start a new session, or use another model.")
         self.said, self.block = said, block
+
+
+class Unsupported(ProviderError):
+    """The server objects to a part of the request, and may take the request without it."""
+
+    def __init__(self, said: str, features: list[Feature]) -> None:
+        super().__init__(f"{said} Change what it names, or use another model.")
+        self.said, self.features = said, features
 
 
 def failure(
@@ -81,6 +104,12 @@ def failure(
     # llama.cpp answers 500 to an image that its model cannot take.
     if (status in (400, 415, 422, 500) and _IMAGE.search(signs)) or status == 413:
         return Rejected(said, "image")
+    if status in (400, 404, 422) or (status == 500 and "jinja" in signs):
+        if _SIGNATURE.search(signs):
+            return Rejected(said, "thinking")
+        features = [feature for feature, words in _FEATURES.items() if words.search(signs)]
+        if features and not _NO_MODEL.search(signs):
+            return Unsupported(said, features)
     if busy or advice == "true":
         kind = RateLimitError if status == 429 else ProviderError
         again = Transient(kind, said, "Try again later.", wait=_retry_after(headers))
@@ -98,8 +127,6 @@ def failure(
             f"{said} Check that {service.url_setting} is the API's base URL (it is "
             f"{service.place}; OpenAI's wire usually ends in /v1), and that it serves {model!r}."
         )
-    if _SIGNATURE.search(signs):
-        return Rejected(said, "thinking")
     if _REFUSAL.search(signs):
         return RefusalError(f"{said} Reword the prompt, or start a new session.")
     return ProviderError(f"{said} If it happens again, try another model or a new session.")
@@ -119,7 +146,7 @@ def _read(body: str) -> tuple[str, list[str]]:
     if not isinstance(error, dict):
         return str(error), []
     words = str(error.get("message") or error.get("detail") or body)
-    codes = [error.get("code"), error.get("type")]
+    codes = [error.get("code"), error.get("type"), error.get("param")]
     match error:
         case {"details": {"error_code": code}}:
             codes.append(code)

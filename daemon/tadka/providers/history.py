@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from tadka_protocol.messages import Block, Image, Message, Text, ToolCall, ToolResult
+from tadka_protocol.messages import Block, Image, Message, Text, ToolCall, ToolResult, ToolSpec
 
 _IMAGE_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp")
 _NOT_IN_NAMES = re.compile(r"[^a-zA-Z0-9_-]")
@@ -66,6 +66,10 @@ def output(result: ToolResult) -> list[Text | Image]:
 def legal_name(call: ToolCall) -> str:
     """A model may call a name that no tool has, and that servers refuse to be sent back."""
     return _NOT_IN_NAMES.sub("_", call.name)[:64] or "_"
+
+
+def object_schema(tool: ToolSpec) -> dict[str, Any]:
+    return {"type": "object", "properties": {}, **tool.input_schema}
 
 
 def _blank(block: Block) -> bool:

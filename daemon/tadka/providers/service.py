@@ -4,10 +4,12 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from posixpath import normpath
 from typing import Self
 from urllib.parse import unquote, urlsplit
 
 from tadka.kernel.errors import ConfigError
+from tadka.providers.network import Network
 
 _KEY = re.compile(r"[!-~]*")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
@@ -24,6 +26,7 @@ class Endpoint:
     url: str
     url_variable: str
     key_variable: str
+    needs_key: bool = True
 
     def url_in(self, env: Mapping[str, str]) -> str:
         return env.get(self.url_variable, "").strip().rstrip("/") or self.url
@@ -44,6 +47,7 @@ class Service:
     url_setting: str
     """With `key_setting`, what a message tells the user to change."""
     key_setting: str
+    network: Network = field(repr=False)
 
     @classmethod
     def at(
@@ -53,21 +57,25 @@ class Service:
         base_url: str | None,
         api_key: str | None,
         headers: Mapping[str, str] | None,
-        socket: str | os.PathLike[str] | None = None,
+        socket: str | os.PathLike[str] | None,
+        env: Mapping[str, str],
     ) -> Self:
-        """Read the process's variables only if no server is named, so their key never strays."""
-        env = {} if base_url or socket else os.environ
-        url = base_url or ("http://localhost/v1" if socket else endpoint.url_in(env))
+        """The endpoint's variables are read only if no server is named, so its key never strays."""
+        own = {} if base_url or socket else env
+        nearby = f"http://localhost{urlsplit(endpoint.url).path}"
+        url = base_url or (nearby if socket else endpoint.url_in(own))
         service = cls(
             name=name,
             base_url=url.strip().rstrip("/"),
-            key=endpoint.key_in(env) if api_key is None else api_key.strip(),
+            key=endpoint.key_in(own) if api_key is None else api_key.strip(),
             headers={key.lower(): value.strip() for key, value in (headers or {}).items()},
             socket=os.fspath(socket) if socket else None,
             url_setting="the socket's path" if socket else endpoint.url_variable,
             key_setting="`api_key`" if socket else endpoint.key_variable,
+            network=Network.of(env),
         )
-        if service.base_url == endpoint.url and not service.key and not service.headers:
+        at_vendor = service.base_url == endpoint.url and endpoint.needs_key
+        if at_vendor and not service.key and not service.headers:
             raise ConfigError(
                 f"The provider {name} needs a key. Set {endpoint.key_variable}, "
                 f"or set {endpoint.url_variable} to a server that needs none."
@@ -100,9 +108,15 @@ class Service:
                 )
 
     def url(self, path: str) -> str:
-        """The base URL with `path` added ahead of any query."""
-        url = urlsplit(self.base_url)
-        return url._replace(path=url.path.rstrip("/") + path).geturl()
+        """The base URL with `path` added, whose query joins its own."""
+        url, (path, _, query) = urlsplit(self.base_url), path.partition("?")
+        query = "&".join(filter(None, [url.query, query]))
+        return url._replace(path=normpath(url.path.rstrip("/") + path), query=query).geturl()
+
+    @property
+    def is_nearby(self) -> bool:
+        host = urlsplit(self.base_url).hostname or ""
+        return bool(self.socket or re.fullmatch(r"localhost|127(\.\d+){3}|::1", host))
 
     @property
     def place(self) -> str:

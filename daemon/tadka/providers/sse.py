@@ -1,4 +1,4 @@
-"""Server-sent events, split on bytes so that no character inside the data can end a line."""
+"""Server-sent events and JSON lines, split on bytes so that no character can end a line."""
 
 from codecs import BOM_UTF8
 
@@ -35,6 +35,9 @@ class EventSplitter:
                 if self._data:
                     events.append((self._name, b"\n".join(self._data)))
                 self._name, self._data, self._size = b"", [], 0
+                continue
+            if line.startswith(b"{") and line.endswith(b"}") and not self._data:
+                events.append((b"", line))
                 continue
             field, _, value = line.removeprefix(BOM_UTF8).partition(b":")
             if field == b"data":

@@ -47,6 +47,14 @@ async def withholding(
     return reply
 
 
+def without_images(request: Request, stream: Stream) -> Request:
+    """For a model that is known to take none: some servers would drop them without a word."""
+    replies = [n for n, message in enumerate(request.messages) if message.role == "assistant"]
+    if any(_fingerprints(request.messages[max(replies, default=0) :], "image")):
+        stream.info(f"{request.model} can't see images, so it is only told that one was here.")
+    return _without(request, set(_fingerprints(request.messages, "image")))
+
+
 def _carrier(message: Message) -> Text | Thinking | ToolCall | None:
     first = message.content[0] if message.content else None
     return first if isinstance(first, Text | Thinking | ToolCall) else None

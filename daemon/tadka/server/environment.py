@@ -3,9 +3,9 @@
 import re
 from collections.abc import Mapping
 
-from tadka.providers.choice import ENDPOINTS
+from tadka.providers.roster import ENDPOINTS
 
-_CREDENTIALS = re.compile(r"(?<=//)[^/]*@|[?#].*", re.DOTALL)
+_CREDENTIALS = re.compile(r"(?:^|(?<=//))[^/]*@|[?#].*", re.DOTALL)
 
 
 def kept(env: Mapping[str, str], provider: str) -> dict[str, str]:

@@ -16,6 +16,7 @@ from tadka.kernel.session import Env, Session
 from tadka.kernel.state import State
 from tadka.policy.rules import idle_rules
 from tadka.presets import AGENTS
+from tadka.providers.choice import exactly
 from tadka.server import environment
 from tadka.server.connection import Connection
 from tadka.server.gate import SessionGate
@@ -147,9 +148,12 @@ class LiveSession:
             prompt_id=params.prompt_id,
             unattended=params.unattended,
             max_turns=params.max_turns,
+            max_cost=params.max_cost,
             env=environment.kept(env, self.state.config.provider or ""),
         )
-        return self.session.prompt(params.text, options, env, params.delivery)
+        return self.session.prompt(
+            params.text, options, env, params.delivery, params.attachments or ()
+        )
 
     def answer(self, question_id: str, answer: Answer, env: Env) -> None:
         self._check_runnable()
@@ -191,7 +195,11 @@ class LiveSession:
             lent = [LentTool(spec, self._lender) for spec in config.lent_tools]
             agent = replace(agent, tools=[*agent.tools, *lent])
         restored = environment.restored(started.env, env)
-        setup = agent.fit(self.cwd, restored, self._gate(), config)
+        roster = self.settings.roster
+        choice = exactly(config.model or "", config.provider or "", restored, roster)
+        if self.settings.effort or self.settings.fast_model:
+            agent = replace(agent, effort=self.settings.effort, fast_model=self.settings.fast_model)
+        setup = agent.fit(choice, self.cwd, restored, self._gate(), config, roster)
         rules = [
             *self.settings.deny,
             *self.settings.ask,

@@ -8,10 +8,13 @@ from typing import Any
 
 from tadka.kernel.errors import UsageError
 from tadka.server import commands, sessions
+from tadka.server.built_in import Call
 from tadka.server.connection import Connection, Routes
 from tadka.server.hub import Hub
 from tadka.server.outbox import notification
+from tadka.settings import load_settings
 from tadka.store import export, markdown, search
+from tadka.survey import survey
 from tadka_protocol import methods as m
 from tadka_protocol.events import Config, Event, RunResult
 
@@ -31,7 +34,7 @@ def _handles(method: m.Method[m.P, m.R]) -> Callable[[_Handler[m.P, m.R]], _Hand
 
 @_handles(m.NEW)
 async def _new(hub: Hub, client: Connection, params: m.NewParams) -> m.SessionRef:
-    return m.SessionRef(session_id=sessions.create(hub, client, params))
+    return m.SessionRef(session_id=await sessions.create(hub, client, params))
 
 
 @_handles(m.ATTACH)
@@ -161,7 +164,7 @@ async def _fork(hub: Hub, client: Connection, params: m.ForkParams) -> m.Session
 @_handles(m.CONFIGURE)
 async def _configure(hub: Hub, client: Connection, params: m.ConfigureParams) -> m.Empty:
     async with hub.use(params.session_id) as live:
-        sessions.configure(live, params, client.env)
+        await sessions.configure(live, params, client.env)
     return m.Empty()
 
 
@@ -209,4 +212,14 @@ async def _command_list(hub: Hub, client: Connection, params: m.SessionRef) -> m
 @_handles(m.COMMAND_RUN)
 async def _command_run(hub: Hub, client: Connection, params: m.CommandParams) -> m.CommandResult:
     async with hub.use(params.session_id) as live:
-        return await commands.run(commands.Call(hub, live, client.env, params))
+        return await commands.run(Call(hub, live, client.env, params))
+
+
+@_handles(m.MODEL_LIST)
+async def _model_list(hub: Hub, client: Connection, params: m.ModelListParams) -> m.Models:
+    settings = load_settings(hub.home, sessions.folder(params.cwd) if params.cwd else hub.home)
+    found = await survey(client.env, settings.roster, params.provider)
+    return m.Models(
+        models=[model for models in found.values() if isinstance(models, list) for model in models],
+        problems={name: str(of) for name, of in found.items() if not isinstance(of, list)},
+    )

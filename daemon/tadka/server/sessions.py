@@ -11,11 +11,12 @@ from tadka.kernel.session import Env
 from tadka.kernel.state import State
 from tadka.policy import MODES, Permissions
 from tadka.presets import AGENTS, DEFAULT
-from tadka.providers.choice import choose
+from tadka.providers.choice import Choice, check_name, stays_with
+from tadka.providers.roster import LOCAL
 from tadka.server.connection import Connection
 from tadka.server.hub import Hub
 from tadka.server.live import LiveSession, lendable
-from tadka.settings import load_settings
+from tadka.settings import Settings, load_settings
 from tadka_protocol.address import records
 from tadka_protocol.events import Config
 from tadka_protocol.methods import ConfigureParams, NewParams
@@ -36,14 +37,16 @@ def folder(path: str) -> Path:
     return resolved
 
 
-def create(hub: Hub, client: Connection, params: NewParams) -> str:
+async def create(hub: Hub, client: Connection, params: NewParams) -> str:
     """Check everything first, so that a refused request leaves no session behind."""
     cwd, env = folder(params.cwd), client.env
     settings = load_settings(hub.home, cwd)
     _check_permissions(params)
     if (make := AGENTS.get(params.agent or DEFAULT)) is None:
         raise UsageError(f"There is no agent {params.agent!r}. Use one of: {', '.join(AGENTS)}.")
-    choice = choose_model(env, (params.model, params.provider), (settings.model, settings.provider))
+    _check_provider(params, settings)
+    given = params.model, params.provider
+    choice = await choose_model(env, given, settings.named, settings.roster)
     agent = make(choice.model, choice.provider.name)
     config = Config(
         cwd=str(cwd),
@@ -51,6 +54,7 @@ def create(hub: Hub, client: Connection, params: NewParams) -> str:
         provider=choice.provider.name,
         model=choice.model,
         mode=params.mode or settings.mode,
+        effort=params.effort or ("auto" if settings.auto_thinking else settings.effort),
         allow=params.allow or [],
         deny=params.deny or [],
         lent_tools=lendable(params.tools, agent) if params.tools else None,
@@ -64,7 +68,7 @@ def create(hub: Hub, client: Connection, params: NewParams) -> str:
         return live.state.session_id
 
 
-def configure(live: LiveSession, params: ConfigureParams, env: Env) -> None:
+async def configure(live: LiveSession, params: ConfigureParams, env: Env) -> None:
     _check_permissions(params)
     config = Config(
         mode=params.mode,
@@ -74,9 +78,30 @@ def configure(live: LiveSession, params: ConfigureParams, env: Env) -> None:
         deny=params.deny,
     )
     if params.model or params.provider:
-        choice = choose(params.model, params.provider, env)
+        _check_provider(params, live.settings)
+        choice = await _choose_again(live, params, env)
         config.model, config.provider = choice.model, choice.provider.name
     live.session.configure(config)
+
+
+async def _choose_again(live: LiveSession, params: ConfigureParams, env: Env) -> Choice:
+    """A conversation at a gateway or a local server stays there, unless the name leads away."""
+    now, settings, provider = live.state.config, live.settings, params.provider
+    roster = settings.roster
+    if now.provider in roster.names and now.provider != LOCAL and params.model and not provider:
+        is_private = now.provider not in ("anthropic", "openai") or roster.is_gateway(
+            now.provider, env
+        )
+        if is_private and stays_with(now.model or "", params.model, roster):
+            provider = now.provider
+    return await choose_model(env, (params.model, provider), settings.named, roster)
+
+
+def _check_provider(params: NewParams | ConfigureParams, settings: Settings) -> None:
+    try:
+        check_name(params.provider or LOCAL, settings.roster)
+    except ConfigError as error:
+        raise UsageError(str(error)) from None
 
 
 def _check_permissions(params: NewParams | ConfigureParams) -> None:

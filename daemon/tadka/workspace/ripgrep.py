@@ -36,7 +36,7 @@ class Walk:
         self._folder = path.parent if self._file else path
         self._env, self._hidden = env, hidden
         self._incomplete = False
-        self._argv = [_locate(cwd, env), "--no-config", "--no-messages", "--hidden", "--null"]
+        self._argv = [locate(cwd, env), "--no-config", "--no-messages", "--hidden", "--null"]
         # In a repository this flag would also apply the ignore files above its root.
         if not any(os.path.lexists(folder / ".git") for folder in (path, *path.parents)):
             self._argv.append("--no-require-git")
@@ -142,7 +142,7 @@ class _Tally:
         return kept
 
 
-def _locate(cwd: Path, env: Mapping[str, str]) -> str:
+def locate(cwd: Path, env: Mapping[str, str]) -> str:
     """The system's `rg`, else the wheel's.
 
     A search needs no approval, so it never runs a program that the project could have supplied.

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 from tests.support.model_server.script import (
@@ -50,18 +51,48 @@ def admit(headers: dict[str, str], key: str | None) -> None:
     require(key is None or given == key, message, 401, "invalid_api_key")
 
 
-def hear(headers: dict[str, str], body: dict[str, Any], known: Known) -> Heard:
-    for name in ("model", "messages"):
+def check_request(body: dict[str, Any], fields: set[str], history: str, known: Known) -> None:
+    for name in ("model", history):
         require(body.get(name), f"Missing required parameter: '{name}'.")
     missing = f"The model `{body['model']}` does not exist or you do not have access to it."
     require(known.has(body["model"]), missing, 404, "model_not_found")
     for name in body:
-        require(name in _FIELDS, f"Unrecognized request argument supplied: {name}")
+        require(name in fields, f"Unrecognized request argument supplied: {name}")
     if re.match(r"o\d|gpt-[5-9]", body["model"]):
         for name in ("max_tokens", "temperature", "top_p"):
             require(name not in body, f"Unsupported parameter: '{name}' with this model.")
     require(body.get("tools") != [], "Invalid 'tools': empty array.")
-    tools = [_tool(tool["function"]) for tool in body.get("tools", ())]
+
+
+def check_effort(model: str, effort: str | None) -> None:
+    require(not (effort and model.startswith("gpt-4")), "Unsupported parameter: reasoning effort.")
+    always_thinks = re.match(r"o\d|gpt-5$|gpt-6-astra", model)
+    require(not (always_thinks and effort == "none"), "Unsupported value of the effort: 'none'.")
+
+
+def _check_dialect(body: dict[str, Any]) -> None:
+    model, messages = body["model"], body["messages"]
+    if body.get("tools") and model.startswith("gpt-5.6"):
+        refusal = f"Function tools with reasoning_effort are not supported for {model}."
+        require(body.get("reasoning_effort") == "none", refusal)
+    for message, following in pairwise([*messages, {"role": None}]):
+        calls = message.get("tool_calls", ())
+        if model.startswith("mistral"):
+            legal = all(re.fullmatch(r"[a-zA-Z0-9]{9}", made["id"]) for made in calls)
+            require(legal, "Tool call id must be a-z, A-Z, 0-9, with a length of 9.")
+            in_order = (message["role"], following["role"]) != ("tool", "user")
+            require(in_order, "Unexpected role 'user' after role 'tool'")
+        if calls and model.startswith("gemini-3"):
+            require("extra_content" in calls[0], "Function call is missing a thought_signature.")
+        if calls and model.startswith("deepseek"):
+            require("reasoning_content" in message, "The `reasoning_content` must be passed back.")
+
+
+def hear(headers: dict[str, str], body: dict[str, Any], known: Known) -> Heard:
+    check_request(body, _FIELDS, "messages", known)
+    check_effort(body["model"], body.get("reasoning_effort"))
+    _check_dialect(body)
+    tools = [check_tool(tool["function"]) for tool in body.get("tools", ())]
     messages = body["messages"]
     system = [m for m in messages if m["role"] in ("system", "developer")]
     said = _messages([m for m in messages if m["role"] not in ("system", "developer")])
@@ -69,7 +100,7 @@ def hear(headers: dict[str, str], body: dict[str, Any], known: Known) -> Heard:
     return Heard("openai", body["model"], text, tools, said, headers, body)
 
 
-def _tool(function: dict[str, Any]) -> str:
+def check_tool(function: dict[str, Any]) -> str:
     name, schema = function["name"], function["parameters"]
     require(
         _NAME.fullmatch(name), f"Invalid 'tools.function.name': {name!r} does not match pattern."

@@ -48,6 +48,13 @@ _ERROR_TYPES = {
     504: "timeout_error",
     529: "overloaded_error",
 }
+_THINKING = {
+    "claude-opus-4-7": {"adaptive", "disabled"},
+    "claude-sonnet-5-5": {"adaptive", "between_tools"},
+    "claude-opus-5-5": {"adaptive"},
+    "claude-opus-5": {"adaptive", "disabled"},
+    "claude-3-5": set(),
+}
 _STOPS = {"end": "end_turn", "toolUse": "tool_use", "length": "max_tokens", "pause": "pause_turn"}
 
 
@@ -80,11 +87,30 @@ def hear(headers: dict[str, str], body: dict[str, Any], known: Known) -> Heard:
             f"{name}: Extra inputs are not permitted",
         )
     require(body["max_tokens"] <= 128_000, "max_tokens: must be at most 128000")
+    _check_thinking(body)
+    marks = json.dumps(body).count('"cache_control": {')
+    require(marks <= 4, "A maximum of 4 blocks with cache_control may be provided.")
     system = _blocks(body.get("system") or [], {"text"}, "system")
     tools = [_tool(tool, f"tools.{n}") for n, tool in enumerate(body.get("tools", ()))]
     require(len(set(tools)) == len(tools), "tools: Tool names must be unique.")
     said = _messages(body, known.paused)
     return Heard("anthropic", body["model"], _text(system), tools, said, headers, body)
+
+
+def _check_thinking(body: dict[str, Any]) -> None:
+    model, thinking = body["model"], body.get("thinking", {})
+    kinds = next((of for name, of in _THINKING.items() if model.startswith(name)), {"enabled"})
+    kind = thinking.get("type")
+    require(kind in (None, *kinds), f"thinking.type: {kind} is not supported for this model.")
+    has_effort = "effort" in body.get("output_config", {})
+    require(not has_effort or "adaptive" in kinds, "This model does not support the effort.")
+    if kind == "enabled":
+        fits = 1024 <= thinking["budget_tokens"] < body["max_tokens"]
+        require(fits, "thinking.budget_tokens must be at least 1024, and under max_tokens.")
+        *earlier, last = body["messages"][-4:]
+        if len(earlier) == 2 and last["content"][0]["type"] == "tool_result":
+            opens = earlier[1]["content"][0]["type"]
+            require(opens.endswith("thinking"), f"Expected `thinking`, but found `{opens}`.")
 
 
 def _tool(tool: dict[str, Any], at: str) -> str:

@@ -77,7 +77,7 @@ def as_reply(scripted: Scripted) -> Reply:
 
 @dataclass
 class Result:
-    """A tool's result. On Chat Completions, `is_error` stands for a leading "Error: "."""
+    """A tool's result. Except on Messages, `is_error` stands for a leading "Error: "."""
 
     call_id: str
     text: str
@@ -86,7 +86,7 @@ class Result:
 
 @dataclass
 class Said:
-    """One message. On both wires a turn's results are one `tool` message, ahead of any text."""
+    """One message. On every wire a turn's results are one `tool` message, ahead of any text."""
 
     role: Literal["user", "assistant", "tool"]
     text: str = ""
@@ -99,9 +99,9 @@ class Said:
 
 @dataclass
 class Heard:
-    """A request that the server accepted, in a form that is the same for both wires."""
+    """A request that the server accepted, in a form that is the same for every wire."""
 
-    wire: Literal["anthropic", "openai"]
+    wire: Literal["anthropic", "openai", "openai-responses", "ollama"]
     model: str
     system: str
     tools: list[str]

@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import secrets
 import socket
 import socketserver
 import ssl
@@ -14,8 +15,9 @@ from dataclasses import replace
 from http.server import BaseHTTPRequestHandler
 from types import ModuleType
 from typing import Any, Self
+from urllib.parse import urlsplit
 
-from tests.support.model_server import chat, messages
+from tests.support.model_server import chat, messages, ollama, responses
 from tests.support.model_server.script import (
     MIDDLE,
     Heard,
@@ -27,7 +29,12 @@ from tests.support.model_server.script import (
     require,
 )
 
-_WIRES = {"/v1/messages": messages, "/v1/chat/completions": chat}
+_WIRES = {
+    "/v1/messages": messages,
+    "/v1/chat/completions": chat,
+    "/v1/responses": responses,
+    "/api/chat": ollama,
+}
 
 
 class ModelServer:
@@ -36,12 +43,18 @@ class ModelServer:
     def __init__(
         self,
         *,
-        key: str | None = "sk-scripted-0123456789",
+        key: str | None = "",
         socket: str | os.PathLike[str] | None = None,
         tls: ssl.SSLContext | None = None,
     ) -> None:
-        self.key = key
+        # Ports are reused, and what Tadka learns of a server is kept by its address and key.
+        self.key = f"sk-scripted-{secrets.token_hex(6)}" if key == "" else key
         """The one key that is accepted. With None, no key is needed."""
+        self.pages: dict[str, Any] = {}
+        """What it says of itself, as JSON or a `Reply` by path, such as `/v1/models`."""
+        self.lookups: list[str] = []
+        self.streamed: list[bytes] = []
+        """The pieces of the last reply that it made up itself."""
         self.models: set[str] | None = None
         """The ids that exist. With None, all do."""
         self.respond: Callable[[Heard], Scripted] | None = None
@@ -87,13 +100,16 @@ class ModelServer:
         return len(self._open)
 
     def base_url(self, wire: str) -> str:
-        return self.url if wire == "anthropic" else f"{self.url}/v1"
+        return self.url if wire in ("anthropic", "ollama") else f"{self.url}/v1"
 
     def env(self, wire: str) -> dict[str, str]:
-        """The variables that point Tadka here, for the wire "anthropic" or "openai"."""
-        prefix = {"anthropic": "ANTHROPIC", "openai": "OPENAI", "openai-chat": "OPENAI"}[wire]
-        key = {f"{prefix}_API_KEY": self.key} if self.key else {}
-        return {f"{prefix}_BASE_URL": self.base_url(wire), **key}
+        """The variables that point Tadka here. The wire "openai" is Chat Completions."""
+        prefix = wire.partition("-")[0].upper()
+        env = {"OLLAMA_HOST" if wire == "ollama" else f"{prefix}_BASE_URL": self.base_url(wire)}
+        env |= {f"{prefix}_API_KEY": self.key} if self.key else {}
+        if wire in ("ollama", "openai-responses"):
+            env |= {"TADKA_PROVIDER": wire, "TADKA_MODEL": "m"}
+        return env
 
     def script(self, *replies: Scripted) -> None:
         """Add replies, each played once: text, a call, a list of calls, or a `Reply`."""
@@ -160,13 +176,29 @@ class _Handler(BaseHTTPRequestHandler):
         with suppress(OSError):
             super().handle()
 
+    def do_GET(self) -> None:
+        model, path = self.server.model, urlsplit(self.path).path
+        model.lookups.append(path)
+        page = model.pages.get(path, Reply(status=404, error="Not found"))
+        if model.key and model.key not in self.headers.get("authorization", ""):
+            page = Reply(status=401, error="Incorrect API key provided.")
+        if not isinstance(page, Reply):
+            page = Reply(raw=json.dumps(page).encode())
+        if page.raw is None:
+            self._fail(chat, page)
+        else:
+            self._stream(chat, page, [page.raw, MIDDLE])
+
     def do_POST(self) -> None:
         model = self.server.model
         length = int(self.headers.get("content-length", 0))
         raw = self.rfile.read(length)
         if len(raw) < length:
             raise ConnectionResetError
-        path = self.path.partition("?")[0]
+        path = urlsplit(self.path).path
+        if path == "/api/show":
+            self.do_GET()
+            return
         wire = _WIRES.get(path, chat)
         try:
             require(path in _WIRES, f"Invalid URL (POST {path})", 404)
@@ -182,7 +214,9 @@ class _Handler(BaseHTTPRequestHandler):
         elif reply.status != 200:
             self._fail(wire, reply)
         else:
-            self._stream(wire, reply, wire.events(reply, heard))
+            model.streamed = streamed = []
+            events = (streamed.append(event) or event for event in wire.events(reply, heard))
+            self._stream(wire, reply, events)
 
     def _hear(self, wire: ModuleType, raw: bytes) -> Heard:
         model = self.server.model

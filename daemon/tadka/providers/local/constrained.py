@@ -14,6 +14,7 @@ from tadka.kernel.errors import ProviderError
 from tadka.kernel.provider import Provider, Request, Stream
 from tadka.providers.local.grammar import Moves, Schema
 from tadka.providers.local.transcript import chat, system_prompt, takes, tool_key
+from tadka.providers.relay import Relay
 from tadka_protocol.messages import Message, Text, ToolCall, Usage
 
 _MOST_FILES = 30
@@ -109,11 +110,11 @@ def _fields(text: str) -> dict[str, Any]:
     return dict(value)
 
 
-class _AnswerOnly:
+class _AnswerOnly(Relay):
     """A stream that passes on the text of an answer, and nothing of its JSON or of a call."""
 
     def __init__(self, stream: Stream) -> None:
-        self._stream = stream
+        super().__init__(stream)
         self._raw = ""
         self._passed = 0
         self._is_call = False
@@ -126,17 +127,8 @@ class _AnswerOnly:
         self._is_call = first != "answer"
         if not self._is_call and (more := str(answer)[self._passed :]):
             self._passed += len(more)
-            self._stream.text(more)
-
-    def thinking(self, text: str) -> None:
-        self._stream.thinking(text)
+            self.stream.text(more)
 
     def retry(self, reason: str, wait_seconds: float) -> None:
         self._raw, self._passed, self._is_call = "", 0, False
-        self._stream.retry(reason, wait_seconds)
-
-    def progress(self, title: str, done: int | None = None, total: int | None = None) -> None:
-        self._stream.progress(title, done, total)
-
-    def info(self, text: str) -> None:
-        self._stream.info(text)
+        self.stream.retry(reason, wait_seconds)

@@ -12,6 +12,7 @@ from typing import Any
 
 from tadka.kernel.errors import ConfigError, ContextOverflow, Unreachable
 from tadka.kernel.provider import Provider, Request, Stream
+from tadka.providers.facts import FREE
 from tadka.providers.local.child import Child, Job, shared_child
 from tadka.providers.local.constrained import Constrained
 from tadka.providers.local.fitting import fit
@@ -19,6 +20,7 @@ from tadka.providers.local.names import STARTER, HubModel, expand, locate
 from tadka.providers.openai_chat import OpenAIChat, schema_format
 from tadka.providers.retries import Patience
 from tadka_protocol.messages import Message, Usage
+from tadka_protocol.models import ModelFacts, ModelInfo
 
 _WINDOW = 32_768
 _SOCKET = "llama.sock"  # llama-server takes a host name for a path only if it ends in `.sock`.
@@ -28,6 +30,7 @@ _PATIENCE = Patience(idle=3600, retries=1, first_wait=0.1)
 
 # The starter reads some 25 tokens a second on two cores, and loses its way in long tasks.
 _STARTER_FILE_CHARS = 8000
+_STARTER_WINDOW = 8192
 _STARTER_CALLS = 6
 _STARTER_REPLY_TOKENS = 1024
 _STARTER_NOTICE = (
@@ -48,16 +51,32 @@ class Local:
     Args:
         env: Says where the cache and the hub are; by default the process's environment.
         idle_seconds: How long a model that this instance loads stays in memory unused.
+        models: By name, a `context_window` to load it with, or `tool_calls` as "text".
     """
 
     name = "local"
 
-    def __init__(self, env: Mapping[str, str] | None = None, *, idle_seconds: float = 600) -> None:
+    def __init__(
+        self,
+        env: Mapping[str, str] | None = None,
+        *,
+        idle_seconds: float = 600,
+        models: Mapping[str, ModelFacts] | None = None,
+    ) -> None:
         self._env = os.environ if env is None else env
         self._idle_seconds = idle_seconds
+        self._given = models or {}
+
+    async def models(self) -> list[ModelInfo]:
+        return [await self.describe(STARTER)]
+
+    async def describe(self, model: str) -> ModelInfo:
+        """Another model's window is known only once it is loaded."""
+        window = min(self._window(model), _STARTER_WINDOW) if model == STARTER else None
+        return ModelInfo(provider=self.name, id=model, context_window=window, prices=FREE)
 
     async def complete(self, request: Request, stream: Stream) -> Message:
-        window = self._window()
+        window = self._window(request.model)
         model = await asyncio.to_thread(self._locate, request)
         if request.model == STARTER and await asyncio.to_thread(self._first_time):
             stream.info(_STARTER_NOTICE)
@@ -71,12 +90,15 @@ class Local:
                 fix = "Check that the file is whole and fits in memory"
                 fix += "." if file is model else ", or delete it to fetch it again."
                 raise server.failure(f"llama.cpp could not load {file}", fix)
-            reply = await _while_alive(server, _ask(server, server.ready, request, stream))
+            as_text = self._given.get(request.model, ModelFacts()).tool_calls == "text"
+            facts = server.ready | {"native_tools": False} if as_text else server.ready
+            reply = await _while_alive(server, _ask(server, facts, request, stream))
         usage = (reply.usage or Usage()).model_copy(update={"cost": 0.0})
         return reply.model_copy(update={"usage": usage})
 
-    def _window(self) -> int:
-        text = self._env.get("TADKA_LOCAL_WINDOW") or str(_WINDOW)
+    def _window(self, model: str) -> int:
+        given = self._given.get(model, ModelFacts()).context_window
+        text = self._env.get("TADKA_LOCAL_WINDOW") or str(given or _WINDOW)
         if not text.isdecimal() or not 256 <= int(text) < 2**31:
             raise ConfigError(f"TADKA_LOCAL_WINDOW is {text!r}. Set it to 256 tokens or more.")
         return int(text)

@@ -7,9 +7,9 @@ and the server's prompt cache spares it from reading that again.
 import json
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from tadka.providers.local.fitting import abridged
+from tadka.providers.signatures import parameters, signature
 from tadka_protocol.messages import Message, Text, ToolCall, ToolResult, ToolSpec
 
 _LINE_NUMBER = re.compile(r"^\d+\t", re.MULTILINE)
@@ -23,10 +23,6 @@ def tool_key(tools: Sequence[ToolSpec]) -> str:
     return key
 
 
-def parameters(tool: ToolSpec) -> dict[str, Any]:
-    return dict(tool.input_schema.get("properties") or {})
-
-
 def takes(tools: Sequence[ToolSpec], name: str, *arguments: str) -> bool:
     """Whether there is a tool of this name with these arguments."""
     return any(tool.name == name and parameters(tool).keys() >= {*arguments} for tool in tools)
@@ -38,7 +34,7 @@ def shown(result: ToolResult) -> str:
 
 
 def system_prompt(instructions: str, tools: Sequence[ToolSpec]) -> str:
-    signatures = "\n".join(map(_signature, tools))
+    signatures = "\n".join(map(signature, tools))
     return (
         f"{instructions}\n\nTools:\n{signatures}\n\n"
         f'Reply with one JSON object: {{"{tool_key(tools)}": NAME, ...arguments}} to use a tool, '
@@ -79,19 +75,6 @@ def _lines(messages: Sequence[Message], key: str) -> Iterator[tuple[str, str]]:
                 # Without the reminder, a small model forgets what it was asked.
                 reminder = f"The request was: {abridged(request, 400)}"
                 yield "user", f"{heading}:\n{shown(result)}\n\n{reminder}"
-
-
-def _signature(tool: ToolSpec) -> str:
-    required = tool.input_schema.get("required", ())
-    names, notes = [], []
-    for name, schema in parameters(tool).items():
-        schema = schema if isinstance(schema, dict) else {}
-        kind = "|".join(map(json.dumps, schema.get("enum", ()))) or schema.get("type", "string")
-        names.append(name + "?" * (name not in required) + f": {kind}" * (kind != "string"))
-        if "description" in schema:
-            notes.append(f"{name}: {schema['description']}")
-    words = " ".join(" ".join([tool.description, *notes]).split())
-    return f"- {tool.name}({', '.join(names)}): {words}".removesuffix(": ")
 
 
 def _examples(tools: Sequence[ToolSpec]) -> list[Message]:

@@ -1,0 +1,53 @@
+"""`tadka doctor`: it looks at the daemon itself, and has the kernel check the rest."""
+
+import json
+import os
+import subprocess
+from argparse import ArgumentParser
+from collections.abc import Iterator
+
+from tadka_clients import launch
+from tadka_clients.cli.terminal import show, show_json
+from tadka_clients.errors import ClientError
+from tadka_clients.jsonrpc import Json
+from tadka_protocol import VERSION
+
+_MARKS = {"ok": "✓", "note": "!", "problem": "✗"}
+
+
+def doctor(parser: ArgumentParser, argv: list[str]) -> int:
+    parser.epilog = "It calls no model, and exits with 1 if it finds a problem."
+    parser.add_argument("--json", action="store_true", help="a line of JSON for each finding")
+    args = parser.parse_args(argv)
+    levels = set()
+    for found in _findings():
+        levels.add(found["level"])
+        text = found["text"].replace("\n", "\n" + " " * 13)
+        show_json(found) if args.json else show(
+            f"{_MARKS[found['level']]} {found['topic']:10} {text}"
+        )
+    return int("problem" in levels)
+
+
+def _findings() -> Iterator[Json]:
+    level, text = _daemon()
+    yield {"level": level, "topic": "daemon", "text": text}
+    env = launch.daemon_env(os.environ)
+    with subprocess.Popen([*launch.KERNEL, "doctor"], env=env, stdout=subprocess.PIPE) as kernel:
+        yield from map(json.loads, kernel.stdout or ())
+    if kernel.returncode:
+        yield {"level": "problem", "topic": "tadka", "text": "The checks broke off. Reinstall it."}
+
+
+def _daemon() -> tuple[str, str]:
+    try:
+        found = launch.find(os.environ)
+    except ClientError as error:
+        return "problem", str(error)
+    if found is None:
+        return "ok", "not running; any command starts it"
+    with found[0]:
+        version, pid = found[1]["version"], found[1]["pid"]
+    if version != VERSION:
+        return "note", f"It is Tadka {version}, and this is {VERSION}. `tadka stop` replaces it."
+    return "ok", f"Tadka {version}, process {pid}"

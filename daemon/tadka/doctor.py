@@ -1,0 +1,127 @@
+"""`tadka doctor`: checks what a run depends on, and says how to fix it. It calls no model."""
+
+import os
+import shutil
+import sqlite3
+import stat
+from collections.abc import AsyncIterator, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from tadka.agent import choose_model
+from tadka.figures import about
+from tadka.kernel.errors import (
+    AuthenticationError,
+    ProviderError,
+    TadkaError,
+    ToolError,
+    Unreachable,
+)
+from tadka.providers.listing import among_ids
+from tadka.providers.roster import LOCAL, Env
+from tadka.settings import Settings, load_settings, project_folders
+from tadka.store import SqliteStore
+from tadka.survey import Survey, describe, survey
+from tadka.workspace.ripgrep import locate
+
+
+class Finding(NamedTuple):
+    level: Literal["ok", "note", "problem"]
+    topic: str
+    text: str
+
+
+async def examine(home: Path, cwd: Path, env: Env) -> AsyncIterator[Finding]:
+    for finding in (*_home(home), *_programs(cwd, env)):
+        yield finding
+    try:
+        settings = load_settings(home, cwd)
+    except TadkaError as error:
+        yield Finding("problem", "settings", f"{error} Keys and servers are checked after that.")
+        return
+    files = [path / "settings.json" for path in (home, *project_folders(cwd, home))]
+    yield Finding("ok", "settings", ", ".join(str(f) for f in files if f.exists()) or "none")
+    for warning in settings.warnings:
+        yield Finding("note", "settings", warning)
+    servers = await survey(env, settings.roster)
+    for finding in _servers(servers):
+        yield finding
+    yield await _model(settings, env, servers)
+
+
+def _home(home: Path) -> Iterator[Finding]:
+    if not home.exists():
+        yield Finding("ok", "home", f"{home} is made by the first command that needs it")
+        return
+    if not home.is_dir() or not os.access(home, os.W_OK | os.X_OK):
+        yield Finding("problem", "home", f"{home} is not a folder of yours. Change TADKA_HOME.")
+        return
+    free = shutil.disk_usage(home).free
+    if free < 100e6:
+        yield Finding(
+            "problem", "home", f"The disk of {home} has {free / 1e6:.0f} MB left. Free some."
+        )
+    else:
+        yield Finding("ok", "home", f"{home}, {free / 1e9:,.0f} GB free")
+    if not (path := home / "sessions.db").exists():
+        return
+    try:
+        with SqliteStore(path) as store:
+            yield Finding("ok", "store", f"{len(store.sessions()):,} sessions")
+    except TadkaError as error:
+        yield Finding("problem", "store", str(error))
+    if stat.S_IMODE(path.stat().st_mode) & 0o077:
+        yield Finding("problem", "store", f"Others can read {path}. Run `chmod 600` on it.")
+
+
+def _programs(cwd: Path, env: Env) -> Iterator[Finding]:
+    if bash := shutil.which("bash", path=f"{env.get('PATH', '')}{os.pathsep}{os.defpath}"):
+        yield Finding("ok", "bash", bash)
+    else:
+        yield Finding("problem", "bash", "Commands need it. Install it, or add it to PATH.")
+    try:
+        yield Finding("ok", "ripgrep", locate(cwd, env))
+    except ToolError:
+        yield Finding("problem", "ripgrep", "Searches need it. Install `rg`, or reinstall Tadka.")
+    with closing(sqlite3.connect(":memory:")) as db:
+        if db.execute("SELECT sqlite_compileoption_used('ENABLE_FTS5')").fetchone()[0]:
+            yield Finding("ok", "sqlite", sqlite3.sqlite_version)
+        else:
+            yield Finding("problem", "sqlite", "It lacks FTS5. Install Tadka with another Python.")
+
+
+def _servers(servers: Survey) -> Iterator[Finding]:
+    for name, found in servers.items():
+        if name == LOCAL:
+            yield Finding("ok", name, "the embedded model is installed")
+        elif isinstance(found, list):
+            count = f"{len(found)} model{'s' * (len(found) != 1)}"
+            hint = ". Get one with `ollama pull NAME`" * (name == "ollama" and not found)
+            yield Finding("ok" if found else "note", name, f"it answers, and lists {count}{hint}")
+        elif isinstance(found, ProviderError) and not isinstance(
+            found, AuthenticationError | Unreachable
+        ):
+            yield Finding("note", name, f"It lists no models, so the key is unchecked. {found}")
+        else:
+            yield Finding("problem", name, str(found))
+
+
+async def _model(settings: Settings, env: Env, servers: Survey) -> Finding:
+    try:
+        choice = await choose_model(env, (None, None), settings.named, settings.roster)
+    except TadkaError as error:
+        return Finding("problem", "model", str(error))
+    provider, listed = choice.provider.name, servers.get(choice.provider.name)
+    name = f"{provider}:{choice.model}"
+    if provider != LOCAL and isinstance(listed, list) and listed:
+        ids = [each.id for each in listed]
+        takes_any_name = len(ids) == 1 and provider != "ollama"
+        if not (takes_any_name or among_ids(ids, choice.model)):
+            fix = f"Set `model` in settings.json, or TADKA_MODEL, to one such as {ids[0]}."
+            return Finding("problem", "model", f"{name} is not on its server's list. {fix}")
+    info = await describe(choice.model, provider, env, settings.roster)
+    if info.prices is None:
+        fix = "For costs, give it `prices` under `models` in settings.json."
+        return Finding("note", "model", f"{name}: {about(info)}. {fix}")
+    return Finding("ok", "model", f"{name}: {about(info)}")

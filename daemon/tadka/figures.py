@@ -1,0 +1,54 @@
+"""Usage, prices and models in words."""
+
+from collections import defaultdict
+
+from tadka.kernel.state import State
+from tadka_protocol.events import MessageAdded, Sized
+from tadka_protocol.messages import Usage
+from tadka_protocol.models import ModelInfo
+
+
+def about(model: ModelInfo) -> str:
+    window = f"{model.context_window:,} tokens" if model.context_window else "window unknown"
+    price = "price unknown"
+    if prices := model.prices:
+        paid = f"${prices.input:g} in and ${prices.output:g} out per million"
+        price = paid if prices.input or prices.output else "free"
+    return f"{window}, {price}" + ", tool calls as text" * (model.tool_calls == "text")
+
+
+def spent(usage: Usage) -> str:
+    cached = {"read from cache": usage.cache_read_tokens, "written to it": usage.cache_write_tokens}
+    detail = ", ".join(f"{count:,} {what}" for what, count in cached.items() if count)
+    parts = [
+        f"{usage.requests:,} request{'s' * (usage.requests != 1)}",
+        f"{usage.input_tokens:,} tokens in" + f" ({detail})" * bool(detail),
+        f"{usage.output_tokens:,} out"
+        + f" ({usage.reasoning_tokens:,} reasoning)" * bool(usage.reasoning_tokens),
+        "cost unknown" if usage.cost is None else f"${usage.cost:.4f}" if usage.cost else "free",
+    ]
+    return ", ".join(parts)
+
+
+def stats(state: State, model: ModelInfo) -> str:
+    by_model: defaultdict[str, Usage] = defaultdict(Usage)
+    last = None
+    for event in state.history:
+        if isinstance(event, MessageAdded) and (last_usage := event.message.usage):
+            by_model[event.message.model or ""] += (last := last_usage)
+        elif isinstance(event, Sized) and event.usage:
+            by_model[f"{event.model}, sizing"] += event.usage
+    rows = {"Model": f"{model.provider}:{model.id}: {about(model)}"}
+    rows["Effort"] = state.config.effort or "default"
+    if last:
+        used = last.input_tokens + last.output_tokens
+        share = f", {used / model.context_window:.0%} of the window" if model.context_window else ""
+        rows["Context"] = f"{used:,} tokens{share}"
+        rows["Last turn"] = spent(last)
+    runs = [run.usage for run in [*state.results.values(), state.run] if run and run.usage.requests]
+    if runs:
+        rows |= {"Last run": spent(runs[-1]), "Session": spent(state.usage)}
+    lines = [f"{name:11}{value}" for name, value in rows.items()]
+    if len(by_model) > 1:
+        lines += [f"  {name}: {spent(usage)}" for name, usage in by_model.items()]
+    return "\n".join(lines)

@@ -1,0 +1,61 @@
+"""Says what went wrong between here and a server, and whether another attempt may help."""
+
+import os
+import ssl
+
+from tadka.kernel.errors import ProviderError, Unreachable
+from tadka.providers.retries import Patience, Transient
+from tadka.providers.service import Service
+
+
+def broke_off(service: Service, why: str) -> Transient:
+    reason = f"The reply of {service.name} at {service.place} broke off: {why}."
+    return Transient(Unreachable, reason, "Check the connection and the server, and try again.")
+
+
+def garbled(service: Service, why: Exception | str) -> Transient:
+    words = service.redact(str(why)).partition("\n")[0]
+    reason = f"The reply of {service.name} cannot be read: {words}."
+    fix = f"Check that {service.url_setting} names a server that speaks this wire."
+    return Transient(ProviderError, reason, fix, retries=1)
+
+
+def lost(service: Service, patience: Patience, error: Exception) -> Transient:
+    import httpx
+
+    where = f"{service.name} at {service.place}"
+    fix = f"Check the network, that the server is running, and {service.url_setting}."
+    if isinstance(error, TimeoutError):
+        reason = f"No more of the reply came from {where} in {patience.idle:g} seconds."
+        return Transient(Unreachable, reason, fix, retries=1)
+    if isinstance(error, httpx.ConnectTimeout):
+        reason = f"Cannot reach {where}: no answer in {patience.connect:g} seconds."
+        return Transient(Unreachable, reason, fix, retries=1)
+    cause = _root_cause(error)
+    words = service.redact(_describe(cause)).rstrip(".")
+    if isinstance(cause, ssl.SSLCertVerificationError):
+        reason = f"The certificate of {where} is not trusted: {cause.verify_message}."
+        fix = "If a private authority signed it, set SSL_CERT_FILE to that authority's."
+        return Transient(Unreachable, reason, fix, retries=0)
+    if not isinstance(error, httpx.ConnectError | httpx.ProxyError):
+        return broke_off(service, words)
+    if (service.network.https_proxy or service.network.http_proxy) and not service.is_nearby:
+        fix += " A proxy is set: check HTTPS_PROXY, HTTP_PROXY and NO_PROXY too."
+    return Transient(Unreachable, f"Cannot reach {where}: {words}.", fix, retries=2)
+
+
+def _root_cause(error: BaseException) -> BaseException:
+    """The system's own error, which httpx wraps in several with less to say."""
+    link: BaseException | None = error
+    while link:
+        if isinstance(link, OSError) and link.errno:
+            return link
+        group = link.exceptions if isinstance(link, BaseExceptionGroup) else ()
+        link = group[0] if group else link.__cause__ or link.__context__
+    return error
+
+
+def _describe(error: BaseException) -> str:
+    if isinstance(error, ConnectionError) and error.errno:
+        return os.strerror(error.errno).lower()
+    return getattr(error, "strerror", None) or str(error) or "the connection was closed"

@@ -1,0 +1,82 @@
+"""List prices and windows, from the data that ships in genai-prices. It never uses the network."""
+
+import asyncio
+import re
+import threading
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple
+from urllib.parse import urlsplit
+
+from tadka.providers.families import is_openais
+from tadka_protocol.messages import Usage
+from tadka_protocol.models import ModelFacts, Prices
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelInfo, Provider
+
+_loading = threading.Lock()
+_loaded = threading.Event()
+
+
+class Entry(NamedTuple):
+    provider: "Provider"
+    model: "ModelInfo"
+
+    def cost(self, usage: Usage) -> float | None:
+        """Long prompts cost more with some models, which `facts` leaves out."""
+        import genai_prices
+
+        counted = genai_prices.Usage(
+            input_tokens=usage.input_tokens,
+            output_tokens=usage.output_tokens,
+            cache_read_tokens=usage.cache_read_tokens,
+            cache_write_tokens=usage.cache_write_tokens,
+        )
+        try:
+            total = self.model.calc_price(counted, self.provider).total_price
+        except ValueError:  # The server's counts contradict each other.
+            return None
+        return float(total) if total or self.facts().prices else None
+
+    def facts(self) -> ModelFacts:
+        listed = self.model.get_prices(datetime.now(UTC))
+        found: dict[str, Any] = {
+            name: float(getattr(price, "base", price))
+            for name in Prices.model_fields
+            if (price := getattr(listed, f"{name}_mtok")) is not None
+        }
+        prices = Prices(**found) if found.keys() >= {"input", "output"} else None
+        return ModelFacts(context_window=self.model.context_window, prices=prices)
+
+
+async def find(url: str, model: str) -> Entry | None:
+    """A model of a known service; or behind any gateway, one of Anthropic's or OpenAI's."""
+    vendor = "anthropic" if re.match("claude-", model) else "openai" if is_openais(model) else None
+    if not vendor and urlsplit(url).scheme != "https":
+        return None
+    if not _loaded.is_set():
+        await asyncio.to_thread(_load)
+    return _find(url, model, vendor)
+
+
+def _load() -> None:
+    with _loading:
+        from genai_prices.data_snapshot import get_snapshot
+
+        get_snapshot()
+        _loaded.set()
+
+
+@lru_cache(maxsize=1024)
+def _find(url: str, model: str, vendor: str | None) -> Entry | None:
+    from genai_prices.data_snapshot import get_snapshot
+
+    snapshot = get_snapshot()
+    service = next((p for p in snapshot.providers if re.match(p.api_pattern, url)), None)
+    if not (service or vendor):
+        return None
+    try:
+        return Entry(*snapshot.find_provider_model(model, service, vendor, None))
+    except LookupError:
+        return None

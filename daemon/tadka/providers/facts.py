@@ -1,0 +1,45 @@
+"""What a request is shaped by: the facts of its model, gathered from several sources."""
+
+from typing import Literal, Self
+
+from tadka_protocol.messages import Usage
+from tadka_protocol.models import EFFORTS, Effort, ModelFacts, Prices
+
+Feature = Literal["tools", "effort", "thinking with tools", "summaries", "caching", "usage"]
+"""The parts of a request that it can do without."""
+
+FREE = Prices(input=0, output=0)
+
+
+class Facts(ModelFacts):
+    output_limit: int | None = None
+    """A limit that the user set. `max_output_tokens` may only say what the model can do."""
+    thinking_types: list[str] | None = None
+    """What Anthropic's `thinking.type` may be."""
+    refused: frozenset[Feature] = frozenset()
+
+    def under(self, stronger: ModelFacts) -> Self:
+        known = {name: value for name, value in stronger if value not in (None, frozenset())}
+        return self.model_copy(update=known)
+
+    def without(self, *features: Feature) -> Self:
+        return self.model_copy(update={"refused": self.refused.union(features)})
+
+    def effort(self, wanted: str | None) -> Effort | None:
+        """The model's own level that is nearest. Wanting some thought never turns it off."""
+        if wanted not in EFFORTS or "effort" in self.refused:
+            return None
+        levels = [level for level in self.efforts or () if level != "none" or wanted == "none"]
+        place = EFFORTS.index(wanted)
+        return min(levels, key=lambda level: abs(EFFORTS.index(level) - place), default=None)
+
+
+def cost(usage: Usage, prices: Prices) -> float:
+    read, written = usage.cache_read_tokens, usage.cache_write_tokens
+    parts = [
+        (max(0, usage.input_tokens - read - written), prices.input),
+        (read, prices.input if prices.cache_read is None else prices.cache_read),
+        (written, prices.input if prices.cache_write is None else prices.cache_write),
+        (usage.output_tokens, prices.output),
+    ]
+    return sum(tokens * price for tokens, price in parts) / 1e6

@@ -1,0 +1,70 @@
+"""What a model's id alone tells, for servers that tell nothing. The first row that matches holds.
+
+The rows follow Anthropic's API notes and the model profiles of pydantic-ai 2.82.
+"""
+
+import re
+
+from tadka.providers.facts import Facts
+from tadka_protocol.models import Effort
+
+OPENAI_IDS = r"gpt-(?!oss)|chatgpt-|codex-|ft:|o\d+(-|$)"
+
+_USUAL: list[Effort] = ["low", "medium", "high"]
+_TO_XHIGH: list[Effort] = [*_USUAL, "xhigh"]
+_TO_MAX: list[Effort] = [*_TO_XHIGH, "max"]
+_BUDGETS: list[Effort] = ["minimal", *_TO_MAX]
+
+_OPENAI: dict[str, list[Effort]] = {
+    r"gpt-[34]|chatgpt-|ft:|gpt-5-chat|o1-mini": [],
+    r"gpt-5\.\d+-chat": ["medium"],
+    r"gpt-5-pro": ["high"],
+    r"gpt-5\.\d+-pro": ["medium", "high", "xhigh"],
+    r"gpt-5(\.1)?-codex|codex-|o\d": _USUAL,
+    r"gpt-5(-|$)": ["minimal", *_USUAL],
+    r"gpt-5\.1(-|$)": ["none", *_USUAL],
+    r"gpt-5\.[2-5](-|$)": ["none", *_TO_XHIGH],
+    r"gpt-5\.6|gpt-6-sol|gpt-6-luna|gpt-6\.1-terra": ["none", *_TO_MAX],
+    r"gpt-": _TO_MAX,
+}
+
+# The output limit, the types of thinking, and the efforts.
+_CLAUDE: dict[str, tuple[int, list[str], list[Effort]]] = {
+    r"3-7": (64_000, ["enabled"], ["none", *_BUDGETS]),
+    r"3-5": (8_192, [], []),
+    r"3-": (4_096, [], []),
+    r"\w+-4-6\b": (128_000, ["adaptive"], ["none", *_USUAL, "max"]),
+    r"\w+-4-[7-9]\b": (128_000, ["adaptive"], ["none", *_TO_MAX]),
+    r"opus-4(?!-5\b)": (32_000, ["enabled"], ["none", *_BUDGETS]),
+    r"\w+-4": (64_000, ["enabled"], ["none", *_BUDGETS]),
+    r"sonnet-5-5\b": (128_000, ["adaptive", "between_tools"], ["none", *_TO_MAX]),
+    r"haiku-5|(sonnet|opus)-5(?!-\d\b)": (128_000, ["adaptive", "disabled"], ["none", *_TO_MAX]),
+    r"": (128_000, ["adaptive"], _TO_MAX),
+}
+
+
+def is_openais(model: str) -> bool:
+    return re.match(OPENAI_IDS, _bare(model)) is not None
+
+
+def on_openai_wires(model: str) -> Facts:
+    """A stranger is offered the levels that most servers take, until it refuses them."""
+    if not is_openais(model):
+        return Facts(efforts=["none", *_USUAL])
+    return Facts(efforts=next(of for ids, of in _OPENAI.items() if re.match(ids, _bare(model))))
+
+
+def on_anthropic_wire(model: str) -> Facts:
+    _, claude, version = model.replace(".", "-").partition("claude-")
+    if not claude:
+        return Facts(thinking_types=["enabled"], efforts=["none", *_BUDGETS])
+    limit, types, efforts = next(of for ids, of in _CLAUDE.items() if re.match(ids, version))
+    return Facts(max_output_tokens=limit, thinking_types=types, efforts=efforts)
+
+
+def claude_thinks_unasked(model: str) -> bool:
+    return re.search(r"claude-[a-z]+-([5-9]|\d\d)\b", model) is not None
+
+
+def _bare(model: str) -> str:
+    return model.removeprefix("openai/")

@@ -1,0 +1,57 @@
+"""Some servers leave a model's reasoning in its text, between `<think>` tags at the start."""
+
+from typing import Literal
+
+from tadka.kernel.provider import Stream
+from tadka.providers.relay import Relay
+from tadka_protocol.messages import Message, Text, Thinking
+
+_OPEN, _CLOSE = "<think>", "</think>"
+_LONGEST_INDENT = 16
+
+
+class InlineThinking(Relay):
+    """Turns it into thinking, in the stream and in the finished message, for one attempt."""
+
+    def __init__(self, stream: Stream) -> None:
+        super().__init__(stream)
+        self._place: Literal["start", "inside", "after", "text"] = "start"
+        self._held = ""
+
+    def text(self, text: str) -> None:
+        if self._place == "text":
+            self.stream.text(text)
+            return
+        text, self._held = self._held + text, ""
+        if self._place == "start":
+            start = _unindented(text)
+            if _OPEN.startswith(start):
+                self._held = text
+                return
+            self._place = "inside" if start.startswith(_OPEN) else "text"
+            text = start.removeprefix(_OPEN) if self._place == "inside" else text
+        if self._place == "inside":
+            thought, closed, text = text.partition(_CLOSE)
+            if closed:
+                self._place = "after"
+            elif (at := thought.rfind("<")) >= 0 and _CLOSE.startswith(thought[at:]):
+                thought, self._held = thought[:at], thought[at:]
+            self.stream.thinking(thought)
+        if self._place == "after" and (text := text.lstrip()):
+            self._place = "text"
+        if text:
+            self.stream.text(text)
+
+    def finish(self, reply: Message) -> Message:
+        if self._held:
+            (self.stream.text if self._place == "start" else self.stream.thinking)(self._held)
+        at, first = next(((n, b) for n, b in enumerate(reply.content) if b.type == "text"), (0, 0))
+        if isinstance(first, Text) and (start := _unindented(first.text)).startswith(_OPEN):
+            thought, _, rest = start.removeprefix(_OPEN).partition(_CLOSE)
+            first.text = rest.lstrip()
+            reply.content[at : at + 1] = [Thinking(text=thought), *[first] * bool(first.text)]
+        return reply
+
+
+def _unindented(text: str) -> str:
+    return text[:_LONGEST_INDENT].lstrip() + text[_LONGEST_INDENT:]

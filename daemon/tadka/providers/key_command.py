@@ -1,0 +1,93 @@
+"""A key that a command prints, for a client that was started without the shell's variables."""
+
+import asyncio
+import os
+import signal
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from subprocess import DEVNULL
+from tempfile import TemporaryFile
+
+from tadka.kernel.errors import AuthenticationError, ConfigError
+from tadka.kernel.provider import Request, Stream
+from tadka.providers.memory import Memory
+from tadka.providers.wire import Wire
+from tadka_protocol.messages import Message
+from tadka_protocol.models import ModelInfo
+
+TIMEOUT_SECONDS = 60
+"""Long enough to unlock a password manager."""
+KEPT_SECONDS = 3600
+
+_keys: Memory[str] = Memory()
+_running: dict[object, asyncio.Task[str]] = {}
+
+
+class KeyedByCommand:
+    """The provider that `connect` makes of the key. A key that is refused is fetched afresh."""
+
+    def __init__(
+        self, name: str, command: str, env: Mapping[str, str], connect: Callable[[str], Wire]
+    ) -> None:
+        self.name = name
+        self._command, self._env, self._connect = command, env, connect
+
+    async def complete(self, request: Request, stream: Stream) -> Message:
+        if old := _keys.get(self._command):
+            try:
+                return await self._connect(old).complete(request, stream)
+            except AuthenticationError:
+                _keys.forget(self._command)
+        return await (await self._wire()).complete(request, stream)
+
+    async def describe(self, model: str) -> ModelInfo:
+        return await (await self._wire()).describe(model)
+
+    async def models(self) -> list[ModelInfo]:
+        return await (await self._wire()).models()
+
+    async def _wire(self) -> Wire:
+        if key := _keys.get(self._command):
+            return self._connect(key)
+        # Sessions that start together share one run, so that a vault asks for its password once.
+        shared = asyncio.get_running_loop(), self._command
+        if shared not in _running:
+            _running[shared] = asyncio.create_task(self._run())
+            _running[shared].add_done_callback(lambda _: _running.pop(shared))
+        return self._connect(await asyncio.shield(_running[shared]))
+
+    async def _run(self) -> str:
+        # Files, not pipes: an agent that the command leaves running would keep a pipe open.
+        with TemporaryFile() as printed, TemporaryFile() as errors:
+            process = await asyncio.create_subprocess_shell(
+                self._command,
+                stdin=DEVNULL,
+                stdout=printed,
+                stderr=errors,
+                env=self._env,
+                cwd="/",
+                start_new_session=True,
+            )
+            try:
+                status = await asyncio.wait_for(process.wait(), TIMEOUT_SECONDS)
+            except TimeoutError:
+                raise self._failure(f"did not end in {TIMEOUT_SECONDS} s") from None
+            finally:
+                if process.returncode is None:
+                    with suppress(ProcessLookupError):
+                        os.killpg(process.pid, signal.SIGKILL)
+                    await process.wait()
+            key, said = (os.pread(file.fileno(), 16_384, 0) for file in (printed, errors))
+        if status or not key.strip():
+            words = " ".join(said.decode(errors="replace").split())[:300]
+            problem = f"exited with {status}" if status else "printed no key"
+            raise self._failure(f"{problem} ({words})" if words else problem)
+        # `pass` and its kin print the secret on the first line, and notes after it.
+        first_line = key.strip().splitlines()[0].decode(errors="replace")
+        return _keys.keep(self._command, first_line, KEPT_SECONDS)
+
+    def _failure(self, problem: str) -> ConfigError:
+        return ConfigError(
+            f"The keyCommand of the provider {self.name} {problem}. "
+            "Make it print the key without a terminal, or fix it in settings.json."
+        )

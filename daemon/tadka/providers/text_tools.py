@@ -1,0 +1,98 @@
+"""Tool calls as text, in the ReAct format, for a model that has no native ones."""
+
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from dataclasses import replace
+
+from pydantic_core import to_json
+
+from tadka.kernel.provider import Provider, Request, Stream
+from tadka.providers.history import output
+from tadka.providers.react import Rambling, ReactReader
+from tadka.providers.signatures import parameters, signature
+from tadka_protocol.messages import Block, Message, Text, Thinking, ToolCall, ToolResult, ToolSpec
+
+Complete = Callable[[Request, Stream], Awaitable[Message]]
+
+_INSTRUCTIONS = """\
+You have these tools:
+{tools}
+
+To use a tool, reply with these two lines and then stop:
+Action: one of {names}
+Action Input: its arguments as one JSON object, such as {example}
+
+The result comes in the next message, which starts with "Observation:". Never write an \
+observation yourself. When you need no more tools, reply:
+Final Answer: what you have to say to the user"""
+
+
+class TextTools:
+    """Wraps any provider. Its replies hold ordinary `ToolCall` blocks."""
+
+    def __init__(self, provider: Provider) -> None:
+        self._provider = provider
+
+    @property
+    def name(self) -> str:
+        return self._provider.name
+
+    async def complete(self, request: Request, stream: Stream) -> Message:
+        return await with_text_tools(self._provider.complete, request, stream)
+
+
+async def with_text_tools(complete: Complete, request: Request, stream: Stream) -> Message:
+    if not request.tools and not any(message.calls for message in request.messages):
+        return await complete(request, stream)
+    plain = replace(
+        request,
+        system=_system(request.system, request.tools),
+        messages=[_as_text(message) for message in request.messages],
+        tools=(),
+    )
+    reader = ReactReader(stream, request.tools)
+    try:
+        reply = await complete(plain, reader)
+    except Rambling:
+        return Message(role="assistant", content=reader.finish(cut=False), stop_reason="toolUse")
+    reader.catch_up(reply.text)
+    blocks = reader.finish(cut=reply.stop_reason == "length")
+    stop = reply.stop_reason
+    if stop == "refusal":
+        blocks = [block for block in blocks if not isinstance(block, ToolCall)]
+    elif any(isinstance(block, ToolCall) for block in blocks):
+        stop = "toolUse"
+    own = [block for block in reply.content if not isinstance(block, Text)]
+    return reply.model_copy(update={"content": [*own, *blocks], "stop_reason": stop})
+
+
+def _system(instructions: str, tools: Sequence[ToolSpec]) -> str:
+    listed = "\n".join(map(signature, tools)) or "(none)"
+    names = ", ".join(tool.name for tool in tools)
+    first = next((name for tool in tools for name in parameters(tool)), "name")
+    how = _INSTRUCTIONS.format(tools=listed, names=names, example=f'{{"{first}": "..."}}')
+    return f"{instructions}\n\n{how}".lstrip()
+
+
+def _as_text(message: Message) -> Message:
+    """What is written for a message never depends on later ones, so caches stay warm."""
+    if message.role == "tool":
+        return Message(role="user", content=list(_observations(message)))
+    if message.role != "assistant":
+        return message
+    lines = [message.text.strip()] if message.text.strip() else []
+    if lines and not message.calls:
+        lines = [f"Final Answer: {lines[0]}"]
+    for call in message.calls:
+        written = (call.opaque or {}).get("written") or to_json(call.args).decode()
+        lines.append(f"Action: {call.name}\nAction Input: {written}")
+    thinking = [block for block in message.content if isinstance(block, Thinking)]
+    return message.model_copy(update={"content": [*thinking, Text(text="\n".join(lines))]})
+
+
+def _observations(message: Message) -> Iterator[Block]:
+    for result in message.content:
+        if isinstance(result, ToolResult):
+            parts = output(result)
+            text = "\n".join(part.text for part in parts if isinstance(part, Text))
+            yield Text(text=f"Observation: {'Error: ' * result.is_error}{text}")
+            yield from (part for part in parts if not isinstance(part, Text))

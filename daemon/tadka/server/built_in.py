@@ -1,0 +1,159 @@
+"""The slash commands that are built in."""
+
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from tadka.figures import about, stats
+from tadka.kernel.errors import NotFound, UsageError
+from tadka.kernel.session import Env
+from tadka.policy import MODES
+from tadka.server import sessions
+from tadka.server.hub import Hub
+from tadka.server.live import LiveSession
+from tadka.survey import describe, survey
+from tadka_protocol.events import MessageAdded, RunStarted
+from tadka_protocol.methods import (
+    CommandInfo,
+    CommandParams,
+    CommandResult,
+    ConfigureParams,
+)
+from tadka_protocol.models import EFFORTS
+
+_MOST_MODELS = 40
+
+
+@dataclass(frozen=True)
+class Call:
+    hub: Hub
+    live: LiveSession
+    env: Env
+    params: CommandParams
+
+    @property
+    def arguments(self) -> str:
+        return self.params.arguments.strip()
+
+    async def configure(self, **changes: str) -> None:
+        params = {"session_id": self.params.session_id, **changes}
+        await sessions.configure(self.live, ConfigureParams.model_validate(params), self.env)
+
+    def number(self, most: int, things: str) -> int:
+        if not re.fullmatch(r"[0-9]{1,9}", self.arguments) or int(self.arguments) > most:
+            raise UsageError(f"/{self.params.name} takes a number up to {most}: {things}.")
+        return int(self.arguments)
+
+
+_Command = Callable[[Call], Awaitable[CommandResult]]
+BUILT_IN: dict[str, tuple[CommandInfo, _Command]] = {}
+
+
+def command(usage: str) -> Callable[[_Command], _Command]:
+    def register(handler: _Command) -> _Command:
+        name = usage[1:].split()[0]
+        info = CommandInfo(name=name, usage=usage, description=handler.__doc__ or "")
+        BUILT_IN[name] = info, handler
+        return handler
+
+    return register
+
+
+@command("/fork [N]")
+async def _fork(call: Call) -> CommandResult:
+    """Go on in a copy of this session, with its first N prompts or all of them."""
+    at = None
+    if call.arguments:
+        state = call.live.state
+        starts = {e.prompt_id: e.seq for e in state.history if isinstance(e, RunStarted)}
+        cuts = [
+            (starts.get(event.prompt_id) or event.seq or 1) - 1
+            for event in state.history
+            if isinstance(event, MessageAdded) and event.prompt_id and event.message.role == "user"
+        ]
+        at = [*cuts, None][call.number(len(cuts), "how many prompts to keep")]
+    session_id = await sessions.copy(call.hub, call.live, at, call.env)
+    return CommandResult(text=f"Forked as {session_id}", session_id=session_id)
+
+
+@command("/title [TEXT]")
+async def _title(call: Call) -> CommandResult:
+    """Show or change this session's title."""
+    if call.arguments:
+        await call.configure(title=" ".join(call.arguments.split())[:200])
+    return CommandResult(text=call.live.state.config.title or "This session has no title yet.")
+
+
+@command(f"/mode [{'|'.join(MODES)}]")
+async def _mode(call: Call) -> CommandResult:
+    """Show or change what passes without a question."""
+    if call.arguments:
+        await call.configure(mode=call.arguments)
+    return CommandResult(text=call.live.details().mode)
+
+
+@command("/queue")
+async def _queue(call: Call) -> CommandResult:
+    """List the prompts that wait."""
+    lines = [
+        f"{n}. {'(steer) ' * (prompt.delivery == 'steer')}{' '.join(prompt.text[:200].split())}"
+        for n, prompt in enumerate(call.live.state.queue.values(), 1)
+    ]
+    return CommandResult(text="\n".join(lines) or "No prompt is waiting.")
+
+
+@command("/withdraw [N]")
+async def _withdraw(call: Call) -> CommandResult:
+    """Take back the Nth prompt that waits, or the last."""
+    if not (queue := list(call.live.state.queue.items())):
+        raise NotFound("No prompt is waiting.")
+    number = call.number(len(queue), "its place in /queue") if call.arguments else len(queue)
+    if not number:
+        raise UsageError("/queue counts from 1.")
+    prompt_id, prompt = queue[number - 1]
+    call.live.session.withdraw(prompt_id)
+    return CommandResult(text=f"Withdrawn: {prompt.text}")
+
+
+@command("/cancel")
+async def _cancel(call: Call) -> CommandResult:
+    """End the run that is open."""
+    cancelled = await call.live.session.cancel(env=call.env)
+    return CommandResult(text="Cancelled." if cancelled else "No run is open.")
+
+
+@command("/model [NAME]")
+async def _model(call: Call) -> CommandResult:
+    """List the models, or change to one from the next run on."""
+    if call.arguments:
+        await call.configure(model=call.arguments)
+    config, roster = call.live.state.config, call.live.settings.roster
+    current = await describe(config.model or "", config.provider or "", call.env, roster)
+    lines = [f"* {current.provider}:{current.id}  {about(current)}"]
+    for name, found in ({} if call.arguments else await survey(call.env, roster)).items():
+        if not isinstance(found, list):
+            lines.append(f"  {name}: {found}")
+            continue
+        others = [each for each in found if (name, each.id) != (current.provider, current.id)]
+        lines += [f"  {name}:{each.id}  {about(each)}" for each in others[:_MOST_MODELS]]
+        if more := len(others[_MOST_MODELS:]):
+            lines.append(f"  {name} has {more} more, which `tadka rpc model/list` shows.")
+    return CommandResult(text="\n".join(lines))
+
+
+@command("/effort [LEVEL]")
+async def _effort(call: Call) -> CommandResult:
+    """Show or change how hard the model thinks: none to max, auto or default."""
+    if call.arguments not in ("", *(levels := [*EFFORTS, "auto", "default"])):
+        raise UsageError(f"/effort takes one of: {', '.join(levels)}.")
+    if call.arguments:
+        await call.configure(effort=call.arguments)
+    return CommandResult(text=call.live.state.config.effort or "default")
+
+
+@command("/stats")
+async def _stats(call: Call) -> CommandResult:
+    """Show the tokens and cost so far, and how full the window is."""
+    config, roster = call.live.state.config, call.live.settings.roster
+    model = await describe(config.model or "", config.provider or "", call.env, roster)
+    return CommandResult(text=stats(call.live.state, model))

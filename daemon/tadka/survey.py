@@ -1,0 +1,40 @@
+"""Asking the providers which models they have."""
+
+import asyncio
+
+from tadka.kernel.errors import TadkaError, Unreachable
+from tadka.kernel.provider import Catalogue
+from tadka.providers.choice import exactly, in_use
+from tadka.providers.local import available
+from tadka.providers.roster import LOCAL, Env, Roster
+from tadka_protocol.models import ModelInfo
+
+Survey = dict[str, list[ModelInfo] | TadkaError]
+
+
+async def survey(env: Env, roster: Roster, only: str | None = None) -> Survey:
+    """Each provider's models, or why it gave none. An Ollama that nobody set up may be absent."""
+
+    async def ask(name: str) -> list[ModelInfo] | TadkaError:
+        try:
+            provider = exactly("", name, env, roster).provider
+            return await provider.models() if isinstance(provider, Catalogue) else []
+        except TadkaError as error:
+            return error
+
+    names = [only] if only else [*in_use(env, roster), *[LOCAL] * available()]
+    found = dict(zip(names, await asyncio.gather(*map(ask, names)), strict=True))
+    expected = only or "ollama" in roster.providers or env.get("OLLAMA_HOST")
+    if not expected and isinstance(found["ollama"], Unreachable):
+        del found["ollama"]
+    return found
+
+
+async def describe(model: str, provider: str, env: Env, roster: Roster) -> ModelInfo:
+    """What can be found out, which is only the names if the provider can't be used."""
+    try:
+        if isinstance(found := exactly(model, provider, env, roster).provider, Catalogue):
+            return await found.describe(model)
+    except TadkaError:
+        pass  # A run will say what is wrong, and showing figures must not.
+    return ModelInfo(provider=provider, id=model)
