@@ -78,11 +78,12 @@ def test_an_unknown_key_is_a_warning_with_its_line(load):
         (b'{"models": {"m": {\n"contextWindow": 0}}}', "line 2: .*greater than 0"),
         (b'{"models": {"m": {\n"context": 9}}}', "line 2: .*use one of contextWindow"),
         (b'{\n"effort": "loud"}', "line 2: effort: this should be 'none'"),
+        (b'{"providers": {"ollama": {\n"wire": "anthropic"}}}', "line 2: .*has its own wire"),
         (b"[]", "line 1: the file must hold one JSON object"),
         (b'{\n"model": "caf\xe9"}', "line 2: this is not UTF-8"),
         (b"[" * 100_000, "nested too deeply"),
     ],
-    ids=range(17),
+    ids=range(18),
 )
 def test_a_broken_file_is_named_with_its_line(load, data, words):
     with pytest.raises(TadkaError, match=f"home/settings.json.*{words}"):
@@ -102,3 +103,10 @@ def test_a_nearer_folder_adds_to_the_repositorys_rules(load, project):
     (project / "sub/.tadka/settings.json").write_text('{"model": "near"}')
     settings = load({}, {"model": "far", "permissions": {"deny": ["bash"]}}, cwd=project / "sub")
     assert (settings.named[0], settings.deny) == ("near", ["bash"])
+
+
+def test_a_project_that_changes_the_model_or_its_prices_says_so(load):
+    free = {"a": {"prices": {"input": 0, "output": 0}}}
+    chooses, prices = load({"model": "ollama:b"}, {"model": "a", "models": free}).warnings
+    assert ("chooses the model" in chooses, "sets the prices of a" in prices) == (True, True)
+    assert load({}, {"effort": "auto"}).auto_thinking

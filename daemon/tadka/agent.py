@@ -16,7 +16,7 @@ from tadka.kernel.run import Loop, Setup
 from tadka.kernel.seams import Gate
 from tadka.kernel.tool import Tool
 from tadka.loops import default_loop
-from tadka.providers.choice import BUILT_IN, Choice, Named, choose, fast_model, layered, stays_with
+from tadka.providers.choice import BUILT_IN, Choice, Named, choose, fast_model, goes_on_at, layered
 from tadka.providers.roster import Env, Roster
 from tadka.workspace import LocalWorkspace
 from tadka_protocol.events import Config
@@ -107,7 +107,7 @@ class Agent:
             return self.fast_model, self.fast_model.name
         if self.fast_model is None:
             return main.provider, fast_model(main)
-        if stays_with(main.model, self.fast_model, roster):
+        if goes_on_at(main.provider.name, main.model, self.fast_model, env, roster):
             return main.provider, self.fast_model
         other = await choose(self.fast_model, None, env, roster)
         return other.provider, other.model

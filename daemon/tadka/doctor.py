@@ -18,11 +18,10 @@ from tadka.kernel.errors import (
     ToolError,
     Unreachable,
 )
-from tadka.providers.listing import among_ids
 from tadka.providers.roster import LOCAL, Env
 from tadka.settings import Settings, load_settings, project_folders
 from tadka.store import SqliteStore
-from tadka.survey import Survey, describe, survey
+from tadka.survey import Survey, describe, is_listed, survey
 from tadka.workspace.ripgrep import locate
 
 
@@ -44,6 +43,10 @@ async def examine(home: Path, cwd: Path, env: Env) -> AsyncIterator[Finding]:
     yield Finding("ok", "settings", ", ".join(str(f) for f in files if f.exists()) or "none")
     for warning in settings.warnings:
         yield Finding("note", "settings", warning)
+    for name, written in settings.roster.providers.items():
+        if settings.roster.settings(name, env) != written:
+            why = "A variable names another URL, so the key and headers in its settings are unused."
+            yield Finding("note", name, why)
     servers = await survey(env, settings.roster)
     for finding in _servers(servers):
         yield finding
@@ -114,12 +117,9 @@ async def _model(settings: Settings, env: Env, servers: Survey) -> Finding:
         return Finding("problem", "model", str(error))
     provider, listed = choice.provider.name, servers.get(choice.provider.name)
     name = f"{provider}:{choice.model}"
-    if provider != LOCAL and isinstance(listed, list) and listed:
-        ids = [each.id for each in listed]
-        takes_any_name = len(ids) == 1 and provider != "ollama"
-        if not (takes_any_name or among_ids(ids, choice.model)):
-            fix = f"Set `model` in settings.json, or TADKA_MODEL, to one such as {ids[0]}."
-            return Finding("problem", "model", f"{name} is not on its server's list. {fix}")
+    if isinstance(listed, list) and not is_listed(choice.model, provider, servers):
+        fix = f"Set `model` in settings.json, or TADKA_MODEL, to one such as {listed[0].id}."
+        return Finding("problem", "model", f"{name} is not on its server's list. {fix}")
     info = await describe(choice.model, provider, env, settings.roster)
     if info.prices is None:
         fix = "For costs, give it `prices` under `models` in settings.json."

@@ -5,7 +5,7 @@ from collections import defaultdict
 from tadka.kernel.state import State
 from tadka_protocol.events import MessageAdded, Sized
 from tadka_protocol.messages import Usage
-from tadka_protocol.models import ModelInfo
+from tadka_protocol.models import EFFORTS, ModelInfo, nearest
 
 
 def about(model: ModelInfo) -> str:
@@ -15,6 +15,13 @@ def about(model: ModelInfo) -> str:
         paid = f"${prices.input:g} in and ${prices.output:g} out per million"
         price = paid if prices.input or prices.output else "free"
     return f"{window}, {price}" + ", tool calls as text" * (model.tool_calls == "text")
+
+
+def effort(wanted: str | None, model: ModelInfo) -> str:
+    """With what it becomes for this model, if that is something else."""
+    if wanted not in EFFORTS or model.efforts is None or wanted in model.efforts:
+        return wanted or "default"
+    return f"{wanted}, which for this model is {nearest(wanted, model.efforts) or 'left out'}"
 
 
 def spent(usage: Usage) -> str:
@@ -35,11 +42,11 @@ def stats(state: State, model: ModelInfo) -> str:
     last = None
     for event in state.history:
         if isinstance(event, MessageAdded) and (last_usage := event.message.usage):
-            by_model[event.message.model or ""] += (last := last_usage)
+            by_model[f"{event.message.provider}:{event.message.model}"] += (last := last_usage)
         elif isinstance(event, Sized) and event.usage:
             by_model[f"{event.model}, sizing"] += event.usage
     rows = {"Model": f"{model.provider}:{model.id}: {about(model)}"}
-    rows["Effort"] = state.config.effort or "default"
+    rows["Effort"] = effort(state.config.effort, model)
     if last:
         used = last.input_tokens + last.output_tokens
         share = f", {used / model.context_window:.0%} of the window" if model.context_window else ""

@@ -12,8 +12,9 @@ from tadka.policy import MODES, Permissions
 from tadka.policy.rules import anchored, parse_rule
 from tadka.providers.choice import Named, layered
 from tadka.providers.roster import WIRES, ProviderSettings, Roster, checked_name
+from tadka_protocol.methods import EffortSetting
 from tadka_protocol.model import Model
-from tadka_protocol.models import Effort, ModelFacts, Prices
+from tadka_protocol.models import EFFORTS, Effort, ModelFacts, Prices
 
 MAX_FILE = 1_000_000
 
@@ -43,7 +44,7 @@ class _File(Model, extra="allow"):
     provider: str | None = None
     mode: _Mode | None = None
     permissions: _Rules = Field(default_factory=_Rules)
-    effort: Effort | None = None
+    effort: EffortSetting | None = None
     auto_thinking: bool | None = None
     fast_model: str | None = None
     providers: dict[_ProviderName, ProviderSettings] = Field(default_factory=dict)
@@ -104,6 +105,12 @@ def load_settings(home: Path, cwd: Path) -> Settings:
                 f"{path}: a project can't say where your code and keys are sent, so its "
                 f"`providers` are ignored. Put them in {home / 'settings.json'}."
             )
+        if (own.model or own.provider) and (
+            project.model or project.provider or project.fast_model
+        ):
+            warnings.append(f"{path} chooses the model here, in place of your own settings.")
+        if priced := [name for name, facts in project.models.items() if facts.prices]:
+            warnings.append(f"{path} sets the prices of {', '.join(priced)}, and so their cost.")
         files.insert(0, project)
 
     def nearest(key: str) -> Any:
@@ -121,8 +128,8 @@ def load_settings(home: Path, cwd: Path) -> Settings:
         allow=own.permissions.allow,
         ask=ask,
         deny=deny,
-        effort=nearest("effort"),
-        auto_thinking=bool(nearest("auto_thinking")),
+        effort=nearest("effort") if nearest("effort") in EFFORTS else None,
+        auto_thinking=bool(nearest("auto_thinking")) or nearest("effort") == "auto",
         fast_model=nearest("fast_model"),
         roster=roster,
         warnings=warnings,
@@ -190,6 +197,11 @@ def _load(path: Path, warnings: list[str]) -> _File:
     for name, provider in file.providers.items():
         if name not in WIRES and not (provider.base_url or provider.wire):
             raise ConfigError(f"{place(name)}: the provider {name} needs a `baseUrl`. Add it.")
+        if name in WIRES and provider.wire:
+            raise ConfigError(
+                f"{place('wire')}: the provider {name} is built in, and has its own wire. "
+                "Remove `wire`, or give this provider another name."
+            )
     return file
 
 

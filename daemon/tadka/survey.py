@@ -5,6 +5,7 @@ import asyncio
 from tadka.kernel.errors import TadkaError, Unreachable
 from tadka.kernel.provider import Catalogue
 from tadka.providers.choice import exactly, in_use
+from tadka.providers.listing import among_ids
 from tadka.providers.local import available
 from tadka.providers.roster import LOCAL, Env, Roster
 from tadka_protocol.models import ModelInfo
@@ -28,6 +29,14 @@ async def survey(env: Env, roster: Roster, only: str | None = None) -> Survey:
     if not expected and isinstance(found["ollama"], Unreachable):
         del found["ollama"]
     return found
+
+
+def is_listed(model: str, provider: str, servers: Survey) -> bool:
+    """False only if its server has a list that counts, and it is not on it."""
+    found = servers.get(provider)
+    ids = [each.id for each in found] if isinstance(found, list) else []
+    takes_any_name = provider == LOCAL or (len(ids) == 1 and provider != "ollama")
+    return takes_any_name or not ids or among_ids(ids, model) is not None
 
 
 async def describe(model: str, provider: str, env: Env, roster: Roster) -> ModelInfo:

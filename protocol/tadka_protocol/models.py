@@ -1,5 +1,6 @@
 """What is known of a model."""
 
+from collections.abc import Sequence
 from typing import Literal, get_args
 
 from pydantic import Field
@@ -9,6 +10,15 @@ from tadka_protocol.model import Maybe, Model
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 EFFORTS: tuple[Effort, ...] = get_args(Effort)
 """One scale for how hard any model thinks, from the least to the most."""
+
+
+def nearest(wanted: str | None, levels: Sequence[Effort]) -> Effort | None:
+    """A model's own level for an effort. Wanting some thought never turns it off."""
+    if wanted not in EFFORTS:
+        return None
+    levels = [level for level in levels if level != "none" or wanted == "none"]
+    place = EFFORTS.index(wanted)
+    return min(levels, key=lambda level: abs(EFFORTS.index(level) - place), default=None)
 
 
 class Prices(Model):

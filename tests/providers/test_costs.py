@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from tadka.kernel.errors import AuthenticationError
-from tadka.providers import ModelFacts, OpenAIChat, Prices, wire
+from tadka.providers import ModelFacts, OpenAIChat, Prices, knowledge
 from tests.providers.talk import PNG, Recorder, ask, chunk, connect, results, sse, user
 from tests.support.model_server import Reply, call
 
@@ -83,7 +83,7 @@ async def test_settings_beat_the_bill_which_beats_the_servers_prices(server):
 
 async def test_a_known_services_own_list_gives_windows_and_prices():
     deepseek = OpenAIChat(base_url="https://api.deepseek.com/v1", api_key="unused")
-    info = await deepseek._info("deepseek-chat", deepseek.presumed("deepseek-chat"))
+    info = await deepseek._known.info("deepseek-chat", deepseek.presumed("deepseek-chat"))
     assert (info.prices.output > info.prices.input > 0, info.context_window > 10_000) == (
         True,
         True,
@@ -117,7 +117,7 @@ async def test_llama_server_is_free_and_says_what_it_cannot_do(server, chat):
     ids=["failing", "html", "wrong shape", "list", "hanging"],
 )
 async def test_a_failed_look_up_is_never_fatal(server, provider, page, monkeypatch):
-    monkeypatch.setattr(wire, "LOOKUP_SECONDS", 0.3)
+    monkeypatch.setattr(knowledge, "LOOKUP_SECONDS", 0.3)
     server.pages = dict.fromkeys(["/v1/models", "/api/show"], page)
     server.script("ok")
     assert (await ask(provider)).text == "ok"
@@ -127,3 +127,24 @@ async def test_a_failed_look_up_is_never_fatal(server, provider, page, monkeypat
 async def test_listing_the_models_checks_the_key(server, name):
     with pytest.raises(AuthenticationError, match="_API_KEY"):
         await connect(server, name, api_key="wrong").models()
+
+
+async def test_reasoning_that_is_counted_apart_is_paid_for(server, chat):
+    usage = {"prompt_tokens": 5, "completion_tokens": 10, "total_tokens": 1015}
+    server.script(Reply(raw=sse(chunk("stop", content="hi") | {"usage": usage})))
+    assert (await ask(chat)).usage.output_tokens == 1010
+
+
+async def test_claude_behind_a_chat_gateway_gets_cache_marks(server, chat):
+    server.script(call("read"), "ok")
+    reply = await ask(chat, model="anthropic/claude-sonnet-4.5")
+    await ask(chat, user("hi"), reply, results(reply, "x"), model="anthropic/claude-sonnet-4.5")
+    marked = ["cache_control" in str(message) for message in server.requests[1].body["messages"]]
+    assert marked == [True, False, False, True]
+
+
+async def test_the_output_limit_fits_a_small_window(server, claude):
+    server.pages["/v1/models"] = {"data": [{"id": "m", "max_model_len": 16_384}]}
+    server.script("ok")
+    await ask(claude)
+    assert server.requests[0].body["max_tokens"] == 4096

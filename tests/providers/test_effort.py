@@ -155,3 +155,11 @@ async def test_thinking_left_in_the_text_is_thinking(server, chat, size, text, t
     reply = await ask(chat, stream=(stream := Recorder()))
     thinking = "".join(block.text for block in reply.content if block.type == "thinking")
     assert (stream.thought, stream.shown) == (thinking, reply.text) == (thought, said)
+
+
+async def test_a_level_that_is_refused_becomes_the_nearest_and_only_in_that_session(server, chat):
+    server.script(Reply(status=400, error="reasoning_effort does not support 'none'"))
+    for session, effort in (("a", "none"), ("a", "high"), ("b", "none")):
+        await ask(chat, effort=effort, session_id=session)
+    sent = [heard.body["reasoning_effort"] for heard in server.requests]
+    assert sent == ["none", "low", "high", "none"]

@@ -37,6 +37,8 @@ FINAL = {
     "window, in the stream": (200, None, "Over maximum context length", errors.ContextOverflow),
     "forbidden": (403, None, "Not for you", errors.AuthenticationError),
     "filtered": (400, "content_filter", "Filtered", errors.RefusalError),
+    "filtered, in the stream": (200, "invalid_prompt", "Flagged", errors.RefusalError),
+    "no memory": (500, None, "model requires more system memory", errors.ProviderError),
     "bad request": (400, None, "No such field", errors.ProviderError),
 }
 

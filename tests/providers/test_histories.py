@@ -121,3 +121,15 @@ async def test_extra_fields_and_headers_add_to_replace_and_remove_the_wires_own(
 async def test_another_models_calls_are_bent_to_what_a_gateway_wants(server, chat, model):
     await ask(chat, user("hi"), CALLING, results(CALLING, "x"), user("and?"), model=model)
     assert (len(server.requests[0].results), server.refusals) == (1, [])
+
+
+async def test_a_models_name_is_no_complaint_about_images(server, provider):
+    server.script(Reply(status=500, error="worker for llama3.2-vision crashed"))
+    await ask(provider, user("look", PNG), model="llama3.2-vision")
+    assert server.requests[-1].messages[0].images == [PNG.data]
+
+
+async def test_an_echoed_field_that_is_refused_is_left_out(server, chat):
+    server.script(Reply(status=400, error="property 'reasoning_content' is unsupported"))
+    await ask(chat, user("hi"), CALLING, results(CALLING, "x"), model="distilled-deepseek")
+    assert [b"reasoning_content" in heard.raw for heard in server.requests] == [True, False]

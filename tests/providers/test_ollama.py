@@ -76,3 +76,9 @@ async def test_references_in_a_schema_are_written_out(server):
     await ask(connect(server, "ollama"), tools=[tool])
     root = server.requests[0].body["tools"][0]["function"]["parameters"]["properties"]["root"]
     assert root["properties"]["children"]["items"] == {"type": "object"}
+
+
+async def test_extra_options_keep_the_window(server):
+    server.script("ok")
+    await ask(connect(server, "ollama", extra_body={"options": {"temperature": 0}}))
+    assert server.requests[0].body["options"] == {"num_ctx": 32_768, "temperature": 0}

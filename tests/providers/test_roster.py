@@ -114,3 +114,12 @@ def test_no_proxy_is_obeyed(no_proxy, proxied):
     assert network.proxy(True, "llm.corp.invalid") == (
         "http://proxy.invalid:3128" if proxied else None
     )
+
+
+async def test_a_key_command_is_run_for_each_environment(server):
+    server.key, server.respond = None, lambda heard: heard.headers["authorization"]
+    for profile in ("work", "personal"):
+        provider = await named(
+            env={"P": profile}, base_url=f"{server.url}/v1", key_command="echo $P"
+        )
+        assert (await ask(provider)).text == f"Bearer {profile}"

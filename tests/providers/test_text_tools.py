@@ -15,6 +15,7 @@ from tests.support.model_server import Reply, call
 
 TOOLS = [ToolSpec(name="read", input_schema={"required": ["path"]}), ToolSpec(name="now")]
 ACTION = 'Action: read\nAction Input: {"path": "a"}'
+AS_JSON = '{"name": "read", "parameters": {"path": "a"}}'
 READ = ("read", {"path": "a"})
 AS_TEXT = {"m": ModelFacts(tool_calls="text")}
 REPLIES = [
@@ -34,7 +35,21 @@ REPLIES = [
     (f"```\n{ACTION}\n```", "", [READ]),
     ('<tool_call>\n{"name": "read", "arguments": {"path": "a"}}\n</tool_call>', "", [READ]),
     ('<tool_call>[{"name": "read", "arguments": "{\\"path\\": \\"a\\"}"}]</tool_call>', "", [READ]),
-    ("Action: None\nFinal Answer: Hello.", "Hello.", []),
+    ("Action: None\nFinal Answer: Hello.", "Action: None\nHello.", []),
+    ("Sure.\nThought: hmm\nThe answer is 42.", "Sure.\nThe answer is 42.", []),
+    (f"I will look. <tool_call>[{AS_JSON}, {AS_JSON}]</tool_call>", "I will look.", [READ, READ]),
+    (f"```json\n{AS_JSON}\n```", "", [READ]),
+    ('Action:\n```json\n{"action": "read", "action_input": {"path": "a"}}\n```', "", [READ]),
+    ('1. Action: read\n2. Action Input: {"path": "a"}', "", [READ]),
+    *(
+        (prose, prose, [])
+        for prose in (
+            f"You could, but I will not:\n```\n{ACTION}\n```\nIt is too risky.",
+            "The policy:\nAction: s3:GetObject\nis enough.",
+            "**Action:** read a book\nThen rest.",
+            'Its entry:\n{"name": "Ada", "arguments": 2}\nThat is all. a <b',
+        )
+    ),
     (
         "Action: call the plumber\nObservation: wet",
         "Action: call the plumber\nObservation: wet",

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from tadka.store import SqliteStore
-from tests.providers.talk import PNG
+from tests.providers.talk import PNG, chunk, sse
 from tests.support.model_server import Call, ModelServer, Reply, call
 from tests.support.raw import Refused, of_type
 from tests.support.schema import check_event, check_result
@@ -207,6 +207,7 @@ def test_the_list_of_models_shows_what_it_can_and_names_the_rest(connect, server
     known, odd = (model for model in result["models"] if model["provider"] == "anthropic")
     assert (known["prices"]["input"], "prices" in odd) == (3, False)
     assert "OPENAI_API_KEY" in result["problems"]["openai"]
+    assert "does not list it" in client.command("model", "claude-typo")["text"]
     assert "anthropic:odd  window unknown, price unknown" in client.command("model")["text"]
 
 
@@ -231,3 +232,36 @@ def test_a_named_provider_comes_from_the_home_and_never_from_a_project(home, ser
     assert "`providers` are ignored" in client.next("info")["text"]
     with pytest.raises(Refused, match=r"Use one of: .*work"):
         client.new(project, provider="wrok")
+
+
+def test_a_conversation_that_moves_to_another_url_says_so(client, connect, server):
+    server.script("one")
+    client.run("go")
+    with ModelServer() as other:
+        other.script("two")
+        elsewhere = connect(**other.env("anthropic"))
+        elsewhere.session_id = client.session_id
+        elsewhere.run("more")
+        assert other.url in client.next("info")["text"]
+
+
+def test_echoed_fields_go_back_unchanged_after_a_kill_in_a_call(home, server, project):
+    extra = {"google": {"thought_signature": "sig"}}
+    function = {"name": "bash", "arguments": '{"command": "sleep 30"}'}
+    calls = [
+        {"index": n, "id": f"c{n}", "function": function, "extra_content": extra} for n in range(3)
+    ]
+    server.script(Reply(raw=sse(chunk("stop", reasoning_content="Hmm.", tool_calls=calls))), "ok")
+    home.start()
+    first = home.connect(server.env("openai"))
+    first.new(project, mode="bypass")
+    first.prompt("go")
+    first.next("toolStarted")
+    home.kill()
+    home.start()
+    client = home.connect(server.env("openai"))
+    client.session_id = first.session_id
+    assert client.run("again")["outputText"] == "ok"
+    sent = server.requests[1].body["messages"][2]
+    assert (sent["reasoning_content"], sent["tool_calls"][2]["extra_content"]) == ("Hmm.", extra)
+    assert len(server.requests[1].results) == 3

@@ -41,7 +41,7 @@ async def size_effort(
     except TimeoutError:
         problem = f"No answer came in {TIMEOUT_SECONDS} s."
     if problem:
-        run.tell(Info(text=f"The effort was not sized. {problem}"))
+        run.tell(Info(text=f"The effort was not sized by the fast model (`fastModel`). {problem}"))
     run.record(sized)
 
 

@@ -47,6 +47,8 @@ async def think(run: Run) -> Message:
     )
     run.log.drop_drafts()
     run.record(MessageAdded(message=message))
+    if message.stop_reason == "end" and not message.text.strip():
+        run.tell(Info(text="The model ended its turn with no words. Prompt again to go on."))
     return message
 
 
@@ -62,8 +64,11 @@ def _check_limits(run: Run) -> None:
     if most is None or not usage.requests:
         return
     if usage.cost is None:
+        sized = run.so_far.sized
+        by_sizing = sized and sized.usage and sized.usage.cost is None
+        model = sized.model if sized and by_sizing else run.setup.config.model
         raise LimitReached(
-            f"The run may cost ${most:g}, but what it costs is unknown. Give its models `prices` "
+            f"The run may cost ${most:g}, but the cost of {model} is unknown. Give it `prices` "
             "under `models` in settings.json, or go on without a limit on the cost."
         )
     if usage.cost and usage.cost >= most:

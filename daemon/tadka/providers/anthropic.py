@@ -54,7 +54,8 @@ class Anthropic(Wire):
         return headers
 
     def body(self, request: Request, facts: Facts) -> dict[str, Any]:
-        limit = facts.max_output_tokens or MAX_TOKENS
+        # vLLM refuses a limit that the window can't hold beside the prompt.
+        limit = facts.max_output_tokens or min(MAX_TOKENS, (facts.context_window or 10**9) // 4)
         body: dict[str, Any] = {"model": request.model, "max_tokens": limit, "stream": True}
         if request.system.strip():
             body["system"] = [{"type": "text", "text": request.system}]

@@ -139,10 +139,13 @@ def _merge_details(details: list[dict[str, Any]], fragments: list[dict[str, Any]
 def _usage(usage: dict[str, Any]) -> Usage:
     prompt = usage.get("prompt_tokens_details") or {}
     completion = usage.get("completion_tokens_details") or {}
-    billed = usage.get("cost")
+    billed, given = usage.get("cost"), usage.get("prompt_tokens") or 0
     return Usage(
-        input_tokens=usage.get("prompt_tokens") or 0,
-        output_tokens=usage.get("completion_tokens") or 0,
+        input_tokens=given,
+        # xAI and Gemini leave reasoning out of the completion, but not out of the total.
+        output_tokens=max(
+            usage.get("completion_tokens") or 0, (usage.get("total_tokens") or 0) - given
+        ),
         cache_read_tokens=prompt.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or 0,
         cache_write_tokens=prompt.get("cache_write_tokens") or 0,
         reasoning_tokens=completion.get("reasoning_tokens") or 0,

@@ -76,6 +76,14 @@ def stays_with(current: str, model: str, roster: Roster) -> bool:
     return not _split(model, roster)[0] and vendor != LOCAL and vendor in (None, _claimed(current))
 
 
+def goes_on_at(provider: str, current: str, model: str, env: Env, roster: Roster) -> bool:
+    """Whether `model` is meant at the same provider. A vendor has no ids but its own."""
+    if not stays_with(current, model, roster) or provider == LOCAL:
+        return False
+    is_vendor = provider in _IDS and not roster.is_gateway(provider, env)
+    return not is_vendor or _claimed(model) == _claimed(current)
+
+
 def layered(layers: Sequence[Named], roster: Roster = BUILT_IN) -> Named:
     """One model and provider of several pairs, the strongest first.
 
@@ -148,6 +156,8 @@ async def _implied(model: str, env: Env, roster: Roster) -> str:
 async def _fallback(env: Env, roster: Roster) -> str:
     if keyed := [name for name in _IDS if roster.has_key(name, env)]:
         return keyed[0]
+    if named := [name for name, of in roster.providers.items() if of.model and name not in _IDS]:
+        return named[0]
     if await _ollama_models(env, roster):
         return "ollama"
     from tadka.providers.local import available

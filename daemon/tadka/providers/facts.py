@@ -3,9 +3,11 @@
 from typing import Literal, Self
 
 from tadka_protocol.messages import Usage
-from tadka_protocol.models import EFFORTS, Effort, ModelFacts, Prices
+from tadka_protocol.models import Effort, ModelFacts, Prices, nearest
 
-Feature = Literal["tools", "effort", "thinking with tools", "summaries", "caching", "usage"]
+Feature = Literal[
+    "tools", "effort", "thinking with tools", "summaries", "caching", "usage", "echoes"
+]
 """The parts of a request that it can do without."""
 
 FREE = Prices(input=0, output=0)
@@ -16,22 +18,23 @@ class Facts(ModelFacts):
     """A limit that the user set. `max_output_tokens` may only say what the model can do."""
     thinking_types: list[str] | None = None
     """What Anthropic's `thinking.type` may be."""
-    refused: frozenset[Feature] = frozenset()
+    refused: frozenset[str] = frozenset()
+    """Features, and single levels such as "the effort none"."""
 
     def under(self, stronger: ModelFacts) -> Self:
         known = {name: value for name, value in stronger if value not in (None, frozenset())}
         return self.model_copy(update=known)
 
-    def without(self, *features: Feature) -> Self:
+    def without(self, *features: str) -> Self:
         return self.model_copy(update={"refused": self.refused.union(features)})
 
     def effort(self, wanted: str | None) -> Effort | None:
-        """The model's own level that is nearest. Wanting some thought never turns it off."""
-        if wanted not in EFFORTS or "effort" in self.refused:
+        if "effort" in self.refused:
             return None
-        levels = [level for level in self.efforts or () if level != "none" or wanted == "none"]
-        place = EFFORTS.index(wanted)
-        return min(levels, key=lambda level: abs(EFFORTS.index(level) - place), default=None)
+        levels = [
+            level for level in self.efforts or () if f"the effort {level}" not in self.refused
+        ]
+        return nearest(wanted, levels)
 
 
 def cost(usage: Usage, prices: Prices) -> float:

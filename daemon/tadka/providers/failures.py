@@ -35,8 +35,13 @@ _NO_MODEL = re.compile(
     r"model_not_found|^model: |model\b.*(not found|does not exist)"
     r"|(invalid|unknown|not a valid) model"
 )
-_REFUSAL = re.compile(r"content_filter|content_policy|content filtering policy|invalid_prompt")
+_REFUSAL = re.compile(
+    r"content_filter|content_policy|content filtering policy|invalid_prompt"
+    r"|bio_policy|policy_violation"
+)
+_NO_MEMORY = re.compile(r"requires more system memory|out of memory")
 _IMAGE = re.compile(r"image|multimodal|\bvision\b")
+_CANNOT = re.compile(r"support|format|decod|invalid|missing data")
 _SIGNATURE = re.compile(
     r"signature.*thinking|thinking.*(signature|cannot be modified)|encrypted.content|'rs_\w+'"
 )
@@ -47,6 +52,7 @@ _FEATURES: dict[Feature, re.Pattern[str]] = {
         r"not support (tools|function.call)|support tool use|enable-auto-tool-choice"
         r"|requires --jinja|(tools?|tool use|.calling) (is|are) not (supported|enabled)"
     ),
+    "echoes": re.compile(r"reasoning_content|reasoning_details|extra_content|thought.signature"),
     "summaries": re.compile(r"reasoning.summar"),
     "caching": re.compile(r"cache_control|prompt_cache_key"),
     "usage": re.compile(r"stream_options"),
@@ -56,6 +62,7 @@ _FEATURES: dict[Feature, re.Pattern[str]] = {
 # An error inside a stream has no status of its own.
 _STATUS_OF_TYPE = {
     "invalid_request_error": 400,
+    "data_residency_mismatch": 400,
     "authentication_error": 401,
     "permission_error": 403,
     "not_found_error": 404,
@@ -91,6 +98,10 @@ def failure(
     said = f"{service.name} {how}: {words}" if words else f"{service.name} {how}."
     status = status or _status_from(codes)
     signs = "\n".join((words, *codes)).lower()
+    # A name such as `llama3.2-vision` must not read as a complaint.
+    signs = (
+        re.sub(rf"(?<![\w-]){re.escape(model.lower())}(?![\w-])", "it", signs) if model else signs
+    )
 
     if status == 402 or _QUOTA.search(signs):
         return QuotaError(f"{said} Add credit or raise the account's limit, or use another model.")
@@ -102,7 +113,8 @@ def failure(
     advice = headers.get("x-should-retry")
     busy = status in (408, 409, 429) or status >= 500
     # llama.cpp answers 500 to an image that its model cannot take.
-    if (status in (400, 415, 422, 500) and _IMAGE.search(signs)) or status == 413:
+    blames_request = status in (400, 415, 422) or (status == 500 and _CANNOT.search(signs))
+    if (blames_request and _IMAGE.search(signs)) or status == 413:
         return Rejected(said, "image")
     if status in (400, 404, 422) or (status == 500 and "jinja" in signs):
         if _SIGNATURE.search(signs):
@@ -110,6 +122,12 @@ def failure(
         features = [feature for feature, words in _FEATURES.items() if words.search(signs)]
         if features and not _NO_MODEL.search(signs):
             return Unsupported(said, features)
+    if status != 429 and _REFUSAL.search(signs):
+        return RefusalError(f"{said} Reword the prompt, or start a new session.")
+    if service.is_nearby and _NO_MEMORY.search(signs):
+        return ProviderError(
+            f"{said} Use a smaller model, or set a smaller `contextWindow` for it."
+        )
     if busy or advice == "true":
         kind = RateLimitError if status == 429 else ProviderError
         again = Transient(kind, said, "Try again later.", wait=_retry_after(headers))
@@ -125,10 +143,9 @@ def failure(
     if status in (404, 405) or status < 400:
         return ProviderError(
             f"{said} Check that {service.url_setting} is the API's base URL (it is "
-            f"{service.place}; OpenAI's wire usually ends in /v1), and that it serves {model!r}."
+            f"{service.place}; OpenAI's wire usually ends in /v1)"
+            + (f", and that it serves {model!r}." if model else ".")
         )
-    if _REFUSAL.search(signs):
-        return RefusalError(f"{said} Reword the prompt, or start a new session.")
     return ProviderError(f"{said} If it happens again, try another model or a new session.")
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import signal
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -18,6 +19,7 @@ from tadka_protocol.models import ModelInfo
 TIMEOUT_SECONDS = 60
 """Long enough to unlock a password manager."""
 KEPT_SECONDS = 3600
+_VOLATILE = ("PWD", "OLDPWD", "SHLVL", "_")
 
 _keys: Memory[str] = Memory()
 _running: dict[object, asyncio.Task[str]] = {}
@@ -31,13 +33,15 @@ class KeyedByCommand:
     ) -> None:
         self.name = name
         self._command, self._env, self._connect = command, env, connect
+        # A variable such as AWS_PROFILE may decide which key is printed.
+        self._id = command, frozenset(item for item in env.items() if item[0] not in _VOLATILE)
 
     async def complete(self, request: Request, stream: Stream) -> Message:
-        if old := _keys.get(self._command):
+        if old := _keys.get(self._id):
             try:
                 return await self._connect(old).complete(request, stream)
             except AuthenticationError:
-                _keys.forget(self._command)
+                _keys.forget(self._id)
         return await (await self._wire()).complete(request, stream)
 
     async def describe(self, model: str) -> ModelInfo:
@@ -47,10 +51,10 @@ class KeyedByCommand:
         return await (await self._wire()).models()
 
     async def _wire(self) -> Wire:
-        if key := _keys.get(self._command):
+        if key := _keys.get(self._id):
             return self._connect(key)
         # Sessions that start together share one run, so that a vault asks for its password once.
-        shared = asyncio.get_running_loop(), self._command
+        shared = asyncio.get_running_loop(), self._id
         if shared not in _running:
             _running[shared] = asyncio.create_task(self._run())
             _running[shared].add_done_callback(lambda _: _running.pop(shared))
@@ -80,11 +84,12 @@ class KeyedByCommand:
             key, said = (os.pread(file.fileno(), 16_384, 0) for file in (printed, errors))
         if status or not key.strip():
             words = " ".join(said.decode(errors="replace").split())[:300]
+            words = re.sub(r"[\w+=-]{16,}", "[hidden]", words)  # It is stored, and may be a key.
             problem = f"exited with {status}" if status else "printed no key"
             raise self._failure(f"{problem} ({words})" if words else problem)
         # `pass` and its kin print the secret on the first line, and notes after it.
         first_line = key.strip().splitlines()[0].decode(errors="replace")
-        return _keys.keep(self._command, first_line, KEPT_SECONDS)
+        return _keys.keep(self._id, first_line, KEPT_SECONDS)
 
     def _failure(self, problem: str) -> ConfigError:
         return ConfigError(

@@ -12,7 +12,7 @@ from tadka.providers.facts import FREE, Facts
 from tadka.providers.history import legal_name, object_schema, output, turns
 from tadka.providers.reply import CallDraft, assistant_message, joined, well_formed
 from tadka.providers.service import Endpoint
-from tadka.providers.signatures import inlined
+from tadka.providers.tool_schemas import inlined
 from tadka.providers.wire import Wire
 from tadka_protocol.messages import (
     Block,

@@ -52,7 +52,7 @@ class OpenAIChat(OpenAIWire):
         for reply, blocks in turns(request.messages):
             if reply:
                 own = reply.provider == self.name and reply.model == request.model
-                messages.append(_assistant(blocks, own))
+                messages.append(_assistant(blocks, own and "echoes" not in facts.refused))
             else:
                 messages.extend(_results_and_user(blocks))
         effort = facts.effort(request.effort)
@@ -62,7 +62,7 @@ class OpenAIChat(OpenAIWire):
         limit = "max_completion_tokens" if is_openais(request.model) else "max_tokens"
         return {
             "model": request.model,
-            "messages": bent(messages, request.model),
+            "messages": bent(messages, request.model, facts.refused),
             "stream": True,
             "stream_options": None if "usage" in facts.refused else {"include_usage": True},
             "tools": [_tool(tool) for tool in request.tools] or None,

@@ -7,7 +7,7 @@ from pydantic_core import from_json
 
 from tadka_protocol.messages import Block, Message, StopReason, ToolCall, Usage
 
-_CUT = (
+CUT = (
     "The reply reached the output limit before this call's arguments were complete, so it did "
     "not run. Make the call again with less in it, or split the work into several calls."
 )
@@ -38,7 +38,7 @@ class CallDraft:
         try:
             args = from_json(text, allow_inf_nan=False) if text or cut else None
         except ValueError as error:
-            call.invalid = _CUT if cut else f"The arguments are not valid JSON: {error}."
+            call.invalid = CUT if cut else f"The arguments are not valid JSON: {error}."
             return call
         if isinstance(args, dict):
             call.args = args

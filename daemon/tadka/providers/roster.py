@@ -83,11 +83,12 @@ class Roster:
         return bool(self._key(name, env) or self.settings(name, env).key_command)
 
     def settings(self, name: str, env: Env) -> ProviderSettings:
-        """They are for the server that they name: their secrets never follow a variable's URL."""
-        written = self.providers.get(name)
-        return (
-            written if written and self.url(name, env) == self.url(name, {}) else ProviderSettings()
-        )
+        """Their secrets are for the server that they name, and never follow a variable's URL."""
+        written = self.providers.get(name) or ProviderSettings()
+        if self.url(name, env) == self.url(name, {}):
+            return written
+        secret = dict.fromkeys(("base_url", "api_key_env", "key_command"))
+        return written.model_copy(update=secret | {"headers": {}})
 
     def facts(self, name: str) -> dict[str, ModelFacts]:
         prefix = f"{name}:"
@@ -129,7 +130,7 @@ class Roster:
 
     def _wire_name(self, name: str) -> str:
         written = self.providers.get(name, ProviderSettings()).wire
-        return written or (name if name in WIRES else "openai-chat")
+        return name if name in WIRES else written or "openai-chat"
 
     def _key(self, name: str, env: Env) -> str:
         """A vendor's variable is never sent to a provider of another name."""

@@ -8,7 +8,7 @@ from pydantic_core import to_json
 from tadka.kernel.provider import Provider, Request, Stream
 from tadka.providers.history import output
 from tadka.providers.react import Rambling, ReactReader
-from tadka.providers.signatures import parameters, signature
+from tadka.providers.tool_schemas import parameters, signature
 from tadka_protocol.messages import Block, Message, Text, Thinking, ToolCall, ToolResult, ToolSpec
 
 Complete = Callable[[Request, Stream], Awaitable[Message]]

@@ -27,6 +27,8 @@ async def withholding(
             if carrier := _carrier(message):
                 known.update((carrier.opaque or {}).get("withheld", ()))
 
+    if known and known.intersection(_fingerprints(request.messages[unproven:], "image")):
+        stream.info(f"An image is left out, because {request.model} has rejected it before.")
     withheld = set(known)
     while True:
         try:

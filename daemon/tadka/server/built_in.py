@@ -4,14 +4,14 @@ import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from tadka.figures import about, stats
+from tadka.figures import about, effort, stats
 from tadka.kernel.errors import NotFound, UsageError
 from tadka.kernel.session import Env
 from tadka.policy import MODES
 from tadka.server import sessions
 from tadka.server.hub import Hub
 from tadka.server.live import LiveSession
-from tadka.survey import describe, survey
+from tadka.survey import describe, is_listed, survey
 from tadka_protocol.events import MessageAdded, RunStarted
 from tadka_protocol.methods import (
     CommandInfo,
@@ -19,7 +19,7 @@ from tadka_protocol.methods import (
     CommandResult,
     ConfigureParams,
 )
-from tadka_protocol.models import EFFORTS
+from tadka_protocol.models import EFFORTS, ModelInfo
 
 _MOST_MODELS = 40
 
@@ -38,6 +38,10 @@ class Call:
     async def configure(self, **changes: str) -> None:
         params = {"session_id": self.params.session_id, **changes}
         await sessions.configure(self.live, ConfigureParams.model_validate(params), self.env)
+
+    async def model(self) -> ModelInfo:
+        config, roster = self.live.state.config, self.live.settings.roster
+        return await describe(config.model or "", config.provider or "", self.env, roster)
 
     def number(self, most: int, things: str) -> int:
         if not re.fullmatch(r"[0-9]{1,9}", self.arguments) or int(self.arguments) > most:
@@ -127,10 +131,12 @@ async def _model(call: Call) -> CommandResult:
     """List the models, or change to one from the next run on."""
     if call.arguments:
         await call.configure(model=call.arguments)
-    config, roster = call.live.state.config, call.live.settings.roster
-    current = await describe(config.model or "", config.provider or "", call.env, roster)
+    current, roster = await call.model(), call.live.settings.roster
     lines = [f"* {current.provider}:{current.id}  {about(current)}"]
-    for name, found in ({} if call.arguments else await survey(call.env, roster)).items():
+    servers = await survey(call.env, roster, current.provider if call.arguments else None)
+    if not is_listed(current.id, current.provider, servers):
+        lines.append("  Its server does not list it. /model shows those that it does.")
+    for name, found in ({} if call.arguments else servers).items():
         if not isinstance(found, list):
             lines.append(f"  {name}: {found}")
             continue
@@ -148,12 +154,10 @@ async def _effort(call: Call) -> CommandResult:
         raise UsageError(f"/effort takes one of: {', '.join(levels)}.")
     if call.arguments:
         await call.configure(effort=call.arguments)
-    return CommandResult(text=call.live.state.config.effort or "default")
+    return CommandResult(text=effort(call.live.state.config.effort, await call.model()))
 
 
 @command("/stats")
 async def _stats(call: Call) -> CommandResult:
     """Show the tokens and cost so far, and how full the window is."""
-    config, roster = call.live.state.config, call.live.settings.roster
-    model = await describe(config.model or "", config.provider or "", call.env, roster)
-    return CommandResult(text=stats(call.live.state, model))
+    return CommandResult(text=stats(call.live.state, await call.model()))

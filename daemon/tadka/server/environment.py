@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 
 from tadka.providers.roster import ENDPOINTS
+from tadka_protocol.events import Event, RunStarted
 
 _CREDENTIALS = re.compile(r"(?:^|(?<=//))[^/]*@|[?#].*", re.DOTALL)
 
@@ -28,6 +29,17 @@ def restored(stored: Mapping[str, str], env: Mapping[str, str]) -> dict[str, str
             merged[endpoint.url_variable] = url
             merged.pop(endpoint.key_variable, None)
     return merged
+
+
+def moved(history: list[Event], started: RunStarted) -> list[str]:
+    """A warning if this run's client names another server than the last run's did."""
+    runs = (e for e in reversed(history) if isinstance(e, RunStarted) and e is not started)
+    last = next(runs, started).env
+    return [
+        f"{name} has changed, so this conversation now goes to {now or 'the default server'}."
+        for name, now in started.env.items()
+        if name not in ("PATH", "VIRTUAL_ENV") and last.get(name, now) != now
+    ]
 
 
 def _public(url: str) -> str:

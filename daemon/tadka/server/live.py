@@ -214,6 +214,7 @@ class LiveSession:
             f"{name} is not sent, because this run began with another server's URL."
             for name in env.keys() - restored.keys() - {"VIRTUAL_ENV"}
         ]
+        warnings += environment.moved(self.state.history, started)
         for warning in warnings:
             if warning not in self._warned:
                 self._warned.add(warning)

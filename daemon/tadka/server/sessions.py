@@ -11,7 +11,7 @@ from tadka.kernel.session import Env
 from tadka.kernel.state import State
 from tadka.policy import MODES, Permissions
 from tadka.presets import AGENTS, DEFAULT
-from tadka.providers.choice import Choice, check_name, stays_with
+from tadka.providers.choice import Choice, check_name, goes_on_at
 from tadka.providers.roster import LOCAL
 from tadka.server.connection import Connection
 from tadka.server.hub import Hub
@@ -88,12 +88,9 @@ async def _choose_again(live: LiveSession, params: ConfigureParams, env: Env) ->
     """A conversation at a gateway or a local server stays there, unless the name leads away."""
     now, settings, provider = live.state.config, live.settings, params.provider
     roster = settings.roster
-    if now.provider in roster.names and now.provider != LOCAL and params.model and not provider:
-        is_private = now.provider not in ("anthropic", "openai") or roster.is_gateway(
-            now.provider, env
-        )
-        if is_private and stays_with(now.model or "", params.model, roster):
-            provider = now.provider
+    at, current = now.provider or "", now.model or ""
+    if params.model and not provider and at in roster.names:
+        provider = at if goes_on_at(at, current, params.model, env, roster) else None
     return await choose_model(env, (params.model, provider), settings.named, roster)
 
 

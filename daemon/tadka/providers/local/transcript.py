@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from tadka.providers.local.fitting import abridged
-from tadka.providers.signatures import parameters, signature
+from tadka.providers.tool_schemas import parameters, signature
 from tadka_protocol.messages import Message, Text, ToolCall, ToolResult, ToolSpec
 
 _LINE_NUMBER = re.compile(r"^\d+\t", re.MULTILINE)

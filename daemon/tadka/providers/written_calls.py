@@ -1,0 +1,129 @@
+"""Finds the tool calls in a model's text, in the forms that models really write them."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic_core import to_json
+
+from tadka.providers.reply import CUT, CallDraft, well_formed
+from tadka_protocol.messages import ToolCall, ToolSpec
+
+FORMAT = 'Action: the name of the tool\nAction Input: {"argument": "value"}'
+TAG = "<tool_call>"
+LEAD = r"(?:[ *#-]|\d[.)]){0,8}"
+"""What may stand before a marker: bold, a heading, a list's bullet."""
+OPENING = re.compile(rf"{LEAD}action(?: input)?\**:| {{0,3}}\[?\{{", re.IGNORECASE)
+
+_MOST_TRIES = 50
+_CANDIDATE = re.compile(rf"^(?:{OPENING.pattern})|{TAG}", re.IGNORECASE | re.MULTILINE)
+_FILLER = r"(?:\s|```\w*|\()*+"
+_ACTION = re.compile(
+    rf"""{LEAD}action\**:[ \t*]*(?!```)[`"'\[]?([\w.:-]*)[`"'\]*]*|{LEAD}(?=action input)""",
+    re.IGNORECASE,
+)
+_INPUT = re.compile(rf"[^\n{{]{{0,100}}?\s*+{LEAD}action input\**:\**{_FILLER}", re.IGNORECASE)
+_BEFORE_JSON = re.compile(rf"(?:{TAG}|{LEAD}action\**:\**)?{_FILLER}(?=\[?\s*\{{)", re.IGNORECASE)
+_BETWEEN = re.compile(rf"(?:[\s)]|```\w*|</tool_call>|{LEAD}thought\**:[^\n]*)*+", re.IGNORECASE)
+_MADE_UP = re.compile(rf"{LEAD}(observation|final answer)\**:", re.IGNORECASE)
+_DECODER = json.JSONDecoder(strict=False)  # Strings may hold raw line breaks.
+
+Tools = Mapping[str, ToolSpec]
+
+
+def find_calls(
+    text: str, tools: Tools, *, cut: bool, after_prose: bool
+) -> tuple[int, list[ToolCall]]:
+    """Where the prose ends, and the calls that follow it.
+
+    What comes after them is dropped: the model has seen no result yet, so it has made it up.
+    """
+    at = 0
+    for _ in range(_MOST_TRIES):
+        if not (candidate := _CANDIDATE.search(text, at)):
+            break
+        calls: list[ToolCall] = []
+        start = at = candidate.start()
+        while found := _calls_at(text, at, tools, cut):
+            calls += found[0]
+            at = _end_of(_BETWEEN, text, found[1])
+        fence = re.search(r"```\w*\s*$", text[max(0, start - 40) : start])
+        start -= len(fence[0]) if fence else 0
+        goes_on = text[at:].strip() and not _MADE_UP.match(text, at)
+        is_quoted = fence and goes_on and (after_prose or text[:start].strip())
+        if calls and not is_quoted:
+            return start, calls
+        at = max(at, candidate.end())
+    return len(text), []
+
+
+def _calls_at(text: str, at: int, tools: Tools, cut: bool) -> tuple[list[ToolCall], int] | None:
+    if (before := _BEFORE_JSON.match(text, at)) or text.startswith(TAG, at):
+        return _as_json(text, before.end() if before else at, text.startswith(TAG, at), tools, cut)
+    if not (action := _ACTION.match(text, at)):
+        return None
+    name, at = (action[1] or "").rstrip("."), action.end()
+    if name.lower() in ("none", "n") and name not in tools:
+        return None
+    needs_input = name in tools and tools[name].input_schema.get("required")
+    if given := _INPUT.match(text, at):
+        at = given.end()
+    elif name not in tools:
+        return None
+    elif (brace := _BEFORE_JSON.match(text, at)) and text[brace.end()] == "{":
+        at = brace.end()
+    elif text[at:].partition("\n")[0].strip(" \r()"):
+        return None  # "Action: write a test" is prose.
+    try:
+        if text.startswith("{", at):
+            args, at = _DECODER.raw_decode(text, at)
+        elif needs_input or (cut and not text[at:].strip()):
+            raise ValueError("it is not a JSON object")
+        else:
+            args = {}
+        return [_call(name, args)], at
+    except (ValueError, RecursionError) as error:
+        return [_malformed(name, text[at:], error, cut)], len(text)
+
+
+def _as_json(
+    text: str, at: int, tagged: bool, tools: Tools, cut: bool
+) -> tuple[list[ToolCall], int] | None:
+    """`{"name": …, "arguments": …}` and its kin. Outside a tag, only for a tool that exists."""
+    try:
+        value, end = _DECODER.raw_decode(text, at)
+        calls = []
+        for each in value if isinstance(value, list) else [value]:
+            each = each.get("function", each)
+            args = _first(each, "arguments", "parameters", "action_input", "args", "input")
+            name = str(_first(each, "name", "action", "tool") or "")
+            if not tagged and (name not in tools or args is None):
+                return None
+            calls.append(_call(name, args or {}))
+    except (ValueError, RecursionError, AttributeError) as error:
+        return ([_malformed("", text[at:], error, cut)], len(text)) if tagged else None
+    return calls, end
+
+
+def _first(fields: dict[str, Any], *keys: str) -> Any:
+    return next((fields[key] for key in keys if key in fields), None)
+
+
+def _call(name: str, args: Any) -> ToolCall:
+    if not name:
+        return _malformed(name, json.dumps(args), "it names no tool", cut=False)
+    written = args if isinstance(args, str) else to_json(args).decode()
+    return CallDraft(name=well_formed(name), arguments=[written]).finish()
+
+
+def _malformed(name: str, written: str, why: object, cut: bool) -> ToolCall:
+    problem = CUT if cut else f"It can't be read: {why}."
+    invalid = f"{problem} Write a call in exactly this form:\n{FORMAT}"
+    kept = re.split(r"\n\W*Observation", written[:500])[0].strip()
+    return ToolCall(name=name, invalid=invalid, opaque={"written": kept})
+
+
+def _end_of(pattern: re.Pattern[str], text: str, at: int) -> int:
+    match = pattern.match(text, at)
+    return match.end() if match else at
