@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import uuid
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing
@@ -33,6 +34,7 @@ class Options(TypedDict, total=False):
     max_turns: int | None
     max_cost: float | None
     attachments: list[m.Attachment] | None
+    typed: str | None
 
 
 class Session:
@@ -97,7 +99,12 @@ class Session:
         return await self.client.request(m.WAIT, m.WaitParams(session_id=self.id, run_id=run_id))
 
     async def answer(
-        self, question_id: str, option: str, *, text: str | None = None, content: str | None = None
+        self,
+        question_id: str,
+        option: str | None = None,
+        *,
+        text: str | None = None,
+        content: str | None = None,
     ) -> None:
         params = m.AnswerParams(
             session_id=self.id, question_id=question_id, option=option, text=text, content=content
@@ -135,6 +142,18 @@ class Session:
     async def fork(self, at: int | None = None) -> Session:
         copy = await self.client.request(m.FORK, m.ForkParams(session_id=self.id, at=at))
         return Session(self.client, copy.session_id)
+
+    async def rewind(
+        self, at: int, *, files: bool = True, conversation: bool = True, dry_run: bool = False
+    ) -> m.RewindResult:
+        params = m.RewindParams(
+            session_id=self.id, at=at, files=files, conversation=conversation, dry_run=dry_run
+        )
+        return await self.client.request(m.REWIND, params)
+
+    async def artifact(self, artifact_id: str) -> bytes:
+        params = m.ArtifactParams(session_id=self.id, artifact_id=artifact_id)
+        return base64.b64decode((await self.client.request(m.ARTIFACT, params)).data)
 
     async def delete(self) -> None:
         await self.client.request(m.DELETE, self._ref)

@@ -7,7 +7,7 @@ from importlib.resources import files
 from tadka import starter
 from tadka.agent import Agent
 from tadka.providers.local import STARTER
-from tadka.tools import coding_tools
+from tadka.tools import ask, coding_tools, current_time, task_tools
 
 DEFAULT = "default"
 
@@ -19,7 +19,7 @@ def coding_agent(model: str, provider: str) -> Agent:
         instructions, tools = starter.INSTRUCTIONS, starter.starter_tools()
     else:
         instructions = files("tadka.context").joinpath("coding.md").read_text(encoding="utf-8")
-        tools = coding_tools()
+        tools = [*coding_tools(), *task_tools(), ask, current_time]
     return Agent(model, provider, instructions, name=DEFAULT, tools=tools)
 
 

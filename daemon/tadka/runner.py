@@ -120,6 +120,7 @@ class Runner:
             finally:
                 await session.cancel(run_id)
                 await session.log.until(lambda: not session.working)
+                await session.jobs.stop(ending="It was stopped, because its run ended")
         if error := self._exceptions.pop(run_id, None) or self._host.failure:
             raise error
 
@@ -133,7 +134,9 @@ def _reconcile(state: State, store: Store) -> None:
     """Whichever of the two is behind gets the other's events."""
     stored = store.events(state.session_id, after=max(state.last_seq - 1, 0))
     if state.history and not stored:
-        store.append(state.session_id, state.history[len(store.events(state.session_id)) :], {})
+        store.append(
+            state.session_id, state.history[len(store.events(state.session_id)) :], state.artifacts
+        )
     for event in stored[bool(state.history) :]:
         state.apply(event)
 
@@ -159,4 +162,6 @@ class _Tee:
             self.failure = self.failure or error
 
     async def ask(self, question: Question) -> Answer | None:
-        return await self._host.ask(question) or Answer(option="deny")
+        return await self._host.ask(question) or (
+            Answer(text="(no answer)") if question.kind == "ask" else Answer(option="deny")
+        )

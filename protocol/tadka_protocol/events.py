@@ -127,6 +127,8 @@ class MessageAdded(Event):
     message: Message
     prompt_id: Maybe[str] = None
     """The prompt that this message delivers."""
+    job_id: Maybe[str] = None
+    """The job whose end this notice tells of."""
 
 
 class ToolStarted(Event):
@@ -155,6 +157,87 @@ class ToolFinished(Event):
     @property
     def text(self) -> str:
         return text_of(self.content)
+
+
+class FileVersion(Model):
+    """What a path held."""
+
+    digest: str
+    """Of its content. It is also the id of the artifact with that content, if one is kept."""
+    mode: int
+    """As `st_mode`, so it tells a link from a file."""
+
+
+class FileChange(Model):
+    """One change of one path. A version is left out where nothing was there."""
+
+    path: str
+    """Relative if it is in the session's folder. Bytes that aren't UTF-8 are percent-encoded."""
+    before: Maybe[FileVersion] = None
+    after: Maybe[FileVersion] = None
+    new_folders: Maybe[int] = None
+    """How many of the folders above it were made with it."""
+    shared: Maybe[bool] = None
+    """Another session's command was running too, so it may be that one's."""
+
+
+class Changed(Event):
+    """What a call did to files. After a cancel it may come later than the run's end."""
+
+    type: Literal["changed"] = "changed"
+    since: int
+    """The number of the event with which the call began."""
+    changes: list[FileChange] = Field(default_factory=list)
+    inferred: bool = False
+    """They happened while a command ran, and anyone may have made them."""
+    unknown: Maybe[str] = None
+    """Why not all changes are known."""
+
+
+class Rewound(Event):
+    """The session went back to how it was after the event `at`. No event is removed."""
+
+    type: Literal["rewound"] = "rewound"
+    at: int
+    files: bool = True
+    conversation: bool = True
+    changes: list[FileChange] = Field(default_factory=list)
+    """What the rewind itself does to files."""
+
+
+class Task(Event):
+    """A task was made or changed. This is all of it as it now is."""
+
+    type: Literal["task"] = "task"
+    task_id: str
+    subject: str
+    description: str = ""
+    status: Annotated[Literal["pending", "in_progress", "completed", "cancelled"], Open()] = (
+        "pending"
+    )
+
+    @property
+    def line(self) -> str:
+        return f"{self.task_id}. [{self.status}] {self.subject}"
+
+
+class JobStarted(Event):
+    """A command runs in the background. It outlives its run."""
+
+    type: Literal["jobStarted"] = "jobStarted"
+    job_id: str
+    title: str
+
+
+class JobFinished(Event):
+    """A job ended. The model gets a notice before its next request."""
+
+    type: Literal["jobFinished"] = "jobFinished"
+    job_id: str
+    ending: str
+    """How, in words."""
+    output: str = ""
+    """What the model had not read yet."""
 
 
 class Option(Model):
@@ -186,7 +269,7 @@ class Answer(Model):
 
     option: Maybe[str] = None
     text: Maybe[str] = None
-    """Words for the model, such as the reason for a denial."""
+    """Words for the model, such as the reason for a denial. They alone can answer an `ask`."""
     content: Maybe[str] = None
     """The proposed file, as the user amended it."""
 
@@ -252,6 +335,11 @@ EVENTS: dict[str, type[Event]] = {
         MessageAdded,
         ToolStarted,
         ToolFinished,
+        Changed,
+        Rewound,
+        Task,
+        JobStarted,
+        JobFinished,
         Question,
         Answered,
         Delta,

@@ -19,6 +19,10 @@ class Text(Record):
 
     type: Literal["text"] = "text"
     text: str
+    source: Maybe[str] = None
+    """The path of the attached file that this is. Show that in place of the text."""
+    files: Maybe[dict[str, str]] = None
+    """The version of that file, by its resolved path."""
     opaque: Maybe[dict[str, Any]] = None
     """Fields that the provider which wrote this block wants back unchanged."""
 
@@ -139,6 +143,11 @@ class Message(Record):
     @property
     def text(self) -> str:
         return text_of(self.content)
+
+    @property
+    def typed(self) -> str:
+        """The text without attached files."""
+        return text_of([b for b in self.content if isinstance(b, Text) and b.source is None])
 
     @property
     def calls(self) -> list[ToolCall]:

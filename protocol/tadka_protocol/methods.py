@@ -10,17 +10,19 @@ from tadka_protocol.events import (
     AnyEvent,
     Delivery,
     Event,
+    JobStarted,
     Question,
     Queued,
     RunResult,
     SessionStatus,
+    Task,
 )
 from tadka_protocol.messages import Image, Text, ToolSpec, Usage
 from tadka_protocol.model import Maybe, Model
 from tadka_protocol.models import Effort, ModelInfo
 
 EffortSetting = Literal[Effort, "auto", "default"]
-Attachment = Annotated[Text | Image, Field(discriminator="type")]
+MAX_ATTACHMENTS = 20
 
 
 class Empty(Model):
@@ -81,6 +83,19 @@ class Attached(Model):
     last_seq: int
 
 
+class FileAttachment(Model):
+    """A text file, an image or a folder's listing, as the `read` tool gives it."""
+
+    type: Literal["file"] = "file"
+    path: str
+    """Absolute, or relative to the session's folder."""
+    start_line: Maybe[int] = Field(default=None, ge=1)
+    end_line: Maybe[int] = Field(default=None, ge=1)
+
+
+Attachment = Annotated[Text | Image | FileAttachment, Field(discriminator="type")]
+
+
 class PromptOptions(SessionRef):
     delivery: Delivery = "queue"
     """While a run is open: wait for a run of its own, or join that run before its next request."""
@@ -91,8 +106,10 @@ class PromptOptions(SessionRef):
     max_turns: Maybe[int] = Field(default=None, ge=1)
     max_cost: Maybe[float] = Field(default=None, ge=0, allow_inf_nan=False)
     """US dollars. No request is made once the run has cost this much, or an unknown amount."""
-    attachments: Maybe[list[Attachment]] = Field(default=None, max_length=20)
-    """Images with their `data`, and texts, that follow the prompt's own text."""
+    attachments: Maybe[list[Attachment]] = Field(default=None, max_length=MAX_ATTACHMENTS)
+    """Files, images with their `data`, and texts, that follow the prompt's own text."""
+    typed: Maybe[str] = Field(default=None, max_length=200_000)
+    """The part of the text that the user typed. Each `@path` in it is attached."""
 
 
 class PromptParams(PromptOptions):
@@ -141,6 +158,9 @@ class SessionDetails(SessionInfo):
     queue: list[Queued]
     """If it has prompts while the status is `idle`, they are held until the next prompt."""
     usage: Usage
+    tasks: list[Task]
+    jobs: list[JobStarted]
+    """Those that are running."""
     read_only: Maybe[str] = None
     """Why the session can't run, if it can't."""
 
@@ -192,6 +212,30 @@ class ArtifactContent(Model):
 class ForkParams(SessionRef):
     at: Maybe[int] = Field(default=None, ge=0)
     """The last `seq` to keep. By default, all."""
+
+
+class RewindParams(SessionRef):
+    at: int = Field(ge=0)
+    """The last `seq` to keep. 0 is the start."""
+    files: bool = True
+    conversation: bool = True
+    dry_run: bool = False
+    """Only say what would be done."""
+
+
+class RewindResult(Model):
+    restored: list[str] = Field(default_factory=list)
+    """The paths that are put back as they were."""
+    removed: list[str] = Field(default_factory=list)
+    """Those of them that were not there before."""
+    inferred: list[str] = Field(default_factory=list)
+    """Those of them that changed while a command ran. Show these to the user first."""
+    conflicts: list[str] = Field(default_factory=list)
+    """The paths that the session changed, and that are left alone."""
+    reasons: dict[str, str] = Field(default_factory=dict)
+    """Why, for each conflict."""
+    notes: list[str] = Field(default_factory=list)
+    """What else the rewind can't cover."""
 
 
 class ConfigureParams(SessionRef):
@@ -255,6 +299,8 @@ class CommandResult(Model):
     """A session that the client should move to."""
     run_id: Maybe[str] = None
     """The run that the command started."""
+    confirm: Maybe[str] = None
+    """A command line to send if the user agrees to `text`."""
 
 
 class ModelListParams(Model):
@@ -341,6 +387,12 @@ ARTIFACT = Method("artifact/read", ArtifactParams, ArtifactContent, "An artifact
 FORK = Method(
     "session/fork", ForkParams, SessionRef, "Copy a session, with no open call, question or queue."
 )
+REWIND = Method(
+    "session/rewind",
+    RewindParams,
+    RewindResult,
+    "Take the files and the conversation back to an event.",
+)
 CONFIGURE = Method("session/configure", ConfigureParams, Empty, "Change a session's settings.")
 DELETE = Method("session/delete", SessionRef, Empty, "Cancel its runs, and delete it for good.")
 EXPORT = Method("session/export", ExportParams, Empty, "Write a session to a folder.")
@@ -356,7 +408,7 @@ STOP = Method("daemon/stop", StopParams, Empty, "End the daemon. It needs no han
 
 REQUESTS: list[Method[Any, Any]] = [
     *(NEW, ATTACH, DETACH, PROMPT, WAIT, ANSWER, CANCEL, WITHDRAW, GET, LIST, HISTORY, ARTIFACT),
-    *(FORK, CONFIGURE, DELETE, EXPORT, MARKDOWN, IMPORT, COMMAND_LIST, COMMAND_RUN),
+    *(FORK, REWIND, CONFIGURE, DELETE, EXPORT, MARKDOWN, IMPORT, COMMAND_LIST, COMMAND_RUN),
     *(MODEL_LIST, STATUS, STOP),
 ]
 """What a client may ask of the daemon."""

@@ -1,32 +1,21 @@
 """`make bench`: the figures in docs/performance.md, on a real daemon and the scripted model."""
 
 import gc
-import statistics
 import subprocess
 import tempfile
 import threading
-import time
 from contextlib import closing
 from pathlib import Path
 
 from tadka.kernel.fork import fork
 from tadka.store import SqliteStore
+from tests.bench.measuring import report, timed
+from tests.bench.tools import large_repository, memory
 from tests.support.home import Home
 from tests.support.model_server import ModelServer, Reply, call
 from tests.support.raw import Raw
 
 SESSIONS = EVENTS = 10_000
-
-
-def report(name, target, measure, times=20):
-    found = sorted(measure() * 1000 for _ in range(times))
-    print(f"| {name} | {statistics.median(found):.0f} | {found[-1]:.0f} | {target} |", flush=True)
-
-
-def timed(action):
-    start = time.perf_counter()
-    action()
-    return time.perf_counter() - start
 
 
 def runs(home, server, project):
@@ -117,7 +106,7 @@ def many_sessions(home, client, server, project):
 
 
 def main():
-    print("| Work | Median, ms | Worst, ms | Target, ms |\n|---|---|---|---|")
+    print("| Work | Unit | Median | Worst | Target | Runs |\n|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch, ModelServer() as server:
         (project := Path(scratch, "project").resolve()).mkdir()
         with Home(project.with_name("home")) as home:
@@ -126,6 +115,8 @@ def main():
             cancels(client, server, project)
             long_session(home, client, server, project)
             many_sessions(home, client, server, project)
+            large_repository(home, client, server, project)
+            memory(home, server, project)
 
 
 main()

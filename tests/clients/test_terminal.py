@@ -129,3 +129,25 @@ def test_a_piped_prompt_can_still_ask_on_the_terminal(shared, server, project):
         child.expect(rb"\[n\] Deny.*\n.*> ")
         child.sendline("y")
         assert (ending(child)[0], (project / "made").exists()) == (0, True)
+
+
+@pytest.mark.parametrize(("typed", "heard"), [("2", "Blue"), ("no, green", "no, green")])
+def test_an_ask_takes_a_number_or_words(terminal, server, typed, heard):
+    server.script(call("ask", question="Which?", options=["Red", "Blue"]), "done")
+    child = terminal("run", "go")
+    child.expect(r"(?s)\[2\] Blue.*\n> ")
+    child.sendline(typed)
+    ending(child)
+    assert server.requests[1].results[0].text == f"The user answered: {heard}"
+
+
+@pytest.mark.parametrize(("typed", "kept"), [("y", False), ("", True)])
+def test_undo_asks_before_it_takes_back_what_a_command_did(
+    terminal, tadka, server, project, typed, kept
+):
+    server.script(TOUCH, "done")
+    tadka("run", "--mode=bypass", "go")
+    child = terminal("run", "--continue", "/undo")
+    child.expect(r"(?s)Would remove: made.*\[y/N\] ")
+    child.sendline(typed)
+    assert (ending(child)[0], (project / "made").exists()) == (0, kept)

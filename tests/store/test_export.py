@@ -38,7 +38,9 @@ def state(stores):
 
 @pytest.fixture
 def folder(stores, state, tmp_path):
-    export.write(stores[0], state.history, state.config, tmp_path / "out")
+    export.write(
+        state.history, state.config, stores[0].artifacts(state.session_id), tmp_path / "out"
+    )
     return tmp_path / "out"
 
 
@@ -114,7 +116,7 @@ def test_an_artifacts_name_cannot_leave_the_folder(stores, folder):
 
 def test_an_export_overwrites_nothing(stores, state, folder):
     with pytest.raises(TadkaError, match="is in the way"):
-        export.write(stores[0], state.history, state.config, folder)
+        export.write(state.history, state.config, stores[0].artifacts(state.session_id), folder)
 
 
 def test_in_markdown_no_text_swallows_what_follows(state):

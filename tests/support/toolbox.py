@@ -2,12 +2,18 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from tadka.kernel.errors import ToolError
+from tadka.kernel.jobs import Jobs
+from tadka.kernel.log import Log
+from tadka.kernel.run import tool_context
+from tadka.kernel.seams import Headless
+from tadka.kernel.spill import spill
 from tadka.kernel.state import State
-from tadka.kernel.tool import Action, ToolContext, ToolOutput
+from tadka.kernel.tool import Action, ToolOutput
 from tadka.tools import coding_tools
 from tadka.workspace import LocalWorkspace
 
@@ -15,12 +21,13 @@ TOOLS = {tool.spec.name: tool for tool in coding_tools()}
 
 
 class Toolbox:
-    """One session's tools. Every result is checked against the size limit."""
+    """One session's tools. Only a command's result may be long enough to become an artifact."""
 
     def __init__(self, cwd: Path, env: Mapping[str, str] | None = None) -> None:
         self.workspace = LocalWorkspace(cwd, {"PATH": os.environ["PATH"], **(env or {})})
         self.cwd = self.workspace.cwd
         self.state = State()
+        self.log = Log(self.state, None, Headless())
         self.live: list[str] = []
 
     def put(self, name: str, data: str | bytes = "") -> Path:
@@ -36,7 +43,8 @@ class Toolbox:
         return path
 
     def prepare(self, tool: str, amended: str | None = None, **args: Any) -> Action:
-        context = ToolContext("call", self.state, self.workspace, self.live.append, amended)
+        context = tool_context(self.log, Jobs(self.log), "call", self.workspace)
+        context.output, context.amended = self.live.append, amended
         return TOOLS[tool].prepare(args, context)
 
     async def call(self, tool: str, **args: Any) -> ToolOutput:
@@ -44,7 +52,10 @@ class Toolbox:
             output = await self.prepare(tool, **args).run()
         except ToolError as error:
             output = ToolOutput(str(error), is_error=True)
-        assert len(output.text) < 24_000
+        text, artifacts = spill(output.text)
+        assert tool == "bash" or not artifacts
+        self.state.keep(artifacts)
+        output = replace(output, text=text)
         self.state.files.update(output.files)
         return output
 

@@ -47,9 +47,8 @@ async def test_500_mb_of_output_gives_its_head_tail_and_size_in_little_memory(bo
     finally:
         tracemalloc.stop()
     assert text.startswith("first\ny\n")
-    assert "[499,978,011 of 500,000,011 bytes cut]" in text
-    assert text.endswith("y\nlast\n[Exit code 0]")
-    assert peak < 5_000_000
+    assert text.endswith("last\n[496,000,011 of 500,000,011 bytes were not kept.]\n[Exit code 0]")
+    assert peak < 25_000_000
     live = "".join(box.live)
     assert len(live) < LIVE_BYTES + 24_000
     assert live.endswith("y\nlast\n")

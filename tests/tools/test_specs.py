@@ -11,12 +11,14 @@ def test_each_tool_has_its_documented_arguments_and_risk():
         ("edit", "write", "path", "old_string", "new_string", "replace_all"),
         ("find", "read", "pattern", "path"),
         ("search", "read", "pattern", "path", "glob", "ignore_case"),
-        ("bash", "exec", "command", "timeout_seconds"),
+        ("bash", "exec", "command", "timeout_seconds", "background"),
+        ("job_output", "read", "job_id", "wait_seconds"),
+        ("job_stop", "read", "job_id"),
     ]
 
 
 def test_the_specs_cost_the_model_few_tokens():
-    assert sum(len(tool.spec.model_dump_json()) for tool in coding_tools()) < 3500
+    assert sum(len(tool.spec.model_dump_json()) for tool in coding_tools()) < 3800
 
 
 def test_the_gate_sees_the_default_path_of_a_search(box):

@@ -6,6 +6,8 @@ import sys
 from tadka_clients.cli.terminal import BOLD, DIM, RED, YELLOW, one_line, say, show
 from tadka_clients.jsonrpc import Json
 
+_BOXES = {"in_progress": "[>]", "completed": "[x]", "cancelled": "[-]"}
+
 
 class Progress:
     def __init__(self) -> None:
@@ -32,7 +34,13 @@ class Progress:
                 self.note(f"Effort: {event['effort']}", DIM)
             case "message" if wanted:
                 self._message(event["message"])
-            case "toolStarted":
+            case "task":
+                self.note(f"{_BOXES.get(event['status'], '[ ]')} {one_line(event['subject'], 160)}")
+            case "jobFinished":
+                self.note(f"• {event['jobId']} has ended. {event['ending']}.", DIM)
+            case "rewound":
+                self.note(f"Rewound to event {event['at']}.", YELLOW)
+            case "toolStarted" if event["tool"] not in ("ask", "task_create", "task_update"):
                 self._started.add(event["callId"])
                 self.note(f"• {one_line(event['title'], 160)}", DIM)
             case "toolFinished" if event["isError"]:
@@ -90,6 +98,8 @@ class Progress:
         text = _text(message["content"])
         if message["role"] == "user" and self.own_run is None:
             self.note(f"> {text}", BOLD)
+        for source in filter(None, (block.get("source") for block in message["content"])):
+            self.note(f"• attached {one_line(source, 160)}", DIM)
         if message["role"] != "assistant":
             return
         if self._streams:
@@ -136,4 +146,6 @@ def _spent(usage: Json) -> str:
 
 
 def _text(blocks: list[Json]) -> str:
-    return "".join(block["text"] for block in blocks if block["type"] == "text")
+    return "".join(
+        block["text"] for block in blocks if block["type"] == "text" and "source" not in block
+    )

@@ -1,6 +1,8 @@
 """Asking a question on a terminal, and reading the line that answers it."""
 
 import json
+import os
+import signal
 import sys
 import termios
 
@@ -16,7 +18,7 @@ def present(question: Json) -> None:
     title = question["title"]
     # With the bar, no line of a command can pass for the question itself.
     say(f"? {title}".replace("\n", "\n│ "), BOLD)
-    if "\n" in title:
+    if "\n" in title and question["kind"] == "permission":
         say(f"  That is {len(title.splitlines())} lines, from: {one_line(title, 60)}", BOLD)
     if diff := question.get("diff"):
         for line in diff.rstrip("\n").split("\n"):
@@ -30,6 +32,13 @@ def present(question: Json) -> None:
     for key, option in _options(question).items():
         reason = " (add a reason after the n)" if option["id"] == "deny" else ""
         say(f"  [{key}] {one_line(option['label'], 200)}{reason}")
+    if question["kind"] == "ask":
+        say(
+            "  Type a number, or your own answer."
+            if question["options"]
+            else "  Type your answer.",
+            DIM,
+        )
     termios.tcflush(sys.stdin, termios.TCIFLUSH)  # What was typed ahead answers nothing.
     say("> ", end="")
 
@@ -37,15 +46,28 @@ def present(question: Json) -> None:
 def interpret(question: Json, line: str) -> Json | None:
     """The answer that a typed line gives."""
     options = _options(question)
+    if question["kind"] == "ask" and line.strip():
+        chosen = options.get(line.strip())
+        return {"option": chosen["id"]} if chosen else {"text": line.strip()}
     word, _, rest = line.strip().partition(" ")
     word = word.lower().rstrip(",:.")
     by_id = {option["id"]: option for option in options.values()}
     option = options.get(_WORDS.get(word, word)) or by_id.get(word)
     # More words after a yes are a sentence such as "a different way", not an approval.
     if option is None or (rest.strip() and option["id"] != "deny"):
-        say(f"Type one of {', '.join(options)}, then Enter.\n> ", end="")
+        say(
+            f"Type {'one of ' + ', '.join(options) if options else 'an answer'}, then Enter.\n> ",
+            end="",
+        )
         return None
     return {"option": option["id"], "text": rest.strip() or None}
+
+
+def agrees() -> bool:
+    termios.tcflush(sys.stdin, termios.TCIFLUSH)
+    say("Go ahead? [y/N] ", BOLD, end="")
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    return os.read(0, 1000).strip().lower() in (b"y", b"yes")
 
 
 def _options(question: Json) -> dict[str, Json]:

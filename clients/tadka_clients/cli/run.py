@@ -7,10 +7,11 @@ import sys
 import termios
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from contextlib import suppress
+from functools import partial
 
 from tadka_clients import launch
+from tadka_clients.cli import attachments, questions
 from tadka_clients.cli.follow import EXIT_STATUS, Follower, attended
-from tadka_clients.cli.images import attachment
 from tadka_clients.cli.sessions import latest
 from tadka_clients.cli.terminal import DIM, one_line, say, show, show_json
 from tadka_clients.errors import ClientError, Disconnected, RequestError
@@ -68,7 +69,9 @@ def _parse(parser: ArgumentParser, argv: list[str]) -> Namespace:
     add("--max-turns", type=positive, metavar="N", help="the most model replies (200)")
     add("--max-cost", type=dollars, metavar="USD", help="make no request after this is spent")
     add("--effort", choices=_EFFORTS, metavar="LEVEL", help=f"of thought: {', '.join(_EFFORTS)}")
-    add("--image", action="append", type=attachment, metavar="FILE", help="send it with the prompt")
+    attach = partial(add, action="append", dest="attachments")
+    attach("--attach", type=attachments.file, metavar="PATH[:A-B]", help="send a file, or lines")
+    attach("--image", type=attachments.image, metavar="FILE", help="send an image")
     which = parser.add_mutually_exclusive_group().add_argument
     which("--session", metavar="ID", help="go on with this session")
     which("--continue", dest="resume", action="store_true", help="go on with this folder's last")
@@ -94,7 +97,7 @@ def _prompt(parser: ArgumentParser, args: Namespace) -> str:
         say("The piped input is not read. To send it, add - after the prompt.", DIM)
     if args.session == "":
         parser.error("--session needs an id; `tadka sessions` lists them")
-    if not text.strip() and not (args.session or args.resume or args.image):
+    if not text.strip() and not (args.session or args.resume or args.attachments):
         parser.error('give a prompt, as in: tadka run "What does this project do?"')
     return text
 
@@ -144,7 +147,8 @@ def _reopen(wire: Wire, args: Namespace) -> Follower:
 def _start(follower: Follower, args: Namespace, text: str) -> str | None:
     """Send the prompt or the command, and name the run to wait for, if there is one."""
     options: Json = {"unattended": not (attended() or args.detach), "maxTurns": args.max_turns}
-    options |= {"maxCost": args.max_cost, "attachments": args.image}
+    options |= {"maxCost": args.max_cost, "attachments": args.attachments}
+    options["typed"] = typed if "@" in (typed := " ".join(args.prompt)) else None
     options["delivery"] = "steer" if args.steer else "queue"
     # Only what the user typed can be a command, never what was piped in.
     if args.prompt[:1] != ["-"] and (command := _COMMAND.fullmatch(text)):
@@ -160,7 +164,7 @@ def _start(follower: Follower, args: Namespace, text: str) -> str | None:
                 raise ClientError(f"{error} To send it as a prompt, put a space first.") from None
         else:
             if "runId" not in result:
-                show_json(result) if args.json else show(result["text"])
+                _show_result(follower, result, args.json)
             return result.get("runId")
     session = follower.request("session/get") if follower.cursor else {}
     open_run: str | None = session.get("runId")
@@ -169,12 +173,22 @@ def _start(follower: Follower, args: Namespace, text: str) -> str | None:
             "The session waits for an answer, which nobody here can give, so nothing was sent. "
             f"Answer it in `tadka attach {follower.session_id}`, or send this with --detach."
         )
-    if open_run and not (text.strip() or args.image):
+    if open_run and not (text.strip() or args.attachments):
         return open_run
     if open_run and not args.steer:
         say("The session is in a run, so this prompt waits its turn.", DIM)
     started = follower.request("session/prompt", text=text, **options)
     return str(started["runId"])
+
+
+def _show_result(follower: Follower, result: Json, as_json: bool) -> None:
+    show_json(result) if as_json else show(result["text"])
+    if as_json or not (line := result.get("confirm")):
+        return
+    if not attended():
+        say(f"To go ahead: tadka run --session {follower.session_id} '{line}'")
+    elif questions.agrees():
+        _show_result(follower, follower.request("command/run", name=line), as_json)
 
 
 def _finish(follower: Follower, run_id: str, as_json: bool) -> int:

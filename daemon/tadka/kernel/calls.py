@@ -2,12 +2,14 @@
 
 import asyncio
 from collections.abc import Iterator
+from contextlib import nullcontext
 from difflib import get_close_matches
 from itertools import groupby
 
 from tadka.kernel.errors import ToolError
-from tadka.kernel.run import Run
+from tadka.kernel.run import Run, tool_context
 from tadka.kernel.seams import Decision, Gate
+from tadka.kernel.spill import spill
 from tadka.kernel.state import new_id
 from tadka.kernel.tool import Action, ToolContext, ToolOutput
 from tadka_protocol.events import Answered, Config, Option, Question, ToolFinished, ToolStarted
@@ -72,13 +74,24 @@ async def _clear(run: Run, call: ToolCall) -> Action:
             f"There is no tool named {call.name[:64]!r}. "
             + (known if setup.tools else "You have no tools: answer in words.")
         )
-    context = ToolContext(
-        call.id, run.state, setup.workspace, lambda text: run.log.stream("output", text, call.id)
-    )
+    context = tool_context(run.log, run.jobs, call.id, setup.workspace)
     action = tool.prepare(call.args, context)
-    if setup.gate is None:
-        return action
-    decision = _unless_denied(run, setup.gate, action)
+    pending = run.state.calls[call.id]
+    asked = pending.question is not None and pending.question.kind != "permission"
+    if setup.gate and not asked:
+        await _permit(run, call, action, context, setup.gate)
+    if action.question and not asked and run.attended:
+        ids = {"call_id": call.id, "question_id": new_id("que")}
+        await run.ask(action.question.model_copy(update=ids))
+        asked = True
+    context.answer = pending.answer if asked else None
+    return action
+
+
+async def _permit(
+    run: Run, call: ToolCall, action: Action, context: ToolContext, gate: Gate
+) -> None:
+    decision = _unless_denied(run, gate, action)
     context.hidden = decision.hidden
     answer = _earlier_answer(run, call, action)
     if answer is None and decision.verdict != "allow":
@@ -91,7 +104,6 @@ async def _clear(run: Run, call: ToolCall) -> Action:
                 else "The user denied this call. Don't try another way to do the same; ask."
             )
         context.amended = answer.content
-    return action
 
 
 def _unless_denied(run: Run, gate: Gate, action: Action) -> Decision:
@@ -139,24 +151,30 @@ async def _execute(run: Run, call: ToolCall, action: Action, judged_under: Confi
     try:
         if run.setup.gate and run.state.config is not judged_under:
             _unless_denied(run, run.setup.gate, action)  # It changed while a question was open.
-        run.record(ToolStarted(call_id=call.id, tool=call.name, args=call.args, title=action.title))
-        output = await action.run()
+        around = run.setup.around if action.spec.risk in ("write", "exec") else None
+        async with around(run, call.id, action) if around else nullcontext():
+            started = ToolStarted(
+                call_id=call.id, tool=call.name, args=call.args, title=action.title
+            )
+            run.record(started)
+            output = await action.run()
     except ToolError as error:
         output = ToolOutput(str(error), is_error=True)
     _finish(run, call, output)
 
 
 def _finish(run: Run, call: ToolCall, output: ToolOutput, rule: str | None = None) -> None:
-    content: list[Block] = [Text(text=output.text), *output.images]
+    text, artifacts = spill(output.text)
+    content: list[Block] = [Text(text=text), *output.images]
     run.log.drop_drafts(call.id)
-    run.record(
-        ToolFinished(
-            call_id=call.id,
-            tool=call.name,
-            content=content,
-            is_error=output.is_error,
-            diff=output.diff or None,
-            files=dict(output.files) or None,
-            rule=rule,
-        )
+    finished = ToolFinished(
+        run_id=run.id,
+        call_id=call.id,
+        tool=call.name,
+        content=content,
+        is_error=output.is_error,
+        diff=output.diff or None,
+        files=dict(output.files) or None,
+        rule=rule,
     )
+    run.log.record(finished, artifacts=artifacts)

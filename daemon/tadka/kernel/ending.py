@@ -7,6 +7,7 @@ from tadka_protocol.errors import RunError
 from tadka_protocol.events import (
     Answered,
     Event,
+    JobFinished,
     MessageAdded,
     Queued,
     RunFinished,
@@ -95,6 +96,15 @@ def deliver(prompt: Queued) -> MessageAdded:
     if not message.content:
         message = Message(role="notice", content=[Text(text="Continue from where you stopped.")])
     return MessageAdded(run_id=prompt.run_id, prompt_id=prompt.prompt_id, message=message)
+
+
+def job_notice(job: JobFinished) -> MessageAdded:
+    text = f"The background job {job.job_id} has ended. {job.ending}."
+    if job.output:
+        text += f" job_output has its last {len(job.output):,} characters."
+    return MessageAdded(
+        job_id=job.job_id, message=Message(role="notice", content=[Text(text=text)])
+    )
 
 
 def withdraw(prompt: Queued) -> Withdrawn:

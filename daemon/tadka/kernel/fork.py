@@ -2,6 +2,7 @@
 
 from tadka.kernel.ending import closing_events, withdraw
 from tadka.kernel.errors import UsageError
+from tadka.kernel.jobs import lost_jobs
 from tadka.kernel.log import Log
 from tadka.kernel.seams import Headless
 from tadka.kernel.state import State
@@ -31,7 +32,10 @@ def fork(events: list[Event], config: Config, at: int | None = None) -> State:
 def settle(state: State, how: str) -> Log:
     """Close what a copy has open, so that nothing runs once in it and once in its original."""
     log = Log(state, None, Headless())
-    log.record(*map(withdraw, state.queue.values()))
+    log.record(
+        *map(withdraw, state.queue.values()),
+        *lost_jobs(state, f"It stayed with the session that was {how}"),
+    )
     if state.run:
         message = f"The session was {how} here. Send a prompt with no text to continue."
         error = RunError(kind="interrupted", message=message)

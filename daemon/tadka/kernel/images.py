@@ -1,11 +1,12 @@
 """Images leave events as artifacts, and rejoin messages on their way to a model."""
 
 import base64
-import hashlib
 from collections.abc import Callable
 
+from tadka.kernel import spill
+from tadka.kernel.artifact import Artifact
 from tadka.kernel.errors import NotFound
-from tadka.kernel.seams import Artifact, Store
+from tadka.kernel.seams import Store
 from tadka_protocol.events import Event, MessageAdded, Queued, ToolFinished
 from tadka_protocol.messages import Block, Image, Message, Text, ToolResult
 
@@ -17,7 +18,7 @@ def detach_images(event: Event, artifacts: dict[str, Artifact]) -> None:
         if image.data is None:
             return image
         data = base64.b64decode(image.data)
-        artifact_id = hashlib.sha256(data).hexdigest()[:32]
+        artifact_id = spill.artifact_id(data)
         artifacts[artifact_id] = Artifact(image.media_type, data)
         return Image(media_type=image.media_type, artifact_id=artifact_id)
 

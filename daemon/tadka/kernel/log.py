@@ -4,14 +4,15 @@ import asyncio
 import re
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from pydantic_core import from_json, to_json
 
-from tadka.kernel.errors import UsageError
+from tadka.kernel.artifact import Artifact
+from tadka.kernel.errors import NotFound, UsageError
 from tadka.kernel.images import detach_images, with_images
-from tadka.kernel.seams import Artifact, Host, Store
+from tadka.kernel.seams import Host, Store
 from tadka.kernel.state import State
 from tadka_protocol.events import Delta, DeltaKind, Event, parse_event
 from tadka_protocol.messages import Message
@@ -34,12 +35,13 @@ class Log:
         self._unheard: deque[Event] = deque()
         self._announcing = False
         self._waiters: dict[asyncio.Future[None], Callable[[], object]] = {}
+        self._source = state.messages
         self._conversation: list[Message] = []
 
-    def record(self, *events: Event) -> None:
+    def record(self, *events: Event, artifacts: Mapping[str, Artifact] | None = None) -> None:
         """Append the events, all or none."""
         state, now = self.state, round(time.time(), 3)
-        artifacts: dict[str, Artifact] = {}
+        artifacts = dict(artifacts or {})
         events = tuple(_encodable(event) for event in events)
         for seq, event in enumerate(events, state.last_seq + 1):
             event.session_id, event.seq, event.time = state.session_id, seq, now
@@ -47,10 +49,19 @@ class Log:
                 detach_images(event, artifacts)
         if self.store:
             self.store.append(state.session_id, events, artifacts)
+        else:
+            state.keep(artifacts)
         for event in events:
             state.apply(event)
         self.wake()
         self._announce(*events)
+
+    def artifact(self, artifact_id: str) -> Artifact:
+        if found := self.state.artifacts.get(artifact_id):
+            return found
+        if self.store:
+            return self.store.artifact(self.state.session_id, artifact_id)
+        raise NotFound(f"This session has no artifact {artifact_id!r}. Use an id from its events.")
 
     def tell(self, event: Event) -> None:
         """Announce an event that is not stored."""
@@ -79,6 +90,8 @@ class Log:
 
     def conversation(self) -> list[Message]:
         """The messages for the next request. Each is the same object every time."""
+        if self._source is not self.state.messages:  # A rewind has replaced the list.
+            self._source, self._conversation = self.state.messages, []
         news = self.state.messages[len(self._conversation) :]
         if store := self.store:
             news = [with_images(message, store, self.state.session_id) for message in news]

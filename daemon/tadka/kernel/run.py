@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Protocol
 
 from tadka.kernel.errors import UsageError
+from tadka.kernel.jobs import Jobs
 from tadka.kernel.log import Log
 from tadka.kernel.provider import Provider
 from tadka.kernel.seams import Gate
 from tadka.kernel.state import OpenRun
-from tadka.kernel.tool import Tool
+from tadka.kernel.tool import Action, Tool, ToolContext
 from tadka.kernel.workspace import Workspace
 from tadka_protocol.events import Answer, Answered, Config, Event, Question
 
@@ -47,18 +49,21 @@ class Setup:
     gate: Gate | None
     size_effort: Loop
     """Records a `Sized` event."""
+    around: Callable[[Run, str, Action], AbstractAsyncContextManager[None]] | None = None
+    """Wraps each call that may change files."""
 
 
 class Run:
     """One prompt being worked on."""
 
-    def __init__(self, log: Log, record: OpenRun, setup: Setup) -> None:
+    def __init__(self, log: Log, record: OpenRun, setup: Setup, jobs: Jobs) -> None:
         self.id = record.id
         self.agent = setup.agent
         self.state = log.state
         self.log = log
         self.setup = setup
         self.so_far = record
+        self.jobs = jobs
 
     @property
     def attended(self) -> bool:
@@ -93,11 +98,26 @@ class Run:
             asked.cancel()
 
 
+def tool_context(log: Log, jobs: Jobs, call_id: str, workspace: Workspace) -> ToolContext:
+    def record(event: Event) -> None:
+        event.run_id, event.call_id = log.state.run.id if log.state.run else None, call_id
+        log.record(event)
+
+    def output(text: str) -> None:
+        log.stream("output", text, call_id)
+
+    return ToolContext(call_id, log.state, workspace, output, record, log.artifact, jobs)
+
+
 def accept(question: Question, answer: Answer, gate: Gate | None) -> Answered:
     """Check an answer to an open question, and return the event that closes it."""
     options = [option.id for option in question.options]
-    if answer.option not in options:
-        raise UsageError(f"Answer with one of the options {', '.join(options)}.")
+    in_words = question.kind == "ask" and answer.option is None and (answer.text or "").strip()
+    if answer.option not in options and not in_words:
+        ways = [f"one of the options {', '.join(options)}"] * bool(options)
+        raise UsageError(
+            f"Answer with {' or '.join(ways + ['`text`'] * (question.kind == 'ask'))}."
+        )
     if answer.content is not None and question.diff is None:
         raise UsageError("This question proposes no file, so answer it without `content`.")
     if answer.option == "always" and question.rule and gate:

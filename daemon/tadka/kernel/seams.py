@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
+from tadka.kernel.artifact import Artifact
 from tadka.kernel.state import State
 from tadka.kernel.tool import Action
 from tadka.kernel.workspace import Workspace
@@ -55,14 +56,6 @@ class Headless:
 
     async def ask(self, question: Question) -> Answer | None:
         return None
-
-
-@dataclass(frozen=True)
-class Artifact:
-    """Content that is too large for an event."""
-
-    media_type: str
-    data: bytes
 
 
 class Store(Protocol):

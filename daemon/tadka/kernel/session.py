@@ -12,6 +12,7 @@ from typing import Any
 from tadka.kernel import ending
 from tadka.kernel.calls import use_tools
 from tadka.kernel.errors import Busy, NotFound, QuestionClosed, StoreError, TadkaError, UsageError
+from tadka.kernel.jobs import Jobs, lost_jobs
 from tadka.kernel.log import Log
 from tadka.kernel.run import Run, Setup, accept
 from tadka.kernel.seams import Gate
@@ -61,6 +62,7 @@ class Session:
     ) -> None:
         self.log = log
         self.state = log.state
+        self.jobs = Jobs(log)
         self.unstored: RunFinished | None = None
         """How the open run ended, when the store could not take the news."""
         self._equip = equip
@@ -182,6 +184,8 @@ class Session:
 
     def recover(self, *, keep_question: bool = True) -> None:
         """End a run that a dead process left open, unless it only waits for an answer."""
+        if not self.jobs and (lost := lost_jobs(self.state, "Tadka's process ended, and it too")):
+            self.log.record(*lost)
         if self._task or self.unstored or (keep_question and self.state.questions):
             return
         if self.state.run:
@@ -193,6 +197,7 @@ class Session:
         if self._task:
             self._stop(ending.interrupted("Tadka was stopped"))
             await self.log.until(lambda: self._task is None)
+        await self.jobs.stop(ending="Tadka was stopped, and it too")
 
     def _stop(self, result: RunResult) -> None:
         if self._task and not self._stopping:
@@ -212,7 +217,7 @@ class Session:
         async def work() -> None:
             setup = self._equip(record.started, env)
             self.configure(setup.config)
-            run = Run(self.log, record, setup)
+            run = Run(self.log, record, setup, self.jobs)
             await use_tools(run)  # Only a run taken up after a restart has calls open here.
             await setup.agent.loop(run)
 

@@ -1,23 +1,29 @@
 """A session's state, as a pure fold over its events."""
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
+from tadka.kernel.artifact import MAX_IN_MEMORY, Artifact
+from tadka.kernel.timeline import standing
 from tadka_protocol.events import (
     Answered,
     Config,
     Configured,
     Event,
+    JobFinished,
+    JobStarted,
     MessageAdded,
     Question,
     Queued,
+    Rewound,
     RunFinished,
     RunResult,
     RunStarted,
     SessionStatus,
     Sized,
+    Task,
     ToolFinished,
     ToolStarted,
     Withdrawn,
@@ -83,6 +89,12 @@ class State:
         """Rules that answers have added."""
         self.files: dict[str, str] = {}
         """The version that the model last saw of each file."""
+        self.tasks: dict[str, Task] = {}
+        self.jobs: dict[str, JobStarted | JobFinished] = {}
+        self.ended_jobs: dict[str, JobFinished] = {}
+        """Those of whose end the model has yet to be told."""
+        self.artifacts: dict[str, Artifact] = {}
+        """Of a session that has no store. Unlike all else here, they are not in the events."""
         self._turn: dict[str, ToolResult | None] = {}
         self._held: list[Message] = []
 
@@ -114,12 +126,21 @@ class State:
         """The text of the latest reply."""
         return next((m.text for m in reversed(self.messages) if m.role == "assistant"), "")
 
+    def keep(self, artifacts: Mapping[str, Artifact]) -> None:
+        if artifacts:
+            self.artifacts = {k: v for k, v in self.artifacts.items() if k not in artifacts}
+            self.artifacts |= artifacts
+            size = sum(len(artifact.data) for artifact in self.artifacts.values())
+            while size > MAX_IN_MEMORY:
+                size -= len(self.artifacts.pop(next(iter(self.artifacts))).data)
+
     def apply(self, event: Event) -> None:
         self.history.append(event)
         call = self.calls.get(event.call_id or "")
         match event:
             case MessageAdded():
                 self.queue.pop(event.prompt_id or "", None)
+                self.ended_jobs.pop(event.job_id or "", None)
                 self._add(event.message)
             case ToolStarted() if call:
                 call.started = True
@@ -156,9 +177,38 @@ class State:
             case Sized() if self.run:
                 self.run.sized = event
                 self._count(event.usage)
+            case Task():
+                self.tasks[event.task_id] = event
+            case JobStarted():
+                self.jobs[event.job_id] = event
+            case JobFinished():
+                self.jobs[event.job_id] = self.ended_jobs[event.job_id] = event
+            case Rewound():
+                if event.conversation:
+                    self._go_back(event.at)
+                self._note(event)
             case Configured():
                 changed = {k: v for k, v in event if k in Config.model_fields and v is not None}
                 self.config = self.config.model_copy(update=changed)
+
+    def _go_back(self, at: int) -> None:
+        """The conversation goes back. Settings, approvals, jobs and what was spent do not."""
+        past = State(self.session_id)
+        for event in standing(self.history, min(at, self.last_seq - 1)):
+            past._note(event) if isinstance(event, Rewound) else past.apply(event)
+        past._abandon_calls()
+        self.messages, self.files, self.tasks = past.messages, past.files, past.tasks
+
+    def _note(self, rewound: Rewound) -> None:
+        """Tell the model when the files and what it remembers of them have parted."""
+        if rewound.changes and not rewound.conversation:
+            names = ", ".join(change.path for change in rewound.changes[:50])
+            text = f"The user put these files back as they were at another point: {names}"
+        elif not rewound.files:
+            text = "The user went back in the conversation. The files keep any later changes."
+        else:
+            return
+        self._add(Message(role="notice", content=[Text(text=text)]))
 
     # Providers refuse a history in which anything stands between calls and their results, or a
     # call lacks one. So results gather in `_turn`, other messages wait in `_held`, and both join
@@ -166,6 +216,8 @@ class State:
 
     def _add(self, message: Message) -> None:
         if message.role != "assistant":
+            for block in message.content:
+                self.files.update((isinstance(block, Text) and block.files) or {})
             (self._held if self.calls else self.messages).append(message)
             return
         self._abandon_calls()

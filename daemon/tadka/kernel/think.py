@@ -2,7 +2,7 @@
 
 import re
 
-from tadka.kernel.ending import close_calls, deliver
+from tadka.kernel.ending import close_calls, deliver, job_notice
 from tadka.kernel.errors import LimitReached
 from tadka.kernel.provider import Request
 from tadka.kernel.run import Run
@@ -25,7 +25,8 @@ async def think(run: Run) -> Message:
         await run.setup.size_effort(run)
     sized = run.so_far.sized if state.config.effort == "auto" else None
     effort = sized.effort if sized else state.config.effort
-    for event in (*close_calls(run.log, "the agent went on"), *map(deliver, state.steers)):
+    news = [*map(job_notice, state.ended_jobs.values()), *map(deliver, state.steers)]
+    for event in (*close_calls(run.log, "the agent went on"), *news):
         run.record(event)
     request = Request(
         model=config.model or "",

@@ -3,11 +3,16 @@
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
+from tadka.kernel.artifact import Artifact
 from tadka.kernel.state import State
 from tadka.kernel.workspace import Workspace
+from tadka_protocol.events import Answer, Event, Question
 from tadka_protocol.messages import Image, ToolSpec
+
+if TYPE_CHECKING:
+    from tadka.kernel.jobs import Jobs
 
 
 @dataclass
@@ -19,6 +24,12 @@ class ToolContext:
     workspace: Workspace
     output: Callable[[str], None]
     """Shows live output to the user. The model sees only the result."""
+    record: Callable[[Event], None]
+    """Appends an event of this call."""
+    artifact: Callable[[str], Artifact]
+    jobs: "Jobs"
+    answer: Answer | None = None
+    """To the action's `question`. None when nobody can answer."""
     amended: str | None = None
     """The whole file as the user amended it while approving this call."""
     hidden: Callable[[Path], bool] | None = None
@@ -52,6 +63,8 @@ class Action:
     """Makes the diff for a question. Its `ToolError` spares the user a hopeless question."""
     mentions: tuple[str, ...] = ()
     """Its paths as they were written, or else all its texts. A deny rule looks at these too."""
+    question: Question | None = None
+    """Put to the user before the call starts. The kernel gives it its ids."""
 
 
 @runtime_checkable

@@ -1,6 +1,6 @@
 """The seam between tools and the machine: a folder, its files and its processes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
@@ -52,6 +52,10 @@ class Workspace(Protocol):
     @property
     def cwd(self) -> Path:
         """The session's folder, resolved."""
+
+    @property
+    def env(self) -> Mapping[str, str]:
+        """The variables that its commands get."""
 
     def resolve(self, path: str | Path) -> Path:
         """The absolute path that `path` leads to, with every link followed."""

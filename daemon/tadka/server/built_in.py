@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from tadka.figures import about, effort, stats
+from tadka.kernel import timeline
 from tadka.kernel.errors import NotFound, UsageError
 from tadka.kernel.session import Env
 from tadka.policy import MODES
@@ -12,7 +13,6 @@ from tadka.server import sessions
 from tadka.server.hub import Hub
 from tadka.server.live import LiveSession
 from tadka.survey import describe, is_listed, survey
-from tadka_protocol.events import MessageAdded, RunStarted
 from tadka_protocol.methods import (
     CommandInfo,
     CommandParams,
@@ -68,13 +68,7 @@ async def _fork(call: Call) -> CommandResult:
     """Go on in a copy of this session, with its first N prompts or all of them."""
     at = None
     if call.arguments:
-        state = call.live.state
-        starts = {e.prompt_id: e.seq for e in state.history if isinstance(e, RunStarted)}
-        cuts = [
-            (starts.get(event.prompt_id) or event.seq or 1) - 1
-            for event in state.history
-            if isinstance(event, MessageAdded) and event.prompt_id and event.message.role == "user"
-        ]
+        cuts = [before for before, _ in timeline.prompts(call.live.state.history)]
         at = [*cuts, None][call.number(len(cuts), "how many prompts to keep")]
     session_id = await sessions.copy(call.hub, call.live, at, call.env)
     return CommandResult(text=f"Forked as {session_id}", session_id=session_id)
@@ -161,3 +155,29 @@ async def _effort(call: Call) -> CommandResult:
 async def _stats(call: Call) -> CommandResult:
     """Show the tokens and cost so far, and how full the window is."""
     return CommandResult(text=stats(call.live.state, await call.model()))
+
+
+@command("/tasks")
+async def _tasks(call: Call) -> CommandResult:
+    """Show the agent's task list."""
+    lines = [task.line for task in call.live.state.tasks.values()]
+    return CommandResult(text="\n".join(lines) or "There are no tasks.")
+
+
+@command("/jobs [stop ID]")
+async def _jobs(call: Call) -> CommandResult:
+    """List the commands that run in the background, or stop one."""
+    running = {job.job_id: job for job in call.live.details().jobs}
+    match call.arguments.split():
+        case []:
+            lines = [
+                f"{name}  {' '.join(job.title[:200].split())}" for name, job in running.items()
+            ]
+            return CommandResult(text="\n".join(lines) or "No job is running.")
+        case ["stop", job_id] if job_id in running:
+            await call.live.session.jobs.stop(job_id, "The user stopped it")
+            return CommandResult(text=f"Stopped {job_id}.")
+        case _:
+            raise UsageError(
+                f"/jobs stop takes a running job: {', '.join(running) or 'there is none'}."
+            )

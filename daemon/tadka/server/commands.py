@@ -5,6 +5,7 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from tadka.kernel.errors import ConfigError, NotFound
+from tadka.server import rewind_commands  # noqa: F401 (it registers its commands)
 from tadka.server.built_in import BUILT_IN, Call, command
 from tadka.server.hub import Hub
 from tadka.server.live import LiveSession
@@ -50,7 +51,7 @@ async def run(call: Call) -> CommandResult:
         body += "\n\n$ARGUMENTS"
     options = {name: getattr(call.params, name) for name in PromptOptions.model_fields}
     prompt = PromptParams(text=body.replace("$ARGUMENTS", call.arguments), **options)
-    return CommandResult(run_id=call.live.prompt(prompt, call.env))
+    return CommandResult(run_id=await call.live.prompt(prompt, call.env))
 
 
 def _files(hub: Hub, live: LiveSession) -> dict[str, Path]:

@@ -119,7 +119,7 @@ class Daemon:
     async def _stop(self, client: Connection, params: StopParams) -> Empty:
         unrecorded = sum(not live.recorded for live in self.hub.open.values())
         counts = {
-            "open runs": self.hub.runs,
+            "open runs or jobs": self.hub.runs,
             "other clients": len(self.clients) - 1,
             "unrecorded sessions": unrecorded,
         }

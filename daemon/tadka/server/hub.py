@@ -7,13 +7,22 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager
 from pathlib import Path
 
+from tadka.kernel.artifact import Artifact
 from tadka.kernel.errors import Busy, NotFound, TadkaError
 from tadka.kernel.state import State
 from tadka.server.connection import Connection
 from tadka.server.live import LiveSession
 from tadka.server.outbox import notification
 from tadka.store import SqliteStore
-from tadka_protocol.events import Answered, Configured, Event, Question, RunFinished, RunStarted
+from tadka_protocol.events import (
+    Answered,
+    Configured,
+    Event,
+    JobFinished,
+    Question,
+    RunFinished,
+    RunStarted,
+)
 from tadka_protocol.methods import CHANGED, SessionChanged, SessionInfo
 
 MAX_UNRECORDED = 100
@@ -43,7 +52,7 @@ class Hub:
 
     @property
     def runs(self) -> int:
-        return sum(live.session.working for live in self.open.values())
+        return sum(live.busy for live in self.open.values())
 
     @asynccontextmanager
     async def use(
@@ -72,6 +81,10 @@ class Hub:
         except Busy:
             return await asyncio.to_thread(self.store.load, session_id)
 
+    def artifacts(self, state: State) -> dict[str, Artifact]:
+        """All of a session's, recorded or not. It blocks."""
+        return self.store.artifacts(state.session_id) | state.artifacts
+
     @contextmanager
     def add(self, state: State, *, recorded: bool) -> Iterator[LiveSession]:
         """Open a session that is new to this daemon."""
@@ -99,6 +112,8 @@ class Hub:
                 for prompt_id in list(live.state.queue):
                     live.session.withdraw(prompt_id)
                 await live.session.cancel()
+                await live.session.jobs.stop()
+                await live.checkpoints.finished()
                 if live.recorded:
                     self.store.delete(session_id)
             finally:
@@ -128,6 +143,7 @@ class Hub:
 
     async def suspend(self) -> None:
         await asyncio.gather(*(live.session.suspend() for live in self.open.values()))
+        await asyncio.gather(*(live.checkpoints.finished() for live in self.open.values()))
 
     async def close(self) -> None:
         await asyncio.gather(*self._loading.values(), *self._scrubbing, return_exceptions=True)
@@ -195,11 +211,11 @@ class Hub:
         self._forgetting = asyncio.get_running_loop().call_later(RECENT_SECONDS, self._recent.clear)
 
     def _open(self, state: State, claim: ExitStack, recorded: bool) -> LiveSession:
-        def changed(event: Event) -> None:
+        def changed(event: Event | None) -> None:
             listed = Configured | RunStarted | Question | Answered | RunFinished
             if self.followers and isinstance(event, listed):
                 self.announce(live.info())
-            if isinstance(event, RunFinished):
+            if isinstance(event, RunFinished | JobFinished | None):
                 # Not now: the next prompt of its queue has yet to start.
                 asyncio.get_running_loop().call_soon(self._release, state.session_id)
 
@@ -222,5 +238,5 @@ class Hub:
             del self.open[old.state.session_id]
 
     def _unused(self, live: LiveSession) -> bool:
-        needed = live.watchers or live.session.working or live.session.unstored
+        needed = live.watchers or live.busy or live.session.unstored
         return not needed and live.state.session_id not in self._users

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from tadka.agent import Agent
-from tadka.kernel.errors import ConfigError, ReadOnly, UsageError
+from tadka.kernel.errors import Busy, ConfigError, ReadOnly, UsageError
 from tadka.kernel.log import Log
 from tadka.kernel.run import Setup
 from tadka.kernel.seams import Store
@@ -18,6 +18,8 @@ from tadka.policy.rules import idle_rules
 from tadka.presets import AGENTS
 from tadka.providers.choice import exactly
 from tadka.server import environment
+from tadka.server.attachments import attached
+from tadka.server.checkpoints import Checkpoints
 from tadka.server.connection import Connection
 from tadka.server.gate import SessionGate
 from tadka.server.lent import LentTool, check_spec
@@ -30,6 +32,7 @@ from tadka_protocol.events import (
     Delta,
     Event,
     Info,
+    JobStarted,
     Question,
     RunOptions,
     RunStarted,
@@ -54,10 +57,12 @@ class LiveSession:
     attended = True
 
     def __init__(
-        self, state: State, store: Store | None, home: Path, changed: Callable[[Event], None]
+        self, state: State, store: Store | None, home: Path, changed: Callable[[Event | None], None]
     ) -> None:
         self.state = state
         self.session = Session(Log(state, store, self), self._equip, _log_exception)
+        self.checkpoints = Checkpoints(self.session.log, home, lambda: changed(None))
+        self.rewinding = False
         self.recorded = store is not None
         self.claim = ExitStack()
         self.watchers: dict[Connection, _Watcher] = {}
@@ -137,8 +142,17 @@ class LiveSession:
 
     # Running
 
-    def prompt(self, params: PromptParams, env: Env) -> str:
+    @property
+    def busy(self) -> bool:
+        return self.session.working or bool(self.session.jobs) or self.checkpoints.busy
+
+    async def prompt(self, params: PromptParams, env: Env) -> str:
         self._check_runnable()
+        if known := self.state.prompts.get(params.prompt_id or ""):
+            return known
+        blocks = await attached(self.session, self._gate(), params, env)
+        if self.rewinding:
+            raise Busy("The session is being rewound. Send the prompt again in a moment.")
         if self.recorded and not records(env):
             raise ConfigError(
                 "TADKA_NO_RECORD is set, but this session is recorded. Unset it, start a new "
@@ -151,9 +165,7 @@ class LiveSession:
             max_cost=params.max_cost,
             env=environment.kept(env, self.state.config.provider or ""),
         )
-        return self.session.prompt(
-            params.text, options, env, params.delivery, params.attachments or ()
-        )
+        return self.session.prompt(params.text, options, env, params.delivery, blocks)
 
     def answer(self, question_id: str, answer: Answer, env: Env) -> None:
         self._check_runnable()
@@ -219,7 +231,7 @@ class LiveSession:
             if warning not in self._warned:
                 self._warned.add(warning)
                 self.session.log.tell(Info(run_id=started.run_id, text=warning))
-        return setup
+        return replace(setup, around=self.checkpoints.around)
 
     # Describing
 
@@ -257,6 +269,8 @@ class LiveSession:
             questions=list(state.questions.values()) if run else [],
             queue=list(state.queue.values()),
             usage=state.usage,
+            tasks=list(state.tasks.values()),
+            jobs=[job for job in state.jobs.values() if isinstance(job, JobStarted)],
             read_only=read_only,
         )
 

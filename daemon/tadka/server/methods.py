@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from tadka.kernel.errors import UsageError
-from tadka.server import commands, sessions
+from tadka.server import commands, rewind, sessions
 from tadka.server.built_in import Call
 from tadka.server.connection import Connection, Routes
 from tadka.server.hub import Hub
@@ -61,7 +61,7 @@ async def _detach(hub: Hub, client: Connection, params: m.SessionRef) -> m.Empty
 @_handles(m.PROMPT)
 async def _prompt(hub: Hub, client: Connection, params: m.PromptParams) -> m.RunRef:
     async with hub.use(params.session_id) as live:
-        return m.RunRef(run_id=live.prompt(params, client.env))
+        return m.RunRef(run_id=await live.prompt(params, client.env))
 
 
 @_handles(m.WAIT)
@@ -150,7 +150,9 @@ async def _history(hub: Hub, client: Connection, params: m.HistoryParams) -> m.H
 
 @_handles(m.ARTIFACT)
 async def _artifact(hub: Hub, client: Connection, params: m.ArtifactParams) -> m.ArtifactContent:
-    found = await asyncio.to_thread(hub.store.artifact, params.session_id, params.artifact_id)
+    live = hub.open.get(params.session_id)
+    find = live.session.log.artifact if live else partial(hub.store.artifact, params.session_id)
+    found = await asyncio.to_thread(find, params.artifact_id)
     data = base64.b64encode(found.data).decode()
     return m.ArtifactContent(media_type=found.media_type, data=data)
 
@@ -159,6 +161,12 @@ async def _artifact(hub: Hub, client: Connection, params: m.ArtifactParams) -> m
 async def _fork(hub: Hub, client: Connection, params: m.ForkParams) -> m.SessionRef:
     async with hub.use(params.session_id) as live:
         return m.SessionRef(session_id=await sessions.copy(hub, live, params.at, client.env))
+
+
+@_handles(m.REWIND)
+async def _rewind(hub: Hub, client: Connection, params: m.RewindParams) -> m.RewindResult:
+    async with hub.use(params.session_id) as live:
+        return await rewind.rewind(live, params, client.env)
 
 
 @_handles(m.CONFIGURE)
@@ -178,7 +186,10 @@ async def _delete(hub: Hub, client: Connection, params: m.SessionRef) -> m.Empty
 async def _export(hub: Hub, client: Connection, params: m.ExportParams) -> m.Empty:
     target = sessions.absolute(params.path, "path")
     state = await hub.read(params.session_id)
-    await asyncio.to_thread(export.write, hub.store, state.history.copy(), state.config, target)
+    events = state.history.copy()
+    await asyncio.to_thread(
+        lambda: export.write(events, state.config, hub.artifacts(state), target)
+    )
     return m.Empty()
 
 

@@ -116,9 +116,11 @@ async def copy(hub: Hub, live: LiveSession, at: int | None, env: Env) -> str:
 
     def forked() -> State:
         state = fork(events, config, at)
+        artifacts = hub.artifacts(live.state)
         if recorded:
-            artifacts = hub.store.artifacts(live.state.session_id)
             hub.store.add(state.session_id, state.history, artifacts)
+        else:
+            state.keep(artifacts)
         return state
 
     state = await asyncio.to_thread(forked)

@@ -4,15 +4,15 @@ import os
 import re
 import tempfile
 from codecs import BOM_UTF8
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from pathlib import Path
 
 from pydantic import ValidationError
 
+from tadka.kernel.artifact import Artifact
 from tadka.kernel.errors import NotFound, StoreError, UsageError
 from tadka.kernel.fork import settle
 from tadka.kernel.function import explain
-from tadka.kernel.seams import Artifact
 from tadka.kernel.state import State, new_id
 from tadka.store.database import FORMAT
 from tadka.store.sqlite import SqliteStore
@@ -34,10 +34,11 @@ class _Meta(Model):
     """Media types, by artifact id."""
 
 
-def write(store: SqliteStore, events: list[Event], config: Config, target: Path) -> None:
+def write(
+    events: list[Event], config: Config, artifacts: Mapping[str, Artifact], target: Path
+) -> None:
     """Write the folder whole, or not at all."""
     session_id = events[0].session_id
-    artifacts = store.artifacts(session_id)
     meta = _Meta(
         format=FORMAT,
         written_by=f"Tadka {VERSION}",
@@ -103,7 +104,7 @@ def read(store: SqliteStore, source: Path, taken: Container[str]) -> tuple[str, 
         )
     if state.run or state.queue:
         warnings.append("Its open run was closed, and its waiting prompts were withdrawn.")
-        settle(state, "exported")
+    settle(state, "exported")
     store.add(session_id, state.history, artifacts)
     return session_id, warnings
 

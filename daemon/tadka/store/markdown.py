@@ -9,10 +9,12 @@ from tadka_protocol.events import (
     Event,
     MessageAdded,
     Question,
+    Rewound,
     RunFinished,
     ToolFinished,
     ToolStarted,
 )
+from tadka_protocol.messages import Text
 
 _HEADINGS = {"user": "User", "notice": "Notice", "assistant": "Assistant"}
 
@@ -34,8 +36,10 @@ def _parts(events: list[Event]) -> Iterator[str]:
                 if message.role != speaker or speaker == "user":
                     speaker = message.role
                     yield f"## {_HEADINGS.get(speaker, speaker)}"
-                if text := message.text.strip():
+                if text := message.typed.strip():
                     yield _closed(text)
+                sources = (b.source for b in message.content if isinstance(b, Text) and b.source)
+                yield from (f"**Attached:** {_escaped(source)}" for source in sources)
             case ToolStarted():
                 titles[event.call_id] = event.title
             case Question():
@@ -48,6 +52,9 @@ def _parts(events: list[Event]) -> Iterator[str]:
                 title = _escaped(titles.get(event.call_id, event.tool))
                 yield f"**{'Failed' if event.is_error else 'Tool'}:** {title}"
                 yield _fenced(event.diff, "diff") if event.diff else _fenced(event.text)
+            case Rewound():
+                parts = ["files"] * event.files + ["conversation"] * event.conversation
+                yield f"**Rewound to event {event.at}: the {' and the '.join(parts)}.**"
             case RunFinished() if event.status != "completed":
                 reason = f" {_escaped(event.error.message)}" if event.error else ""
                 yield f"**The run ended: {event.status}.**{reason}"

@@ -4,7 +4,8 @@ import time
 from collections.abc import Mapping, Sequence
 from sqlite3 import Connection
 
-from tadka.kernel.seams import Artifact
+from tadka.kernel import artifact
+from tadka.kernel.artifact import Artifact
 from tadka.store import search
 from tadka_protocol.events import Answered, Configured, Event, Question, RunFinished, RunStarted
 
@@ -34,11 +35,21 @@ def insert(
         )
         if text := search.indexed(search.searchable(event)):
             db.execute("INSERT INTO search (rowid, text) VALUES (?, ?)", (stored.lastrowid, text))
-    for name, artifact in artifacts.items():
+    for name, kept in artifacts.items():
         db.execute(
-            "INSERT OR IGNORE INTO artifacts VALUES (?, ?, ?, ?)",
-            (key, name, artifact.media_type, artifact.data),
+            "REPLACE INTO artifacts VALUES (?, ?, ?, ?)",
+            (key, name, kept.media_type, kept.data),
         )
+
+
+def trim(db: Connection, key: int) -> None:
+    """Drop a session's oldest artifacts, down to its cap."""
+    db.execute(
+        "DELETE FROM artifacts WHERE rowid IN (SELECT id FROM (SELECT rowid AS id, "
+        "sum(length(data)) OVER (ORDER BY rowid DESC) AS size FROM artifacts WHERE session = ?) "
+        "WHERE size > ?)",
+        (key, artifact.MAX_STORED),
+    )
 
 
 def summarize(db: Connection, key: int, events: Sequence[Event]) -> None:

@@ -10,8 +10,8 @@ from typing import Self
 
 from pydantic import ValidationError
 
+from tadka.kernel.artifact import Artifact
 from tadka.kernel.errors import Busy, NotFound, StoreError
-from tadka.kernel.seams import Artifact
 from tadka.kernel.state import State, new_id
 from tadka.store import locks, rows, search
 from tadka.store.database import Database
@@ -19,7 +19,7 @@ from tadka_protocol.address import home_folder
 from tadka_protocol.events import Event, parse_event
 from tadka_protocol.methods import SessionInfo
 
-_STEP = 100
+_STEP, _STEP_BYTES = 100, 1_000_000
 _COLUMNS = {
     "id": "session_id",
     **{name: name for name in ("cwd", "title", "model", "status", "last_seq")},
@@ -60,6 +60,26 @@ class SqliteStore:
             key = key or rows.insert_session(db, session_id, "idle", events[0].time)
             rows.insert(db, key, events, artifacts)
             rows.summarize(db, key, events)
+            if artifacts:
+                rows.trim(db, key)
+
+    def keep(self, session_id: str, artifacts: Mapping[str, Artifact]) -> None:
+        """Add artifacts to a stored session, in steps that let writes through."""
+        with self._database.reading() as db:
+            found = db.execute("SELECT key FROM sessions WHERE id = ?", (session_id,)).fetchone()
+        if found and artifacts:
+            self._keep(found[0], artifacts)
+
+    def _keep(self, key: int, artifacts: Mapping[str, Artifact]) -> None:
+        waiting = list(artifacts.items())[::-1]
+        while waiting:
+            with self._step() as db:
+                size = 0
+                while waiting and size < _STEP_BYTES:
+                    rows.insert(db, key, [], dict([last := waiting.pop()]))
+                    size += len(last[1].data) + 10_000
+                if not waiting:
+                    rows.trim(db, key)
 
     def add(self, session_id: str, events: list[Event], artifacts: Mapping[str, Artifact]) -> None:
         """Store a whole session, in steps that let writes through. It shows once it is whole."""
@@ -68,9 +88,7 @@ class SqliteStore:
         for start in range(0, len(events), _STEP):
             with self._step() as db:
                 rows.insert(db, key, events[start : start + _STEP], {})
-        for name, artifact in artifacts.items():
-            with self._step() as db:
-                rows.insert(db, key, [], {name: artifact})
+        self._keep(key, artifacts)
         with self._database.writing() as db:
             if db.execute("SELECT 1 FROM sessions WHERE id = ?", (session_id,)).fetchone():
                 raise Busy(f"The session {session_id} was added meanwhile. Try again.")
@@ -110,10 +128,11 @@ class SqliteStore:
         raise NotFound(f"This session has no artifact {artifact_id!r}. Use an id from its events.")
 
     def artifacts(self, session_id: str, only: str | None = None) -> dict[str, Artifact]:
+        which = "ORDER BY a.rowid" if only is None else "AND a.id = :only"
         with self._database.reading() as db:
             found = db.execute(
                 "SELECT a.id, media_type, data FROM artifacts a JOIN sessions s ON s.key = session "
-                "WHERE s.id = :session AND a.id = coalesce(:only, a.id)",
+                f"WHERE s.id = :session {which}",
                 {"session": session_id, "only": only},
             )
             return {name: Artifact(media_type, data) for name, media_type, data in found}

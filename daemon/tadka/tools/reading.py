@@ -1,15 +1,18 @@
-"""The `read` tool: one page of a file or a folder."""
+"""The `read` tool: an image, or one page of a file, a folder or an artifact."""
 
 import asyncio
+import base64
 import codecs
+import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
-from tadka.kernel.errors import ToolError
+from tadka.kernel.errors import NotFound, ToolError
 from tadka.kernel.function import tool
-from tadka.kernel.tool import ToolContext, ToolOutput
+from tadka.kernel.spill import SCHEME
+from tadka.kernel.tool import Action, ToolContext, ToolOutput
 from tadka.kernel.workspace import Contents, Workspace
 from tadka.tools.nearest import missing
 from tadka.tools.results import (
@@ -23,6 +26,8 @@ from tadka.tools.results import (
     shown,
 )
 from tadka.tools.text import decode, why_not_text
+from tadka_protocol.media import MAX_IMAGE_BYTES, image_type
+from tadka_protocol.messages import Image, ToolSpec
 
 LINE_LIMIT = 2_000
 _LINE_BYTES = 4 * LINE_LIMIT + 4
@@ -30,14 +35,14 @@ _LINE_BYTES = 4 * LINE_LIMIT + 4
 _STRIDE = 1 << 16
 
 
-@tool(risk="read")
-async def read(
+@tool(name="read", risk="read")
+async def _read_path(
     context: ToolContext,
     path: Path,
     offset: Annotated[int, Field(ge=0)] = 1,
     limit: Annotated[int, Field(ge=1)] = 2000,
 ) -> ToolOutput:
-    """Read a text file, or list a folder. Each line comes as its number, a tab, then its text.
+    """Read a text file or an image, or list a folder. Each line is its number, a tab, its text.
 
     Args:
         path: Relative to the working folder, or absolute.
@@ -54,10 +59,61 @@ async def read(
         except IsADirectoryError:
             return ToolOutput(_listing(await workspace.entries(path), offset, limit))
         seen = {file_key(path): contents.version}
+        if media_type := image_type(contents.data):
+            return _image(name, media_type, contents, seen)
         if reason := why_not_text(contents.data):
             note = f"{name} {reason}. Its size is {counted(contents.size, 'byte')}."
             return ToolOutput(note, is_error=True, files=seen)
         return ToolOutput(await _page(workspace, path, contents, offset, limit), files=seen)
+
+
+@tool(name="read", risk="read")
+def _read_artifact(
+    context: ToolContext,
+    path: str,
+    offset: Annotated[int, Field(ge=0)] = 1,
+    limit: Annotated[int, Field(ge=1)] = 2000,
+) -> str:
+    try:
+        artifact = context.artifact(path.removeprefix(SCHEME))
+    except NotFound:
+        artifact = None
+    # Others are copies of files, which the gate may keep from the model.
+    if artifact is None or artifact.media_type != "text/plain":
+        raise ToolError(f"{path[:80]} is not kept. Copy the link exactly, or make the call again.")
+    # There is no other way to the rest of a long line here, so it goes on under the next numbers.
+    pieces = re.findall(rf"[^\n]{{1,{LINE_LIMIT}}}\n?|\n", artifact.data.decode())
+    offset = max(offset, 1)
+    if offset > len(pieces):
+        raise ToolError(f"offset {offset} is past the last line, {len(pieces)}.")
+    wanted = enumerate(pieces[offset - 1 : offset - 1 + limit], offset)
+    lines = fitting(f"{number}\t{piece.removesuffix(chr(10))}" for number, piece in wanted)
+    if (end := offset - 1 + len(lines)) < len(pieces):
+        lines.append(f"[Lines {offset}-{end} of {len(pieces)}. Continue with offset={end + 1}.]")
+    return "\n".join(lines)
+
+
+class _Read:
+    """A link is no path, so the gate has nothing to judge in it."""
+
+    @property
+    def spec(self) -> ToolSpec:
+        return _read_path.spec
+
+    def prepare(self, args: dict[str, Any], context: ToolContext) -> Action:
+        is_link = isinstance(path := args.get("path"), str) and path.startswith(SCHEME)
+        return (_read_artifact if is_link else _read_path).prepare(args, context)
+
+
+read = _Read()
+
+
+def _image(name: str, media_type: str, contents: Contents, seen: dict[str, str]) -> ToolOutput:
+    size = counted(contents.size, "byte")
+    if contents.size > MAX_IMAGE_BYTES:
+        raise ToolError(f"{name} is an image of {size}, too large to show. Scale a copy down.")
+    image = Image(media_type=media_type, data=base64.b64encode(contents.data).decode())
+    return ToolOutput(f"{name} is an image of {size}.", images=(image,), files=seen)
 
 
 def _listing(entries: list[str], offset: int, limit: int) -> str:

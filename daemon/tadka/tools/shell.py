@@ -1,19 +1,22 @@
-"""The `bash` tool."""
+"""The `bash` tool, and the tools for the jobs that it starts in the background."""
 
 import asyncio
 import codecs
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated
 
 from pydantic import Field
 
 from tadka.kernel.function import tool
 from tadka.kernel.tool import ToolContext, ToolOutput
-from tadka.tools.results import BODY_LIMIT, attempt, legible
+from tadka.kernel.workspace import Workspace
+from tadka.tools.results import attempt, legible
 
-HEAD_BYTES = 8_000
-TAIL_BYTES = BODY_LIMIT - HEAD_BYTES
+END_BYTES = 2_000_000
+"""How much of each end of the output is kept. Together they fit an artifact."""
 LIVE_BYTES = 200_000
+LIVE_TAIL_BYTES = 14_000
 
 
 @tool(risk="exec")
@@ -21,12 +24,20 @@ async def bash(
     context: ToolContext,
     command: str,
     timeout_seconds: Annotated[float, Field(gt=0, le=3600)] = 120,
+    background: bool = False,
 ) -> ToolOutput:
     """Run a bash command in the working folder, and get its output and exit code.
 
     Each call is a new shell with no stdin or terminal. Processes that it leaves running are
-    ended. Long output is cut in the middle. For files, prefer read, edit, find and search.
+    ended. For files, prefer read, edit, find and search.
+
+    Args:
+        background: For a server or a long task: return at once, with no timeout. You are told
+            when it ends.
     """
+    if background:
+        job_id = context.jobs.start(command, partial(_in_background, context.workspace, command))
+        return ToolOutput(f"Started {job_id}. job_output reads it, and job_stop ends it.")
     output = _Output(context.output)
     with attempt(f"run the command in {legible(str(context.workspace.cwd))}"):
         try:
@@ -40,21 +51,42 @@ async def bash(
     return ToolOutput(f"{output.text()}[Exit code {code}]", is_error=code != 0)
 
 
+# They reach only what an approved `bash` call of this session started.
+@tool(risk="read")
+async def job_output(
+    context: ToolContext, job_id: str, wait_seconds: Annotated[float, Field(ge=0, le=3600)] = 1
+) -> str:
+    """Get a background job's new output, once it has ended or wait_seconds have passed."""
+    return await context.jobs.read(job_id, wait_seconds)
+
+
+@tool(risk="read")
+async def job_stop(context: ToolContext, job_id: str) -> str:
+    """End a background job."""
+    await context.jobs.stop(job_id)
+    return await context.jobs.read(job_id, 0)
+
+
+async def _in_background(workspace: Workspace, command: str, put: Callable[[str], None]) -> str:
+    decoder = codecs.getincrementaldecoder("utf-8")("replace")
+    return f"Exit code {await workspace.run(command, lambda data: put(decoder.decode(data)))}"
+
+
 class _Output:
     """Keeps the head and tail of a command's output, and shows a bounded part of it live."""
 
     def __init__(self, show: Callable[[str], None]) -> None:
         self._show = show
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        self._head = b""
-        self._tail = b""
+        self._kept = bytearray()
         self._size = 0
 
     def add(self, data: bytes) -> None:
-        before, room = self._size, HEAD_BYTES - len(self._head)
+        before = self._size
         self._size += len(data)
-        self._head += data[:room]
-        self._tail = (self._tail + data[room:][-TAIL_BYTES:])[-TAIL_BYTES:]
+        self._kept += data
+        if len(self._kept) > 3 * END_BYTES:
+            del self._kept[END_BYTES:-END_BYTES]
         if before < LIVE_BYTES:
             self._live(data[: LIVE_BYTES - before])
         if before <= LIVE_BYTES < self._size:
@@ -63,17 +95,18 @@ class _Output:
     def close(self) -> None:
         """Show the tail that was held back: a cancelled call's result is what was shown."""
         held = max(0, self._size - LIVE_BYTES)
-        if held > TAIL_BYTES:
+        if held > LIVE_TAIL_BYTES:
             self._decoder.reset()
-            self._show(f"[{held - TAIL_BYTES:,} bytes cut]\n")
-        self._live(self._tail[-held:] if held else b"", final=True)
+            self._show(f"[{held - LIVE_TAIL_BYTES:,} bytes cut]\n")
+        self._live(bytes(self._kept[-min(held, LIVE_TAIL_BYTES) :]) if held else b"", final=True)
 
     def text(self) -> str:
         """The output in whole lines, for a note to follow."""
-        cut = self._size - len(self._head) - len(self._tail)
-        gap = f"\n[{cut:,} of {self._size:,} bytes cut]\n".encode() if cut else b""
-        text = (self._head + gap + self._tail).decode(errors="replace")
-        return text if not text or text.endswith("\n") else f"{text}\n"
+        if (cut := self._size - 2 * END_BYTES) > 0:
+            self._kept[END_BYTES:-END_BYTES] = b"\n[Cut here.]\n"
+        text = self._kept.decode(errors="replace")
+        text += "\n" * bool(text and not text.endswith("\n"))
+        return text + f"[{cut:,} of {self._size:,} bytes were not kept.]\n" * (cut > 0)
 
     def _live(self, data: bytes, final: bool = False) -> None:
         if text := self._decoder.decode(data, final):

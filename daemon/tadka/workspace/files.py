@@ -69,6 +69,10 @@ def regular(path: Path) -> os.stat_result:
     return status
 
 
+def stale(path: Path) -> StaleFile:
+    return StaleFile(f"{path} has changed. Read it again first.")
+
+
 def _version(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 
@@ -80,7 +84,7 @@ def _compare(path: Path, version: str | None) -> bytes:
     except FileNotFoundError:
         now = None
     if (now.version if now else None) != version:
-        raise StaleFile(f"{path} has changed. Read it again first.")
+        raise stale(path)
     return now.data if now else b""
 
 

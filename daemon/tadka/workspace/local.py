@@ -38,6 +38,10 @@ class LocalWorkspace:
     def cwd(self) -> Path:
         return self._cwd
 
+    @property
+    def env(self) -> Mapping[str, str]:
+        return self._env
+
     def resolve(self, path: str | Path) -> Path:
         return paths.resolve(os.fspath(path), self._cwd, self._env.get("HOME"))
 

@@ -1,0 +1,103 @@
+"""Work that goes on in the background of a session, across its runs."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+
+from tadka.kernel.errors import StoreError, ToolError
+from tadka.kernel.log import Log
+from tadka.kernel.spill import spill
+from tadka.kernel.state import State
+from tadka_protocol.events import Info, JobFinished, JobStarted
+
+MAX_JOBS = 8
+MAX_UNREAD = 1_000_000
+"""Characters of one job's output that wait to be read. Older ones are dropped."""
+
+Work = Callable[[Callable[[str], None]], Awaitable[str]]
+"""It is given a way to put out text, and returns how it ended."""
+
+
+@dataclass
+class _Job:
+    task: "asyncio.Task[str]" = field(init=False)
+    unread: list[str] = field(default_factory=list)
+    length: int = 0
+    dropped: int = 0
+    ending: str = "It was stopped"
+
+    def add(self, text: str) -> None:
+        self.unread.append(text)
+        self.length += len(text)
+        if self.length > 2 * MAX_UNREAD:
+            self.dropped += self.length - MAX_UNREAD
+            self.unread, self.length = ["".join(self.unread)[-MAX_UNREAD:]], MAX_UNREAD
+
+    def take(self) -> str:
+        note = f"[{self.dropped:,} earlier characters were dropped.]\n" if self.dropped else ""
+        text, self.unread, self.length, self.dropped = "".join(self.unread), [], 0, 0
+        return note + text
+
+
+class Jobs:
+    def __init__(self, log: Log) -> None:
+        self._log = log
+        self._running: dict[str, _Job] = {}
+
+    def __len__(self) -> int:
+        return len(self._running)
+
+    def start(self, title: str, work: Work) -> str:
+        if len(self) >= MAX_JOBS:
+            raise ToolError(f"{MAX_JOBS} jobs are running: {', '.join(self._running)}. Stop one.")
+        job_id, job = f"job{len(self._log.state.jobs) + 1}", _Job()
+        self._log.record(JobStarted(job_id=job_id, title=title))
+
+        async def working() -> str:
+            return await work(job.add)
+
+        self._running[job_id], job.task = job, asyncio.create_task(working())
+        job.task.add_done_callback(lambda _: self._ended(job_id))
+        return job_id
+
+    async def read(self, job_id: str, wait_seconds: float) -> str:
+        """Its output since the last read, once it has ended or the time is up."""
+        if job := self._running.get(job_id):
+            await asyncio.wait([job.task], timeout=wait_seconds)
+            if not job.task.done():
+                return f"{job.take()}\n[{job_id} is still running.]".lstrip("\n")
+            await self._log.until(lambda: job_id not in self._running)
+        known = self._log.state.jobs
+        if not isinstance(finished := known.get(job_id), JobFinished):
+            raise ToolError(
+                f"There is no job {job_id[:40]!r}. There are: {', '.join(known) or 'none'}."
+            )
+        return f"{finished.output}\n[{job_id} has ended. {finished.ending}.]".lstrip("\n")
+
+    async def stop(self, job_id: str | None = None, ending: str = _Job.ending) -> None:
+        """End one job, or all."""
+        names = [name for name in self._running if job_id in (None, name)]
+        for name in names:
+            self._running[name].ending = ending
+            if not self._running[name].task.cancelling():
+                self._running[name].task.cancel()
+        await self._log.until(lambda: self._running.keys().isdisjoint(names))
+
+    def _ended(self, job_id: str) -> None:
+        job = self._running.pop(job_id)
+        if not job.task.cancelled():
+            error = job.task.exception()
+            job.ending = f"It failed: {error}" if error else job.task.result()
+        output, artifacts = spill(job.take())
+        try:
+            finished = JobFinished(job_id=job_id, ending=job.ending, output=output)
+            self._log.record(finished, artifacts=artifacts)
+        except StoreError as error:
+            self._log.tell(Info(text=f"{job_id} has ended. {error}"))
+            self._log.wake()
+
+
+def lost_jobs(state: State, ending: str) -> list[JobFinished]:
+    """The ends of jobs that no process works on any more."""
+    running = (job for job in state.jobs.values() if isinstance(job, JobStarted))
+    return [JobFinished(job_id=job.job_id, ending=ending) for job in running]

@@ -1,0 +1,35 @@
+"""A long result keeps its head and tail, and the whole of it becomes an artifact."""
+
+import hashlib
+
+from tadka.kernel.artifact import Artifact
+
+SCHEME = "artifact://"
+MAX_RESULT = 24_000
+MAX_ARTIFACT = 4_200_000
+"""Characters. Of a longer result, even the artifact has only the two ends."""
+_HEAD, _TAIL = 8_000, 14_000
+
+
+def artifact_id(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
+
+
+def spill(text: str) -> tuple[str, dict[str, Artifact]]:
+    """What the model is shown, and what is to be kept."""
+    if len(text) <= MAX_RESULT:
+        return text, {}
+    whole, half = text, MAX_ARTIFACT // 2
+    if len(text) > MAX_ARTIFACT:
+        whole = f"{text[:half]}\n[{len(text) - MAX_ARTIFACT:,} characters not kept]\n{text[-half:]}"
+    data = whole.encode(errors="replace")
+    head, tail = text[:_HEAD], text[-_TAIL:]
+    # At the ends of lines, if there are any near.
+    head = head[: head.rfind("\n", _HEAD - 500) + 1] or head
+    tail = tail[tail.find("\n", 0, 500) + 1 :]
+    name, line = artifact_id(data), head.count("\n") + 1
+    note = (
+        f"[{len(text) - len(head) - len(tail):,} characters are cut here. "
+        f'To see them: read(path="{SCHEME}{name}", offset={line})]'
+    )
+    return f"{head.removesuffix(chr(10))}\n{note}\n{tail}", {name: Artifact("text/plain", data)}

@@ -1,0 +1,41 @@
+"""Which events of a log still make up its conversation, after any number of rewinds."""
+
+from collections.abc import Sequence
+
+from tadka_protocol.events import Event, MessageAdded, Rewound, RunStarted
+
+
+def standing(history: Sequence[Event], at: int | None = None) -> list[Event]:
+    """As it stood after the event `at`. A rewind of the conversation skips back to its target."""
+    events: list[Event] = []
+    seq = len(history) if at is None else min(at, len(history))
+    while seq > 0:
+        events.append(event := history[seq - 1])
+        seq = (
+            min(event.at, seq - 1) if isinstance(event, Rewound) and event.conversation else seq - 1
+        )
+    return events[::-1]
+
+
+def prompts(history: Sequence[Event]) -> list[tuple[int, MessageAdded]]:
+    """The user's standing prompts, each with the number of the last event before it."""
+    events = standing(history)
+    starts = {event.prompt_id: event.seq for event in events if isinstance(event, RunStarted)}
+    return [
+        ((starts.get(event.prompt_id) or event.seq or 1) - 1, event)
+        for event in events
+        if isinstance(event, MessageAdded) and event.prompt_id and event.message.role == "user"
+    ]
+
+
+def to_redo(history: Sequence[Event]) -> Rewound | None:
+    """The latest rewind since the last run that has not itself been undone."""
+    rewinds: list[Rewound] = []
+    for event in history:
+        if isinstance(event, RunStarted):
+            rewinds.clear()
+        elif isinstance(event, Rewound) and rewinds and event.at + 1 == rewinds[-1].seq:
+            rewinds.pop()
+        elif isinstance(event, Rewound):
+            rewinds.append(event)
+    return rewinds[-1] if rewinds else None

@@ -1,0 +1,78 @@
+"""Files that go with a prompt. They are read by the `read` tool, under the session's gate."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from tadka.kernel.errors import ToolError, UsageError
+from tadka.kernel.run import tool_context
+from tadka.kernel.seams import Gate
+from tadka.kernel.session import Env, Session
+from tadka.kernel.tool import ToolContext
+from tadka.tools.reading import read
+from tadka.workspace import LocalWorkspace
+from tadka_protocol.messages import Block, Text
+from tadka_protocol.methods import MAX_ATTACHMENTS, FileAttachment, PromptOptions
+
+_MENTION = re.compile(
+    r'(?<![^\s(])@(?:"([^"\n]+)"|([^\s"]+?))(?:(?::|#L)(\d{1,9})(?:-L?(\d{1,9}))?)?[.,;:!?)]*(?!\S)'
+)
+_CODE = re.compile(r"```.*?(?:```|$)|`[^`\n]*`", re.DOTALL)
+_LONGEST_MENTION = 1000
+
+
+async def attached(session: Session, gate: Gate, options: PromptOptions, env: Env) -> list[Block]:
+    workspace = LocalWorkspace(Path(session.state.config.cwd or "/"), env)
+    wanted = [*(options.attachments or ())]
+    for mention in _mentions(options.typed or "", workspace):
+        wanted += [mention] * (mention not in wanted)
+        if len(wanted) > MAX_ATTACHMENTS:
+            raise UsageError(
+                f"A prompt takes {MAX_ATTACHMENTS} attachments. Name their folder instead."
+            )
+    blocks: list[Block] = []
+    for each in wanted:
+        if not isinstance(each, FileAttachment):
+            blocks.append(each)
+            continue
+        try:
+            blocks += await _read(
+                each, tool_context(session.log, session.jobs, "", workspace), gate
+            )
+        except ToolError as error:
+            raise UsageError(
+                f"Can't attach {each.path[:200]!r}, so nothing was sent. {error}"
+            ) from None
+    return blocks
+
+
+def _mentions(typed: str, workspace: LocalWorkspace) -> Iterator[FileAttachment]:
+    """An @word that names nothing on the disk is just a word, and so is one in code."""
+    prose = re.sub(rf"(?<!\S)\S{{{_LONGEST_MENTION},}}", " ", _CODE.sub(" ", typed))
+    for quoted, bare, first, last in _MENTION.findall(prose):
+        try:
+            exists = os.path.exists(workspace.resolve(quoted or bare))
+        except ToolError:
+            continue
+        if exists:
+            start = max(int(first), 1) if first else None
+            yield FileAttachment(
+                path=quoted or bare, start_line=start, end_line=max(int(last), 1) if last else start
+            )
+
+
+async def _read(file: FileAttachment, context: ToolContext, gate: Gate) -> list[Block]:
+    start = file.start_line or 1
+    if file.end_line and file.end_line < start:
+        raise ToolError(f"The lines {start}-{file.end_line} are in the wrong order.")
+    lines = {"limit": file.end_line - start + 1} if file.end_line else {}
+    action = read.prepare({"path": file.path, "offset": start, **lines}, context)
+    # Naming the file is the user's approval, so only a denial stands in its way.
+    if (decision := gate.decide(action, context.state, context.workspace)).verdict == "deny":
+        raise ToolError(f"Denied: {decision.reason}.")
+    output = await action.run()
+    if output.is_error:
+        raise ToolError(output.text)
+    text = f"\n<attached path={file.path!r}>\n{output.text}\n</attached>"
+    return [Text(text=text, source=file.path, files=dict(output.files) or None), *output.images]

@@ -1,0 +1,51 @@
+"""The `ask` tool."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from tadka.kernel.errors import ToolError
+from tadka.kernel.function import tool
+from tadka.kernel.tool import Action, ToolContext
+from tadka_protocol.events import Option, Question
+from tadka_protocol.messages import ToolSpec
+
+
+@tool(name="ask", risk="read")
+async def _answered(
+    context: ToolContext,
+    question: Annotated[str, Field(min_length=1, max_length=4000)],
+    options: Annotated[Sequence[str], Field(max_length=9)] = (),
+) -> str:
+    """Ask the user something that you can't find out or decide yourself, and wait for the answer.
+
+    Args:
+        options: Answers to choose from. The user can always write another.
+    """
+    if (answer := context.answer) is None:
+        raise ToolError("Nobody is here to answer. Decide for yourself, and say what you assumed.")
+    chosen = [option.label for option in _numbered(options) if option.id == answer.option]
+    return f"The user answered: {'. '.join(filter(None, [*chosen, answer.text]))}"
+
+
+class _Ask:
+    """The kernel puts the question before the call starts, so that it outlives a restart."""
+
+    @property
+    def spec(self) -> ToolSpec:
+        return _answered.spec
+
+    def prepare(self, args: dict[str, Any], context: ToolContext) -> Action:
+        action = _answered.prepare(args, context)
+        options = _numbered(args.get("options") or ())
+        question = Question(question_id="", kind="ask", title=args["question"], options=options)
+        return replace(action, question=question)
+
+
+def _numbered(options: Sequence[str]) -> list[Option]:
+    return [Option(id=str(number), label=label) for number, label in enumerate(options, 1)]
+
+
+ask = _Ask()

@@ -1,0 +1,31 @@
+"""The `current_time` tool. The system prompt is frozen, so it can't hold the time."""
+
+from datetime import datetime, tzinfo
+from zoneinfo import ZoneInfo
+
+from tadka.kernel.errors import ToolError
+from tadka.kernel.function import tool
+from tadka.kernel.tool import ToolContext
+
+
+@tool(risk="read")
+def current_time(context: ToolContext, timezone: str = "") -> str:
+    """Get the date and time now.
+
+    Args:
+        timezone: A name such as Asia/Kolkata. By default, the user's.
+    """
+    zone = _zone(timezone or context.workspace.env.get("TZ", "").removeprefix(":"))
+    if timezone and zone is None:
+        raise ToolError(
+            f"There is no time zone {timezone[:60]!r}. Use a name such as Europe/Paris."
+        )
+    now = datetime.now().astimezone(zone)
+    return f"{now.isoformat(timespec='seconds')} ({now:%A, %Z})"
+
+
+def _zone(name: str) -> tzinfo | None:
+    try:
+        return ZoneInfo(name)
+    except (LookupError, ValueError, OSError):
+        return None

@@ -1,0 +1,163 @@
+"""A private copy of a folder's files, which tells what has changed since it last looked.
+
+It is only a cache, with one row for each file: what a rewind needs is kept with the session. It
+is not a git directory, since git would apply the project's attributes and filters, keep only one
+bit of a mode, and skip nested repositories. The blocking methods are for one thread at a time.
+"""
+
+import os
+import sqlite3
+import time
+import weakref
+import zlib
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tadka.workspace.versions import MAX_FILE, Copy, stamp, take, version_of
+
+MAX_BYTES = 500_000_000
+MAX_BYTES_IN_MEMORY = 64_000_000
+MAX_CHANGED_BYTES = 32_000_000
+"""How much earlier content one look holds on to."""
+_KEPT_DAYS = 30
+
+
+class TooBig(Exception):
+    """The folder is over a limit, which the message names."""
+
+
+@dataclass(frozen=True)
+class Difference:
+    path: Path
+    before: Copy | None
+    after: Copy | None
+    new_folders: int = 0
+
+
+class Mirror:
+    def __init__(self, root: Path, file: Path | None) -> None:
+        """Without a file, or if another process has it, the copy is in memory."""
+        self.root = root
+        opened = _open(file) if file else None
+        self._limit = MAX_BYTES if opened else MAX_BYTES_IN_MEMORY
+        self._db = opened or _prepared(":memory:")
+        weakref.finalize(self, self._db.close)
+        self._folders: set[bytes] = set()
+        self._looked = 0
+
+    def look(self, names: Collection[bytes], *, report: bool) -> list[Difference]:
+        """Catch up with the folder, whose files that aren't ignored are `names`."""
+        root, began = os.fsencode(self.root) + b"/", time.time_ns()
+        found, folders = _statuses(root, names)
+        size = sum(status.st_size for status in found.values() if status.st_size <= MAX_FILE)
+        if size > self._limit:
+            raise TooBig(f"its files are over {self._limit // 10**6} MB")
+        known: dict[bytes, str] = dict(self._db.execute("SELECT name, stamp FROM files"))
+        gone = known.keys() - found.keys()
+        moved = {known[name].split()[0] for name in gone}
+        differences, room = [], MAX_CHANGED_BYTES
+        with self._db:
+            for name in [*gone, *(n for n, of in found.items() if known.get(n) != stamp(of))]:
+                status = found.get(name)
+                before, after = self._update(name, status, report)
+                if status is None and after and not os.path.isdir(root + name):
+                    continue  # It has only become ignored.
+                is_old = status and status.st_ctime_ns < _earliest(self._looked, status)
+                if before is None and is_old and status and str(status.st_ino) not in moved:
+                    continue  # It has only stopped being ignored.
+                after = after if status else None
+                if report and version_of(before) != version_of(after):
+                    if before and (room := room - len(before.data or b"")) < 0:
+                        before = replace(before, data=None)
+                    made = sum(folder not in self._folders for folder in _parents(name))
+                    after = after and replace(after, data=None)
+                    differences.append(
+                        Difference(self.root / os.fsdecode(name), before, after, made)
+                    )
+        self._folders, self._looked = folders, began
+        return differences
+
+    def adopt(self, path: Path) -> None:
+        """Take a change whose maker is known, so that no look reports it."""
+        name = os.fsencode(path.relative_to(self.root))
+        with self._db, suppress(OSError):
+            self._update(name, path.lstat() if os.path.lexists(path) else None, False)
+            self._folders.update(_parents(name))
+
+    def _update(
+        self, name: bytes, status: os.stat_result | None, report: bool
+    ) -> tuple[Copy | None, Copy | None]:
+        before = None
+        query = "SELECT mode, digest, data FROM files WHERE name = ?"
+        if report and (row := self._db.execute(query, (name,)).fetchone()):
+            before = Copy(row[0], row[1], row[2] and zlib.decompress(row[2]))
+        after = take(os.path.join(self.root, os.fsdecode(name)))
+        if status is None or after is None:
+            self._db.execute("DELETE FROM files WHERE name = ?", (name,))
+        else:
+            # One that changed just now may change again under the same stamp, so it is read anew.
+            unsure = status.st_ctime_ns >= _earliest(time.time_ns(), status)
+            data = None if after.data is None else zlib.compress(after.data, 1)
+            row = name, stamp(status) + " ?" * unsure, after.mode, after.digest, data
+            self._db.execute("REPLACE INTO files VALUES (?, ?, ?, ?, ?)", row)
+        return before, after
+
+
+def _earliest(moment: int, status: os.stat_result) -> int:
+    """The earliest time that the file system's clock may show for a change at that moment."""
+    return moment - (20_000_000 if status.st_ctime_ns % 10**9 else 2 * 10**9)
+
+
+def _parents(name: bytes) -> Iterator[bytes]:
+    while name := name.rpartition(b"/")[0]:
+        yield name
+
+
+def _statuses(
+    root: bytes, names: Collection[bytes]
+) -> tuple[dict[bytes, os.stat_result], set[bytes]]:
+    """Of the files, and of the links beside them, which ripgrep doesn't list; and the folders."""
+    holding = {name.rpartition(b"/")[0] for name in names}
+    holding |= {b"", *(parent for folder in holding for parent in _parents(folder))}
+    found, folders = {}, set(holding)
+    for folder in holding:
+        start = folder + b"/" if folder else b""
+        with suppress(OSError), os.scandir(root + start) as entries:
+            for entry in entries:
+                if (name := start + entry.name) in names or entry.is_symlink():
+                    with suppress(OSError):  # It was removed just now.
+                        found[name] = entry.stat(follow_symlinks=False)
+                elif entry.is_dir():
+                    folders.add(name)
+    return found, folders
+
+
+def _open(file: Path) -> sqlite3.Connection | None:
+    try:
+        file.parent.mkdir(mode=0o700, exist_ok=True)
+        for old in file.parent.iterdir():
+            if old.stat().st_mtime < time.time() - _KEPT_DAYS * 86_400:
+                old.unlink()
+        file.touch(0o600)
+        return _prepared(file)
+    except (OSError, sqlite3.Error) as error:
+        if getattr(error, "sqlite_errorcode", 0) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            file.unlink(missing_ok=True)
+        return None
+
+
+def _prepared(file: Path | str) -> sqlite3.Connection:
+    db = sqlite3.connect(file, timeout=0, check_same_thread=False)
+    try:
+        db.executescript(
+            "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = TRUNCATE; "
+            "PRAGMA synchronous = OFF; PRAGMA secure_delete = ON; BEGIN EXCLUSIVE; "
+            "CREATE TABLE IF NOT EXISTS files (name BLOB PRIMARY KEY, stamp, mode, digest, data); "
+            "CREATE INDEX IF NOT EXISTS stamps ON files (name, stamp); COMMIT"
+        )
+    except sqlite3.Error:
+        db.close()
+        raise
+    return db

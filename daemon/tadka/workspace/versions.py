@@ -1,0 +1,78 @@
+"""A file or link exactly as it is: taking it, and putting it back."""
+
+import hashlib
+import os
+import secrets
+import stat
+from dataclasses import dataclass
+from pathlib import Path
+
+from tadka.workspace import files
+from tadka_protocol.events import FileVersion
+
+MAX_FILE = files.BLOCK
+
+
+@dataclass(frozen=True)
+class Copy:
+    mode: int
+    """With the bits of its kind."""
+    digest: str
+    data: bytes | None
+    """A link's is its target. None if it is too large, unreadable, or neither file nor link."""
+
+
+def version_of(copy: Copy | None) -> FileVersion | None:
+    return FileVersion(digest=copy.digest, mode=copy.mode) if copy else None
+
+
+def stamp(status: os.stat_result) -> str:
+    """Differs after any change, but for one within the same tick of the file system's clock."""
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def take(path: str | Path) -> Copy | None:
+    """None if nothing is there."""
+    try:
+        status = os.lstat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError:
+        return Copy(0, "", None)
+    data = None
+    try:
+        if stat.S_ISLNK(status.st_mode):
+            data = os.readlink(os.fsencode(path))
+        elif stat.S_ISREG(status.st_mode) and status.st_size <= MAX_FILE:
+            with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+                data = file.read(status.st_size + 1)
+    except OSError:
+        data = None
+    content = stamp(status).encode() if data is None else data
+    return Copy(status.st_mode, hashlib.sha256(content).hexdigest()[:32], data)
+
+
+def put(path: Path, now: Copy | None, wanted: Copy | None) -> None:
+    """Raises `StaleFile` if `path` no longer holds `now`."""
+    if take(path) != now:
+        raise files.stale(path)
+    if wanted is None:
+        path.unlink()
+        return
+    assert wanted.data is not None
+    if now and stat.S_ISREG(now.mode) and stat.S_ISREG(wanted.mode) and now.mode & 0o200:
+        files.write(path, wanted.data, now.digest)  # It keeps hard links, the owner and attributes.
+        path.chmod(stat.S_IMODE(wanted.mode))
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".tadka-{secrets.token_hex(6)}.tmp")
+    try:
+        if stat.S_ISLNK(wanted.mode):
+            draft.symlink_to(os.fsdecode(wanted.data))
+        else:
+            draft.touch(0o600, exist_ok=False)
+            draft.write_bytes(wanted.data)
+            draft.chmod(stat.S_IMODE(wanted.mode))
+        os.replace(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,121 @@
+"""Who changed what in a folder that several sessions work in.
+
+A command's changes are whatever differs between a look before it and a look after it. Every look
+is credited to all the commands that are running, and a change credited to two is nobody's for sure.
+"""
+
+import asyncio
+import hashlib
+import os
+import sqlite3
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from weakref import WeakValueDictionary
+
+from tadka.kernel.errors import ToolError
+from tadka.workspace.mirror import Difference, Mirror, TooBig
+from tadka.workspace.ripgrep import Walk
+
+MAX_FILES = 50_000
+LIST_SECONDS = 10
+_REST_SECONDS = 600
+"""How long a folder that was too big is left alone."""
+
+
+@dataclass(eq=False)
+class Window:
+    """The time in which one command runs."""
+
+    seen: list[tuple[Difference, bool]] = field(default_factory=list)
+    """With whether another command was running too."""
+    blind: str | None = None
+    """Why its changes can't be known."""
+
+
+class Watched:
+    def __init__(self, root: Path, home: Path, on_disk: bool) -> None:
+        self.root = root
+        self._own = os.fsencode(os.path.relpath(home, root)) + b"/"
+        name = hashlib.sha256(os.fsencode(root)).hexdigest()[:24]
+        self._file = home / "checkpoints" / f"{name}.db" if on_disk else None
+        self._mirror: Mirror | None = None
+        self._windows: set[Window] = set()
+        self._turn = asyncio.Lock()
+        self._too_big: tuple[float, str] = (0, "")
+
+    async def open(self, window: Window, env: Mapping[str, str]) -> None:
+        async with self._turn:
+            window.blind = await self._look(env)
+            self._windows.add(window)
+
+    async def close(self, window: Window, env: Mapping[str, str]) -> None:
+        async with self._turn:
+            try:
+                if not window.blind:
+                    await self._look(env)
+            finally:
+                self._windows.discard(window)
+
+    async def before_known(self, env: Mapping[str, str]) -> None:
+        """A change whose maker is known is about to be made. Hold all looks until `after_known`."""
+        await self._turn.acquire()
+        try:
+            if self._windows:
+                await self._look(env)
+        except BaseException:
+            self._turn.release()
+            raise
+
+    async def after_known(self, paths: list[Path]) -> None:
+        try:
+            for path in paths:
+                if self._mirror and self._windows and path.is_relative_to(self.root):
+                    await asyncio.to_thread(self._mirror.adopt, path)
+        finally:
+            self._turn.release()
+
+    async def _look(self, env: Mapping[str, str]) -> str | None:
+        """Returns why it could not."""
+        try:
+            if time.monotonic() < self._too_big[0]:
+                raise TooBig(self._too_big[1])
+            names = await self._names(env)
+            self._mirror = self._mirror or await asyncio.to_thread(Mirror, self.root, self._file)
+            found = await asyncio.to_thread(self._mirror.look, names, report=bool(self._windows))
+        except (TooBig, ToolError, OSError, sqlite3.Error) as error:
+            if isinstance(error, TooBig) and time.monotonic() >= self._too_big[0]:
+                self._too_big = time.monotonic() + _REST_SECONDS, str(error)
+            reason = f"{self.root} can't be scanned: {error}"
+            for window in self._windows:
+                window.blind = reason
+            return reason
+        for window in self._windows:
+            window.seen += [(difference, len(self._windows) > 1) for difference in found]
+        return None
+
+    async def _names(self, env: Mapping[str, str]) -> set[bytes]:
+        names: set[bytes] = set()
+
+        def add(name: bytes) -> None:
+            if not name.startswith(self._own):
+                names.add(name)
+            if len(names) > MAX_FILES:
+                raise TooBig(f"it has over {MAX_FILES:,} files")
+
+        try:
+            async with asyncio.timeout(LIST_SECONDS):
+                await (await asyncio.to_thread(Walk, self.root, self.root, env)).each_file(add)
+        except TimeoutError:
+            raise TooBig(f"listing it takes over {LIST_SECONDS} s") from None
+        return names
+
+
+_watched: WeakValueDictionary[tuple[Path, Path], Watched] = WeakValueDictionary()
+
+
+def watched(cwd: Path, home: Path, on_disk: bool) -> Watched:
+    """The git repository that `cwd` is in, or else `cwd`. It lasts as long as someone holds it."""
+    root = next((folder for folder in (cwd, *cwd.parents) if os.path.lexists(folder / ".git")), cwd)
+    return _watched.setdefault((root, home), Watched(root, home, on_disk))

@@ -1,0 +1,84 @@
+import base64
+
+import pytest
+
+from tests.providers.talk import PNG
+from tests.support.model_server import call
+from tests.support.raw import Refused
+
+
+@pytest.fixture(autouse=True)
+def _files(project, server):
+    (project / "my file.txt").write_bytes("\ufeffun\r\ndeux é\r\ntrois".encode())
+    (project / "shot.png").write_bytes(base64.b64decode(PNG.data))
+    (project / ".env").write_text("SECRET")
+    server.respond = lambda heard: "ok"
+
+
+def test_a_file_its_lines_an_image_and_a_folder_go_with_a_prompt(client, server):
+    files = [
+        {"path": "my file.txt", "startLine": 2, "endLine": 3},
+        {"path": "shot.png"},
+        {"path": "."},
+    ]
+    client.run("Look.", attachments=[{"type": "file", **each} for each in files])
+    sent = server.requests[0].messages[0]
+    assert "<attached path='my file.txt'>\n2\tdeux é\n3\ttrois\n</attached>" in sent.text
+    assert ("\nnotes.txt\n" in sent.text, sent.images) == (True, [PNG.data])
+    assert client.call("session/get")["title"] == "Look."
+
+
+@pytest.mark.parametrize(
+    ("typed", "attached"),
+    [
+        ("Explain @notes.txt, and @notes.txt.", ["1\tThe answer is 42."]),
+        ('See (@"my file.txt":2)', ["2\tdeux é\n[Lines 2-2 of 3. Continue with offset=3.]"]),
+        ("@notes.txt#L1-L9?", ["1\tThe answer is 42."]),
+        ("Mail me@notes.txt, use @property, and `@notes.txt`", []),
+    ],
+)
+def test_a_typed_path_is_attached(client, server, typed, attached):
+    client.run(typed, typed=typed)
+    parts = server.requests[0].prompt.split("<attached")[1:]
+    assert [part.partition(">\n")[2].partition("\n</")[0] for part in parts] == attached
+
+
+def test_piped_text_attaches_nothing_and_an_attached_file_counts_as_read(tadka, server, project):
+    server.script(call("edit", path="notes.txt", old_string="42", new_string="43"))
+    done = tadka(
+        "run", "--mode=bypass", "Fix @notes.txt", "--attach", "my file.txt:3", "-", input="@.env"
+    )
+    assert ("SECRET" in server.requests[0].prompt, "3\ttrois" in server.requests[0].prompt) == (
+        False,
+        True,
+    )
+    assert ("• attached notes.txt" in done.stderr, "43" in (project / "notes.txt").read_text()) == (
+        True,
+        True,
+    )
+
+
+@pytest.mark.parametrize(
+    ("params", "words"),
+    [
+        ({"typed": "@.env"}, "the deny rule"),
+        ({"typed": "@link"}, "the deny rule"),
+        ({"attachments": [{"type": "file", "path": "notes.tx"}]}, "notes.txt"),
+        (
+            {"attachments": [{"type": "file", "path": "notes.txt", "startLine": 9}]},
+            "past the file's",
+        ),
+    ],
+)
+def test_what_cannot_be_attached_stops_the_prompt(client, server, project, params, words):
+    (project / "link").symlink_to(".env")
+    client.call("session/configure", deny=["read(.env)"])
+    with pytest.raises(Refused, match=f"nothing was sent.*{words}"):
+        client.prompt("go", **params)
+    assert server.requests == []
+
+
+def test_the_model_can_read_an_image_itself(client, server):
+    server.script(call("read", path="shot.png"))
+    client.run("go")
+    assert server.requests[1].messages[-1].images == [PNG.data]
