@@ -15,7 +15,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tadka.workspace.versions import MAX_FILE, Copy, stamp, take, version_of
+from tadka.workspace.versions import MAX_FILE, Copy, Stamp, stamp_of, take, version_of
 
 MAX_BYTES = 500_000_000
 MAX_BYTES_IN_MEMORY = 64_000_000
@@ -44,70 +44,81 @@ class Mirror:
         self._limit = MAX_BYTES if opened else MAX_BYTES_IN_MEMORY
         self._db = opened or _prepared(":memory:")
         weakref.finalize(self, self._db.close)
+        self._known: dict[bytes, Stamp] = {}
         self._folders: set[bytes] = set()
         self._looked = 0
 
     def look(self, names: Collection[bytes], *, report: bool) -> list[Difference]:
         """Catch up with the folder, whose files that aren't ignored are `names`."""
         root, began = os.fsencode(self.root) + b"/", time.time_ns()
-        found, folders = _statuses(root, names)
-        size = sum(status.st_size for status in found.values() if status.st_size <= MAX_FILE)
-        if size > self._limit:
-            raise TooBig(f"its files are over {self._limit // 10**6} MB")
-        known: dict[bytes, str] = dict(self._db.execute("SELECT name, stamp FROM files"))
+        found, folders = _stamps(root, names)
+        known, self._known = self._known or self._stored(), {}  # An error leaves it to the rows.
         gone = known.keys() - found.keys()
-        moved = {known[name].split()[0] for name in gone}
+        changed = [name for name, stamp in found.items() if known.get(name) != stamp]
+        if changed and sum(of[1] for of in found.values() if of[1] <= MAX_FILE) > self._limit:
+            raise TooBig(f"its files are over {self._limit // 10**6} MB")
+        moved = {known[name][0] for name in gone}
         differences, room = [], MAX_CHANGED_BYTES
         with self._db:
-            for name in [*gone, *(n for n, of in found.items() if known.get(n) != stamp(of))]:
-                status = found.get(name)
-                before, after = self._update(name, status, report)
-                if status is None and after and not os.path.isdir(root + name):
+            for name in [*gone, *changed]:
+                stamp, before = found.get(name), self._copy(name) if report else None
+                after = self._update(name, stamp, known)
+                if stamp is None and after and not os.path.isdir(root + name):
                     continue  # It has only become ignored.
-                is_old = status and status.st_ctime_ns < _earliest(self._looked, status)
-                if before is None and is_old and status and str(status.st_ino) not in moved:
+                if (
+                    not before
+                    and stamp
+                    and stamp[0] not in moved
+                    and _is_older(stamp, self._looked)
+                ):
                     continue  # It has only stopped being ignored.
-                after = after if status else None
+                after = replace(after, data=None) if after and stamp else None
                 if report and version_of(before) != version_of(after):
                     if before and (room := room - len(before.data or b"")) < 0:
                         before = replace(before, data=None)
                     made = sum(folder not in self._folders for folder in _parents(name))
-                    after = after and replace(after, data=None)
                     differences.append(
                         Difference(self.root / os.fsdecode(name), before, after, made)
                     )
-        self._folders, self._looked = folders, began
+        self._known, self._folders, self._looked = known, folders, began
         return differences
 
     def adopt(self, path: Path) -> None:
         """Take a change whose maker is known, so that no look reports it."""
         name = os.fsencode(path.relative_to(self.root))
+        self._known = self._known or self._stored()
         with self._db, suppress(OSError):
-            self._update(name, path.lstat() if os.path.lexists(path) else None, False)
+            self._update(
+                name, stamp_of(path.lstat()) if os.path.lexists(path) else None, self._known
+            )
             self._folders.update(_parents(name))
 
-    def _update(
-        self, name: bytes, status: os.stat_result | None, report: bool
-    ) -> tuple[Copy | None, Copy | None]:
-        before = None
+    def _stored(self) -> dict[bytes, Stamp]:
+        rows = self._db.execute("SELECT name, stamp FROM files")
+        return {name: tuple(map(int, stamp.split())) for name, stamp in rows}
+
+    def _copy(self, name: bytes) -> Copy | None:
         query = "SELECT mode, digest, data FROM files WHERE name = ?"
-        if report and (row := self._db.execute(query, (name,)).fetchone()):
-            before = Copy(row[0], row[1], row[2] and zlib.decompress(row[2]))
-        after = take(os.path.join(self.root, os.fsdecode(name)))
-        if status is None or after is None:
+        row = self._db.execute(query, (name,)).fetchone()
+        return Copy(row[0], row[1], row[2] and zlib.decompress(row[2])) if row else None
+
+    def _update(self, name: bytes, stamp: Stamp | None, known: dict[bytes, Stamp]) -> Copy | None:
+        copy = take(os.path.join(self.root, os.fsdecode(name)))
+        if stamp is None or copy is None:
             self._db.execute("DELETE FROM files WHERE name = ?", (name,))
+            known.pop(name, None)
         else:
             # One that changed just now may change again under the same stamp, so it is read anew.
-            unsure = status.st_ctime_ns >= _earliest(time.time_ns(), status)
-            data = None if after.data is None else zlib.compress(after.data, 1)
-            row = name, stamp(status) + " ?" * unsure, after.mode, after.digest, data
+            known[name] = stamp if _is_older(stamp, time.time_ns()) else stamp[:1]
+            data = None if copy.data is None else zlib.compress(copy.data, 1)
+            row = name, " ".join(map(str, known[name])), copy.mode, copy.digest, data
             self._db.execute("REPLACE INTO files VALUES (?, ?, ?, ?, ?)", row)
-        return before, after
+        return copy
 
 
-def _earliest(moment: int, status: os.stat_result) -> int:
-    """The earliest time that the file system's clock may show for a change at that moment."""
-    return moment - (20_000_000 if status.st_ctime_ns % 10**9 else 2 * 10**9)
+def _is_older(stamp: Stamp, moment: int) -> bool:
+    """Whether it surely changed before that moment, given how coarse a file system's clock is."""
+    return stamp[3] < moment - (20_000_000 if stamp[3] % 10**9 else 2 * 10**9)
 
 
 def _parents(name: bytes) -> Iterator[bytes]:
@@ -115,9 +126,7 @@ def _parents(name: bytes) -> Iterator[bytes]:
         yield name
 
 
-def _statuses(
-    root: bytes, names: Collection[bytes]
-) -> tuple[dict[bytes, os.stat_result], set[bytes]]:
+def _stamps(root: bytes, names: Collection[bytes]) -> tuple[dict[bytes, Stamp], set[bytes]]:
     """Of the files, and of the links beside them, which ripgrep doesn't list; and the folders."""
     holding = {name.rpartition(b"/")[0] for name in names}
     holding |= {b"", *(parent for folder in holding for parent in _parents(folder))}
@@ -127,8 +136,10 @@ def _statuses(
         with suppress(OSError), os.scandir(root + start) as entries:
             for entry in entries:
                 if (name := start + entry.name) in names or entry.is_symlink():
-                    with suppress(OSError):  # It was removed just now.
-                        found[name] = entry.stat(follow_symlinks=False)
+                    try:
+                        found[name] = stamp_of(entry.stat(follow_symlinks=False))
+                    except OSError:
+                        continue  # It was removed just now.
                 elif entry.is_dir():
                     folders.add(name)
     return found, folders

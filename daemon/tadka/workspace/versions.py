@@ -4,7 +4,9 @@ import hashlib
 import os
 import secrets
 import stat
+from collections.abc import Callable
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 
 from tadka.workspace import files
@@ -26,9 +28,11 @@ def version_of(copy: Copy | None) -> FileVersion | None:
     return FileVersion(digest=copy.digest, mode=copy.mode) if copy else None
 
 
-def stamp(status: os.stat_result) -> str:
-    """Differs after any change, but for one within the same tick of the file system's clock."""
-    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+Stamp = tuple[int, ...]
+stamp_of: Callable[[os.stat_result], Stamp] = attrgetter(
+    "st_ino", "st_size", "st_mtime_ns", "st_ctime_ns"
+)
+"""It differs after any change, but for one within the same tick of the file system's clock."""
 
 
 def take(path: str | Path) -> Copy | None:
@@ -48,7 +52,7 @@ def take(path: str | Path) -> Copy | None:
                 data = file.read(status.st_size + 1)
     except OSError:
         data = None
-    content = stamp(status).encode() if data is None else data
+    content = repr(stamp_of(status)).encode() if data is None else data
     return Copy(status.st_mode, hashlib.sha256(content).hexdigest()[:32], data)
 
 
