@@ -5,8 +5,8 @@ import asyncio
 import pytest
 
 from tadka.kernel.errors import AuthenticationError, ConfigError, Unreachable
+from tadka.kernel.network import Network
 from tadka.providers import ModelFacts, OpenAIChat, Patience, choose
-from tadka.providers.network import Network
 from tadka.providers.roster import ProviderSettings, Roster
 from tests.providers.talk import ask
 from tests.support.model_server import ModelServer

@@ -4,6 +4,7 @@ import os
 import ssl
 
 from tadka.kernel.errors import ProviderError, Unreachable
+from tadka.kernel.network import root_cause
 from tadka.providers.retries import Patience, Transient
 from tadka.providers.service import Service
 
@@ -31,7 +32,7 @@ def lost(service: Service, patience: Patience, error: Exception) -> Transient:
     if isinstance(error, httpx.ConnectTimeout):
         reason = f"Cannot reach {where}: no answer in {patience.connect:g} seconds."
         return Transient(Unreachable, reason, fix, retries=1)
-    cause = _root_cause(error)
+    cause = root_cause(error)
     words = service.redact(_describe(cause)).rstrip(".")
     if isinstance(cause, ssl.SSLCertVerificationError):
         reason = f"The certificate of {where} is not trusted: {cause.verify_message}."
@@ -42,17 +43,6 @@ def lost(service: Service, patience: Patience, error: Exception) -> Transient:
     if (service.network.https_proxy or service.network.http_proxy) and not service.is_nearby:
         fix += " A proxy is set: check HTTPS_PROXY, HTTP_PROXY and NO_PROXY too."
     return Transient(Unreachable, f"Cannot reach {where}: {words}.", fix, retries=2)
-
-
-def _root_cause(error: BaseException) -> BaseException:
-    """The system's own error, which httpx wraps in several with less to say."""
-    link: BaseException | None = error
-    while link:
-        if isinstance(link, OSError) and link.errno:
-            return link
-        group = link.exceptions if isinstance(link, BaseExceptionGroup) else ()
-        link = group[0] if group else link.__cause__ or link.__context__
-    return error
 
 
 def _describe(error: BaseException) -> str:

@@ -16,7 +16,7 @@ import time
 from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlsplit
 
 from tadka.kernel.errors import ConfigError
@@ -103,19 +103,6 @@ async def borrow(service: Service) -> AsyncIterator[httpx.AsyncClient]:
             free.idle.setdefault(route, deque()).append((time.monotonic(), client))
         else:
             await client.aclose()
-
-
-class Handshake:
-    """A request's `trace` hook. httpcore leaves the socket open if a cancel lands in TLS set-up."""
-
-    def __init__(self) -> None:
-        self._plain: Any = None
-
-    async def __call__(self, event: str, info: dict[str, Any]) -> None:
-        if event == "connection.connect_tcp.complete":
-            self._plain = info["return_value"]
-        elif event.endswith(".start_tls.failed") and self._plain:
-            await self._plain.aclose()
 
 
 def _load(trusted: _Trusted) -> ssl.SSLContext:

@@ -14,8 +14,9 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 from pydantic_core import to_json
 
 from tadka.kernel.errors import ConfigError, ProviderError
+from tadka.kernel.network import Handshake
 from tadka.providers.breaks import broke_off, garbled, lost
-from tadka.providers.connections import Handshake, borrow
+from tadka.providers.connections import borrow
 from tadka.providers.failures import failure
 from tadka.providers.retries import Patience, Transient
 from tadka.providers.service import Service

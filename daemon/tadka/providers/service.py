@@ -9,7 +9,7 @@ from typing import Self
 from urllib.parse import unquote, urlsplit
 
 from tadka.kernel.errors import ConfigError
-from tadka.providers.network import Network
+from tadka.kernel.network import Network
 
 _KEY = re.compile(r"[!-~]*")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)

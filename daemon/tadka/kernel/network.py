@@ -1,7 +1,7 @@
-"""The usual proxy and certificate variables, from the environment of whoever prompted."""
+"""What providers and tools share about HTTP, such as the session's proxy and certificates."""
 
 from collections.abc import Mapping
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 
 class Network(NamedTuple):
@@ -32,3 +32,27 @@ class Network(NamedTuple):
         if proxy_bypass_environment(host_and_port, {"no": self.no_proxy}):
             return None
         return proxy if "://" in proxy else f"http://{proxy}"
+
+
+class Handshake:
+    """A request's `trace` hook. httpcore leaves the socket open if a cancel lands in TLS set-up."""
+
+    def __init__(self) -> None:
+        self._plain: Any = None
+
+    async def __call__(self, event: str, info: dict[str, Any]) -> None:
+        if event == "connection.connect_tcp.complete":
+            self._plain = info["return_value"]
+        elif event.endswith(".start_tls.failed") and self._plain:
+            await self._plain.aclose()
+
+
+def root_cause(error: BaseException) -> BaseException:
+    """The system's own error, which httpx wraps in several with less to say."""
+    link: BaseException | None = error
+    while link:
+        if isinstance(link, OSError) and link.errno:
+            return link
+        group = link.exceptions if isinstance(link, BaseExceptionGroup) else ()
+        link = group[0] if group else link.__cause__ or link.__context__
+    return error
