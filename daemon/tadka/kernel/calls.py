@@ -91,6 +91,7 @@ async def _clear(run: Run, call: ToolCall) -> Action:
 async def _permit(
     run: Run, call: ToolCall, action: Action, context: ToolContext, gate: Gate
 ) -> None:
+    context.judge = lambda further: gate.decide(further, run.state, run.setup.workspace)
     decision = _unless_denied(run, gate, action)
     context.hidden = decision.hidden
     answer = _earlier_answer(run, call, action)

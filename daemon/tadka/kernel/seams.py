@@ -21,6 +21,8 @@ class Decision:
     """For `ask`: the narrowest rule that would let this call pass, if any would."""
     hidden: Callable[[Path], bool] | None = None
     """The files under the call's paths that it must leave out."""
+    named: bool = False
+    """An allow rule or a lasting approval names the subject itself, with no wildcard."""
 
 
 class Gate(Protocol):

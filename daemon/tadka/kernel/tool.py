@@ -13,6 +13,7 @@ from tadka_protocol.messages import Image, ToolSpec
 
 if TYPE_CHECKING:
     from tadka.kernel.jobs import Jobs
+    from tadka.kernel.seams import Decision
 
 
 @dataclass
@@ -34,6 +35,8 @@ class ToolContext:
     """The whole file as the user amended it while approving this call."""
     hidden: Callable[[Path], bool] | None = None
     """Which files the gate keeps from a call that reads a whole folder."""
+    judge: "Callable[[Action], Decision] | None" = None
+    """What the gate says now of a further action, asking nobody. None if there is no gate."""
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,9 @@ class Permissions:
 
     def decide(self, action: Action, state: State, workspace: Workspace) -> Decision:
         decision = self._verdict(action, state, workspace)
+        if action.spec.risk == "network":
+            allowing = (*self._allow, *map(parse_rule, state.approvals))
+            decision = replace(decision, named=any(r.spells_out(action) for r in allowing))
         if action.spec.name in ("find", "search"):
             # A rule that asks about this very call has had its say by the time that it runs.
             rules = [*self._deny, *(r for r in self._ask if not r.forbids(action, workspace))]

@@ -45,6 +45,10 @@ class Rule:
             return self.scope == glob.escape(subject)
         return fnmatchcase(subject, self.scope)
 
+    def spells_out(self, action: Action) -> bool:
+        """Whether the scope is the call's very subject, and no pattern."""
+        return self._names(action) and self.scope == glob.escape(action.subject or "")
+
     def forbids(self, action: Action, workspace: Workspace) -> bool:
         """Whether the rule covers any of what the call does."""
         if not self._names(action) and (self.tool, action.spec.name) != ("write", "edit"):
@@ -80,6 +84,8 @@ def parse_rule(text: str) -> Rule:
         )
     # Other agents' settings spell these `Bash(git status:*)`.
     tool, scope = match[1].lower(), match[2]
+    if scope and tool == "web_fetch":
+        scope = scope.lower().removeprefix("domain:").removesuffix(".")
     return Rule(text, tool, re.sub(r":\*$", "*", scope) if scope and tool == "bash" else scope)
 
 
@@ -114,8 +120,8 @@ def narrowest_rule(action: Action, workspace: Workspace) -> str:
         if path.is_relative_to(workspace.cwd) and path != workspace.cwd:
             path = path.relative_to(workspace.cwd)
         return f"{_COVERS.get(name, name)}({escape(str(path))})"
-    if name == "bash" and action.subject:
-        return f"bash({glob.escape(action.subject)})"
+    if name in ("bash", "web_fetch") and action.subject:
+        return f"{name}({glob.escape(action.subject)})"
     return name
 
 

@@ -1,0 +1,17 @@
+"""The tools that reach the web."""
+
+from collections.abc import Sequence
+
+from tadka.kernel.tool import Tool
+from tadka.tools.web_fetch import WebFetch
+from tadka.tools.web_search import search_tool
+
+
+def web_tools(searxng: str | None = None, private_hosts: Sequence[str] = ()) -> list[Tool]:
+    """`web_fetch` and `web_search`.
+
+    Args:
+        searxng: The address of a SearXNG server. Without it, searches need the `search` extra.
+        private_hosts: Names and addresses that `web_fetch` may reach though they are not public.
+    """
+    return [WebFetch(private_hosts), search_tool(searxng)]

@@ -1,0 +1,128 @@
+"""The `web_search` tool, on a SearXNG server or the ddgs package."""
+
+import asyncio
+from importlib.util import find_spec
+from typing import Annotated
+
+from pydantic import BaseModel, StringConstraints, ValidationError
+
+from tadka.kernel.errors import ToolError
+from tadka.kernel.function import tool
+from tadka.kernel.network import Network
+from tadka.kernel.tool import Tool, ToolContext
+from tadka.tools.results import legible
+from tadka.tools.web_address import parse_url
+from tadka.tools.web_request import deadline, find_route, get, read_body, status_of
+
+MAX_RESULTS = 10
+MAX_TITLE = 200
+MAX_LINK = 1_500
+MAX_SNIPPET = 500
+
+Query = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500)]
+
+_SET_UP = (
+    "Web search is not set up. Tell the user to set `searxng` in the home's settings.json to the "
+    "address of a SearXNG server, or to install the `search` extra: `uv tool install --force "
+    "'/path/to/tadka[search]'` with the path of their clone. web_fetch works without either."
+)
+_CHECK = "Ask the user to check the `searxng` setting."
+_FIXES = {
+    403: "Ask the user to add `json` to `search.formats` in its settings.yml.",
+    429: "Its limiter turns programs away: try later, or ask the user to switch that off.",
+}
+
+
+class _Hit(BaseModel):
+    url: str | None = None
+    title: str | None = None
+    content: str | None = None
+
+
+class _SearxngReply(BaseModel):
+    results: list[_Hit]
+    unresponsive_engines: list[tuple[str, str]] = []
+
+
+def search_tool(searxng: str | None) -> Tool:
+    @tool(risk="network")
+    async def web_search(context: ToolContext, query: Query) -> str:
+        """Search the web, and get titles, URLs and snippets. Read a result with web_fetch."""
+        network = Network.of(context.workspace.env)
+        async with deadline("search"):
+            if searxng:
+                return _listing(await _ask_searxng(searxng, query, network))
+            return _listing(await asyncio.to_thread(_ask_ddgs, query, network))
+
+    return web_search
+
+
+async def _ask_searxng(address: str, query: str, network: Network) -> list[_Hit]:
+    """The user chose this server, so it may be a private one."""
+    try:
+        url = parse_url(address)
+    except ValueError as error:
+        raise ToolError(f"The address of SearXNG is not valid: {error}. {_CHECK}") from None
+    url = url.copy_with(path=url.path.rstrip("/").removesuffix("/search") + "/search")
+    url = url.copy_merge_params({"q": query, "format": "json"})
+    server = f"SearXNG at {url.netloc.decode()}"
+    try:
+        async with get(await find_route(url, network), "application/json") as response:
+            body = await read_body(response) if response.is_success else b""
+    except ToolError as error:
+        raise ToolError(f"Can't search with {server}. {error} {_CHECK}") from error
+    if response.has_redirect_location:
+        raise ToolError(
+            f"{server} redirects to {response.headers['location'][:200]}. Leave any !! out of the "
+            f"query. If it has none: {_CHECK}"
+        )
+    if not response.is_success:
+        fix = _FIXES.get(response.status_code, _CHECK)
+        raise ToolError(f"{server} answered {status_of(response)}. {fix}")
+    try:
+        reply = _SearxngReply.model_validate_json(body)
+    except ValidationError:
+        raise ToolError(f"{server} did not answer with search results in JSON. {_CHECK}") from None
+    if not reply.results and reply.unresponsive_engines:
+        failed = ", ".join(f"{engine} ({why})" for engine, why in reply.unresponsive_engines)
+        raise ToolError(
+            f"{server} found nothing, and these engines failed: {_line(failed, MAX_SNIPPET)}. "
+            "Try other words, or later."
+        )
+    return reply.results
+
+
+def _ask_ddgs(query: str, network: Network) -> list[_Hit]:
+    if not find_spec("ddgs"):
+        raise ToolError(_SET_UP)
+    from ddgs import DDGS
+
+    proxy = network.proxy(True, "duckduckgo.com")
+    try:
+        client = DDGS(proxy=proxy, verify=network.ca_file or True)
+        rows = client.text(query, max_results=MAX_RESULTS)
+    except Exception as error:  # Besides its own, ddgs lets out those of its HTTP client.
+        if str(error) == "No results found.":
+            return []
+        why = str(error).replace(proxy, "the proxy") if proxy else str(error)
+        raise ToolError(
+            f"The search failed: {_line(why, MAX_SNIPPET).rstrip('.')}. Try later. If it goes on, "
+            "ask the user to check the network and proxy, or to set `searxng`."
+        ) from None  # The proxy's URL may hold a password.
+    return [_Hit(url=row["href"], title=row["title"], content=row["body"]) for row in rows]
+
+
+def _listing(hits: list[_Hit]) -> str:
+    # A link that was cut would lead nowhere, so an overlong one is left out.
+    usable = [hit for hit in hits if hit.url and len(hit.url) <= MAX_LINK]
+    entries = [
+        f"{number}. {_line(hit.title, MAX_TITLE) or '(no title)'}\n{_line(hit.url, MAX_LINK)}\n"
+        f"{_line(hit.content, MAX_SNIPPET)}".rstrip()
+        for number, hit in enumerate(usable[:MAX_RESULTS], 1)
+    ]
+    return "\n\n".join(entries) or "No results. Try other words."
+
+
+def _line(text: str | None, limit: int) -> str:
+    line = legible(" ".join((text or "").split()))
+    return line if len(line) <= limit else f"{line[: limit - 1]}…"
