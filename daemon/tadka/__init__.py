@@ -14,7 +14,7 @@ from tadka.kernel.tool import Tool, ToolContext, ToolOutput
 from tadka.loops import default_loop
 from tadka.policy import Permissions
 from tadka.runner import Runner
-from tadka.tools import ask, coding_tools, current_time, task_tools
+from tadka.tools import ask, coding_tools, current_time, task_tools, web_tools
 from tadka_protocol import VERSION
 from tadka_protocol.events import RunResult
 from tadka_protocol.messages import Image
@@ -46,4 +46,5 @@ __all__ = [
     "tool",
     "use_tools",
     "waiting_for_user",
+    "web_tools",
 ]

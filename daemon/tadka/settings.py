@@ -47,6 +47,7 @@ class _File(Model, extra="allow"):
     effort: EffortSetting | None = None
     auto_thinking: bool | None = None
     fast_model: str | None = None
+    searxng: str | None = None
     providers: dict[_ProviderName, ProviderSettings] = Field(default_factory=dict)
     models: dict[str, _Facts] = Field(default_factory=dict)
 
@@ -71,6 +72,7 @@ class Settings:
     effort: Effort | None
     auto_thinking: bool
     fast_model: str | None
+    searxng: str | None
     roster: Roster
     warnings: list[str]
 
@@ -100,10 +102,10 @@ def load_settings(home: Path, cwd: Path) -> Settings:
                 f"{path}: a project can't grant permissions, so its allow rules and a looser mode "
                 f"are ignored. Put them in {home / 'settings.json'}."
             )
-        if project.providers:
+        if project.providers or project.searxng:
             warnings.append(
                 f"{path}: a project can't say where your code and keys are sent, so its "
-                f"`providers` are ignored. Put them in {home / 'settings.json'}."
+                f"`providers` and `searxng` are ignored. Put them in {home / 'settings.json'}."
             )
         if (own.model or own.provider) and (
             project.model or project.provider or project.fast_model
@@ -131,6 +133,7 @@ def load_settings(home: Path, cwd: Path) -> Settings:
         effort=nearest("effort") if nearest("effort") in EFFORTS else None,
         auto_thinking=bool(nearest("auto_thinking")) or nearest("effort") == "auto",
         fast_model=nearest("fast_model"),
+        searxng=own.searxng,
         roster=roster,
         warnings=warnings,
     )

@@ -1,5 +1,6 @@
 """Everything that happens in a session. The library, the store and the wire share these."""
 
+import re
 from functools import cache, reduce
 from operator import or_
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -363,6 +364,9 @@ else:
     ]
 
 
+_TYPE_FIRST = re.compile(r'\{"type":"(\w+)"')
+
+
 @cache
 def _any_event() -> TypeAdapter[Event]:
     return TypeAdapter(AnyEvent)
@@ -372,4 +376,8 @@ def parse_event(data: str | bytes | dict[str, Any]) -> Event:
     """Read one event, from JSON text or its decoded form."""
     if isinstance(data, dict):
         return _any_event().validate_python(data)
+    # As we write it, the type comes first. The union would decode it all just to see that.
+    first = _TYPE_FIRST.match(data) if isinstance(data, str) else None
+    if first and first[1] in EVENTS:
+        return EVENTS[first[1]].model_validate_json(data)
     return _any_event().validate_json(data)

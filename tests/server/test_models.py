@@ -229,7 +229,7 @@ def test_a_named_provider_comes_from_the_home_and_never_from_a_project(home, ser
         "big",
         False,
     )
-    assert "`providers` are ignored" in client.next("info")["text"]
+    assert "`providers` and `searxng` are ignored" in client.next("info")["text"]
     with pytest.raises(Refused, match=r"Use one of: .*work"):
         client.new(project, provider="wrok")
 

@@ -33,7 +33,7 @@ class SessionGate:
             ).decide(action, state, workspace)
 
         decision = with_approvals([])
-        if decision.verdict == "ask":
+        if decision.verdict == "ask" or (action.spec.risk == "network" and not decision.named):
             return with_approvals(self._saved().get(self._cwd, []))
         return decision
 

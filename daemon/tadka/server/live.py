@@ -189,15 +189,15 @@ class LiveSession:
                 f"This session is read-only: the daemon has no agent {config.agent!r}. "
                 "Go on with it in the program that made it."
             )
-        return make(config.model or "", config.provider or "")
+        return make(config.model or "", config.provider or "", self.settings.searxng)
 
     def _check_runnable(self) -> Settings:
-        self._agent(self.state.config)
         if not self.cwd.is_dir():
             raise ReadOnly(
                 f"This session is read-only: its folder {self.cwd} is gone. Restore the folder, "
                 "or export the session and import it with another `cwd`."
             )
+        self._agent(self.state.config)
         return self.settings
 
     def _equip(self, started: RunStarted, env: Env) -> Setup:

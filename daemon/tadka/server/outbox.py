@@ -9,7 +9,7 @@ from tadka_protocol.methods import EVENT
 
 MAX_BACKLOG = 16 * 1024 * 1024
 """How many bytes may pile up behind a write that the client isn't reading, before it is cut off."""
-_PACE_BYTES = 256 * 1024
+_PACE_BYTES = 64 * 1024
 
 
 def notification(method: str, params: str) -> bytes:

@@ -47,7 +47,7 @@ async def create(hub: Hub, client: Connection, params: NewParams) -> str:
     _check_provider(params, settings)
     given = params.model, params.provider
     choice = await choose_model(env, given, settings.named, settings.roster)
-    agent = make(choice.model, choice.provider.name)
+    agent = make(choice.model, choice.provider.name, settings.searxng)
     config = Config(
         cwd=str(cwd),
         agent=agent.name,

@@ -14,7 +14,7 @@ from tadka.kernel.errors import ToolError
 from tadka.kernel.workspace import Contents, StaleFile
 from tadka.workspace.paths import check_resolved
 
-BLOCK = 8_000_000
+BLOCK, LATER_BLOCK = 8_000_000, 1_000_000
 
 # Sessions share this process: of two that replace the same version, one must lose.
 _committing = threading.Lock()
@@ -27,7 +27,7 @@ def read(path: Path, start: int = 0) -> Contents:
     with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
         if start:
             file.seek(start)
-        data = file.read(BLOCK) or b""
+        data = file.read(LATER_BLOCK if start else BLOCK) or b""
         if not start and not file.read(1):
             return Contents(data, len(data), _version(data))
     return Contents(data, status.st_size, f"{status.st_size}-{status.st_mtime_ns}")

@@ -10,10 +10,11 @@ import sqlite3
 import time
 import weakref
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from tadka.workspace.versions import MAX_FILE, Copy, Stamp, stamp_of, take, version_of
 
@@ -36,6 +37,19 @@ class Difference:
     new_folders: int = 0
 
 
+class Glance(NamedTuple):
+    stamps: dict[bytes, Stamp]
+    began: int
+
+
+class _Listing(NamedTuple):
+    """What ripgrep doesn't list of a folder."""
+
+    stamp: Stamp
+    links: list[bytes]
+    folders: list[bytes]
+
+
 class Mirror:
     def __init__(self, root: Path, file: Path | None) -> None:
         """Without a file, or if another process has it, the copy is in memory."""
@@ -45,13 +59,28 @@ class Mirror:
         self._db = opened or _prepared(":memory:")
         weakref.finalize(self, self._db.close)
         self._known: dict[bytes, Stamp] = {}
+        self._prefix = os.fsencode(root) + b"/"
+        self._names: set[bytes] = set()
+        self._holding = {b""}
+        self._listings: dict[bytes, _Listing] = {}
         self._folders: set[bytes] = set()
         self._looked = 0
 
-    def look(self, names: Collection[bytes], *, report: bool) -> list[Difference]:
+    def glance(self) -> Glance:
+        """The stamps of the files of the last look. This can go on while they are listed anew."""
+        began = time.time_ns()
+        return Glance(self._stamps(self._names), began)
+
+    def look(self, names: set[bytes], glance: Glance, *, report: bool) -> list[Difference]:
         """Catch up with the folder, whose files that aren't ignored are `names`."""
-        root, began = os.fsencode(self.root) + b"/", time.time_ns()
-        found, folders = _stamps(root, names)
+        root, (found, began) = self._prefix, glance
+        if names != self._names:
+            found = {name: found[name] for name in found.keys() & names}
+            self._names, self._holding = names, _holding(names)
+        listings = [self._listing(folder) for folder in self._holding]
+        links = (name for listing in listings for name in listing.links)
+        found |= self._stamps([*names - found.keys(), *links])
+        folders = {*self._holding, *(name for listing in listings for name in listing.folders)}
         known, self._known = self._known or self._stored(), {}  # An error leaves it to the rows.
         gone = known.keys() - found.keys()
         changed = [name for name, stamp in found.items() if known.get(name) != stamp]
@@ -93,6 +122,31 @@ class Mirror:
             )
             self._folders.update(_parents(name))
 
+    def _stamps(self, names: Iterable[bytes]) -> dict[bytes, Stamp]:
+        found, root = {}, self._prefix
+        for name in names:
+            try:
+                found[name] = stamp_of(os.lstat(root + name))
+            except OSError:
+                continue  # It is gone.
+        return found
+
+    def _listing(self, folder: bytes) -> _Listing:
+        """Read again only when the folder has changed."""
+        start, now = folder + b"/" if folder else b"", time.time_ns()
+        stamp = self._stamps([folder]).get(folder)
+        if (listing := self._listings.get(folder)) and listing.stamp == stamp:
+            return listing
+        listing = _Listing(stamp if stamp and _is_older(stamp, now) else (), [], [])
+        with suppress(OSError), os.scandir(self._prefix + start) as entries:
+            for entry in entries:
+                if entry.is_symlink() or entry.is_dir():
+                    (listing.links if entry.is_symlink() else listing.folders).append(
+                        start + entry.name
+                    )
+        self._listings[folder] = listing
+        return listing
+
     def _stored(self) -> dict[bytes, Stamp]:
         rows = self._db.execute("SELECT name, stamp FROM files")
         return {name: tuple(map(int, stamp.split())) for name, stamp in rows}
@@ -126,23 +180,9 @@ def _parents(name: bytes) -> Iterator[bytes]:
         yield name
 
 
-def _stamps(root: bytes, names: Collection[bytes]) -> tuple[dict[bytes, Stamp], set[bytes]]:
-    """Of the files, and of the links beside them, which ripgrep doesn't list; and the folders."""
+def _holding(names: set[bytes]) -> set[bytes]:
     holding = {name.rpartition(b"/")[0] for name in names}
-    holding |= {b"", *(parent for folder in holding for parent in _parents(folder))}
-    found, folders = {}, set(holding)
-    for folder in holding:
-        start = folder + b"/" if folder else b""
-        with suppress(OSError), os.scandir(root + start) as entries:
-            for entry in entries:
-                if (name := start + entry.name) in names or entry.is_symlink():
-                    try:
-                        found[name] = stamp_of(entry.stat(follow_symlinks=False))
-                    except OSError:
-                        continue  # It was removed just now.
-                elif entry.is_dir():
-                    folders.add(name)
-    return found, folders
+    return holding | {b"", *(parent for folder in holding for parent in _parents(folder))}
 
 
 def _open(file: Path) -> sqlite3.Connection | None:

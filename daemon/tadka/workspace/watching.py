@@ -81,9 +81,10 @@ class Watched:
         try:
             if time.monotonic() < self._too_big[0]:
                 raise TooBig(self._too_big[1])
-            names = await self._names(env)
             self._mirror = self._mirror or await asyncio.to_thread(Mirror, self.root, self._file)
-            found = await asyncio.to_thread(self._mirror.look, names, report=bool(self._windows))
+            glancing = asyncio.get_running_loop().run_in_executor(None, self._mirror.glance)
+            names, report = await self._names(env), bool(self._windows)
+            found = await asyncio.to_thread(self._mirror.look, names, await glancing, report=report)
         except (TooBig, ToolError, OSError, sqlite3.Error) as error:
             if isinstance(error, TooBig) and time.monotonic() >= self._too_big[0]:
                 self._too_big = time.monotonic() + _REST_SECONDS, str(error)
