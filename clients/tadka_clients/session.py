@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 import uuid
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import aclosing
 from typing import TYPE_CHECKING, TypedDict, Unpack
 
@@ -144,10 +144,23 @@ class Session:
         return Session(self.client, copy.session_id)
 
     async def rewind(
-        self, at: int, *, files: bool = True, conversation: bool = True, dry_run: bool = False
+        self,
+        at: int,
+        *,
+        files: bool = True,
+        conversation: bool = True,
+        dry_run: bool = False,
+        plan: str | None = None,
+        keep: Sequence[str] = (),
     ) -> m.RewindResult:
         params = m.RewindParams(
-            session_id=self.id, at=at, files=files, conversation=conversation, dry_run=dry_run
+            session_id=self.id,
+            at=at,
+            files=files,
+            conversation=conversation,
+            dry_run=dry_run,
+            plan=plan,
+            keep=[*keep],
         )
         return await self.client.request(m.REWIND, params)
 

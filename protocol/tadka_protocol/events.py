@@ -173,26 +173,27 @@ class FileChange(Model):
     """One change of one path. A version is left out where nothing was there."""
 
     path: str
-    """Relative if it is in the session's folder. Bytes that aren't UTF-8 are percent-encoded."""
+    """From the session's folder, if in its repository. Non-UTF-8 bytes are percent-encoded."""
     before: Maybe[FileVersion] = None
     after: Maybe[FileVersion] = None
     new_folders: Maybe[int] = None
     """How many of the folders above it were made with it."""
-    shared: Maybe[bool] = None
-    """Another session's command was running too, so it may be that one's."""
+    inferred: Maybe[bool] = None
+    """It happened while a command ran, and anyone may have made it."""
+    moved_from: Maybe[str] = None
+    doubt: Maybe[str] = None
+    """Why a rewind must leave this path alone."""
 
 
 class Changed(Event):
-    """What a call did to files. After a cancel it may come later than the run's end."""
+    """What a call or a rewind did to files. After a cancel it may come later than the run's end."""
 
     type: Literal["changed"] = "changed"
     since: int
-    """The number of the event with which the call began."""
+    """The number of the event with which that began."""
     changes: list[FileChange] = Field(default_factory=list)
-    inferred: bool = False
-    """They happened while a command ran, and anyone may have made them."""
-    unknown: Maybe[str] = None
-    """Why not all changes are known."""
+    note: Maybe[str] = None
+    """What else happened, that a rewind can't cover."""
 
 
 class Rewound(Event):
@@ -203,7 +204,8 @@ class Rewound(Event):
     files: bool = True
     conversation: bool = True
     changes: list[FileChange] = Field(default_factory=list)
-    """What the rewind itself does to files."""
+    """What it is about to do to files. A `changed` event follows, with what it did."""
+    conflicts: list[str] = Field(default_factory=list)
 
 
 class Task(Event):

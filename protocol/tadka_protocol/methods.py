@@ -221,6 +221,10 @@ class RewindParams(SessionRef):
     conversation: bool = True
     dry_run: bool = False
     """Only say what would be done."""
+    plan: Maybe[str] = None
+    """From the dry run that the user agreed to. If more has happened since, nothing is done."""
+    keep: list[str] = Field(default_factory=list)
+    """Paths to leave alone."""
 
 
 class RewindResult(Model):
@@ -229,13 +233,16 @@ class RewindResult(Model):
     removed: list[str] = Field(default_factory=list)
     """Those of them that were not there before."""
     inferred: list[str] = Field(default_factory=list)
-    """Those of them that changed while a command ran. Show these to the user first."""
+    """Those of them that changed while a command ran."""
     conflicts: list[str] = Field(default_factory=list)
     """The paths that the session changed, and that are left alone."""
     reasons: dict[str, str] = Field(default_factory=dict)
     """Why, for each conflict."""
     notes: list[str] = Field(default_factory=list)
     """What else the rewind can't cover."""
+    show_first: bool = False
+    """The list may hold something that the user doesn't expect."""
+    plan: str = ""
 
 
 class ConfigureParams(SessionRef):

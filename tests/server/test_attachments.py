@@ -33,6 +33,8 @@ def test_a_file_its_lines_an_image_and_a_folder_go_with_a_prompt(client, server)
     [
         ("Explain @notes.txt, and @notes.txt.", ["1\tThe answer is 42."]),
         ('See (@"my file.txt":2)', ["2\tdeux é\n[Lines 2-2 of 3. Continue with offset=3.]"]),
+        ("At @notes.txt:1:5", ["1\tThe answer is 42."]),
+        ("In @notes.txt's text", ["1\tThe answer is 42."]),
         ("@notes.txt#L1-L9?", ["1\tThe answer is 42."]),
         ("Mail me@notes.txt, use @property, and `@notes.txt`", []),
     ],

@@ -2,7 +2,9 @@
 
 import os
 import random
+import shutil
 import subprocess
+import time
 
 import pytest
 
@@ -78,7 +80,7 @@ def test_a_rewind_puts_back_every_byte_and_can_be_undone(agent, project, calls):
     after = tree(project)
     planned = client.rewind(0, dryRun=True)
     assert (tree(project), planned["conflicts"]) == (after, [])
-    assert client.rewind(0) == planned
+    assert client.rewind(0, plan=planned["plan"]) == planned
     assert tree(project) == before != after
     client.command("redo")
     assert tree(project) == after
@@ -296,3 +298,135 @@ def test_undo_shows_what_was_inferred_before_it_acts(agent, tadka, project):
         client.command("redo")
     with pytest.raises(Refused, match="fewer than 2"):
         client.command("rewind", "2")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "mv .env config",
+        "mv ../thesis .",
+        "mv ../thesis notes.txt",
+        "echo > .gitignore; echo more >> .env; chmod -R u+x .; echo more >> data/db",
+    ],
+)
+def test_a_file_that_came_from_where_it_cannot_go_back_to_is_not_removed(agent, project, command):
+    (project / "data").mkdir()
+    (project / ".gitignore").write_text(".env\ndata\n")
+    for path in (project / ".env", project / "data/db", project.parent / "thesis"):
+        path.write_text(f"precious {path.name}")
+        os.utime(path, (1e9, 1e9))
+    client = agent()
+    client.do(bash(command))
+    assert client.rewind(0)["conflicts"]
+    left = " ".join(path.read_text() for path in project.parent.rglob("*") if path.is_file())
+    assert all(f"precious {name}" in left for name in (".env", "db", "thesis"))
+
+
+def test_a_moved_file_stays_where_it_went_if_it_cannot_go_back(agent, project):
+    client = agent()
+    client.do(bash("mv notes.txt b"), bash("cp b c; rm b"))
+    (project / "notes.txt").write_text("The user's new one.")
+    result = client.rewind(0)
+    assert (result["restored"], (project / "c").read_text()) == ([], "The answer is 42.\n")
+
+
+def test_what_the_user_brought_back_after_a_rewind_is_theirs(agent, project):
+    client = agent()
+    client.do(prompt="chat")
+    client.do(write("notes.txt", "v2"))
+    client.command("undo")
+    (project / "notes.txt").write_text("v2")
+    client.command("undo")
+    assert (project / "notes.txt").read_text() == "v2"
+
+
+def test_an_agreement_holds_only_for_the_list_that_was_shown(agent, project):
+    client = agent()
+    client.do(bash("touch one mine"))
+    stale = client.command("undo")["confirm"]
+    client.command(stale)
+    client.command("redo")
+    assert "Would remove: mine *" in client.command("undo")["text"]
+    with pytest.raises(Refused, match="More has happened"):
+        client.command(stale)
+    client.command(client.command("undo", "keep mine")["confirm"])
+    assert sorted(os.listdir(project)) == ["mine", "notes.txt"]
+
+
+def test_changes_of_a_forks_original_or_of_a_dropped_prompt_are_shown_first(agent, project):
+    client = agent()
+    client.do(prompt="chat")
+    client.do(write("notes.txt", "v2"))
+    copy = client.call("session/fork")
+    assert "confirm" in client.request("command/run", copy | {"name": "undo"})
+    client.command("undo", "conversation")
+    assert ("confirm" in client.command("undo"), (project / "notes.txt").read_text()) == (
+        True,
+        "v2",
+    )
+
+
+def test_a_write_that_lands_during_a_cancel_is_covered(agent, server, project):
+    client = agent()
+
+    def respond(heard):
+        if heard.messages[-1].role == "tool":
+            return "done"
+        return call("write", path=f"made{heard.prompt.split()[-1]}", content="x" * 100_000)
+
+    server.respond = respond
+    for attempt in range(25):
+        client.prompt(str(attempt))
+        client.next("toolStarted")
+        time.sleep(attempt / 5000)
+        client.call("session/cancel")
+    client.rewind(0)
+    assert os.listdir(project) == ["notes.txt"]
+
+
+def test_another_sessions_job_or_nested_repository_is_not_taken_for_this_ones_work(
+    agent, project, server
+):
+    (project / "inner/.git").mkdir(parents=True)
+    mine, theirs = agent(), agent(cwd=project / "inner")
+    server.script(bash("echo on; until [ -e go ]; do sleep 0.01; done"))
+    run_id = mine.prompt("go")
+    mine.next("delta")
+    theirs.do(write("written", "theirs"))
+    server.script("done")
+    (project / "go").touch()
+    mine.wait(run_id)
+    job = "until [ -e ../now ]; do sleep 0.01; done; touch result; sleep 600"
+    theirs.do(call("bash", command=job, background=True))
+    mine.do(bash("touch now; until [ -e inner/result ]; do sleep 0.01; done"))
+    result = mine.rewind(0)
+    assert (result["restored"], result["conflicts"]) == (
+        ["go", "now"],
+        ["inner/result", "inner/written"],
+    )
+    assert "job1 is still running" in theirs.rewind(0)["notes"][0]
+    theirs.command("jobs", "stop job1")
+
+
+def test_a_moved_session_rewinds_its_new_repository(agent, project, tmp_path):
+    for folder in (".git", "sub"):
+        (project / folder).mkdir()
+    client = agent(cwd=project / "sub")
+    client.do(write("../notes.txt", "changed"))
+    shutil.copytree(project, clone := tmp_path / "clone")
+    client.call("session/export", path=str(tmp_path / "out"))
+    moved = client.request(
+        "session/import", {"path": str(tmp_path / "out"), "cwd": str(clone / "sub")}
+    )
+    assert client.request("session/rewind", moved | {"at": 0})["restored"] == ["../notes.txt"]
+    assert [(f / "notes.txt").read_text()[:3] for f in (project, clone)] == ["cha", "The"]
+
+
+def test_the_model_is_told_of_conflicts_and_the_user_of_a_commit(agent, project, server):
+    (project / ".git").mkdir()
+    client = agent()
+    client.do(bash("echo new > notes.txt; echo ref > .git/HEAD"))
+    (project / "notes.txt").write_text("The user's.")
+    assert "git's branch or commit" in client.rewind(0)["notes"][0]
+    client.do()
+    assert "These keep later changes: notes.txt" in server.requests[-1].prompt

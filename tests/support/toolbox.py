@@ -13,11 +13,16 @@ from tadka.kernel.run import tool_context
 from tadka.kernel.seams import Headless
 from tadka.kernel.spill import spill
 from tadka.kernel.state import State
-from tadka.kernel.tool import Action, ToolOutput
+from tadka.kernel.tool import Action, ToolContext, ToolOutput
 from tadka.tools import coding_tools
 from tadka.workspace import LocalWorkspace
 
 TOOLS = {tool.spec.name: tool for tool in coding_tools()}
+
+
+def context_in(workspace: LocalWorkspace, state: State | None = None) -> ToolContext:
+    log = Log(state or State(), None, Headless())
+    return tool_context(log, Jobs(log), "call", workspace)
 
 
 class Toolbox:
@@ -27,7 +32,6 @@ class Toolbox:
         self.workspace = LocalWorkspace(cwd, {"PATH": os.environ["PATH"], **(env or {})})
         self.cwd = self.workspace.cwd
         self.state = State()
-        self.log = Log(self.state, None, Headless())
         self.live: list[str] = []
 
     def put(self, name: str, data: str | bytes = "") -> Path:
@@ -43,7 +47,7 @@ class Toolbox:
         return path
 
     def prepare(self, tool: str, amended: str | None = None, **args: Any) -> Action:
-        context = tool_context(self.log, Jobs(self.log), "call", self.workspace)
+        context = context_in(self.workspace, self.state)
         context.output, context.amended = self.live.append, amended
         return TOOLS[tool].prepare(args, context)
 

@@ -118,7 +118,7 @@ UNREADABLE = {
     "type is application/pdf": Page("%PDF", "application/pdf", sized=False, hangs=True),
     "type is not stated": Page("what", None),
     "labelled image/png, but is not": Page("<html>", "image/png"),
-    "limit of 3,750,000 bytes": Page(GIF + bytes(3_750_000), "image/gif"),
+    "limit of 7,500,000 bytes": Page(GIF + bytes(7_500_000), "image/gif"),
     "limit of 5,000,000": Page(headers={"Content-Length": MAX_BYTES + 1}, hangs=True),
     "over the limit": Page(bytes(MAX_BYTES + 1), sized=False, hangs=True),
     "5,000,000 bytes": Page(gzip.compress(bytes(MAX_BYTES + 1)), headers=GZIP),

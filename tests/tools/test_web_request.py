@@ -12,12 +12,13 @@ import sys
 
 import pytest
 
-from tadka import Agent, Runner, State, ToolContext
+from tadka import Agent, Runner
 from tadka.testing import FakeModel, tool_call
 from tadka.tools import web_request
 from tadka.tools.web import web_tools
 from tadka.workspace import LocalWorkspace
 from tests.support.site import Page, Site, fetch, redirect
+from tests.support.toolbox import context_in
 
 DOCS = "docs.example.test"
 FAR = "far.example.test"
@@ -75,7 +76,7 @@ async def test_a_cancel_hangs_up(site):
 
 async def test_a_cancel_at_any_step_is_obeyed_and_leaks_no_socket(site, tmp_path):
     site.pages["/"] = Page("begun", sized=False, hangs=True)
-    context = ToolContext("call", State(), LocalWorkspace(tmp_path, {}), print)
+    context = context_in(LocalWorkspace(tmp_path, {}))
     action = web_tools(private_hosts=["127.0.0.1"])[0].prepare({"url": site.url()}, context)
     for step in range(60):
         fetching = asyncio.create_task(action.run())
@@ -133,7 +134,7 @@ async def test_the_sessions_proxy_is_used_and_not_the_daemons(site, tmp_path, mo
     site.pages[f"http://{FAR}/x"] = Page("from afar")
     monkeypatch.setenv("HTTP_PROXY", "http://unknown.test")
     workspace = LocalWorkspace(tmp_path, {"HTTP_PROXY": site.url("", "me:pw@127.0.0.1")})
-    context = ToolContext("call", State(), workspace, print)
+    context = context_in(workspace)
     output = await web_tools()[0].prepare({"url": f"http://{FAR}/x"}, context).run()
     assert output.text == "from afar"
     login = site.requests[0].headers["Proxy-Authorization"]

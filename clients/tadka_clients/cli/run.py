@@ -3,6 +3,7 @@
 import fcntl
 import os
 import re
+import shlex
 import sys
 import termios
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
@@ -186,7 +187,7 @@ def _show_result(follower: Follower, result: Json, as_json: bool) -> None:
     if as_json or not (line := result.get("confirm")):
         return
     if not attended():
-        say(f"To go ahead: tadka run --session {follower.session_id} '{line}'")
+        say(f"To go ahead: tadka run --session {follower.session_id} {shlex.quote(line)}")
     elif questions.agrees():
         _show_result(follower, follower.request("command/run", name=line), as_json)
 

@@ -206,6 +206,9 @@ class State:
             text = f"The user put these files back as they were at another point: {names}"
         elif not rewound.files:
             text = "The user went back in the conversation. The files keep any later changes."
+        elif rewound.conflicts:
+            names = ", ".join(rewound.conflicts[:50])
+            text = f"The user went back in the conversation. These keep later changes: {names}"
         else:
             return
         self._add(Message(role="notice", content=[Text(text=text)]))

@@ -16,7 +16,7 @@ from tadka_protocol.messages import Block, Text
 from tadka_protocol.methods import MAX_ATTACHMENTS, FileAttachment, PromptOptions
 
 _MENTION = re.compile(
-    r'(?<![^\s(])@(?:"([^"\n]+)"|([^\s"]+?))(?:(?::|#L)(\d{1,9})(?:-L?(\d{1,9}))?)?[.,;:!?)]*(?!\S)'
+    r'(?<![^\s(])@(?:"([^"\n]+)"|([^\s"]+?))(?:(?::|#L)(\d{1,9})(?:-L?(\d{1,9})|:\d+)?)?(?:\'s)?[.,;:!?)]*(?!\S)'
 )
 _CODE = re.compile(r"```.*?(?:```|$)|`[^`\n]*`", re.DOTALL)
 _LONGEST_MENTION = 1000

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import re
-from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Mapping
 from contextlib import asynccontextmanager
 from functools import cached_property
 from pathlib import Path
@@ -17,11 +17,12 @@ from tadka.kernel.run import Run
 from tadka.kernel.tool import Action
 from tadka.store import SqliteStore
 from tadka.workspace.mirror import Difference
-from tadka.workspace.versions import take, version_of
+from tadka.workspace.versions import Copy, take, version_of
 from tadka.workspace.watching import Watched, Window, watched
 from tadka_protocol.events import Changed, FileChange, Info
 
 T = TypeVar("T")
+_ESCAPED = re.compile("%(?=[0-9a-fA-F]{2})|[\udc80-\udcff]")
 
 
 class Checkpoints:
@@ -62,7 +63,7 @@ class Checkpoints:
         if action.spec.risk == "write" and action.paths:
             task = self.spawn(self._known(event, [*action.paths], env, meanwhile))
         else:
-            task = self.spawn(self._inferred(event, env, meanwhile))
+            task = self.spawn(self._inferred(event, Window(run.jobs), env, meanwhile))
         task.add_done_callback(lambda _: ready.set())
         refused = False
         try:
@@ -77,24 +78,14 @@ class Checkpoints:
             ran.set_result(not refused)
         await asyncio.shield(task)
 
-    async def keep(self, differences: list[Difference]) -> list[FileChange]:
-        """Store what the files held before, and describe the changes for the log."""
-        copies = (each.before for each in differences if each.before)
+    async def keep(self, copies: Iterable[Copy | None]) -> None:
+        """Store what files held, as the session's artifacts."""
         kind = "application/octet-stream"
-        artifacts = {c.digest: Artifact(kind, c.data) for c in copies if c.data is not None}
+        artifacts = {c.digest: Artifact(kind, c.data) for c in copies if c and c.data is not None}
         if isinstance(store := self._log.store, SqliteStore):
             await asyncio.to_thread(store.keep, self._log.state.session_id, artifacts)
         else:
             self._log.state.keep(artifacts)
-        return [
-            FileChange(
-                path=name_of(each.path, self.cwd),
-                before=version_of(each.before),
-                after=version_of(each.after),
-                new_folders=each.new_folders or None,
-            )
-            for each in differences
-        ]
 
     async def _known(
         self, event: Changed, paths: list[Path], env: Mapping[str, str], meanwhile: "_Meanwhile"
@@ -117,35 +108,52 @@ class Checkpoints:
             for b, a in pairs
             if a.before != b.before
         ]
-        await self._record(event, changed, [])
+        await self._record(event, changed, inferred=False)
 
     async def _inferred(
-        self, event: Changed, env: Mapping[str, str], meanwhile: "_Meanwhile"
+        self, event: Changed, window: Window, env: Mapping[str, str], meanwhile: "_Meanwhile"
     ) -> None:
-        await self.folder.open(window := Window(), env)
-        if window.blind and not self._warned:
-            self._warned = True
-            self._log.tell(Info(text=f"A rewind can't undo what commands change. {window.blind}."))
+        self.folder.jobs.add(window.jobs)
+        await self.folder.open(window, env)
         try:
             await meanwhile()
         finally:
             await self.folder.close(window, env)
-        event.inferred, event.unknown = True, window.blind
-        shared = [n for n, (_, is_shared) in enumerate(window.seen) if is_shared]
-        await self._record(event, [difference for difference, _ in window.seen], shared)
+        if window.blind:
+            event.note = f"A rewind can't undo what commands change. {window.blind}."
+            if not self._warned:
+                self._warned = True
+                self._log.tell(Info(text=event.note))
+        elif window.moved_head:
+            event.note = "A command changed git's branch or commit, which a rewind leaves as it is."
+        await self._record(event, window.seen, inferred=True)
 
-    async def _record(
-        self, event: Changed, differences: list[Difference], shared: list[int]
-    ) -> None:
-        if not (differences or event.unknown):
+    async def _record(self, event: Changed, differences: list[Difference], inferred: bool) -> None:
+        if not (differences or event.note):
             return
+        event.changes = [
+            FileChange(
+                path=self._name(each.path),
+                before=version_of(each.before),
+                after=version_of(each.after),
+                new_folders=each.new_folders or None,
+                inferred=inferred or None,
+                moved_from=self._name(each.moved_from) if each.moved_from else None,
+                doubt=each.doubt,
+            )
+            for each in differences
+        ]
         try:
-            event.changes = await self.keep(differences)
-            for place in shared:
-                event.changes[place].shared = True
+            await self.keep(each.before for each in differences)
             self._log.record(event)
         except StoreError as error:
             self._log.tell(Info(text=f"A rewind can't undo the last call. {error}"))
+
+    def _name(self, path: Path) -> str:
+        """A path for the log, which holds only Unicode. It is relative within the repository."""
+        inside = path.is_relative_to(self.folder.root)
+        name = os.path.relpath(path, self.cwd) if inside else str(path)
+        return _ESCAPED.sub(lambda found: f"%{os.fsencode(found[0])[0]:02X}", name)
 
     def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         self._tasks.add(task := asyncio.create_task(work))
@@ -158,13 +166,5 @@ _Meanwhile = Callable[[], Coroutine[Any, Any, bool]]
 """Lets the call run, and says whether it may have had an effect."""
 
 
-def name_of(path: Path, cwd: Path) -> str:
-    """A path for the log, which holds only Unicode: `%` and bytes that aren't UTF-8 are escaped."""
-    name = str(path.relative_to(cwd) if path.is_relative_to(cwd) else path)
-    return re.sub(
-        "%(?=[0-9a-fA-F]{2})|[\udc80-\udcff]", lambda m: f"%{os.fsencode(m[0])[0]:02X}", name
-    )
-
-
 def path_of(name: str, cwd: Path) -> Path:
-    return cwd / unquote(name, errors="surrogateescape")
+    return Path(os.path.normpath(cwd / unquote(name, errors="surrogateescape")))

@@ -51,29 +51,38 @@ async def _diff(call: Call) -> CommandResult:
 
 
 async def _back_to(call: Call, at: int, options: str) -> CommandResult:
-    words = {*options.split()}
-    if not words <= {"files", "conversation", "yes"}:
-        raise UsageError(f"After that, /{call.params.name} takes only `files` or `conversation`.")
-    parts = words - {"yes"} or {"files", "conversation"}
+    words, _, kept = f" {options}".partition(" keep ")
+    given = dict(word.partition(":")[::2] for word in words.split())
+    if not given.keys() <= {"files", "conversation", "yes"}:
+        raise UsageError(
+            f"After that, /{call.params.name} takes `files`, `conversation` or `keep PATH`."
+        )
+    parts = given.keys() - {"yes"} or {"files", "conversation"}
     params = RewindParams(
         session_id=call.params.session_id,
         at=at,
         files="files" in parts,
         conversation="conversation" in parts,
-        dry_run="yes" not in words and not call.live.state.run,
+        dry_run="yes" not in given and not call.live.state.run,
+        plan=given.get("yes") or None,
+        keep=[kept.strip(), *kept.split()],
     )
     result = await rewind.rewind(call.live, params, call.env)
-    if params.dry_run and result.inferred:
-        confirm = " ".join([f"/rewind @{at}", *sorted(words), "yes"])
-        caution = "* changed while a command ran, so it may be your own work. Nothing is done yet."
-        return CommandResult(text="\n".join([*_lines(result, "Would "), caution]), confirm=confirm)
-    if params.dry_run:
-        result = await rewind.rewind(
-            call.live, params.model_copy(update={"dry_run": False}), call.env
+    if params.dry_run and result.show_first:
+        confirm = " ".join([f"/rewind @{at}", *sorted(given), f"yes:{result.plan}"])
+        caution = "* changed while a command ran, so it may be your own work. " * bool(
+            result.inferred
         )
+        text = "\n".join([*_lines(result, "Would "), f"{caution}Nothing is done yet."])
+        return CommandResult(text=text, confirm=confirm + f" keep {kept}" * bool(kept))
+    if params.dry_run:
+        params.dry_run, params.plan = False, result.plan
+        result = await rewind.rewind(call.live, params, call.env)
     left = len(timeline.prompts(call.live.state.history))
     summary = f"The conversation has {left} prompt{'s' * (left != 1)}."
     summary += " /redo undoes this." * (call.params.name != "redo")
+    if not (result.restored or params.conversation):
+        summary = "No file was put back."
     return CommandResult(text="\n".join([*_lines(result, ""), summary]))
 
 

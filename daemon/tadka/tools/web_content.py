@@ -14,13 +14,13 @@ from tadka.kernel.errors import ToolError
 from tadka.kernel.tool import ToolOutput
 from tadka.tools.results import attempt, legible
 from tadka.tools.web_request import read_body, status_of
+from tadka_protocol.media import MAX_IMAGE_BYTES
 from tadka_protocol.messages import Image
 
 if TYPE_CHECKING:
     import httpx
 
 ACCEPT = "text/markdown, text/html;q=0.9, */*;q=0.8"
-MAX_IMAGE_BYTES = 3_750_000
 """5 MB in base64. A provider that refuses an image refuses every later request too."""
 ERROR_CHARACTERS = 2_000
 

@@ -34,6 +34,11 @@ class _Converter(MarkdownConverter):
         text = text.strip().replace("\n", "\n" + " " * len(marker))
         return f"{marker}{text}\n" if text else ""
 
+    def convert_td(self, el: Tag, text: str, parent_tags: set[str]) -> str:
+        return super().convert_td(el, text.replace("|", "\\|"), parent_tags)  # type: ignore[misc,no-any-return]
+
+    convert_th = convert_td
+
     def convert_tr(self, el: Tag, text: str, parent_tags: set[str]) -> str:
         """The first row is the header. markdownify searches the table for one, row after row."""
         rule = f"|{' --- |' * text.count(' |')}\n" if el.has_attr("data-header") else ""

@@ -49,7 +49,13 @@ class LocalWorkspace:
         return await asyncio.to_thread(files.read, path, start)
 
     async def write(self, path: Path, data: bytes, *, replaces: str | None) -> str:
-        return await asyncio.to_thread(files.write, path, data, replaces, self._umask)
+        loop = asyncio.get_running_loop()
+        writing = loop.run_in_executor(None, files.write, path, data, replaces, self._umask)
+        try:
+            return await asyncio.shield(writing)
+        finally:
+            if not writing.done():  # After a cancel, nothing may land once the call has ended.
+                await asyncio.wait([writing])
 
     async def entries(self, path: Path) -> list[str]:
         return await asyncio.to_thread(files.entries, path)

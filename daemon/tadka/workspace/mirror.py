@@ -10,12 +10,13 @@ import sqlite3
 import time
 import weakref
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from tadka.workspace.origins import UNTOUCHED, Listing, Origins, is_older, parents
 from tadka.workspace.versions import MAX_FILE, Copy, Stamp, stamp_of, take, version_of
 
 MAX_BYTES = 500_000_000
@@ -35,19 +36,13 @@ class Difference:
     before: Copy | None
     after: Copy | None
     new_folders: int = 0
+    moved_from: Path | None = None
+    doubt: str | None = None
 
 
 class Glance(NamedTuple):
     stamps: dict[bytes, Stamp]
     began: int
-
-
-class _Listing(NamedTuple):
-    """What ripgrep doesn't list of a folder."""
-
-    stamp: Stamp
-    links: list[bytes]
-    folders: list[bytes]
 
 
 class Mirror:
@@ -62,7 +57,7 @@ class Mirror:
         self._prefix = os.fsencode(root) + b"/"
         self._names: set[bytes] = set()
         self._holding = {b""}
-        self._listings: dict[bytes, _Listing] = {}
+        self._listings: dict[bytes, Listing] = {}
         self._folders: set[bytes] = set()
         self._looked = 0
 
@@ -73,44 +68,53 @@ class Mirror:
 
     def look(self, names: set[bytes], glance: Glance, *, report: bool) -> list[Difference]:
         """Catch up with the folder, whose files that aren't ignored are `names`."""
-        root, (found, began) = self._prefix, glance
+        found, earlier, held = glance.stamps, self._listings, self._holding
         if names != self._names:
             found = {name: found[name] for name in found.keys() & names}
             self._names, self._holding = names, _holding(names)
-        listings = [self._listing(folder) for folder in self._holding]
-        links = (name for listing in listings for name in listing.links)
+        self._listings = {folder: self._listing(folder) for folder in self._holding}
+        links = (name for listing in self._listings.values() for name in listing.links)
         found |= self._stamps([*names - found.keys(), *links])
-        folders = {*self._holding, *(name for listing in listings for name in listing.folders)}
         known, self._known = self._known or self._stored(), {}  # An error leaves it to the rows.
         gone = known.keys() - found.keys()
         changed = [name for name, stamp in found.items() if known.get(name) != stamp]
-        if changed and sum(of[1] for of in found.values() if of[1] <= MAX_FILE) > self._limit:
+        is_over = (
+            bool(changed) and sum(s[1] for s in found.values() if s[1] <= MAX_FILE) > self._limit
+        )
+        if is_over and not known:
             raise TooBig(f"its files are over {self._limit // 10**6} MB")
-        moved = {known[name][0] for name in gone}
+        origins = Origins(known, gone, changed, earlier, self._folders - held, self._looked)
         differences, room = [], MAX_CHANGED_BYTES
         with self._db:
             for name in [*gone, *changed]:
                 stamp, before = found.get(name), self._copy(name) if report else None
-                after = self._update(name, stamp, known)
-                if stamp is None and after and not os.path.isdir(root + name):
+                after = self._update(name, stamp, known, copies=name in known or not is_over)
+                after = replace(after, data=None) if after else None
+                if stamp is None and after and not os.path.isdir(self._prefix + name):
                     continue  # It has only become ignored.
-                if (
-                    not before
-                    and stamp
-                    and stamp[0] not in moved
-                    and _is_older(stamp, self._looked)
-                ):
-                    continue  # It has only stopped being ignored.
-                after = replace(after, data=None) if after and stamp else None
-                if report and version_of(before) != version_of(after):
-                    if before and (room := room - len(before.data or b"")) < 0:
-                        before = replace(before, data=None)
-                    made = sum(folder not in self._folders for folder in _parents(name))
-                    differences.append(
-                        Difference(self.root / os.fsdecode(name), before, after, made)
-                    )
-        self._known, self._folders, self._looked = known, folders, began
+                after = after if stamp else None
+                if not report or version_of(before) == version_of(after):
+                    continue
+                source, doubt = origins.of(name, stamp, before, after)
+                if doubt == UNTOUCHED:
+                    continue
+                if before and (room := room - len(before.data or b"")) < 0:
+                    before = replace(before, data=None)
+                made = sum(folder not in self._folders for folder in parents(name))
+                moved_from = self._path(source) if source else None
+                differences.append(
+                    Difference(self._path(name), before, after, made, moved_from, doubt)
+                )
+        subfolders = (name for listing in self._listings.values() for name in listing.folders)
+        self._known, self._folders, self._looked = (
+            known,
+            {*self._holding, *subfolders},
+            glance.began,
+        )
         return differences
+
+    def _path(self, name: bytes) -> Path:
+        return self.root / os.fsdecode(name)
 
     def adopt(self, path: Path) -> None:
         """Take a change whose maker is known, so that no look reports it."""
@@ -120,7 +124,7 @@ class Mirror:
             self._update(
                 name, stamp_of(path.lstat()) if os.path.lexists(path) else None, self._known
             )
-            self._folders.update(_parents(name))
+            self._folders.update(parents(name))
 
     def _stamps(self, names: Iterable[bytes]) -> dict[bytes, Stamp]:
         found, root = {}, self._prefix
@@ -131,20 +135,21 @@ class Mirror:
                 continue  # It is gone.
         return found
 
-    def _listing(self, folder: bytes) -> _Listing:
+    def _listing(self, folder: bytes) -> Listing:
         """Read again only when the folder has changed."""
         start, now = folder + b"/" if folder else b"", time.time_ns()
         stamp = self._stamps([folder]).get(folder)
         if (listing := self._listings.get(folder)) and listing.stamp == stamp:
             return listing
-        listing = _Listing(stamp if stamp and _is_older(stamp, now) else (), [], [])
+        listing = Listing(stamp if stamp and is_older(stamp, now) else (), [], [], {})
         with suppress(OSError), os.scandir(self._prefix + start) as entries:
             for entry in entries:
                 if entry.is_symlink() or entry.is_dir():
                     (listing.links if entry.is_symlink() else listing.folders).append(
                         start + entry.name
                     )
-        self._listings[folder] = listing
+                else:
+                    listing.inodes[entry.name] = entry.inode()
         return listing
 
     def _stored(self) -> dict[bytes, Stamp]:
@@ -156,33 +161,25 @@ class Mirror:
         row = self._db.execute(query, (name,)).fetchone()
         return Copy(row[0], row[1], row[2] and zlib.decompress(row[2])) if row else None
 
-    def _update(self, name: bytes, stamp: Stamp | None, known: dict[bytes, Stamp]) -> Copy | None:
+    def _update(
+        self, name: bytes, stamp: Stamp | None, known: dict[bytes, Stamp], copies: bool = True
+    ) -> Copy | None:
         copy = take(os.path.join(self.root, os.fsdecode(name)))
         if stamp is None or copy is None:
             self._db.execute("DELETE FROM files WHERE name = ?", (name,))
             known.pop(name, None)
         else:
             # One that changed just now may change again under the same stamp, so it is read anew.
-            known[name] = stamp if _is_older(stamp, time.time_ns()) else stamp[:1]
-            data = None if copy.data is None else zlib.compress(copy.data, 1)
+            known[name] = stamp if is_older(stamp, time.time_ns()) else stamp[:1]
+            data = None if copy.data is None or not copies else zlib.compress(copy.data, 1)
             row = name, " ".join(map(str, known[name])), copy.mode, copy.digest, data
             self._db.execute("REPLACE INTO files VALUES (?, ?, ?, ?, ?)", row)
         return copy
 
 
-def _is_older(stamp: Stamp, moment: int) -> bool:
-    """Whether it surely changed before that moment, given how coarse a file system's clock is."""
-    return stamp[3] < moment - (20_000_000 if stamp[3] % 10**9 else 2 * 10**9)
-
-
-def _parents(name: bytes) -> Iterator[bytes]:
-    while name := name.rpartition(b"/")[0]:
-        yield name
-
-
 def _holding(names: set[bytes]) -> set[bytes]:
     holding = {name.rpartition(b"/")[0] for name in names}
-    return holding | {b"", *(parent for folder in holding for parent in _parents(folder))}
+    return holding | {b"", *(parent for folder in holding for parent in parents(folder))}
 
 
 def _open(file: Path) -> sqlite3.Connection | None:

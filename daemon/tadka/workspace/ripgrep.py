@@ -70,8 +70,10 @@ class Walk:
         return Found(matches, max(tally.total, len(matches)), self._incomplete)
 
     async def each_file(self, take: Callable[[bytes], None]) -> None:
-        """Every file that is not ignored, relative to the folder and in any order."""
-        await self._run(["--files"], ["./"], _NAME, lambda record: take(record[1][2:]))
+        """Every file that git would not ignore, relative to the folder and in any order."""
+        await self._run(
+            ["--files", "--no-ignore-dot"], ["./"], _NAME, lambda record: take(record[1][2:])
+        )
 
     def _tally(self, limit: int, wanted: Filter | None) -> "_Tally":
         def shown(name: bytes) -> bool:

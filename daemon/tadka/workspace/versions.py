@@ -56,9 +56,9 @@ def take(path: str | Path) -> Copy | None:
     return Copy(status.st_mode, hashlib.sha256(content).hexdigest()[:32], data)
 
 
-def put(path: Path, now: Copy | None, wanted: Copy | None) -> None:
+def put(path: Path, now: FileVersion | None, wanted: Copy | None) -> None:
     """Raises `StaleFile` if `path` no longer holds `now`."""
-    if take(path) != now:
+    if version_of(take(path)) != now or (wanted and wanted.data is None):
         raise files.stale(path)
     if wanted is None:
         path.unlink()
