@@ -100,3 +100,18 @@ def test_the_list_can_be_followed(client, connect, server, project, tmp_path):
         assert change["sessionId"] == client.session_id
         changes += [change["status"]] if changes[-1:] != [change["status"]] else []
     assert changes == ["running", "waiting", "running", "idle"]
+
+
+def test_a_stored_session_is_followed_from_the_moment_of_its_attach(client, connect, server):
+    server.respond = lambda heard: "ok"
+    client.run("go")
+    client.call("session/detach")
+    leaving, watching = connect(), connect()
+    leaving.attach(client.session_id)
+    leaving.call("session/detach")
+    seen = len(leaving.events)
+    watching.attach(client.session_id)
+    watching.run("more")
+    assert watching.log == watching.history()
+    leaving.call("session/get")
+    assert len(leaving.events) == seen

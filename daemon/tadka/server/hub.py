@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager
 from pathlib import Path
 
@@ -55,20 +55,13 @@ class Hub:
         return sum(live.busy for live in self.open.values())
 
     @asynccontextmanager
-    async def use(
-        self, session_id: str, while_loading: Callable[[], Awaitable[None]] | None = None
-    ) -> AsyncIterator[LiveSession]:
+    async def use(self, session_id: str) -> AsyncIterator[LiveSession]:
         """A session, kept open for as long as it is used."""
         with self._held(session_id):
             if session_id not in self.open:
                 if session_id not in self._loading:
                     self._loading[session_id] = asyncio.create_task(self._load(session_id))
-                loading = self._loading[session_id]
-                if while_loading:
-                    await asyncio.sleep(0)  # If another process owns it, that is known by then.
-                    if not loading.done():
-                        await while_loading()
-                await asyncio.shield(loading)
+                await asyncio.shield(self._loading[session_id])
             if session_id in self._deleting or session_id not in self.open:
                 raise NotFound(f"The session {session_id!r} was deleted.")
             yield self.open[session_id]

@@ -90,7 +90,9 @@ class LiveSession:
             raise
         return watcher.cursor
 
-    def watch(self, client: Connection, after: int, deltas: bool) -> _Watcher:
+    def watch(
+        self, client: Connection, after: int, deltas: bool, at_once: bool = False
+    ) -> _Watcher:
         """Have the client follow the session from its cursor, once its request is answered."""
         watcher = self.watchers[client] = _Watcher(deltas, after)
 
@@ -104,7 +106,7 @@ class LiveSession:
                     client.outbox.send(encode_event(self.session.unstored))
                 watcher.live = True
 
-        client.after_reply(go_live)
+        go_live() if at_once else client.after_reply(go_live)
         return watcher
 
     def detach(self, client: Connection) -> None:

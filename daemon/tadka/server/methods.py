@@ -8,10 +8,10 @@ from typing import Any
 
 from tadka.kernel.errors import UsageError
 from tadka.server import commands, rewind, sessions
+from tadka.server.attaching import attach, detach
 from tadka.server.built_in import Call
 from tadka.server.connection import Connection, Routes
 from tadka.server.hub import Hub
-from tadka.server.outbox import notification
 from tadka.settings import load_settings
 from tadka.store import export, markdown, search
 from tadka.survey import survey
@@ -39,22 +39,12 @@ async def _new(hub: Hub, client: Connection, params: m.NewParams) -> m.SessionRe
 
 @_handles(m.ATTACH)
 async def _attach(hub: Hub, client: Connection, params: m.AttachParams) -> m.Attached:
-    async def send_stored() -> None:
-        """The client reads the stored text while the daemon is still parsing it."""
-        for text in await asyncio.to_thread(hub.store.texts, params.session_id, params.after):
-            await client.outbox.send_paced(notification(m.EVENT, text))
-            params.after += 1
-
-    async with hub.use(params.session_id, None if params.tools else send_stored) as live:
-        if params.tools and params.after <= live.state.last_seq:
-            live.lend(client, params.tools)
-        return m.Attached(last_seq=await live.attach(client, params.after, params.deltas))
+    return m.Attached(last_seq=await attach(hub, client, params))
 
 
 @_handles(m.DETACH)
 async def _detach(hub: Hub, client: Connection, params: m.SessionRef) -> m.Empty:
-    async with hub.use(params.session_id) as live:
-        live.detach(client)
+    await detach(hub, client, params.session_id)
     return m.Empty()
 
 

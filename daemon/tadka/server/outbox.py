@@ -47,6 +47,10 @@ class Outbox:
         self._emptied.set()
         writer.transport.set_write_buffer_limits(0)  # So `drain` means that all is written.
 
+    @property
+    def is_closed(self) -> bool:
+        return self._writer.is_closing()
+
     def send(self, body: bytes) -> None:
         if self._admit(len(body)):
             self._items.append(body)
