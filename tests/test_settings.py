@@ -31,7 +31,9 @@ def test_the_project_beats_the_home_and_deny_rules_add_up(load):
 def test_a_cloned_project_cannot_loosen_permissions(load):
     settings = load({}, {"mode": "bypass", "permissions": {"allow": ["bash"]}})
     assert (settings.mode, settings.allow) == ("default", [])
-    assert "a project can't grant permissions" in settings.warnings[0]
+    assert (
+        "not trusted, so these are not used: allow rules, the mode bypass" in settings.warnings[0]
+    )
     assert load({"mode": "bypass"}, {"mode": "default"}).mode == "default"
 
 
@@ -79,11 +81,24 @@ def test_an_unknown_key_is_a_warning_with_its_line(load):
         (b'{"models": {"m": {\n"context": 9}}}', "line 2: .*use one of contextWindow"),
         (b'{\n"effort": "loud"}', "line 2: effort: this should be 'none'"),
         (b'{"providers": {"ollama": {\n"wire": "anthropic"}}}', "line 2: .*has its own wire"),
+        (
+            b'{"guardrails": {\n"shelPolicy": "denied"}}',
+            "line 2: guardrails.shelPolicy: .*shellPolicy",
+        ),
+        (
+            b'{"guardrails": {\n"shellPolicy": "no"}}',
+            "line 2: guardrails.shellPolicy: .*'readonly'",
+        ),
+        (b'{"guardrails": {\n"writeScope": "src"}}', "line 2: guardrails.writeScope: .*list"),
+        (b'{\n"guardrail": {}}', "line 2: .*Did you mean 'guardrails'"),
+        (b'{\n"shellPolicy": "denied"}', "line 2: 'shellPolicy' belongs inside 'guardrails'"),
+        (b'{"hooks": {\n"PreToolUse": []}}', "line 2: hooks.PreToolUse: .*beforeTool"),
+        (b'{"hooks": {"afterTool": [{"command": "x",\n"match": "a("}]}}', "line 2: .*malformed"),
         (b"[]", "line 1: the file must hold one JSON object"),
         (b'{\n"model": "caf\xe9"}', "line 2: this is not UTF-8"),
         (b"[" * 100_000, "nested too deeply"),
     ],
-    ids=range(18),
+    ids=range(25),
 )
 def test_a_broken_file_is_named_with_its_line(load, data, words):
     with pytest.raises(TadkaError, match=f"home/settings.json.*{words}"):

@@ -94,6 +94,8 @@ class Client:
         effort: m.EffortSetting | None = None,
         allow: list[str] | None = None,
         deny: list[str] | None = None,
+        add_dirs: Sequence[str | os.PathLike[str]] = (),
+        autonomous: bool | None = None,
         tools: Sequence[LentTool] = (),
     ) -> Session:
         """Make a session."""
@@ -106,6 +108,8 @@ class Client:
             effort=effort,
             allow=allow,
             deny=deny,
+            add_dirs=[*map(os.path.abspath, add_dirs)] or None,
+            autonomous=autonomous,
             tools=[tool.spec for tool in tools] or None,
             deltas=False,
         )

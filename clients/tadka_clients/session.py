@@ -129,9 +129,15 @@ class Session:
         mode: str | None = None,
         effort: m.EffortSetting | None = None,
         title: str | None = None,
+        autonomous: bool | None = None,
     ) -> None:
         params = m.ConfigureParams(
-            session_id=self.id, model=model, mode=mode, effort=effort, title=title
+            session_id=self.id,
+            model=model,
+            mode=mode,
+            effort=effort,
+            title=title,
+            autonomous=autonomous,
         )
         await self.client.request(m.CONFIGURE, params)
 

@@ -11,10 +11,10 @@ from tadka.kernel.seams import Host
 from tadka.kernel.state import State
 from tadka.kernel.think import think
 from tadka.kernel.tool import Tool, ToolContext, ToolOutput
-from tadka.loops import default_loop
-from tadka.policy import Permissions
+from tadka.loops import default_loop, keep_going
+from tadka.policy import Guardrails, Permissions
 from tadka.runner import Runner
-from tadka.tools import ask, coding_tools, current_time, task_tools, web_tools
+from tadka.tools import ask, coding_tools, current_time, present_plan, task_tools, web_tools
 from tadka_protocol import VERSION
 from tadka_protocol.events import RunResult
 from tadka_protocol.messages import Image
@@ -22,6 +22,7 @@ from tadka_protocol.messages import Image
 __version__ = VERSION
 __all__ = [
     "Agent",
+    "Guardrails",
     "Host",
     "Image",
     "Permissions",
@@ -40,7 +41,9 @@ __all__ = [
     "coding_tools",
     "current_time",
     "default_loop",
+    "keep_going",
     "loop",
+    "present_plan",
     "task_tools",
     "think",
     "tool",

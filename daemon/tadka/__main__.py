@@ -1,4 +1,4 @@
-"""The kernel's process: the daemon, which any client may start, or the checks of `doctor`."""
+"""The kernel's process: the daemon, which any client may start, or `doctor` or `trust`."""
 
 import argparse
 import asyncio
@@ -17,6 +17,7 @@ from io import TextIOWrapper
 from pathlib import Path
 
 from tadka.kernel.errors import Busy, ConfigError, TadkaError
+from tadka.kernel.secrets import without_keys
 from tadka_protocol.address import home_folder, lock_path, socket_path
 
 IDLE_SECONDS = 1800
@@ -28,6 +29,10 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m tadka", description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("doctor", help="print findings as lines of JSON")
+    trust = commands.add_parser("trust")
+    trust.add_argument("folder", type=Path)
+    trust.add_argument("--revoke", action="store_true")
+    trust.add_argument("--ask", action="store_true")
     serve = commands.add_parser("serve")
     how = serve.add_mutually_exclusive_group()
     how.add_argument("--background", action="store_true", help="close stderr once it listens")
@@ -36,6 +41,8 @@ def main() -> int:
     if args.command == "doctor":
         asyncio.run(_doctor())
         return 0
+    if args.command == "trust":
+        return _trust(args)
     if args.background and os.fork():
         os._exit(0)
     try:
@@ -47,6 +54,18 @@ def main() -> int:
     else:
         return 0
     return 1
+
+
+def _trust(args: argparse.Namespace) -> int:
+    from tadka.trusting import review
+
+    try:
+        return review(Path(home_folder()), args.folder, revoke=args.revoke, ask=args.ask)
+    except TadkaError as error:
+        print(f"tadka: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
 
 
 async def _doctor() -> None:
@@ -123,7 +142,10 @@ def _idle_seconds() -> float | None:
 
 
 class _Log(logging.handlers.RotatingFileHandler):
-    """An owner-only log."""
+    """An owner-only log, with no key in it."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        return without_keys(super().format(record))
 
     def _open(self) -> TextIOWrapper:
         descriptor = os.open(self.baseFilename, os.O_CREAT | os.O_WRONLY | os.O_APPEND, 0o600)

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from tadka.context.effort import size_effort
-from tadka.context.prompt import prefix
+from tadka.context.prompt import briefing, prefix
+from tadka.kernel import secrets
 from tadka.kernel.errors import UsageError
 from tadka.kernel.function import tool
 from tadka.kernel.provider import Provider
@@ -47,6 +48,8 @@ class Agent:
     """Have `fast_model` size the effort for each prompt. If that fails, `effort` holds."""
     fast_model: str | Provider | None = None
     """By default Anthropic's or OpenAI's small model for one of theirs, else `model` itself."""
+    autonomous: bool = False
+    """Ask up front, then work on until no task is open. It needs `task_tools()`."""
 
     def __post_init__(self) -> None:
         if not all(isinstance(item, Tool) or callable(item) for item in self.tools):
@@ -90,16 +93,17 @@ class Agent:
         wanted = prefix(self.instructions, [item.spec for item in self._tools], cwd, config)
         wanted.cwd, wanted.agent = str(cwd), self.name
         wanted.provider, wanted.model = choice.provider.name, choice.model
-        keys = roster.key_variables
+        workspace = LocalWorkspace(cwd, keyless(env, roster))
         fast = partial(self._fast, choice, env, roster)
         return Setup(
             agent=self,
             config=wanted,
             provider=choice.provider,
             tools={item.spec.name: item for item in self._tools},
-            workspace=LocalWorkspace(cwd, {k: v for k, v in env.items() if k not in keys}),
+            workspace=workspace,
             gate=gate,
             size_effort=partial(size_effort, fast=fast, fallback=self.effort),
+            briefing=partial(briefing, gate, workspace),
         )
 
     async def _fast(self, main: Choice, env: Env, roster: Roster) -> tuple[Provider, str]:
@@ -111,6 +115,13 @@ class Agent:
             return main.provider, self.fast_model
         other = await choose(self.fast_model, None, env, roster)
         return other.provider, other.model
+
+
+def keyless(env: Env, roster: Roster) -> dict[str, str]:
+    """The environment for commands. The keys that it lacks are kept out of the log from now on."""
+    names = roster.key_variables
+    secrets.remember(*(env.get(name, "") for name in names))
+    return {k: v for k, v in env.items() if k not in names and not secrets.holds_key(v)}
 
 
 async def choose_model(

@@ -23,6 +23,7 @@ from tadka.settings import Settings, load_settings, project_folders
 from tadka.store import SqliteStore
 from tadka.survey import Survey, describe, is_listed, survey
 from tadka.workspace.ripgrep import locate
+from tadka.workspace.sandbox import why_not
 
 
 class Finding(NamedTuple):
@@ -87,6 +88,10 @@ def _programs(cwd: Path, env: Env) -> Iterator[Finding]:
         yield Finding("ok", "ripgrep", locate(cwd, env))
     except ToolError:
         yield Finding("problem", "ripgrep", "Searches need it. Install `rg`, or reinstall Tadka.")
+    if why := why_not([cwd], env):
+        yield Finding("note", "sandbox", f"In the modes auto and plan, commands ask: {why}.")
+    else:
+        yield Finding("ok", "sandbox", "bubblewrap works")
     with closing(sqlite3.connect(":memory:")) as db:
         if db.execute("SELECT sqlite_compileoption_used('ENABLE_FTS5')").fetchone()[0]:
             yield Finding("ok", "sqlite", sqlite3.sqlite_version)

@@ -7,7 +7,7 @@ from importlib.resources import files
 from tadka import starter
 from tadka.agent import Agent
 from tadka.providers.local import STARTER
-from tadka.tools import ask, coding_tools, current_time, task_tools, web_tools
+from tadka.tools import ask, coding_tools, current_time, present_plan, task_tools, web_tools
 
 DEFAULT = "default"
 
@@ -19,7 +19,8 @@ def coding_agent(model: str, provider: str, searxng: str | None) -> Agent:
         instructions, tools = starter.INSTRUCTIONS, starter.starter_tools()
     else:
         instructions = files("tadka.context").joinpath("coding.md").read_text(encoding="utf-8")
-        tools = [*coding_tools(), *task_tools(), ask, current_time, *web_tools(searxng)]
+        tools = [*coding_tools(), *task_tools(), ask, present_plan, current_time]
+        tools += web_tools(searxng)
     return Agent(model, provider, instructions, name=DEFAULT, tools=tools)
 
 

@@ -14,7 +14,16 @@ from tadka.kernel.run import Setup
 from tadka.kernel.seams import Gate, Headless, Host, Store
 from tadka.kernel.session import Session
 from tadka.kernel.state import State
-from tadka_protocol.events import Answer, Event, Question, RunFinished, RunOptions, RunResult
+from tadka.policy import Permissions
+from tadka_protocol.events import (
+    Answer,
+    Config,
+    Event,
+    Question,
+    RunFinished,
+    RunOptions,
+    RunResult,
+)
 from tadka_protocol.messages import Block
 
 _in_a_run: WeakSet[State] = WeakSet()
@@ -51,9 +60,10 @@ class Runner:
         self._streams: WeakSet[AsyncGenerator[Event]] = WeakSet()
         self._idle = asyncio.Event()
         self._setup: Setup
+        self._gated: tuple[Gate, str] | None = None
         self._session = Session(
             Log(self.state, store, self._host),
-            lambda *_: self._setup,
+            self._equipped,
             self._exceptions.__setitem__,
         )
 
@@ -113,6 +123,15 @@ class Runner:
             session.recover(keep_question=False)
             self._setup = self.agent.fit(choice, self.cwd, env, self.permissions, self.state.config)
             self._setup.config.effort = "auto" if self.agent.auto_thinking else self.agent.effort
+            if bool(self.state.config.autonomous) != self.agent.autonomous:
+                self._setup.config.autonomous = self.agent.autonomous
+            if isinstance(gate := self.permissions, Permissions) and self._gated != (
+                gate,
+                gate.mode,
+            ):
+                # Only when it is new, since the approval of a plan changes the session's mode.
+                self._gated = gate, gate.mode
+                session.configure(Config(mode=gate.mode))
             session.configure(self._setup.config)
             run_id = session.prompt(prompt, RunOptions(), env, attachments=attachments)
             try:
@@ -123,6 +142,9 @@ class Runner:
                 await session.jobs.stop(ending="It was stopped, because its run ended")
         if error := self._exceptions.pop(run_id, None) or self._host.failure:
             raise error
+
+    async def _equipped(self, *_: object) -> Setup:
+        return self._setup
 
     def _leave(self) -> None:
         _in_a_run.discard(self.state)

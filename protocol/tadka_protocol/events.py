@@ -43,6 +43,12 @@ class Config(Model):
     forked_from: Maybe[str] = None
     allow: Maybe[list[str]] = None
     deny: Maybe[list[str]] = None
+    add_dirs: Maybe[list[str]] = None
+    """More folders that count as the workspace."""
+    autonomous: Maybe[bool] = None
+    """The agent asks up front, then works on until its tasks are done."""
+    chosen: Maybe[list[str]] = None
+    """Which of `mode` and `model` the user chose, so that no settings file replaces them."""
     lent_tools: Maybe[list[ToolSpec]] = None
     system: Maybe[str] = None
     """The rendered system prompt."""
@@ -130,6 +136,8 @@ class MessageAdded(Event):
     """The prompt that this message delivers."""
     job_id: Maybe[str] = None
     """The job whose end this notice tells of."""
+    briefing: Maybe[str] = None
+    """The agent's limits, if this notice tells of a change in them."""
 
 
 class ToolStarted(Event):
@@ -265,6 +273,12 @@ class Question(Event):
     """The resolved paths that an approval covers."""
     rule: Maybe[str] = None
     """The rule that the options `session` and `always` add."""
+    reason: Maybe[str] = None
+    """Why it is asked."""
+    sandboxed: Maybe[bool] = None
+    """The command would run in the sandbox."""
+    text: Maybe[str] = None
+    """What is to be approved: a plan in Markdown, or the project's files for `trust`."""
 
 
 class Answer(Model):
@@ -283,6 +297,22 @@ class Answered(Answer, Event):
     type: Literal["answered"] = "answered"
     question_id: str
     withdrawn: bool = False
+
+
+class Revoked(Event):
+    """An approval for this session was taken back."""
+
+    type: Literal["revoked"] = "revoked"
+    rule: str
+
+
+class Pinned(Event):
+    """Text that the session keeps word for word. It replaces any with the same key."""
+
+    type: Literal["pinned"] = "pinned"
+    key: str
+    """`plan` for the approved plan."""
+    text: str
 
 
 class Delta(Event):
@@ -345,6 +375,8 @@ EVENTS: dict[str, type[Event]] = {
         JobFinished,
         Question,
         Answered,
+        Revoked,
+        Pinned,
         Delta,
         Retry,
         Progress,

@@ -64,6 +64,9 @@ class NewParams(Model):
     effort: Maybe[EffortSetting] = None
     allow: Maybe[list[str]] = None
     deny: Maybe[list[str]] = None
+    add_dirs: Maybe[list[str]] = None
+    """More folders that count as the workspace, as absolute paths."""
+    autonomous: Maybe[bool] = None
     tools: Maybe[list[ToolSpec]] = None
     """Tools that this client lends. It is sent `tool/call` for each call."""
     deltas: bool = True
@@ -152,6 +155,10 @@ class SessionDetails(SessionInfo):
     effort: Maybe[str] = None
     allow: list[str]
     deny: list[str]
+    add_dirs: list[str] = Field(default_factory=list)
+    autonomous: bool = False
+    plan: Maybe[str] = None
+    """The plan that the user approved."""
     run_id: Maybe[str] = None
     """The open run."""
     questions: list[Question]
@@ -258,6 +265,9 @@ class ConfigureParams(SessionRef):
     """Replaces the session's own allow rules."""
     deny: Maybe[list[str]] = None
     """Replaces the session's own deny rules."""
+    add_dirs: Maybe[list[str]] = None
+    """Replaces the session's added folders."""
+    autonomous: Maybe[bool] = None
 
 
 class ExportParams(SessionRef):

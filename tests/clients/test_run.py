@@ -133,7 +133,7 @@ def test_a_script_detaches_watches_and_answers(spawn, tadka, server, project):
         (["run", "--model", "gpt-5", "go"], {}, 1, "OPENAI_API_KEY"),
         (["run", "--session", "nope", "go"], {}, 1, "no session 'nope'"),
         (["run", "--continue", "go"], {}, 1, "No session has run in"),
-        (["run", "--mode", "yolo", "go"], {}, 2, "Use one of: default"),
+        (["run", "--mode", "yolo", "go"], {}, 2, "Use one of: plan"),
         (["run", "--provider", "acme", "go"], {}, 2, "no provider 'acme'"),
         (["run", "--max-cost", "nan", "go"], {}, 2, "such as 0.50"),
         (["run", "--allow", "bash(ls", "go"], {}, 2, "is malformed"),
@@ -254,3 +254,9 @@ def test_progress_shows_the_end_of_a_failed_command_and_unread_input(tadka, serv
     shown = tadka("run", "--mode=bypass", "go", input="forgotten").stderr
     assert "  │ the cause\n✗ bash: [Exit code 1]" in shown
     assert "add - after the prompt" in shown
+
+
+def test_a_piped_yes_answers_no_question(tadka, server, project):
+    server.script(call("bash", command="touch made"), "done")
+    assert tadka("run", "go", input="yes\ny\n").returncode == 0
+    assert not (project / "made").exists()

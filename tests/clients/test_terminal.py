@@ -151,3 +151,20 @@ def test_undo_asks_before_it_takes_back_what_a_command_did(
     child.expect(r"(?s)Would remove: made.*\[y/N\] ")
     child.sendline(typed)
     assert (ending(child)[0], (project / "made").exists()) == (0, kept)
+
+
+def test_a_project_is_trusted_and_a_plan_approved_inline(terminal, server, project):
+    (project / ".tadka").mkdir()
+    (project / ".tadka/settings.json").write_text('{"permissions": {"allow": ["bash(touch *)"]}}')
+    declined = terminal("trust")
+    declined.expect_exact("[y/N] ")
+    declined.sendline("")
+    assert ending(declined)[0] == 1
+    server.script(call("present_plan", plan="Touch\x1b[2J it."), TOUCH, "done")
+    child = terminal("run", "--mode", "plan", "go")
+    for shown, typed in (("bash(touch *)", "y"), ("[1] Approve", "1")):
+        child.expect_exact(shown)
+        assert "\x1b" not in child.before
+        child.expect_exact("\n> ")
+        child.sendline(typed)
+    assert (ending(child)[0], (project / "made").exists()) == (0, True)

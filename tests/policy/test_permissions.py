@@ -3,23 +3,6 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tadka import Permissions, TadkaError
-from tests.support.toolbox import Toolbox
-
-
-@pytest.fixture
-def decide(project):
-    box = Toolbox(project)
-
-    def decide(permissions, tool, subject):
-        args = {
-            "bash": {"command": subject},
-            "write": {"path": subject, "content": ""},
-            "edit": {"path": subject, "old_string": "a", "new_string": "b"},
-            "search": {"pattern": "x", "path": subject},
-        }.get(tool, {"path": subject})
-        return permissions.decide(box.prepare(tool, **args), box.state, box.workspace)
-
-    return decide
 
 
 @pytest.mark.parametrize(
@@ -86,7 +69,7 @@ def test_the_offered_rule_allows_that_call_and_not_a_longer_one(decide, tool, te
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        ({"mode": "yolo"}, "Use one of: default, bypass"),
+        ({"mode": "yolo"}, "Use one of: plan, default, accept-edits, auto, bypass"),
         ({"deny": ["bash(rm"]}, "is malformed"),
         ({"deny": "bash"}, "Rules come in a list"),
     ],

@@ -5,6 +5,8 @@ import shutil
 
 import pytest
 
+from tadka.workspace.sandbox import why_not
+
 
 def lacking(reason: str) -> None:
     """Skip, except in CI, where everything must be there."""
@@ -17,3 +19,8 @@ def needs(*programs: str) -> None:
     for program in programs:
         if not shutil.which(program):
             lacking(f"{program} is not installed")
+
+
+def needs_sandbox() -> None:
+    if why := why_not([], os.environ):
+        lacking(f"there is no sandbox: {why}")

@@ -16,6 +16,7 @@ COMMANDS = {
     "run": ("run", "Send one prompt, and print the answer"),
     "attach": ("attach", "Watch a session, and answer its questions"),
     "sessions": ("sessions", "List, show, search, export, import or delete sessions"),
+    "trust": ("trust", "Review a project's settings, hooks and agents, and trust them"),
     "rpc": ("rpc", "Send one request to the daemon, and print the result"),
     "start": ("daemon", "Start the daemon; any command does that when it needs to"),
     "stop": ("daemon", "Stop the daemon; no session is lost"),

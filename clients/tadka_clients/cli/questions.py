@@ -6,16 +6,18 @@ import signal
 import sys
 import termios
 
-from tadka_clients.cli.terminal import BOLD, DIM, GREEN, RED, one_line, say
+from tadka_clients.cli.terminal import BOLD, DIM, GREEN, RED, YELLOW, one_line, say
 from tadka_clients.jsonrpc import Json
 
-_KEYS = {"once": "y", "session": "s", "always": "a", "deny": "n"}
+_KEYS = {"once": "y", "session": "s", "always": "a", "deny": "n", "trust": "y"}
 _WORDS = {"yes": "y", "no": "n"}
 
 
 def present(question: Json) -> None:
     """Show all that an approval would cover, however long it is."""
     title = question["title"]
+    for line in question.get("text", "").splitlines():
+        say(f"│ {line}")
     # With the bar, no line of a command can pass for the question itself.
     say(f"? {title}".replace("\n", "\n│ "), BOLD)
     if "\n" in title and question["kind"] == "permission":
@@ -23,14 +25,24 @@ def present(question: Json) -> None:
     if diff := question.get("diff"):
         for line in diff.rstrip("\n").split("\n"):
             say(f"  {line}", {"+": GREEN, "-": RED, "@": DIM}.get(line[:1], ""))
-    else:
+    elif question["kind"] == "permission":
         for name, value in question.get("args", {}).items():
             if not isinstance(value, str) or value not in title:
                 say(f"  {name}: {json.dumps(value, ensure_ascii=False)}")
     for path in question.get("paths", []):
         say(f"  {path}", DIM)
+    notes = [
+        question.get("reason", ""),
+        "it runs in the sandbox" * question.get("sandboxed", False),
+    ]
+    if notes := [
+        note for note in notes if note not in ("", f"{question.get('tool')} needs approval")
+    ]:
+        say(f"  Note: {'; '.join(notes)}.", YELLOW)
     for key, option in _options(question).items():
-        reason = " (add a reason after the n)" if option["id"] == "deny" else ""
+        reason = (
+            " (add a reason after the n)" if option["id"] == "deny" and "callId" in question else ""
+        )
         say(f"  [{key}] {one_line(option['label'], 200)}{reason}")
     if question["kind"] == "ask":
         say(

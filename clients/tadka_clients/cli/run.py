@@ -64,9 +64,10 @@ def _parse(parser: ArgumentParser, argv: list[str]) -> Namespace:
     add("--model", help="an id, PROVIDER:ID, or `local` for the embedded model")
     add("--provider", help="whose model it is, when the id doesn't say")
     add("--agent", help="the agent of a new session")
-    add("--mode", help="default (reads in this folder pass, the rest ask) or bypass (all pass)")
+    add("--mode", help="plan, default, accept-edits, auto (sandboxed) or bypass")
     add("--allow", action="append", default=[], metavar="RULE", help="such as 'bash(make *)'")
     add("--deny", action="append", default=[], metavar="RULE", help="holds in every mode")
+    add("--add-dir", action="append", default=[], metavar="DIR", help="one more to work in")
     add("--max-turns", type=positive, metavar="N", help="the most model replies (200)")
     add("--max-cost", type=dollars, metavar="USD", help="make no request after this is spent")
     add("--effort", choices=_EFFORTS, metavar="LEVEL", help=f"of thought: {', '.join(_EFFORTS)}")
@@ -79,7 +80,9 @@ def _parse(parser: ArgumentParser, argv: list[str]) -> Namespace:
     add("--steer", action="store_true", help="join the session's open run instead of queueing")
     add("--json", action="store_true", help="print each event as a line of JSON")
     add("--detach", action="store_true", help="print the session's id and leave it running")
-    return parser.parse_intermixed_args(argv)
+    args = parser.parse_intermixed_args(argv)
+    args.addDirs = [os.path.realpath(folder) for folder in args.add_dir]
+    return args
 
 
 def _prompt(parser: ArgumentParser, args: Namespace) -> str:
@@ -110,7 +113,7 @@ def _has_input() -> bool:
 
 
 def _open(wire: Wire, args: Namespace) -> Follower:
-    chosen = ("model", "provider", "agent", "mode", "effort", "allow", "deny")
+    chosen = ("model", "provider", "agent", "mode", "effort", "allow", "deny", "addDirs")
     params = {name: getattr(args, name) for name in chosen}
     deltas = args.json or sys.stdout.isatty()
     session = wire.request("session/new", {"cwd": os.getcwd(), "deltas": deltas, **params})
@@ -126,15 +129,16 @@ def _reopen(wire: Wire, args: Namespace) -> Follower:
     follower.questions = {question["questionId"]: question for question in session["questions"]}
     follower.attach()
     changes = {name: getattr(args, name) for name in ("model", "provider", "mode", "effort")}
-    for name in ("allow", "deny"):
+    for name in ("allow", "deny", "addDirs"):
         changes[name] = getattr(args, name) and [
             *dict.fromkeys(session[name] + getattr(args, name))
         ]
     if changes := {name: value for name, value in changes.items() if value}:
         looser = args.mode not in (None, session["mode"]) or {*args.allow} - {*session["allow"]}
+        looser = looser or {*args.addDirs} - {*session["addDirs"]}
         if looser and "runId" in session and args.prompt and not args.steer:
             raise ClientError(
-                "The session is in a run, which --mode and --allow would change too. "
+                "The session is in a run, which --mode, --allow and --add-dir would change too. "
                 "Wait for it, or add --steer to mean that run."
             )
         follower.request("session/configure", **changes)

@@ -8,6 +8,9 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
+from tadka.kernel.seams import Gate
+from tadka.kernel.state import State
+from tadka.kernel.workspace import Workspace
 from tadka_protocol.events import Config
 from tadka_protocol.messages import ToolSpec
 
@@ -24,3 +27,16 @@ def prefix(instructions: str, tools: Sequence[ToolSpec], cwd: Path, current: Con
     )
     system = f"{instructions.strip()}\n\n{environment}".lstrip()
     return Config(definition=definition, system=system, tools=list(tools))
+
+
+_AUTONOMOUS = (
+    "Work autonomously. Before you change anything, look around and ask all that you need to know. "
+    "Then make a task list and work until every task is completed or cancelled, with no more "
+    "questions. Your permissions are the same as before."
+)
+
+
+def briefing(gate: Gate | None, workspace: Workspace, state: State) -> str:
+    """What changes during a session, and so is told in a notice and not in the prefix."""
+    limits = gate.briefing(state, workspace) if gate else ""
+    return "\n".join(filter(None, [limits, _AUTONOMOUS if state.config.autonomous else ""]))

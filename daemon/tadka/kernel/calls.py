@@ -12,7 +12,7 @@ from tadka.kernel.seams import Decision, Gate
 from tadka.kernel.spill import spill
 from tadka.kernel.state import new_id
 from tadka.kernel.tool import Action, ToolContext, ToolOutput
-from tadka_protocol.events import Answered, Config, Option, Question, ToolFinished, ToolStarted
+from tadka_protocol.events import Answered, Configured, Option, Question, ToolFinished, ToolStarted
 from tadka_protocol.messages import Block, Text, ToolCall
 
 MAX_TOGETHER = 16
@@ -32,15 +32,15 @@ async def use_tools(run: Run) -> None:
     for group in _groups(run):
         # The whole group is cleared first, so nothing is in flight while a question is open.
         # That is what lets a waiting run be taken up again after a restart.
-        cleared: list[tuple[ToolCall, Action]] = []
-        config = run.state.config
+        cleared: list[tuple[ToolCall, Action, ToolContext]] = []
+        judged_at = run.state.last_seq
         for call in group:
             try:
-                cleared.append((call, await _clear(run, call)))
+                cleared.append((call, *await _clear(run, call)))
             except ToolError as error:
                 rule = error.rule if isinstance(error, _Unattended) else None
                 _finish(run, call, ToolOutput(str(error), is_error=True), rule)
-        tasks = [asyncio.create_task(_execute(run, *pair, config)) for pair in cleared]
+        tasks = [asyncio.create_task(_execute(run, *each, judged_at)) for each in cleared]
         try:
             await asyncio.gather(*tasks)
         finally:
@@ -62,7 +62,7 @@ def _groups(run: Run) -> Iterator[list[ToolCall]]:
             yield calls[start : start + size]
 
 
-async def _clear(run: Run, call: ToolCall) -> Action:
+async def _clear(run: Run, call: ToolCall) -> tuple[Action, ToolContext]:
     """The call, checked and permitted. A `ToolError` tells the model why it is not."""
     setup = run.setup
     if call.invalid:
@@ -85,7 +85,7 @@ async def _clear(run: Run, call: ToolCall) -> Action:
         await run.ask(action.question.model_copy(update=ids))
         asked = True
     context.answer = pending.answer if asked else None
-    return action
+    return action, context
 
 
 async def _permit(
@@ -93,8 +93,10 @@ async def _permit(
 ) -> None:
     context.judge = lambda further: gate.decide(further, run.state, run.setup.workspace)
     decision = _unless_denied(run, gate, action)
-    context.hidden = decision.hidden
-    answer = _earlier_answer(run, call, action)
+    context.hidden, context.sandbox = decision.hidden, decision.sandbox
+    answer = _earlier_answer(run, call, action, decision)
+    if action.check and answer is None:
+        await action.check()
     if answer is None and decision.verdict != "allow":
         answer = await _ask(run, call, action, decision)
     if answer is not None:
@@ -114,12 +116,15 @@ def _unless_denied(run: Run, gate: Gate, action: Action) -> Decision:
     return decision
 
 
-def _earlier_answer(run: Run, call: ToolCall, action: Action) -> Answered | None:
-    """An answer from before a restart. A yes holds only if the paths still lead where they did."""
+def _earlier_answer(
+    run: Run, call: ToolCall, action: Action, decision: Decision
+) -> Answered | None:
+    """An answer from before a restart. A yes holds only if the call still does what was shown."""
     known = run.state.calls[call.id]
     if known.question is None or known.answer is None:
         return None
     moved = (known.question.paths or []) != [str(path) for path in action.paths]
+    moved |= bool(known.question.sandboxed) and decision.sandbox is None
     return None if moved and known.answer.option != "deny" else known.answer
 
 
@@ -141,6 +146,8 @@ async def _ask(run: Run, call: ToolCall, action: Action, decision: Decision) -> 
         diff=await action.preview() if action.preview else None,
         paths=[str(path) for path in action.paths] or None,
         rule=decision.rule,
+        reason=decision.reason,
+        sandboxed=True if decision.sandbox else None,
     )
     await run.ask(question)
     answer = run.state.calls[call.id].answer
@@ -148,10 +155,15 @@ async def _ask(run: Run, call: ToolCall, action: Action, decision: Decision) -> 
     return answer
 
 
-async def _execute(run: Run, call: ToolCall, action: Action, judged_under: Config) -> None:
+async def _execute(
+    run: Run, call: ToolCall, action: Action, context: ToolContext, judged_at: int
+) -> None:
     try:
-        if run.setup.gate and run.state.config is not judged_under:
-            _unless_denied(run, run.setup.gate, action)  # It changed while a question was open.
+        since = run.state.history[judged_at:]
+        if run.setup.gate and any(isinstance(event, Configured) for event in since):
+            # The mode or the rules changed while a question was open. The stricter holds.
+            decision = _unless_denied(run, run.setup.gate, action)
+            context.sandbox = decision.sandbox or context.sandbox
         around = run.setup.around if action.spec.risk in ("write", "exec") else None
         async with around(run, call.id, action) if around else nullcontext():
             started = ToolStarted(

@@ -94,7 +94,7 @@ def deliver(prompt: Queued) -> MessageAdded:
     content: list[Block] = [Text(text=prompt.text)] if prompt.text.strip() else []
     message = Message(role="user", content=[*content, *(prompt.attachments or ())])
     if not message.content:
-        message = Message(role="notice", content=[Text(text="Continue from where you stopped.")])
+        message = notice("Continue from where you stopped.")
     return MessageAdded(run_id=prompt.run_id, prompt_id=prompt.prompt_id, message=message)
 
 
@@ -102,9 +102,11 @@ def job_notice(job: JobFinished) -> MessageAdded:
     text = f"The background job {job.job_id} has ended. {job.ending}."
     if job.output:
         text += f" job_output has its last {len(job.output):,} characters."
-    return MessageAdded(
-        job_id=job.job_id, message=Message(role="notice", content=[Text(text=text)])
-    )
+    return MessageAdded(job_id=job.job_id, message=notice(text))
+
+
+def notice(text: str) -> Message:
+    return Message(role="notice", content=[Text(text=text)])
 
 
 def withdraw(prompt: Queued) -> Withdrawn:

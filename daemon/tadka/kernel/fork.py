@@ -22,7 +22,7 @@ def fork(events: list[Event], config: Config, at: int | None = None) -> State:
     for event in events[: None if at is None else max(at, 1)]:
         state.apply(event.model_copy(update={"session_id": state.session_id}))
     log = settle(state, "forked")
-    kept = ("cwd", "provider", "model", "mode", "effort", "allow", "deny")
+    kept = ("cwd", "provider", "model", "mode", "effort", "allow", "deny", "add_dirs", "chosen")
     present = {name: getattr(config, name) for name in kept}
     title = state.config.title and f"{state.config.title.removesuffix(' (fork)')} (fork)"
     log.record(Configured(**present, title=title, forked_from=events[0].session_id))

@@ -60,7 +60,7 @@ class FunctionTool:
             ) from None
 
     def prepare(self, args: dict[str, Any], context: ToolContext) -> Action:
-        values = self._validate(args)
+        values = self.validate(args)
         texts = [str(value) for value in values.values() if isinstance(value, str | Path)]
         paths: dict[Path, Path] = {}
 
@@ -83,7 +83,7 @@ class FunctionTool:
             mentions=tuple(map(str, paths or texts)),
         )
 
-    def _validate(self, args: dict[str, Any]) -> dict[str, Any]:
+    def validate(self, args: dict[str, Any]) -> dict[str, Any]:
         fields = self._arguments.model_fields
         # Models send null for "left out", so it is a value only where the hint allows it.
         optional = {f.alias for f in fields.values() if not f.is_required() and not _takes_none(f)}

@@ -5,6 +5,7 @@ import re
 import time
 from collections import deque
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from pydantic_core import from_json, to_json
@@ -13,6 +14,7 @@ from tadka.kernel.artifact import Artifact
 from tadka.kernel.errors import NotFound, UsageError
 from tadka.kernel.images import detach_images, with_images
 from tadka.kernel.seams import Host, Store
+from tadka.kernel.secrets import holds_key, without_keys
 from tadka.kernel.state import State
 from tadka_protocol.events import Delta, DeltaKind, Event, parse_event
 from tadka_protocol.messages import Message
@@ -71,7 +73,7 @@ class Log:
     def stream(self, kind: DeltaKind, text: str, call_id: str | None = None) -> None:
         """Announce more text of the reply, or of a call's output."""
         if text:
-            text = _SURROGATE.sub("\ufffd", text)
+            text = _SURROGATE.sub("\ufffd", without_keys(text) if call_id else text)
             if (draft := self._drafts.get((call_id, kind))) is None:
                 draft = self._drafts[call_id, kind] = _Draft(KEPT_OUTPUT if call_id else None)
             self._announce(self._delta(kind, call_id, text, offset=draft.add(text)))
@@ -161,25 +163,25 @@ class _Draft:
 def _encodable(event: Event) -> Event:
     """The event in a form that can be written, and read back.
 
-    Lone surrogates, which neither UTF-8 nor providers take, become U+FFFD.
+    Lone surrogates, which neither UTF-8 nor providers take, become U+FFFD. Keys are hidden.
     """
+    with suppress(ValueError):
+        from_json(text := event.model_dump_json())
+        if not holds_key(text):
+            return event
     try:
-        from_json(event.model_dump_json())
-    except ValueError:
-        try:
-            return parse_event(to_json(_scrubbed(event.model_dump())))
-        except (ValueError, RecursionError):
-            raise UsageError(
-                f"A {event.type} event holds data that is not JSON, or is nested about 200 levels "
-                "deep, so it can't be kept. Use flatter, plain data."
-            ) from None
-    return event
+        return parse_event(to_json(_scrubbed(event.model_dump())))
+    except (ValueError, RecursionError):
+        raise UsageError(
+            f"A {event.type} event holds data that is not JSON, or is nested about 200 levels "
+            "deep, so it can't be kept. Use flatter, plain data."
+        ) from None
 
 
 def _scrubbed(value: Any) -> Any:
     match value:
         case str():
-            return _SURROGATE.sub("\ufffd", value)
+            return without_keys(_SURROGATE.sub("\ufffd", value))
         case list():
             return [_scrubbed(item) for item in value]
         case dict():

@@ -8,15 +8,16 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Protocol
 
+from tadka.kernel.ending import notice
 from tadka.kernel.errors import UsageError
 from tadka.kernel.jobs import Jobs
 from tadka.kernel.log import Log
 from tadka.kernel.provider import Provider
 from tadka.kernel.seams import Gate
-from tadka.kernel.state import OpenRun
+from tadka.kernel.state import OpenRun, State
 from tadka.kernel.tool import Action, Tool, ToolContext
 from tadka.kernel.workspace import Workspace
-from tadka_protocol.events import Answer, Answered, Config, Event, Question
+from tadka_protocol.events import Answer, Answered, Config, Event, MessageAdded, Question
 
 Loop = Callable[["Run"], Awaitable[None]]
 
@@ -49,6 +50,8 @@ class Setup:
     gate: Gate | None
     size_effort: Loop
     """Records a `Sized` event."""
+    briefing: Callable[[State], str]
+    """What the model should know of its limits now."""
     around: Callable[[Run, str, Action], AbstractAsyncContextManager[None]] | None = None
     """Wraps each call that may change files."""
 
@@ -74,6 +77,10 @@ class Run:
         """Append an event of this run."""
         event.run_id = self.id
         self.log.record(event)
+
+    def notify(self, text: str) -> None:
+        """Tell the model something, as a notice that is not the user's words."""
+        self.record(MessageAdded(message=notice(text)))
 
     def tell(self, event: Event) -> None:
         """Announce an event of this run without storing it."""

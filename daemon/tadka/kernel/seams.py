@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from tadka.kernel.artifact import Artifact
+from tadka.kernel.sandbox import Sandbox
 from tadka.kernel.state import State
 from tadka.kernel.tool import Action
 from tadka.kernel.workspace import Workspace
@@ -23,12 +24,27 @@ class Decision:
     """The files under the call's paths that it must leave out."""
     named: bool = False
     """An allow rule or a lasting approval names the subject itself, with no wildcard."""
+    sandbox: Sandbox | None = None
+    """Where the call's command must run."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    max_turns: int | None = None
+    max_subagent_depth: int = 2
+    max_concurrent_subagents: int = 4
 
 
 class Gate(Protocol):
     """Every tool call passes here."""
 
     def decide(self, action: Action, state: State, workspace: Workspace) -> Decision: ...
+
+    @property
+    def limits(self) -> Limits: ...
+
+    def briefing(self, state: State, workspace: Workspace) -> str:
+        """What the model should know of its limits now. It is told whenever this changes."""
 
     def remember(self, rule: str) -> None:
         """Keep a rule that the user approved for always."""

@@ -6,7 +6,7 @@ and the answer gives it a new task. Otherwise `recover` ends it.
 """
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any
 
 from tadka.kernel import ending
@@ -57,7 +57,7 @@ class Session:
     def __init__(
         self,
         log: Log,
-        equip: Callable[[RunStarted, Env], Setup],
+        equip: Callable[[RunStarted, Env], Awaitable[Setup]],
         on_exception: Callable[[str, BaseException], None],
     ) -> None:
         self.log = log
@@ -215,7 +215,7 @@ class Session:
 
     def _launch(self, record: OpenRun, env: Env) -> None:
         async def work() -> None:
-            setup = self._equip(record.started, env)
+            setup = await self._equip(record.started, env)
             self.configure(setup.config)
             run = Run(self.log, record, setup, self.jobs)
             await use_tools(run)  # Only a run taken up after a restart has calls open here.

@@ -3,6 +3,7 @@
 import hashlib
 
 from tadka.kernel.artifact import Artifact
+from tadka.kernel.secrets import without_keys
 
 SCHEME = "artifact://"
 MAX_RESULT = 24_000
@@ -17,6 +18,7 @@ def artifact_id(data: bytes) -> str:
 
 def spill(text: str) -> tuple[str, dict[str, Artifact]]:
     """What the model is shown, and what is to be kept."""
+    text = without_keys(text)  # Before it is cut, perhaps through one.
     if len(text) <= MAX_RESULT:
         return text, {}
     whole, half = text, MAX_ARTIFACT // 2

@@ -15,8 +15,10 @@ from tadka_protocol.events import (
     JobFinished,
     JobStarted,
     MessageAdded,
+    Pinned,
     Question,
     Queued,
+    Revoked,
     Rewound,
     RunFinished,
     RunResult,
@@ -48,6 +50,8 @@ class OpenRun:
     usage: Usage = field(default_factory=Usage)
     reply: Message | None = None
     sized: Sized | None = None
+    has_acted: bool = False
+    """A call that does more than read has started."""
 
     @property
     def id(self) -> str:
@@ -86,7 +90,11 @@ class State:
         self.prompts: dict[str, str] = {}
         """The run of every prompt that was accepted, by prompt id."""
         self.approvals: list[str] = []
-        """Rules that answers have added."""
+        """Rules that answers have added for this session."""
+        self.pins: dict[str, str] = {}
+        """What is kept word for word, such as the approved `plan`."""
+        self.briefing = ""
+        """What the model was last told of its limits."""
         self.files: dict[str, str] = {}
         """The version that the model last saw of each file."""
         self.tasks: dict[str, Task] = {}
@@ -142,8 +150,17 @@ class State:
                 self.queue.pop(event.prompt_id or "", None)
                 self.ended_jobs.pop(event.job_id or "", None)
                 self._add(event.message)
+                if event.briefing is not None:
+                    self.briefing = event.briefing
+            case Revoked():
+                self.approvals = [rule for rule in self.approvals if rule != event.rule]
+            case Pinned():
+                self.pins[event.key] = event.text
             case ToolStarted() if call:
                 call.started = True
+                if self.run and not self.run.has_acted:
+                    risks = {spec.name: spec.risk for spec in self.config.tools or ()}
+                    self.run.has_acted = risks.get(event.tool) in ("write", "exec")
             case ToolFinished() if call:
                 self.files.update(event.files or {})
                 self._resolve(call.call, event.content, event.is_error)
@@ -153,7 +170,7 @@ class State:
                     call.question, call.answer = event, None
             case Answered():
                 question = self.questions.pop(event.question_id, None)
-                if question and question.rule and event.option in ("session", "always"):
+                if question and question.rule and event.option == "session":
                     self.approvals.append(question.rule)
                 if call:
                     call.answer = event
@@ -198,6 +215,7 @@ class State:
             past._note(event) if isinstance(event, Rewound) else past.apply(event)
         past._abandon_calls()
         self.messages, self.files, self.tasks = past.messages, past.files, past.tasks
+        self.pins, self.briefing = past.pins, past.briefing
 
     def _note(self, rewound: Rewound) -> None:
         """Tell the model when the files and what it remembers of them have parted."""

@@ -2,7 +2,7 @@
 
 import re
 
-from tadka.kernel.ending import close_calls, deliver, job_notice
+from tadka.kernel.ending import close_calls, deliver, job_notice, notice
 from tadka.kernel.errors import LimitReached
 from tadka.kernel.provider import Request
 from tadka.kernel.run import Run
@@ -25,7 +25,8 @@ async def think(run: Run) -> Message:
         await run.setup.size_effort(run)
     sized = run.so_far.sized if state.config.effort == "auto" else None
     effort = sized.effort if sized else state.config.effort
-    news = [*map(job_notice, state.ended_jobs.values()), *map(deliver, state.steers)]
+    news = [*_briefing(run), *map(job_notice, state.ended_jobs.values())]
+    news += map(deliver, state.steers)
     for event in (*close_calls(run.log, "the agent went on"), *news):
         run.record(event)
     request = Request(
@@ -53,8 +54,20 @@ async def think(run: Run) -> Message:
     return message
 
 
+def _briefing(run: Run) -> list[MessageAdded]:
+    if (text := run.setup.briefing(run.state)) == run.state.briefing:
+        return []
+    words = "Your earlier limits and ways of working no longer hold. " * bool(run.state.briefing)
+    return [MessageAdded(message=notice(f"{words}{text}".strip()), briefing=text)]
+
+
 def _check_limits(run: Run) -> None:
     started, usage = run.so_far.started, run.so_far.usage
+    fenced = run.setup.gate.limits.max_turns if run.setup.gate else None
+    if fenced is not None and run.so_far.turns >= fenced:
+        raise LimitReached(
+            f"The run reached the guardrail maxTurns, which is {fenced}. Prompt again to go on."
+        )
     turns = started.max_turns or run.agent.max_turns
     if turns is not None and run.so_far.turns >= turns:
         raise LimitReached(

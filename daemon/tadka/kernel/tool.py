@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 from tadka.kernel.artifact import Artifact
+from tadka.kernel.sandbox import Sandbox
 from tadka.kernel.state import State
 from tadka.kernel.workspace import Workspace
 from tadka_protocol.events import Answer, Event, Question
@@ -35,6 +36,8 @@ class ToolContext:
     """The whole file as the user amended it while approving this call."""
     hidden: Callable[[Path], bool] | None = None
     """Which files the gate keeps from a call that reads a whole folder."""
+    sandbox: Sandbox | None = None
+    """Where the gate wants this call's commands to run."""
     judge: "Callable[[Action], Decision] | None" = None
     """What the gate says now of a further action, asking nobody. None if there is no gate."""
 
@@ -68,6 +71,12 @@ class Action:
     """Its paths as they were written, or else all its texts. A deny rule looks at these too."""
     question: Question | None = None
     """Put to the user before the call starts. The kernel gives it its ids."""
+    fits_sandbox: bool = False
+    """All that it does is a command, which it runs in `ToolContext.sandbox` if there is one."""
+    unsandboxed: bool = False
+    """It asks to run outside the sandbox."""
+    check: Callable[[], Awaitable[None]] | None = None
+    """Awaited unless the gate denies the call, before any question. Its `ToolError` blocks it."""
 
 
 @runtime_checkable

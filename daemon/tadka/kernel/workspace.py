@@ -1,11 +1,12 @@
 """The seam between tools and the machine: a folder, its files and its processes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
 from tadka.kernel.errors import ToolError
+from tadka.kernel.sandbox import Sandbox
 
 T = TypeVar("T")
 Hidden = Callable[[Path], bool] | None
@@ -89,7 +90,16 @@ class Workspace(Protocol):
     ) -> Found[Match]:
         """The lines that match a regular expression, in the files that `find` gives."""
 
-    async def run(self, command: str, output: Callable[[bytes], None]) -> int:
+    def why_no_sandbox(self, roots: Sequence[Path]) -> str | None:
+        """Why commands can't be confined to these folders, or None if they can."""
+
+    async def run(
+        self,
+        command: str,
+        output: Callable[[bytes], None],
+        sandbox: Sandbox | None = None,
+        stdin: bytes | None = None,
+    ) -> int:
         """Run a bash command in `cwd`, and return its exit code.
 
         What the command started ends with it, and also when this call is cancelled.

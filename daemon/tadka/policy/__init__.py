@@ -1,5 +1,7 @@
 """What an agent may do without asking."""
 
-from tadka.policy.permissions import MODES, Permissions
+from tadka.policy.decision import MODES
+from tadka.policy.guardrails import Guardrails
+from tadka.policy.permissions import Permissions
 
-__all__ = ["MODES", "Permissions"]
+__all__ = ["MODES", "Guardrails", "Permissions"]

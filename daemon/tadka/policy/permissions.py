@@ -1,23 +1,32 @@
-"""The gate: a mode and rules decide whether a call passes, asks or is denied."""
+"""The gate: it gathers the facts about a call, and has `decide` judge them."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from tadka.kernel.errors import ConfigError
-from tadka.kernel.seams import Decision
+from tadka.kernel.seams import Decision, Limits
 from tadka.kernel.state import State
 from tadka.kernel.tool import Action
 from tadka.kernel.workspace import Workspace
-from tadka.policy.rules import Rule, narrowest_rule, parse_rule
-
-MODES = ("default", "bypass")
-"""From the strictest to the loosest."""
+from tadka.policy.briefing import briefing
+from tadka.policy.call import Call
+from tadka.policy.decision import MODES, Policy, decide
+from tadka.policy.guardrails import Fence, Guardrails, GuardrailSettings, limits
+from tadka.policy.place import Place
+from tadka.policy.rules import Rule, parse_rule
+from tadka_protocol.address import home_folder
 
 
 class Permissions:
-    """Deny rules come first, in every mode; then ask rules, allow rules, and the mode.
+    """Guardrails and deny rules come first; then plan mode, ask rules, allow rules and the mode.
 
-    In the mode `default`, reads inside the workspace pass and the rest ask. In `bypass`, all pass.
+    Args:
+        mode: `plan`, `default`, `accept-edits`, `auto` or `bypass`.
+        guardrails: Of several, each limit holds at its strictest.
+        add_dirs: More folders that count as the workspace.
+        home: Tadka's, which is protected. By default, as `TADKA_HOME` says.
     """
 
     def __init__(
@@ -26,47 +35,50 @@ class Permissions:
         allow: Iterable[str] = (),
         ask: Iterable[str] = (),
         deny: Iterable[str] = (),
+        guardrails: GuardrailSettings | Sequence[GuardrailSettings] | None = None,
+        *,
+        add_dirs: Iterable[str | os.PathLike[str]] = (),
+        home: Path | None = None,
     ) -> None:
         if mode not in MODES:
             raise ConfigError(f"There is no mode {mode!r}. Use one of: {', '.join(MODES)}.")
         self.mode = mode
         self._allow, self._ask, self._deny = _parse(allow), _parse(ask), _parse(deny)
+        layers = guardrails or Guardrails()
+        self._guardrails = [layers] if isinstance(layers, GuardrailSettings) else [*layers]
+        if not all(isinstance(layer, GuardrailSettings) for layer in self._guardrails):
+            raise ConfigError("Give the guardrails as Guardrails(shell_policy=...).")
+        if isinstance(add_dirs, str):
+            raise ConfigError(f"add_dirs is a list: write [{add_dirs!r}].")
+        self._added = [os.path.realpath(os.path.expanduser(path)) for path in add_dirs]
+        self._home = home or Path(home_folder())
+
+    @property
+    def limits(self) -> Limits:
+        return limits(self._guardrails)
+
+    def policy(self, state: State, workspace: Workspace) -> Policy:
+        """All that a decision rests on besides the call, as it is now."""
+        place = Place.of(workspace, self._added, self._home)
+        policy = Policy(
+            # The approval of a plan belongs to its session, and this object may serve many.
+            mode=state.config.mode or "plan" if self.mode == "plan" else self.mode,
+            allow=[*self._allow, *map(parse_rule, state.approvals)],
+            ask=self._ask,
+            deny=self._deny,
+            fence=Fence.of(self._guardrails, place),
+            place=place,
+            protected=place.protected(workspace),
+        )
+        if policy.wants_sandbox:
+            return replace(policy, no_sandbox=workspace.why_no_sandbox(place.roots))
+        return policy
 
     def decide(self, action: Action, state: State, workspace: Workspace) -> Decision:
-        decision = self._verdict(action, state, workspace)
-        if action.spec.risk == "network":
-            allowing = (*self._allow, *map(parse_rule, state.approvals))
-            decision = replace(decision, named=any(r.spells_out(action) for r in allowing))
-        if action.spec.name in ("find", "search"):
-            # A rule that asks about this very call has had its say by the time that it runs.
-            rules = [*self._deny, *(r for r in self._ask if not r.forbids(action, workspace))]
-            if tests := [
-                r.hides(workspace)
-                for r in rules
-                if r.tool in ("read", action.spec.name) and r.scope
-            ]:
-                return replace(decision, hidden=lambda path: any(test(path) for test in tests))
-        return decision
+        return decide(Call.of(action, workspace), self.policy(state, workspace))
 
-    def _verdict(self, action: Action, state: State, workspace: Workspace) -> Decision:
-        for rule in self._deny:
-            if rule.forbids(action, workspace):
-                return Decision("deny", f"the deny rule {rule.text} forbids this call")
-        for rule in self._ask:
-            if rule.forbids(action, workspace):
-                return Decision("ask", f"the ask rule {rule.text} wants approval for this call")
-        for rule in (*self._allow, *map(parse_rule, state.approvals)):
-            if rule.allows(action, workspace):
-                return Decision("allow", f"the rule {rule.text} allows it")
-        if self.mode == "bypass":
-            return Decision("allow", "the mode is bypass")
-        if action.spec.risk != "read":
-            reason = f"{action.spec.name} needs approval"
-        elif all(path.is_relative_to(workspace.cwd) for path in action.paths):
-            return Decision("allow", "it only reads inside the workspace")
-        else:
-            reason = "reading outside the workspace needs approval"
-        return Decision("ask", reason, narrowest_rule(action, workspace))
+    def briefing(self, state: State, workspace: Workspace) -> str:
+        return briefing(self.policy(state, workspace))
 
     def remember(self, rule: str) -> None:
         self._allow.append(parse_rule(rule))

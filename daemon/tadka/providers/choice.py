@@ -103,6 +103,18 @@ def layered(layers: Sequence[Named], roster: Roster = BUILT_IN) -> Named:
     return model, provider
 
 
+def leads_away(own: Named, other: Named, roster: Roster) -> bool:
+    """Whether the other pair means another provider than the user's, or a model to be run here."""
+
+    def provider_of(named: Named) -> str | None:
+        return _split(named[0] or "", roster)[0] or named[1] or _claimed(named[0] or "")
+
+    if not any(other):
+        return False
+    mine, theirs = provider_of(own), provider_of(layered([other, own], roster))
+    return (theirs == LOCAL and other[0] != own[0]) or (any(own) and theirs != mine)
+
+
 def in_use(env: Env, roster: Roster) -> list[str]:
     """The providers that the user has set up, and Ollama, which needs no setting up."""
     ready = [n for n in _IDS if roster.has_key(n, env) or roster.is_gateway(n, env)]

@@ -10,6 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 from tadka.kernel.errors import ConfigError
 from tadka.kernel.network import Network
+from tadka.kernel.secrets import remember
 
 _KEY = re.compile(r"[!-~]*")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
@@ -74,6 +75,7 @@ class Service:
             key_setting="`api_key`" if socket else endpoint.key_variable,
             network=Network.of(env),
         )
+        remember(service.key, *service._header_secrets)
         at_vendor = service.base_url == endpoint.url and endpoint.needs_key
         if at_vendor and not service.key and not service.headers:
             raise ConfigError(
@@ -124,15 +126,17 @@ class Service:
         url = urlsplit(self.base_url)
         return self.socket or f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
 
+    @property
+    def _header_secrets(self) -> list[str]:
+        secret = (value for name, value in self.headers.items() if _SECRET_HEADER.search(name))
+        return [value.rpartition(" ")[2] for value in secret]
+
     def redact(self, text: str) -> str:
         """Hide the credentials that a server or a library may have quoted."""
         url = urlsplit(self.base_url)
         in_url = [url.username or "", url.password or ""]
         in_url += [pair.rpartition("=")[2] for pair in url.query.split("&")]
-        secrets = {self.key, *in_url, *map(unquote, in_url)}
-        for name, value in self.headers.items():
-            if _SECRET_HEADER.search(name):
-                secrets.add(value.rpartition(" ")[2])
+        secrets = {self.key, *in_url, *map(unquote, in_url), *self._header_secrets}
         for secret in sorted(secrets, key=len, reverse=True):
             if len(secret) >= _SHORTEST_SECRET:
                 text = text.replace(secret, "[hidden]")

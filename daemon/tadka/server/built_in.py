@@ -8,7 +8,6 @@ from tadka.figures import about, effort, stats
 from tadka.kernel import timeline
 from tadka.kernel.errors import NotFound, UsageError
 from tadka.kernel.session import Env
-from tadka.policy import MODES
 from tadka.server import sessions
 from tadka.server.hub import Hub
 from tadka.server.live import LiveSession
@@ -18,6 +17,8 @@ from tadka_protocol.methods import (
     CommandParams,
     CommandResult,
     ConfigureParams,
+    PromptOptions,
+    PromptParams,
 )
 from tadka_protocol.models import EFFORTS, ModelInfo
 
@@ -35,9 +36,14 @@ class Call:
     def arguments(self) -> str:
         return self.params.arguments.strip()
 
-    async def configure(self, **changes: str) -> None:
+    async def configure(self, **changes: object) -> None:
         params = {"session_id": self.params.session_id, **changes}
         await sessions.configure(self.live, ConfigureParams.model_validate(params), self.env)
+
+    async def prompt(self, text: str) -> CommandResult:
+        options = {name: getattr(self.params, name) for name in PromptOptions.model_fields}
+        run_id = await self.live.prompt(PromptParams(text=text, **options), self.env)
+        return CommandResult(run_id=run_id)
 
     async def model(self) -> ModelInfo:
         config, roster = self.live.state.config, self.live.settings.roster
@@ -80,14 +86,6 @@ async def _title(call: Call) -> CommandResult:
     if call.arguments:
         await call.configure(title=" ".join(call.arguments.split())[:200])
     return CommandResult(text=call.live.state.config.title or "This session has no title yet.")
-
-
-@command(f"/mode [{'|'.join(MODES)}]")
-async def _mode(call: Call) -> CommandResult:
-    """Show or change what passes without a question."""
-    if call.arguments:
-        await call.configure(mode=call.arguments)
-    return CommandResult(text=call.live.details().mode)
 
 
 @command("/queue")
@@ -159,8 +157,10 @@ async def _stats(call: Call) -> CommandResult:
 
 @command("/tasks")
 async def _tasks(call: Call) -> CommandResult:
-    """Show the agent's task list."""
+    """Show the agent's task list, and the plan that you approved."""
     lines = [task.line for task in call.live.state.tasks.values()]
+    if plan := call.live.state.pins.get("plan"):
+        lines = [plan, *[""] * bool(lines), *lines]
     return CommandResult(text="\n".join(lines) or "There are no tasks.")
 
 

@@ -5,17 +5,13 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from tadka.kernel.errors import ConfigError, NotFound
-from tadka.server import rewind_commands  # noqa: F401 (it registers its commands)
+from tadka.server import permission_commands, rewind_commands  # noqa: F401 (they register)
 from tadka.server.built_in import BUILT_IN, Call, command
 from tadka.server.hub import Hub
 from tadka.server.live import LiveSession
-from tadka.settings import project_folders, read_text
-from tadka_protocol.methods import (
-    CommandInfo,
-    CommandResult,
-    PromptOptions,
-    PromptParams,
-)
+from tadka.settings import project_folders
+from tadka.workspace.user_files import read_text
+from tadka_protocol.methods import CommandInfo, CommandResult
 
 _NAME = re.compile(r"\w[\w.-]*")
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
@@ -49,9 +45,7 @@ async def run(call: Call) -> CommandResult:
         raise ConfigError(f"{files[name]} is empty. Write the command's prompt in it.")
     if "$ARGUMENTS" not in body and call.arguments:
         body += "\n\n$ARGUMENTS"
-    options = {name: getattr(call.params, name) for name in PromptOptions.model_fields}
-    prompt = PromptParams(text=body.replace("$ARGUMENTS", call.arguments), **options)
-    return CommandResult(run_id=await call.live.prompt(prompt, call.env))
+    return await call.prompt(body.replace("$ARGUMENTS", call.arguments))
 
 
 def _files(hub: Hub, live: LiveSession) -> dict[str, Path]:

@@ -7,7 +7,9 @@ import socket
 from collections.abc import Callable
 from pathlib import Path
 
+from tadka.agent import keyless
 from tadka.kernel.errors import Busy
+from tadka.providers.choice import BUILT_IN
 from tadka.server.connection import Connection
 from tadka.server.hub import Hub
 from tadka.server.methods import routes
@@ -19,6 +21,7 @@ from tadka_protocol.methods import STATUS, STOP, STOPPING, DaemonStatus, Empty, 
 
 class Daemon:
     def __init__(self, home: Path, store: SqliteStore) -> None:
+        keyless(os.environ, BUILT_IN)  # A command outside the sandbox can read these in /proc.
         self.hub = Hub(home, store)
         self.clients: dict[Connection, asyncio.Task[None]] = {}
         self._routes = {**routes(self.hub), STATUS: self._status, STOP: self._stop}

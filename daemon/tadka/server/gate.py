@@ -1,64 +1,53 @@
 """A daemon session's gate: the settings, the session's own mode and rules, and saved approvals."""
 
-import json
-import os
-import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
-from tadka.kernel.errors import ConfigError, StoreError
-from tadka.kernel.seams import Decision
+from tadka.kernel.seams import Decision, Limits
 from tadka.kernel.state import State
 from tadka.kernel.tool import Action
 from tadka.kernel.workspace import Workspace
 from tadka.policy import Permissions
-from tadka.settings import Settings, parse_object, read_text
+from tadka.policy.approvals import Approvals
+from tadka.policy.decision import Policy
+from tadka.policy.guardrails import limits
+from tadka.settings import Settings
 
 
 class SessionGate:
     """It reads the session's configuration at each call, so a change holds at once."""
 
-    def __init__(self, settings: Settings, home: Path, cwd: str) -> None:
-        self._settings = settings
-        self._file = home / "approvals.json"
-        self._cwd = cwd
+    def __init__(self, settings: Settings, home: Path, cwd: Path) -> None:
+        self._settings, self._home = settings, home
+        self.approvals = Approvals(home, cwd)
+
+    @property
+    def limits(self) -> Limits:
+        return limits(self._settings.guardrails)
 
     def decide(self, action: Action, state: State, workspace: Workspace) -> Decision:
-        def with_approvals(saved: list[str]) -> Decision:
-            settings, config = self._settings, state.config
-            return Permissions(
-                config.mode or settings.mode,
-                allow=[*settings.allow, *(config.allow or ()), *saved],
-                ask=settings.ask,
-                deny=[*settings.deny, *(config.deny or ())],
-            ).decide(action, state, workspace)
-
-        decision = with_approvals([])
+        decision = self._permissions(state).decide(action, state, workspace)
         if decision.verdict == "ask" or (action.spec.risk == "network" and not decision.named):
-            return with_approvals(self._saved().get(self._cwd, []))
+            return self._permissions(state, self.approvals.rules()).decide(action, state, workspace)
         return decision
 
-    def remember(self, rule: str) -> None:
-        saved = self._saved()
-        saved[self._cwd] = list(dict.fromkeys([*saved.get(self._cwd, []), rule]))
-        try:
-            with tempfile.TemporaryDirectory(dir=self._file.parent) as folder:
-                draft = Path(folder, self._file.name)
-                draft.touch(mode=0o600)
-                draft.write_text(json.dumps(saved, indent=2) + "\n", encoding="utf-8")
-                os.replace(draft, self._file.resolve())
-        except OSError as error:
-            raise StoreError(
-                f"Can't save the approval in {self._file}: {error.strerror}. "
-                "Fix that, or answer `session`."
-            ) from error
+    def policy(self, state: State, workspace: Workspace) -> Policy:
+        return self._permissions(state).policy(state, workspace)
 
-    def _saved(self) -> dict[str, list[str]]:
-        saved = parse_object(self._file, read_text(self._file))
-        for folder, rules in saved.items():
-            if not isinstance(rules, list) or not all(isinstance(rule, str) for rule in rules):
-                raise ConfigError(f"{self._file}: {folder!r} must hold a list of rules. Fix it.")
-            try:
-                Permissions(allow=rules)
-            except ConfigError as error:
-                raise ConfigError(f"{self._file}: {error}") from None
-        return saved
+    def briefing(self, state: State, workspace: Workspace) -> str:
+        return self._permissions(state).briefing(state, workspace)
+
+    def remember(self, rule: str) -> None:
+        self.approvals.add(rule)
+
+    def _permissions(self, state: State, approved: Iterable[str] = ()) -> Permissions:
+        settings, config = self._settings, state.config
+        return Permissions(
+            config.mode or settings.mode,
+            allow=[*settings.allow, *(config.allow or ()), *approved],
+            ask=settings.ask,
+            deny=[*settings.deny, *(config.deny or ())],
+            guardrails=settings.guardrails,
+            add_dirs=[*settings.add_dirs, *(config.add_dirs or ())],
+            home=self._home,
+        )

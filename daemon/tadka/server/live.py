@@ -7,13 +7,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from tadka.agent import Agent
+from tadka.agent import Agent, keyless
 from tadka.kernel.errors import Busy, ConfigError, ReadOnly, UsageError
 from tadka.kernel.log import Log
 from tadka.kernel.run import Setup
 from tadka.kernel.seams import Store
 from tadka.kernel.session import Env, Session
 from tadka.kernel.state import State
+from tadka.kernel.workspace import Workspace
+from tadka.policy.hooks import Hooked
 from tadka.policy.rules import idle_rules
 from tadka.presets import AGENTS
 from tadka.providers.choice import exactly
@@ -23,8 +25,11 @@ from tadka.server.checkpoints import Checkpoints
 from tadka.server.connection import Connection
 from tadka.server.gate import SessionGate
 from tadka.server.lent import LentTool, check_spec
+from tadka.server.notifying import Notifier
 from tadka.server.outbox import encode_event
+from tadka.server.trusting import settle_trust
 from tadka.settings import Settings, load_settings
+from tadka.workspace import LocalWorkspace
 from tadka_protocol.address import records
 from tadka_protocol.events import (
     Answer,
@@ -62,11 +67,12 @@ class LiveSession:
         self.state = state
         self.session = Session(Log(state, store, self), self._equip, _log_exception)
         self.checkpoints = Checkpoints(self.session.log, home, lambda: changed(None))
+        self.notifier = Notifier(self.session.log, lambda: changed(None))
         self.rewinding = False
         self.recorded = store is not None
         self.claim = ExitStack()
         self.watchers: dict[Connection, _Watcher] = {}
-        self._home = home
+        self.home = home
         self._changed = changed
         self._warned: set[str] = set()
         self._lenders: list[tuple[str, Connection]] = []
@@ -137,6 +143,7 @@ class LiveSession:
         body = encode_event(event) if watching else b""
         for client, _ in watching:
             client.outbox.send(body)
+        self.notifier.hear(event)
         self._changed(event)
 
     async def ask(self, question: Question) -> None:
@@ -146,13 +153,14 @@ class LiveSession:
 
     @property
     def busy(self) -> bool:
-        return self.session.working or bool(self.session.jobs) or self.checkpoints.busy
+        behind = self.checkpoints.busy or self.notifier.busy
+        return self.session.working or bool(self.session.jobs) or behind
 
     async def prompt(self, params: PromptParams, env: Env) -> str:
-        self._check_runnable()
+        keyless(env, self._check_runnable().roster)  # The prompt itself may hold a key.
         if known := self.state.prompts.get(params.prompt_id or ""):
             return known
-        blocks = await attached(self.session, self._gate(), params, env)
+        blocks = await attached(self.session, self.gate(), params, env)
         if self.rewinding:
             raise Busy("The session is being rewound. Send the prompt again in a moment.")
         if self.recorded and not records(env):
@@ -171,19 +179,19 @@ class LiveSession:
 
     def answer(self, question_id: str, answer: Answer, env: Env) -> None:
         self._check_runnable()
-        self.session.answer(question_id, answer, env, self._gate())
+        self.session.answer(question_id, answer, env, self.gate())
 
     @cached_property
     def settings(self) -> Settings:
         """Read once, as the session opens. A broken file is read again until it is fixed."""
-        return load_settings(self._home, self.cwd)
+        return load_settings(self.home, self.cwd)
 
     @property
     def cwd(self) -> Path:
         return Path(self.state.config.cwd or "/")
 
-    def _gate(self) -> SessionGate:
-        return SessionGate(self.settings, self._home, str(self.cwd))
+    def gate(self) -> SessionGate:
+        return SessionGate(self.settings, self.home, self.cwd)
 
     def _agent(self, config: Config) -> Agent:
         if (make := AGENTS.get(config.agent or "")) is None:
@@ -202,38 +210,51 @@ class LiveSession:
         self._agent(self.state.config)
         return self.settings
 
-    def _equip(self, started: RunStarted, env: Env) -> Setup:
-        config = self.state.config
+    async def _equip(self, started: RunStarted, env: Env) -> Setup:
+        def arm() -> None:
+            workspace = LocalWorkspace(self.cwd, keyless(restored, self.settings.roster))
+            self.notifier.armed = self.settings.hooks, workspace
+
+        restored = environment.restored(started.env, env)
+        arm()
+        await settle_trust(self, started, restored)
+        arm()
+        config, settings, gate = self.state.config, self.settings, self.gate()
         agent = self._agent(config)
         if config.lent_tools:
             lent = [LentTool(spec, self._lender) for spec in config.lent_tools]
             agent = replace(agent, tools=[*agent.tools, *lent])
-        restored = environment.restored(started.env, env)
-        roster = self.settings.roster
-        choice = exactly(config.model or "", config.provider or "", restored, roster)
-        if self.settings.effort or self.settings.fast_model:
-            agent = replace(agent, effort=self.settings.effort, fast_model=self.settings.fast_model)
-        setup = agent.fit(choice, self.cwd, restored, self._gate(), config, roster)
-        rules = [
-            *self.settings.deny,
-            *self.settings.ask,
-            *(config.deny or ()),
-            *(config.allow or ()),
-        ]
-        warnings = [
-            *self.settings.warnings,
-            *idle_rules([*rules, *self.settings.allow], setup.tools),
-        ]
+        choice = exactly(config.model or "", config.provider or "", restored, settings.roster)
+        if settings.effort or settings.fast_model:
+            agent = replace(agent, effort=settings.effort, fast_model=settings.fast_model)
+        setup = agent.fit(choice, self.cwd, restored, gate, config, settings.roster)
+        if settings.hooks.before_tool or settings.hooks.after_tool:
+            hooked = {
+                k: Hooked(tool, settings.hooks, gate.policy) for k, tool in setup.tools.items()
+            }
+            setup = replace(setup, tools=hooked)
+        self._warn(started, setup, dropped=env.keys() - restored.keys() - {"VIRTUAL_ENV"})
+        return replace(setup, around=self.checkpoints.around)
+
+    def _warn(self, started: RunStarted, setup: Setup, dropped: set[str]) -> None:
+        config, settings = self.state.config, self.settings
+        rules = [*settings.deny, *settings.ask, *settings.allow]
+        rules += [*(config.deny or ()), *(config.allow or ())]
+        rules += [hook.match for hook in (*settings.hooks.before_tool, *settings.hooks.after_tool)]
+        warnings = [*settings.warnings, *idle_rules(rules, setup.tools)]
+        warnings += self.sandbox_warning(setup.workspace)
         warnings += [
             f"{name} is not sent, because this run began with another server's URL."
-            for name in env.keys() - restored.keys() - {"VIRTUAL_ENV"}
+            for name in dropped
         ]
-        warnings += environment.moved(self.state.history, started)
-        for warning in warnings:
+        for warning in (*warnings, *environment.moved(self.state.history, started)):
             if warning not in self._warned:
                 self._warned.add(warning)
                 self.session.log.tell(Info(run_id=started.run_id, text=warning))
-        return replace(setup, around=self.checkpoints.around)
+
+    def sandbox_warning(self, workspace: Workspace) -> list[str]:
+        why = self.gate().policy(self.state, workspace).no_sandbox
+        return [f"Commands ask, as there is no sandbox: {why}."] if why else []
 
     # Describing
 
@@ -267,6 +288,9 @@ class LiveSession:
             effort=config.effort,
             allow=config.allow or [],
             deny=config.deny or [],
+            add_dirs=config.add_dirs or [],
+            autonomous=bool(config.autonomous),
+            plan=state.pins.get("plan"),
             run_id=run.id if run else None,
             questions=list(state.questions.values()) if run else [],
             queue=list(state.queue.values()),

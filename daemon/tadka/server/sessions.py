@@ -9,7 +9,7 @@ from tadka.kernel.errors import ConfigError, UsageError
 from tadka.kernel.fork import fork
 from tadka.kernel.session import Env
 from tadka.kernel.state import State
-from tadka.policy import MODES, Permissions
+from tadka.policy import Permissions
 from tadka.presets import AGENTS, DEFAULT
 from tadka.providers.choice import Choice, check_name, goes_on_at
 from tadka.providers.roster import LOCAL
@@ -28,10 +28,10 @@ def absolute(path: str, name: str) -> Path:
     return Path(os.path.realpath(path))
 
 
-def folder(path: str) -> Path:
-    resolved = absolute(path, "cwd")
+def folder(path: str, name: str = "cwd") -> Path:
+    resolved = absolute(path, name)
     if not os.path.isdir(resolved):
-        raise UsageError(f"{path[:200]!r} is not a folder. Give an existing one as `cwd`.")
+        raise UsageError(f"{path[:200]!r} is not a folder. Give an existing one as `{name}`.")
     if os.fsencode(resolved).decode(errors="replace") != str(resolved):
         raise UsageError(f"The name of the folder {path!r} is not UTF-8. Rename it.")
     return resolved
@@ -46,7 +46,12 @@ async def create(hub: Hub, client: Connection, params: NewParams) -> str:
         raise UsageError(f"There is no agent {params.agent!r}. Use one of: {', '.join(AGENTS)}.")
     _check_provider(params, settings)
     given = params.model, params.provider
-    choice = await choose_model(env, given, settings.named, settings.roster)
+    try:
+        choice = await choose_model(env, given, settings.named, settings.roster)
+    except ConfigError as error:
+        if settings.untrusted:
+            raise ConfigError(f"{error} {settings.untrusted.warning}") from None
+        raise
     agent = make(choice.model, choice.provider.name, settings.searxng)
     config = Config(
         cwd=str(cwd),
@@ -57,6 +62,9 @@ async def create(hub: Hub, client: Connection, params: NewParams) -> str:
         effort=params.effort or ("auto" if settings.auto_thinking else settings.effort),
         allow=params.allow or [],
         deny=params.deny or [],
+        add_dirs=_added(params),
+        autonomous=params.autonomous,
+        chosen=_chosen(params, Config()),
         lent_tools=lendable(params.tools, agent) if params.tools else None,
     )
     with hub.add(State(), recorded=records(env)) as live:
@@ -76,6 +84,9 @@ async def configure(live: LiveSession, params: ConfigureParams, env: Env) -> Non
         title=params.title,
         allow=params.allow,
         deny=params.deny,
+        add_dirs=_added(params),
+        autonomous=params.autonomous,
+        chosen=_chosen(params, live.state.config),
     )
     if params.model or params.provider:
         _check_provider(params, live.settings)
@@ -94,6 +105,17 @@ async def _choose_again(live: LiveSession, params: ConfigureParams, env: Env) ->
     return await choose_model(env, (params.model, provider), settings.named, roster)
 
 
+def _added(params: NewParams | ConfigureParams) -> list[str] | None:
+    if params.add_dirs is None:
+        return None
+    return [*dict.fromkeys(str(folder(path, "addDirs")) for path in params.add_dirs)]
+
+
+def _chosen(params: NewParams | ConfigureParams, now: Config) -> list[str] | None:
+    given = ["mode"] * bool(params.mode) + ["model"] * bool(params.model or params.provider)
+    return sorted({*given, *(now.chosen or ())}) or None
+
+
 def _check_provider(params: NewParams | ConfigureParams, settings: Settings) -> None:
     try:
         check_name(params.provider or LOCAL, settings.roster)
@@ -102,7 +124,7 @@ def _check_provider(params: NewParams | ConfigureParams, settings: Settings) -> 
 
 
 def _check_permissions(params: NewParams | ConfigureParams) -> None:
-    mode = MODES[0] if params.mode is None else params.mode
+    mode = "default" if params.mode is None else params.mode
     try:
         Permissions(mode, params.allow or (), deny=params.deny or ())
     except ConfigError as error:

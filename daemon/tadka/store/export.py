@@ -30,7 +30,7 @@ class _Meta(Model):
     title: str = ""
     cwd: str = ""
     last_seq: int = 0
-    artifacts: dict[str, str] = {}  # noqa: RUF012
+    artifacts: dict[str, str] = {}
     """Media types, by artifact id."""
 
 
@@ -96,7 +96,7 @@ def read(store: SqliteStore, source: Path, taken: Container[str]) -> tuple[str, 
     for event in events:
         event.session_id = session_id
     state = State.fold(session_id, events)
-    granted = [*(state.config.allow or ()), *state.approvals]
+    granted = [*(state.config.allow or ()), *state.approvals, *(state.config.add_dirs or ())]
     if state.config.mode not in (None, "default") or granted:
         warnings.append(
             f"The session keeps its mode ({state.config.mode}) and the rules that it was granted "

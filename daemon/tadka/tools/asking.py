@@ -39,6 +39,12 @@ class _Ask:
 
     def prepare(self, args: dict[str, Any], context: ToolContext) -> Action:
         action = _answered.prepare(args, context)
+        run = context.state.run
+        if context.state.config.autonomous and run and run.has_acted:
+            raise ToolError(
+                "You work autonomously, and the time for questions was before the work began. "
+                "Decide for yourself, and say in your answer what you assumed."
+            )
         options = _numbered(args.get("options") or ())
         question = Question(question_id="", kind="ask", title=args["question"], options=options)
         return replace(action, question=question)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tadka.kernel.errors import ToolError
 from tadka.kernel.function import tool
+from tadka.kernel.secrets import HIDDEN, holds_key
 from tadka.kernel.tool import ToolContext, ToolOutput
 from tadka.kernel.workspace import Contents, StaleFile
 from tadka.tools.diff import unified
@@ -74,6 +75,8 @@ async def _plan_write(context: ToolContext, path: Path, content: str) -> _Change
     before = await _as_last_read(context, path, name)
     if before is None:
         return _creation(name, content)
+    if HIDDEN in content and holds_key(before.data):
+        raise ToolError(f"{name} holds a key that you are not shown, and would lose it. Use edit.")
     after = await asyncio.to_thread(lambda: Document(before.data).rewrite(content))
     return _Change(name, before, after, f"Wrote {name}")
 

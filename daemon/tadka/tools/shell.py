@@ -3,28 +3,33 @@
 import asyncio
 import codecs
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
+from tadka.kernel.errors import ToolError
 from tadka.kernel.function import tool
-from tadka.kernel.tool import ToolContext, ToolOutput
-from tadka.kernel.workspace import Workspace
+from tadka.kernel.tool import Action, ToolContext, ToolOutput
 from tadka.tools.results import attempt, legible
+from tadka_protocol.messages import ToolSpec
 
+MAX_COMMAND = 131_072
+"""Bytes. Linux passes a program no longer argument."""
 END_BYTES = 2_000_000
 """How much of each end of the output is kept. Together they fit an artifact."""
 LIVE_BYTES = 200_000
 LIVE_TAIL_BYTES = 14_000
 
 
-@tool(risk="exec")
-async def bash(
+@tool(name="bash", risk="exec")
+async def _run(
     context: ToolContext,
     command: str,
     timeout_seconds: Annotated[float, Field(gt=0, le=3600)] = 120,
     background: bool = False,
+    unsandboxed: bool = False,
 ) -> ToolOutput:
     """Run a bash command in the working folder, and get its output and exit code.
 
@@ -34,21 +39,42 @@ async def bash(
     Args:
         background: For a server or a long task: return at once, with no timeout. You are told
             when it ends.
+        unsandboxed: Ask the user to run this one outside the sandbox.
     """
     if background:
-        job_id = context.jobs.start(command, partial(_in_background, context.workspace, command))
+        job_id = context.jobs.start(command, partial(_in_background, context, command))
         return ToolOutput(f"Started {job_id}. job_output reads it, and job_stop ends it.")
     output = _Output(context.output)
     with attempt(f"run the command in {legible(str(context.workspace.cwd))}"):
         try:
             async with asyncio.timeout(timeout_seconds):
-                code = await context.workspace.run(command, output.add)
+                code = await context.workspace.run(command, output.add, context.sandbox)
         except TimeoutError:
             note = f"[Timed out after {timeout_seconds:g} s. timeout_seconds sets this limit.]"
             return ToolOutput(output.text() + note, is_error=True)
         finally:
             output.close()
-    return ToolOutput(f"{output.text()}[Exit code {code}]", is_error=code != 0)
+    where = ", in the sandbox" * bool(code and context.sandbox)
+    return ToolOutput(f"{output.text()}[Exit code {code}{where}]", is_error=code != 0)
+
+
+class _Bash:
+    """It tells the gate that its command can be confined."""
+
+    @property
+    def spec(self) -> ToolSpec:
+        return _run.spec
+
+    def prepare(self, args: dict[str, Any], context: ToolContext) -> Action:
+        action, values = _run.prepare(args, context), _run.validate(args)
+        if len(values["command"].encode(errors="replace")) >= MAX_COMMAND:
+            raise ToolError(
+                "The command is too long: 128 kB at most. Write it to a file, and run that."
+            )
+        return replace(action, fits_sandbox=True, unsandboxed=values["unsandboxed"])
+
+
+bash = _Bash()
 
 
 # They reach only what an approved `bash` call of this session started.
@@ -67,9 +93,10 @@ async def job_stop(context: ToolContext, job_id: str) -> str:
     return await context.jobs.read(job_id, 0)
 
 
-async def _in_background(workspace: Workspace, command: str, put: Callable[[str], None]) -> str:
-    decoder = codecs.getincrementaldecoder("utf-8")("replace")
-    return f"Exit code {await workspace.run(command, lambda data: put(decoder.decode(data)))}"
+async def _in_background(context: ToolContext, command: str, put: Callable[[str], None]) -> str:
+    decode = codecs.getincrementaldecoder("utf-8")("replace").decode
+    code = await context.workspace.run(command, lambda data: put(decode(data)), context.sandbox)
+    return f"Exit code {code}"
 
 
 class _Output:

@@ -3,12 +3,18 @@
 import asyncio
 import os
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from tadka.kernel.errors import ToolError
+from tadka.kernel.sandbox import Sandbox
 from tadka.kernel.workspace import Contents, Found, Hidden, Match
 from tadka.workspace import files, paths, process, ripgrep
+from tadka.workspace.sandbox import Enclosure, why_not
+
+T = TypeVar("T")
 
 UMASK = "TADKA_UMASK"
 """Carries a client's umask, in octal, wherever its environment goes. Commands don't see it."""
@@ -49,13 +55,7 @@ class LocalWorkspace:
         return await asyncio.to_thread(files.read, path, start)
 
     async def write(self, path: Path, data: bytes, *, replaces: str | None) -> str:
-        loop = asyncio.get_running_loop()
-        writing = loop.run_in_executor(None, files.write, path, data, replaces, self._umask)
-        try:
-            return await asyncio.shield(writing)
-        finally:
-            if not writing.done():  # After a cancel, nothing may land once the call has ended.
-                await asyncio.wait([writing])
+        return await _to_the_end(partial(files.write, path, data, replaces, self._umask))
 
     async def entries(self, path: Path) -> list[str]:
         return await asyncio.to_thread(files.entries, path)
@@ -79,11 +79,41 @@ class LocalWorkspace:
         walk = await asyncio.to_thread(ripgrep.Walk, path, self._cwd, self._env, hidden)
         return await walk.search(pattern, glob, ignore_case, limit)
 
-    async def run(self, command: str, output: Callable[[bytes], None]) -> int:
+    def why_no_sandbox(self, roots: Sequence[Path]) -> str | None:
+        return why_not(roots, self._env)
+
+    async def run(
+        self,
+        command: str,
+        output: Callable[[bytes], None],
+        sandbox: Sandbox | None = None,
+        stdin: bytes | None = None,
+    ) -> int:
         folders = os.pathsep.join([self._env.get("PATH", os.defpath), os.defpath])
         bash = await asyncio.to_thread(shutil.which, "bash", path=folders)
         if bash is None:
             raise ToolError("bash is not installed, or not on PATH. Ask the user to install it.")
         # Without --norc, bash reads ~/.bashrc when it believes that sshd started it.
         argv = [bash, "--norc", "-c", "--", command, "bash"]
-        return await process.run(argv, self._cwd, self._env, output, umask=self._umask)
+        run = partial(process.run, cwd=self._cwd, env=self._env, output=output, umask=self._umask)
+        if sandbox is None:
+            return await run(argv, stdin=stdin)
+        enclosure = Enclosure(sandbox, self._cwd, self._env)
+        try:
+            code = await run([*await _to_the_end(enclosure.build), *argv], stdin=stdin)
+            if made := await asyncio.to_thread(enclosure.newly_protected):
+                note = f"\n[New, and other programs may run what it says: {', '.join(made[:20])}]\n"
+                output(note.encode(errors="replace"))
+            return code
+        finally:
+            enclosure.close()
+
+
+async def _to_the_end(work: Callable[[], T]) -> T:
+    """In a thread. After a cancel, nothing may land once the call has ended."""
+    working = asyncio.get_running_loop().run_in_executor(None, work)
+    try:
+        return await asyncio.shield(working)
+    finally:
+        if not working.done():
+            await asyncio.wait([working])

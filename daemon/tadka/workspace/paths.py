@@ -2,6 +2,8 @@
 
 import errno
 import os
+import shutil
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from tadka.kernel.errors import ToolError
@@ -31,6 +33,16 @@ def check_resolved(path: Path) -> None:
     """Refuse a path that gained a link after the gate judged it, say during a question."""
     if os.path.realpath(path) != str(path):
         raise ToolError(f"{path} now leads somewhere else, through a link. Make the call again.")
+
+
+def outside_program(name: str, roots: Sequence[Path], env: Mapping[str, str]) -> str | None:
+    """A program on PATH that the project can't have supplied, for what runs without approval."""
+    for folder in filter(os.path.isabs, env.get("PATH", "").split(os.pathsep)):
+        if found := shutil.which(name, path=folder):
+            real = [Path(os.path.realpath(path)) for path in (folder, found)]
+            if not any(path.is_relative_to(root) for path in real for root in roots):
+                return found
+    return None
 
 
 def _check_possible(path: str) -> None:

@@ -12,11 +12,13 @@ signal. So the id that we signal can never have passed to a stranger.
 
 import asyncio
 import contextlib
+import fcntl
 import os
 import signal
 import socket
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
@@ -41,7 +43,8 @@ exec 3<&0 4>&2 </dev/null 2>/dev/null
 trap '' HUP INT QUIT TERM PIPE
 watch >/dev/null 4>&- &
 trap : HUP INT QUIT TERM PIPE
-(exec "$@" 2>&4 3<&- 4>&-)
+tadka_input=$1 && shift
+(exec "$@" <"$tadka_input" 2>&4 3<&- 4>&-)
 code=$?
 trap '' HUP INT QUIT TERM PIPE
 exec >/dev/null 4>&-
@@ -59,6 +62,7 @@ async def run(
     output: Sink,
     errors: Sink | None = None,
     umask: int = -1,
+    stdin: bytes | None = None,
 ) -> int:
     """Run a program and return its exit code. Without `errors`, stderr joins `output`."""
     report = bytearray()
@@ -77,7 +81,8 @@ async def run(
             near, far = socket.socketpair()
             lifeline = connect((near.detach(), far.detach()), reported)
             pipes = [connect(os.pipe(), sink) for sink in (output, errors) if sink]
-            keeper = _start(argv, cwd, env, umask, lifeline.far, pipes[0].far, pipes[-1].far)
+            streams = lifeline.far, pipes[0].far, pipes[-1].far
+            keeper = _start(argv, cwd, env, umask, _file_of(stdin, theirs), *streams)
         try:
             waiting = {reader.ended for reader in (lifeline, *pipes)}
             while not lifeline.ended.done():
@@ -124,11 +129,23 @@ class _Reader:
             self.ended.set_result(None)
 
 
+def _file_of(data: bytes | None, stack: contextlib.ExitStack) -> int | None:
+    """A descriptor to read it from, above those that the keeper uses."""
+    if data is None:
+        return None
+    with tempfile.TemporaryFile() as file:
+        file.write(data)
+        file.seek(0)
+        stack.callback(os.close, descriptor := fcntl.fcntl(file, fcntl.F_DUPFD_CLOEXEC, 10))
+    return descriptor
+
+
 def _start(
     argv: Sequence[str],
     cwd: Path,
     env: Mapping[str, str],
     umask: int,
+    given: int | None,
     stdin: int,
     stdout: int,
     stderr: int,
@@ -137,7 +154,8 @@ def _start(
     shell = ["/bin/bash", "--norc", "-p"] if os.path.exists("/bin/bash") else ["/bin/sh"]
     try:
         return subprocess.Popen(
-            [*shell, "-c", _KEEPER, "tadka", *argv],
+            [*shell, "-c", _KEEPER, "tadka", f"/dev/fd/{given}" if given else os.devnull, *argv],
+            pass_fds=[given] if given else [],
             stdin=stdin,
             stdout=stdout,
             stderr=stderr,

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 from pathlib import Path
 
+from tadka.kernel.secrets import holds_key
 from tadka.workspace import files
 from tadka_protocol.events import FileVersion
 
@@ -21,7 +22,7 @@ class Copy:
     """With the bits of its kind."""
     digest: str
     data: bytes | None
-    """A link's is its target. None if it is too large, unreadable, or neither file nor link."""
+    """A link's is its target. None if it is too large, unreadable, special, or holds a key."""
 
 
 def version_of(copy: Copy | None) -> FileVersion | None:
@@ -53,7 +54,8 @@ def take(path: str | Path) -> Copy | None:
     except OSError:
         data = None
     content = repr(stamp_of(status)).encode() if data is None else data
-    return Copy(status.st_mode, hashlib.sha256(content).hexdigest()[:32], data)
+    kept = None if data and holds_key(data) else data
+    return Copy(status.st_mode, hashlib.sha256(content).hexdigest()[:32], kept)
 
 
 def put(path: Path, now: FileVersion | None, wanted: Copy | None) -> None:

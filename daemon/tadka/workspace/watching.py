@@ -16,6 +16,7 @@ from weakref import WeakSet, WeakValueDictionary
 
 from tadka.kernel.errors import ToolError
 from tadka.workspace.mirror import Difference, Mirror, TooBig
+from tadka.workspace.placeholders import repository
 from tadka.workspace.ripgrep import Walk
 from tadka.workspace.versions import Copy, take
 
@@ -160,5 +161,5 @@ _watched: WeakValueDictionary[tuple[Path, Path, bool], Watched] = WeakValueDicti
 
 def watched(cwd: Path, home: Path, on_disk: bool) -> Watched:
     """The git repository that `cwd` is in, or else `cwd`. It lasts as long as someone holds it."""
-    root = next((folder for folder in (cwd, *cwd.parents) if os.path.lexists(folder / ".git")), cwd)
+    root = repository(cwd) or cwd
     return _watched.setdefault((root, home, on_disk), Watched(root, home, on_disk))

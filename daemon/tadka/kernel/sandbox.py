@@ -1,0 +1,63 @@
+"""What a sandboxed command may see and change. The gate grants it; the workspace enforces it."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal
+
+Access = Literal["hidden", "read", "write"]
+
+
+@dataclass(frozen=True)
+class Paths:
+    """The paths that match one of some absolute globs, and none of the exceptions."""
+
+    globs: tuple[str, ...]
+    exceptions: tuple[str, ...] = ()
+
+    def __contains__(self, path: Path) -> bool:
+        # With the slash, `src/**` also matches the folder `src`, which `find` and `search` name.
+        return self.matches(str(path)) or self.matches(f"{path}/")
+
+    def matches(self, name: str) -> bool:
+        """A folder's name ends in a slash."""
+        return _compiled(self.globs)(name) and not _compiled(self.exceptions)(name)
+
+
+@lru_cache(maxsize=1024)
+def _compiled(globs: tuple[str, ...]) -> Callable[[str], bool]:
+    from wcmatch import glob
+
+    case = glob.IGNORECASE if sys.platform == "darwin" else 0
+    return glob.compile(globs, flags=glob.GLOBSTAR | glob.DOTGLOB | case, limit=0).match
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    roots: tuple[Path, ...]
+    """The workspace's folders. Nothing outside of them is ever writable."""
+    private: Path
+    """Tadka's home."""
+    writable: bool = True
+    network: bool = False
+    hidden: tuple[Paths, ...] = ()
+    read_only: tuple[Paths, ...] = ()
+    visible_within: tuple[Paths, ...] = ()
+    writable_within: tuple[Paths, ...] = ()
+
+    def hides(self, name: str) -> bool:
+        return any(paths.matches(name) for paths in self.hidden)
+
+    def access(self, name: str) -> Access:
+        """For a path in one of the roots."""
+        if self.hides(name) or not all(paths.matches(name) for paths in self.visible_within):
+            return "hidden"
+        if not self.writable or any(paths.matches(name) for paths in self.read_only):
+            return "read"
+        return "write" if all(paths.matches(name) for paths in self.writable_within) else "read"
+
+
+PROTECTED = (".git", ".tadka", ".mcp.json", ".claude", ".vscode", ".envrc")
+"""Other programs run code that these name."""

@@ -1,0 +1,26 @@
+"""What the model is told of its limits. It comes as a notice, so the prompt stays the same."""
+
+from tadka.policy.decision import Policy
+
+_PLAN = (
+    "Plan mode is on: you may only read. Study the task, then call present_plan with what you "
+    "will change and how you will check it. Change nothing until the user approves."
+)
+
+
+def briefing(policy: Policy) -> str:
+    lines = [_PLAN] * (policy.mode == "plan")
+    if added := policy.place.roots[1:]:
+        lines.append(f"The workspace also has these folders: {', '.join(map(str, added))}.")
+    if policy.fence.shell == "denied":
+        lines.append("You may run no commands.")
+    elif sandbox := policy.sandbox:
+        lines.append(
+            f"Commands run in a sandbox, {'with' if sandbox.network else 'with no'} network. "
+            + ("They can write in the workspace, but not in .git. " * sandbox.writable)
+            + ("The files are read-only to them. " * (not sandbox.writable))
+            + "Each has a /tmp and a localhost of its own, which end with it. Secrets are hidden."
+        )
+        if not policy.must_confine:
+            lines[-1] += " For one that needs more, set unsandboxed, which asks the user."
+    return "\n".join(lines)

@@ -1,0 +1,63 @@
+"""The facts about one call that a decision rests on. Gathering them looks at the disk."""
+
+import os
+import posixpath
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from tadka.kernel.errors import ToolError
+from tadka.kernel.tool import Action
+from tadka.kernel.workspace import Workspace
+from tadka.policy.shell import Script, parse
+
+_MOST_NAMES = 500
+_TAKE_NO_FILES = ("echo", "printf")
+
+
+@dataclass(frozen=True)
+class Call:
+    name: str
+    """In lower case."""
+    risk: str
+    subject: str = ""
+    texts: tuple[str, ...] = ()
+    paths: tuple[Path, ...] = ()
+    """Resolved."""
+    reads: tuple[Path, ...] = ()
+    """What it looks at, both resolved and as written: a name that is denied may be a link."""
+    writes: tuple[Path, ...] = ()
+    fits_sandbox: bool = False
+    unsandboxed: bool = False
+
+    @classmethod
+    def of(cls, action: Action, workspace: Workspace) -> "Call":
+        name, risk, subject = action.spec.name.lower(), action.spec.risk, action.subject or ""
+        reads: tuple[Path, ...] = ()
+        writes: tuple[Path, ...] = ()
+        if action.paths:
+            written = (posixpath.normpath(workspace.cwd / path) for path in action.mentions)
+            both = (*action.paths, *map(Path, written))
+            reads, writes = (both, ()) if risk == "read" else ((), both)
+        elif name == "bash":
+            script = parse(subject)
+            reads = tuple(filter(os.path.lexists, _paths(_arguments(script), workspace)))
+            writes = tuple(_paths(script.writes, workspace))
+        facts = action.mentions, action.paths, reads, writes
+        return cls(name, risk, subject, *facts, action.fits_sandbox, action.unsandboxed)
+
+
+def _arguments(script: Script) -> Iterator[str]:
+    yield from script.reads
+    for part in script.parts:
+        if part.words and part.words[0].text not in _TAKE_NO_FILES:
+            yield from (word.text.rpartition("=")[2].removeprefix("@") for word in part.words[1:])
+
+
+def _paths(names: Iterable[str], workspace: Workspace) -> Iterator[Path]:
+    for name in [*filter(None, dict.fromkeys(names))][:_MOST_NAMES]:
+        try:
+            yield workspace.resolve(name.replace("$HOME/", "~/", 1))
+        except ToolError:
+            continue  # It is only text.
+        yield Path(posixpath.normpath(workspace.cwd / name))

@@ -1,0 +1,160 @@
+"""Limits that no mode, rule or answer lifts."""
+
+import posixpath
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, ValidationError
+from pydantic.alias_generators import to_camel, to_snake
+
+from tadka.kernel.errors import ConfigError
+from tadka.kernel.function import explain
+from tadka.kernel.sandbox import Paths
+from tadka.kernel.seams import Limits
+from tadka.policy.place import Place, escape
+from tadka_protocol.model import Model
+
+SECRET_FILES = (
+    *(".env", ".env.*", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"),
+    *("*.key", "*key*.pem", "*.p12", "*.pfx"),
+)
+SECRET_PLACES = (
+    *("~/.ssh", "~/.gnupg", "~/.aws", "~/.azure", "~/.kube", "~/.config/gcloud", "~/.config/gh"),
+    *("~/.netrc", "~/.npmrc", "~/.pypirc", "~/.git-credentials", "~/.docker/config.json"),
+)
+_SAMPLES = tuple(f"/**/.env*.{end}" for end in ("example", "sample", "template", "dist"))
+
+Openness = Literal["open", "gated", "denied"]
+_POLICIES = ("shell_policy", "network_policy", "mcp_policy")
+_LIMITS = ("max_turns", "max_subagent_depth", "max_concurrent_subagents")
+
+
+def _pattern(text: str) -> str:
+    if not text.removeprefix("!").strip() or "\0" in text:
+        raise ValueError(f"{text!r} is not a path. Write one such as src/** or ~/notes.")
+    return text
+
+
+def _positive(text: str) -> str:
+    if text.startswith("!"):
+        raise ValueError(f"{text!r}: only pathDeny takes exceptions. List what is allowed.")
+    return _pattern(text)
+
+
+class GuardrailSettings(Model, extra="forbid"):
+    write_scope: list[Annotated[str, AfterValidator(_positive)]] | None = None
+    """If given, nothing else is written."""
+    path_allow: list[Annotated[str, AfterValidator(_positive)]] | None = None
+    """If given, nothing else is read or written."""
+    path_deny: list[Annotated[str, AfterValidator(_pattern)]] = []
+    """Beside `.env` files, keys and the like. `!PATTERN` makes an exception."""
+    shell_policy: Literal["gated", "readonly", "denied"] = "gated"
+    network_policy: Openness = "gated"
+    mcp_policy: Openness = "gated"
+    max_turns: int | None = Field(default=None, ge=1)
+    max_subagent_depth: int = Field(default=2, ge=0)
+    max_concurrent_subagents: int = Field(default=4, ge=1)
+
+    def anchored(self, root: Path) -> Self:
+        """With paths that mean the same in any subfolder of `root`."""
+
+        def anchor(scope: str) -> str:
+            if scope.startswith("!"):
+                return "!" + anchor(scope[1:])
+            return scope if scope.startswith("~") else posixpath.join(escape(root), scope)
+
+        paths = {"path_deny": [anchor(_at_any_depth(scope)) for scope in self.path_deny]}
+        for name in ("write_scope", "path_allow"):
+            if (scopes := getattr(self, name)) is not None:
+                paths[name] = [*map(anchor, scopes)]
+        return self.model_copy(update=paths)
+
+    def looser_than(self, other: Self) -> list[str]:
+        """The names of those that are set here, and that `other` holds tighter."""
+        return [
+            to_camel(name)
+            for name in (*_POLICIES, *_LIMITS)
+            if name in self.model_fields_set and _strictest([other, self], name) != dict(self)[name]
+        ]
+
+
+class Guardrails(GuardrailSettings):
+    """Limits that hold in every mode. Paths are globs, relative to the session's folder."""
+
+    if not TYPE_CHECKING:
+
+        def __init__(self, **given: Any) -> None:
+            for name in map(to_snake, given):
+                if name not in (known := GuardrailSettings.model_fields):
+                    near = ", ".join(get_close_matches(name, known, 1) or known)
+                    raise ConfigError(f"There is no guardrail {name!r}. Use: {near}.")
+            try:
+                super().__init__(**given)
+            except ValidationError as error:
+                raise ConfigError(f"A guardrail is malformed: {explain(error)}.") from None
+
+
+def _at_any_depth(scope: str) -> str:
+    """As in .gitignore, a name with no slash in it is meant wherever it is."""
+    if scope.startswith("!"):
+        return "!" + _at_any_depth(scope[1:])
+    return scope if "/" in scope.rstrip("/") or scope in (".", "..", "~") else f"**/{scope}"
+
+
+@dataclass(frozen=True)
+class Fence:
+    """The user's guardrails and each project's, at their strictest, for one place."""
+
+    denied: tuple[Paths, ...]
+    reachable: tuple[Paths, ...]
+    writable: tuple[Paths, ...]
+    shell: str
+    network: Openness
+    mcp: Openness
+
+    @classmethod
+    def of(cls, layers: Sequence[GuardrailSettings], place: Place) -> Self:
+        denied = []
+        for layer in layers:
+            scopes = [*map(_at_any_depth, layer.path_deny)]
+            lifted = place.under(scope[1:] for scope in scopes if scope.startswith("!"))
+            if listed := place.under(scope for scope in scopes if not scope.startswith("!")):
+                denied.append(Paths(listed, lifted))
+            if layer is layers[0]:  # Only the user's own can make an exception to these.
+                files = tuple(f"/**/{name}" for name in SECRET_FILES)
+                # A folder of such a name, as a virtualenv's often is, holds no secret.
+                denied.append(Paths(files, (*_SAMPLES, "/**/*/", *lifted)))
+                denied.append(Paths(place.under(SECRET_PLACES), lifted))
+
+        def within(name: str) -> tuple[Paths, ...]:
+            lists = (getattr(layer, name) for layer in layers)
+            return tuple(Paths(place.under(scopes)) for scopes in lists if scopes is not None)
+
+        return cls(
+            tuple(denied),
+            within("path_allow"),
+            within("write_scope"),
+            *(_strictest(layers, name) for name in _POLICIES),
+        )
+
+    @property
+    def confines_commands(self) -> bool:
+        """Whether only the sandbox can hold a command to these."""
+        paths = self.reachable or self.writable
+        return bool(paths) or self.shell == "readonly" or self.network == "denied"
+
+
+def limits(layers: Sequence[GuardrailSettings]) -> Limits:
+    return Limits(*(_strictest(layers, name) for name in _LIMITS))
+
+
+def _strictest(layers: Sequence[GuardrailSettings], name: str) -> Any:
+    """The first layer's defaults count, so no later one can loosen them."""
+    given = (each for each in layers if each is layers[0] or name in each.model_fields_set)
+    values = [value for each in given if (value := getattr(each, name)) is not None]
+    if name in _POLICIES:
+        return max(values, key=("open", "gated", "readonly", "denied").index)
+    return min(values, default=None)

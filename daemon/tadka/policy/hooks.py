@@ -1,0 +1,135 @@
+"""The user's own commands, run around tool calls and on some events."""
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from shlex import quote
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field
+from pydantic_core import to_json
+
+from tadka.kernel.errors import ToolError
+from tadka.kernel.sandbox import Sandbox
+from tadka.kernel.state import State
+from tadka.kernel.tool import Action, Tool, ToolContext, ToolOutput
+from tadka.kernel.workspace import Workspace
+from tadka.policy.call import Call
+from tadka.policy.decision import Policy
+from tadka.policy.rules import parse_rule
+from tadka_protocol.messages import ToolSpec
+from tadka_protocol.model import Model
+
+MAX_OUTPUT = 8_000
+
+
+class Hook(Model, extra="forbid"):
+    command: str = Field(pattern=r"^[^\x00]*[^\x00\s][^\x00]*$")
+    timeout_seconds: float = Field(default=30, gt=0, le=3600)
+    cwd: Path | None = None
+    """Where it runs, from the session's folder or that of the project whose hook it is."""
+
+
+class ToolHook(Hook):
+    match: Annotated[str, AfterValidator(lambda text: parse_rule(text).text)] = "*"
+    """A rule, read as a deny rule is."""
+
+
+class Hooks(Model, extra="forbid"):
+    before_tool: list[ToolHook] = []
+    after_tool: list[ToolHook] = []
+    question: list[Hook] = []
+    run_finished: list[Hook] = []
+
+    def __bool__(self) -> bool:
+        return any(hooks for _, hooks in self)
+
+
+async def run_hook(
+    hook: Hook,
+    facts: Mapping[str, Any],
+    workspace: Workspace,
+    sandbox: Sandbox | None = None,
+    path: Path | None = None,
+) -> str | None:
+    """What went wrong, with its output; None if it exited with 0."""
+    kept = bytearray()
+
+    def keep(data: bytes) -> None:
+        kept.extend(data[: MAX_OUTPUT - len(kept)])
+
+    setting = f"cd {quote(str(workspace.cwd / (hook.cwd or '')))} || exit; "
+    setting += f"export TADKA_FILE={quote(str(path or ''))}; "
+    stdin = to_json({"cwd": str(workspace.cwd), **facts}) + b"\n"
+    try:
+        async with asyncio.timeout(hook.timeout_seconds):
+            if not (code := await workspace.run(setting + hook.command, keep, sandbox, stdin)):
+                return None
+        ending = f"exited with {code}"
+    except TimeoutError:
+        ending = f"did not end in {hook.timeout_seconds:g} s"
+    except (OSError, ToolError) as error:
+        ending = f"could not start ({error})"
+    said = kept.decode(errors="replace").strip()
+    return f"the hook `{hook.command[:100]}` {ending}{': ' + said if said else '.'}"
+
+
+@dataclass(frozen=True)
+class Hooked:
+    """A tool with the hooks around it. Those after it are part of the call, for a rewind too."""
+
+    tool: Tool
+    hooks: Hooks
+    policy: Callable[[State, Workspace], Policy]
+
+    @property
+    def spec(self) -> ToolSpec:
+        return self.tool.spec
+
+    def prepare(self, args: dict[str, Any], context: ToolContext) -> Action:
+        action, workspace = self.tool.prepare(args, context), context.workspace
+        call, place = Call.of(action, workspace), self.policy(context.state, workspace).place
+        path = next(iter(action.paths), None)
+        facts = {"sessionId": context.state.session_id, "callId": context.call_id, "args": args}
+        facts |= {"tool": self.spec.name, "paths": [str(each) for each in action.paths]}
+
+        def matching(hooks: Sequence[ToolHook]) -> list[ToolHook]:
+            return [hook for hook in hooks if parse_rule(hook.match).catches(call, place) != "no"]
+
+        async def before() -> None:
+            for hook in matching(self.hooks.before_tool):
+                told = {"hook": "beforeTool", **facts}
+                if problem := await run_hook(hook, told, workspace, path=path):
+                    raise ToolError(f"Blocked: {problem}")
+            if action.check:
+                await action.check()
+
+        async def run() -> ToolOutput:
+            output = await action.run()
+            result = {"text": output.text, "isError": output.is_error}
+            told = {"hook": "afterTool", **facts, "result": result}
+            notes = []
+            for hook in (hooks := matching(self.hooks.after_tool)):
+                policy = self.policy(context.state, workspace)
+                if policy.no_sandbox:
+                    notes.append(
+                        f"A hook did not run, as there is no sandbox: {policy.no_sandbox}."
+                    )
+                elif problem := await run_hook(hook, told, workspace, policy.sandbox, path):
+                    notes.append(f"After this call, {problem}")
+            notes += await _changed(output, workspace) if hooks else []
+            return replace(output, text="\n".join([output.text, *notes]))
+
+        return replace(action, check=before, run=run)
+
+
+async def _changed(output: ToolOutput, workspace: Workspace) -> list[str]:
+    notes = []
+    for name, version in output.files.items():
+        try:
+            if (await workspace.read(Path(name))).version != version:
+                notes.append(f"A hook then changed {name}. Read it before you edit it again.")
+        except (OSError, ToolError):
+            notes.append(f"A hook then removed {name}.")
+    return notes

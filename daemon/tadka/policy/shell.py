@@ -1,0 +1,198 @@
+"""What a bash command runs, as far as that can be told without running it.
+
+The grammar is tree-sitter-bash's, which differs from bash's own at the edges. So a command counts
+as understood only if each node is of a listed type, each leaf looks as that type should, and
+nothing but blanks lies between the leaves. Anything else is searched for commands as well as it
+can be, which serves deny and ask rules, and is never enough for an allow rule.
+"""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from itertools import pairwise
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from tree_sitter import Node, Parser
+
+MAX_PARSED = 8_000
+"""Bytes. The parser is quadratic on some input, so of a longer command only the start is parsed."""
+
+_SEQUENCES = {"program", "list", "pipeline", "subshell", "compound_statement"}
+_SEQUENCES |= {"command_substitution"}
+_SPACED = {"command", "redirected_statement", "negated_command", "file_redirect"}
+_JOINED = {"command_name", "concatenation", "variable_assignment", "simple_expansion", "expansion"}
+_TOKENS = {*'&& || | |& ; & ( ) { } ! $( $ ${ = " == > >> < &> &>> >& >&-'.split()}  # noqa: SIM905
+_LEAVES = {
+    "word": re.compile(r"""(?:[^\x00-\x20\x7f"'`$\\;&|()<>]|\\[^\n])+"""),
+    "number": re.compile(r"-?[0-9]+"),
+    "raw_string": re.compile(r"'[^']*'"),
+    "string_content": re.compile(r"""(?:[^"`$\\]|\\[^\n])*"""),
+    "variable_name": re.compile(r"[A-Za-z_][A-Za-z0-9_]*"),
+    "special_variable_name": re.compile(r"\?"),
+    "file_descriptor": re.compile(r"[12]"),
+    "comment": re.compile(r"#[^\n]*"),
+}
+_CONTROL = re.compile(rb"[\x00-\x08\x0b-\x1f]")
+_BLANKS = re.compile(rb"(?:[ \t]|(?<=[ \t])\\\n)*")
+_LINES = re.compile(rb"(?:[ \t\n]|(?<=[ \t])\\\n)*")
+_SEPARATORS = {"&&", "||", "|", "|&", ";", "&", "(", ")", "{", "}", "$("}
+_KEYWORDS = {*"if then elif else fi do done while until for in case esac select function".split()}  # noqa: SIM905
+_KEYWORDS |= {"time", "coproc", "!", "{", "}", "[[", "]]"}
+_HARMLESS_REDIRECT = re.compile(r"[12]?>&[12-]|(?:[12&]?>>?|<) ?/dev/null")
+_UNQUOTED_PATTERN = re.compile(r"(?<!\\)(?:\\\\)*[*?[]")
+_SHELL_SYNTAX = re.compile(r"[;&|()`\n]")
+
+
+@dataclass(frozen=True)
+class Word:
+    text: str
+    """Without its quotes. What bash would expand stays as it is written."""
+    kind: Literal["literal", "glob", "unknown"] = "literal"
+
+
+@dataclass(frozen=True)
+class Part:
+    """One program with its arguments."""
+
+    words: tuple[Word, ...]
+    source: str = ""
+    assignments: str = ""
+
+
+@dataclass(frozen=True)
+class Script:
+    parts: tuple[Part, ...] = ()
+    understood: bool = False
+    """The parts are all that it runs, and it opens no file itself."""
+    reads: tuple[str, ...] = ()
+    writes: tuple[str, ...] = ()
+    guesses: tuple[Part, ...] = ()
+    """Of one that is not understood: what may be further commands, or only text."""
+
+
+@lru_cache(maxsize=32)
+def parse(command: str) -> Script:
+    source = command.encode(errors="replace")
+    nodes = list(_walk(_parser().parse(source[:MAX_PARSED]).root_node))
+    parts = tuple(_part(node) for node in nodes if node.type == "command")
+    if parts and _is_whole(nodes, source) and all(map(_is_inert, parts)):
+        return Script(parts, understood=True)
+    opened: dict[bool, list[str]] = {True: [], False: []}
+    for node in nodes:
+        target = node.type == "file_redirect" and node.child_by_field_name("destination")
+        if target and not _HARMLESS_REDIRECT.match(_text(node)):
+            opened[b">" in source[node.start_byte : target.start_byte]].append(_word(target).text)
+    pieces = dict.fromkeys(_SHELL_SYNTAX.split(command.replace("\\\n", "")))
+    guesses = (Part(tuple(map(Word, re.sub(r"""["'\\]""", "", p).split()))) for p in pieces)
+    return Script(parts, False, tuple(opened[False]), tuple(opened[True]), tuple(guesses))
+
+
+@cache
+def _parser() -> Parser:
+    import tree_sitter_bash
+    from tree_sitter import Language, Parser
+
+    return Parser(Language(tree_sitter_bash.language()))
+
+
+def _walk(root: Node) -> Iterator[Node]:
+    stack = [root]
+    while stack:
+        yield (node := stack.pop())
+        stack += node.children[::-1]
+
+
+def _text(node: Node) -> str:
+    return (node.text or b"").decode(errors="replace")
+
+
+def _is_whole(nodes: list[Node], source: bytes) -> bool:
+    """Whether the nodes account for every byte. The grammar skips more blanks than bash does."""
+    leaves = [node for node in nodes if not node.children]
+    edges = source[: leaves[0].start_byte], source[leaves[-1].end_byte :]
+    if len(source) > MAX_PARSED or any(edge.strip(b" \t\n") for edge in edges):
+        return False
+    return not _CONTROL.search(source) and all(_is_plain(node, source) for node in nodes)
+
+
+def _is_plain(node: Node, source: bytes) -> bool:
+    kind, children = node.type, node.children
+    if node.is_missing or (node.has_error and not children):
+        return False
+    if not node.is_named:
+        return kind in _TOKENS and _text(node) == kind
+    if kind in _LEAVES:
+        before = source[node.start_byte - 1 : node.start_byte]
+        if kind == "comment" and before not in (b"", b" ", b"\t", b"\n"):
+            return False
+        return not children and bool(_LEAVES[kind].fullmatch(_text(node)))
+    gaps = [(a, b, source[a.end_byte : b.start_byte]) for a, b in pairwise(children)]
+    types = [child.type for child in children]
+    if kind in _SEQUENCES:
+        return all(_LINES.fullmatch(gap) and _separate(a, b, gap) for a, b, gap in gaps)
+    if kind == "file_redirect":
+        return bool(_HARMLESS_REDIRECT.fullmatch(_text(node)))
+    if kind in _SPACED:
+        return all(gap and _BLANKS.fullmatch(gap) for *_, gap in gaps)
+    if kind == "string":
+        return "$" not in types and not any(gap.strip(b"\n") for *_, gap in gaps)
+    if kind == "expansion" and types != ["${", "variable_name", "}"]:
+        return False
+    # On its own, an assignment changes what later commands mean.
+    if kind == "variable_assignment" and (node.parent is None or node.parent.type != "command"):
+        return False
+    stray_dollar = "$" in types[kind == "simple_expansion" :]
+    return kind in _JOINED and not stray_dollar and not any(gap for *_, gap in gaps)
+
+
+def _separate(left: Node, right: Node, gap: bytes) -> bool:
+    """Two commands need an operator or a line break between them."""
+    if left.type in _SEPARATORS or right.type in _SEPARATORS or right.type == "comment":
+        return True
+    return b"\n" in gap.replace(b"\\\n", b"")
+
+
+def _is_inert(part: Part) -> bool:
+    """Whether its name is sure, and it is no builtin that would evaluate an argument."""
+    if not part.words or part.words[0].kind != "literal" or part.words[0].text in _KEYWORDS:
+        return False
+    name, *arguments = part.words
+    if name.text in ("printf", "test", "["):  # `-v 'a[$(x)]'` runs x.
+        checked = arguments[:1] if name.text == "printf" else arguments
+        return all(word.kind == "literal" and not word.text.startswith("-v") for word in checked)
+    return "=" not in name.text
+
+
+def _part(command: Node) -> Part:
+    assigned = [child for child in command.children if child.type == "variable_assignment"]
+    nodes = [*command.children_by_field_name("name"), *command.children_by_field_name("argument")]
+    # The grammar hangs the arguments that follow a redirect under that redirect.
+    following = command.next_named_sibling
+    while following and following.type == "file_redirect":
+        nodes += following.children_by_field_name("destination")[1:]
+        following = following.next_named_sibling
+    return Part(
+        words=tuple(map(_word, nodes)),
+        source=" ".join(_text(node) for node in nodes),
+        assignments="".join(f"{_text(node)} " for node in assigned),
+    )
+
+
+def _word(node: Node) -> Word:
+    node = node.children[0] if node.type == "command_name" and node.children else node
+    pieces = node.children if node.type == "concatenation" else [node]
+    bare = "".join(_text(piece) for piece in pieces if piece.type == "word")
+    inner = (c for p in pieces for c in (p.children if p.type == "string" else [p]))
+    known = {"word", "number", "raw_string", "string_content", '"', "=="}
+    if any(piece.type not in known for piece in inner) or re.search(r"\{(?!\})", bare):
+        return Word(_text(node), "unknown")
+    try:
+        text = "".join(shlex.split(_text(node)))
+    except ValueError:
+        return Word(_text(node), "unknown")
+    return Word(text, "glob" if _UNQUOTED_PATTERN.search(bare) else "literal")

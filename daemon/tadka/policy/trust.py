@@ -1,0 +1,86 @@
+"""Which content of a project the user has trusted. It is kept in Tadka's home, file by file."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from tadka.workspace.user_files import load_object, read_text, save_object
+
+_SHOWN = 20_000
+_COVERED = (".mcp.json", ".tadka/settings.json", ".tadka/agents/*.md", ".tadka/hooks/**/*")
+
+
+@dataclass(frozen=True)
+class ProjectFile:
+    path: Path
+    digest: str
+    text: str
+    """As it was when the digest was taken, so that what is trusted is what is used."""
+
+
+@dataclass(frozen=True)
+class Untrusted:
+    """Files that are new or changed, and what waits for the user to trust them."""
+
+    files: tuple[ProjectFile, ...]
+    withheld: tuple[str, ...]
+
+    @property
+    def digest(self) -> str:
+        listed = ascii([(str(file.path), file.digest) for file in self.files])
+        return hashlib.sha256(listed.encode()).hexdigest()[:16]
+
+    @property
+    def shown(self) -> str:
+        """All that a user needs to judge it."""
+        return "\n\n".join(
+            f"{file.path}\n" + "\n".join(f"  {line}" for line in file.text.splitlines())
+            for file in self.files
+        )
+
+    @property
+    def warning(self) -> str:
+        return (
+            f"This project is not trusted, so these are not used: {', '.join(self.withheld)}. "
+            "Run `tadka trust` to review them."
+        )
+
+
+def project_files(folders: Iterable[Path], home: Path) -> Iterator[ProjectFile]:
+    for folder in folders:
+        for pattern in _COVERED:
+            for path in sorted(folder.glob(pattern)):
+                if (folder / ".tadka").resolve() == home and pattern != ".mcp.json":
+                    continue
+                if pattern in (".tadka/settings.json", ".tadka/agents/*.md"):
+                    text = read_text(path)
+                    yield ProjectFile(path, hashlib.sha256(text.encode()).hexdigest(), text)
+                elif path.is_file():
+                    yield _any_file(path)
+
+
+def _any_file(path: Path) -> ProjectFile:
+    try:
+        with path.open("rb") as file:
+            text = file.read(_SHOWN).decode("utf-8-sig", "replace")
+            text += "\n[The rest is not shown here.]" * bool(file.read(1))
+            file.seek(0)
+            return ProjectFile(path, hashlib.file_digest(file, "sha256").hexdigest(), text)
+    except OSError as error:
+        return ProjectFile(path, "", f"[It can't be read: {error.strerror}.]")
+
+
+def untrusted(files: Iterable[ProjectFile], home: Path) -> tuple[ProjectFile, ...]:
+    known = load_object(home / "trust.json")
+    return tuple(file for file in files if known.get(str(file.path)) != file.digest)
+
+
+def trust(files: Iterable[ProjectFile], home: Path) -> None:
+    path = home / "trust.json"
+    save_object(path, load_object(path) | {str(file.path): file.digest for file in files})
+
+
+def distrust(files: Iterable[ProjectFile], home: Path) -> None:
+    path, names = home / "trust.json", {str(file.path) for file in files}
+    save_object(path, {k: v for k, v in load_object(path).items() if k not in names})

@@ -1,0 +1,42 @@
+"""The hooks on a question and on the end of a run. They go on beside the session."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+
+from tadka.kernel.log import Log
+from tadka.kernel.workspace import Workspace
+from tadka.policy.hooks import Hook, Hooks, run_hook
+from tadka_protocol.events import Event, Info, Question, RunFinished
+
+MAX_RUNNING = 16
+
+
+class Notifier:
+    def __init__(self, log: Log, settled: Callable[[], None]) -> None:
+        self.armed: tuple[Hooks, Workspace] | None = None
+        self._log, self._settled = log, settled
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._tasks)
+
+    def hear(self, event: Event) -> None:
+        if self.armed is None or not isinstance(event, Question | RunFinished):
+            return
+        hooks, workspace = self.armed
+        if wanted := hooks.question if isinstance(event, Question) else hooks.run_finished:
+            if len(self._tasks) >= MAX_RUNNING:
+                self._log.tell(
+                    Info(text=f"A hook is left out, as {MAX_RUNNING} are still running.")
+                )
+                return
+            self._tasks.add(task := asyncio.create_task(self._run(wanted, event, workspace)))
+            task.add_done_callback(self._tasks.discard)
+            task.add_done_callback(lambda _: self._settled())
+
+    async def _run(self, hooks: Sequence[Hook], event: Event, workspace: Workspace) -> None:
+        facts = {"hook": event.type, "sessionTitle": self._log.state.config.title}
+        for hook in hooks:
+            if problem := await run_hook(hook, facts | event.model_dump(mode="json"), workspace):
+                self._log.tell(Info(text=f"On {event.type}, {problem}"))

@@ -1,0 +1,112 @@
+"""The slash commands for modes, rules and trust."""
+
+from tadka.kernel.errors import NotFound, UsageError
+from tadka.policy import MODES
+from tadka.policy.guardrails import SECRET_FILES, SECRET_PLACES
+from tadka.policy.trust import trust
+from tadka.server import trusting
+from tadka.server.built_in import Call, command
+from tadka.settings import load_settings
+from tadka.workspace import LocalWorkspace
+from tadka_protocol.events import Revoked
+from tadka_protocol.methods import CommandResult
+
+_MEANINGS = {
+    "plan": "only reading, until you approve a plan",
+    "default": "reads in the workspace pass, and the rest ask",
+    "accept-edits": "reads and writes in the workspace pass",
+    "auto": "writes in the workspace and sandboxed commands pass",
+    "bypass": "all passes but what a rule or a guardrail stops",
+}
+
+
+@command(f"/mode [{'|'.join(MODES)}]")
+async def _mode(call: Call) -> CommandResult:
+    """Show or change what passes without a question."""
+    if call.arguments:
+        await call.configure(mode=call.arguments)
+    return CommandResult(text="\n".join([call.live.details().mode, *_no_sandbox(call)]))
+
+
+@command("/auto [on|off]")
+async def _auto(call: Call) -> CommandResult:
+    """Switch the mode auto, in which contained changes pass, on or off."""
+    if call.arguments not in ("", "on", "off"):
+        raise UsageError("/auto takes `on`, `off` or nothing.")
+    is_on = call.live.details().mode == "auto"
+    if is_on != (call.arguments == "on" if call.arguments else not is_on):
+        await call.configure(mode="default" if is_on else "auto")
+    mode = call.live.details().mode
+    return CommandResult(text="\n".join([f"{mode}: {_MEANINGS[mode]}.", *_no_sandbox(call)]))
+
+
+@command("/autonomous [on|off|TASK]")
+async def _autonomous(call: Call) -> CommandResult:
+    """Have the agent ask up front, then work on until its tasks are done."""
+    is_on = call.arguments != "off" if call.arguments else not call.live.state.config.autonomous
+    await call.configure(autonomous=is_on)
+    if call.arguments not in ("", "on", "off"):
+        return await call.prompt(call.arguments)
+    mode = call.live.details().mode
+    text = f"Autonomous work is on. It grants nothing: in {mode}, {_MEANINGS[mode]}."
+    return CommandResult(text=text if is_on else "Autonomous work is off.")
+
+
+@command("/permissions [revoke N|RULE]")
+async def _permissions(call: Call) -> CommandResult:
+    """List the mode, the rules and the guardrails, or take back an approval."""
+    verb, _, which = call.arguments.partition(" ")
+    if verb == "revoke" and which:
+        return await _revoke(call, which.strip())
+    if verb:
+        raise UsageError("To take back an approval: /permissions revoke N, with its number.")
+    details, settings = call.live.details(), call.live.settings
+    lines = [f"Mode: {details.mode} ({_MEANINGS[details.mode]})", *_no_sandbox(call)]
+    lines += [f"Workspace: {', '.join([details.cwd, *settings.add_dirs, *details.add_dirs])}"]
+    lines += [f"Secrets: {' '.join([*SECRET_FILES, *SECRET_PLACES])}"]
+    for layer in settings.guardrails:
+        given = layer.model_dump(exclude_unset=True)
+        lines += [f"Guardrail {name}: {value}" for name, value in given.items() if value != []]
+    lines += [f"Deny: {rule}" for rule in (*settings.deny, *details.deny)]
+    lines += [f"Ask: {rule}" for rule in settings.ask]
+    lines += [f"Allow: {rule} (settings.json)" for rule in settings.allow]
+    lines += [f"{n}. {rule} ({how})" for n, (rule, how) in enumerate(_granted(call).items(), 1)]
+    lines += ["/permissions revoke N takes one back."] * bool(_granted(call))
+    lines += [settings.untrusted.warning] if settings.untrusted else []
+    return CommandResult(text="\n".join(lines))
+
+
+def _granted(call: Call) -> dict[str, str]:
+    state = call.live.state
+    granted = dict.fromkeys([*(state.config.allow or ()), *state.approvals], "this session")
+    return granted | dict.fromkeys(call.live.gate().approvals.rules(), "always")
+
+
+async def _revoke(call: Call, which: str) -> CommandResult:
+    granted, live = _granted(call), call.live
+    numbered = {str(n): rule for n, rule in enumerate(granted, 1)}
+    if (rule := numbered.get(which, which)) not in granted:
+        raise NotFound(f"No approval is {which[:100]!r}. /permissions lists them, with numbers.")
+    if granted[rule] == "always":
+        live.gate().approvals.remove(rule)
+    live.session.log.record(Revoked(rule=rule))
+    await call.configure(allow=[each for each in live.state.config.allow or () if each != rule])
+    return CommandResult(text=f"Revoked {rule}.")
+
+
+@command("/trust")
+async def _trust(call: Call) -> CommandResult:
+    """Review the project's settings, hooks and agents, and trust them."""
+    live = call.live
+    pending = load_settings(live.home, live.cwd).untrusted
+    if pending and call.arguments != pending.digest:
+        text = f"{pending.shown}\n\nThese bring {', '.join(pending.withheld)}."
+        return CommandResult(text=text, confirm=f"/trust {pending.digest}")
+    if pending:
+        trust(pending.files, live.home)
+    await trusting.adopt(live, load_settings(live.home, live.cwd), call.env)
+    return CommandResult(text="Trusted." if pending else "Nothing here waits for your trust.")
+
+
+def _no_sandbox(call: Call) -> list[str]:
+    return call.live.sandbox_warning(LocalWorkspace(call.live.cwd, call.env))

@@ -1,0 +1,114 @@
+"""One `settings.json`: its keys, and errors that name the line."""
+
+import json
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, Field, ValidationError
+from pydantic.alias_generators import to_snake
+
+from tadka.kernel.errors import ConfigError
+from tadka.policy import Permissions
+from tadka.policy.guardrails import GuardrailSettings
+from tadka.policy.hooks import Hook, Hooks, ToolHook
+from tadka.policy.rules import parse_rule
+from tadka.providers.roster import WIRES, ProviderSettings, checked_name
+from tadka.workspace.user_files import parse_object
+from tadka_protocol.methods import EffortSetting
+from tadka_protocol.model import Model
+from tadka_protocol.models import ModelFacts, Prices
+
+_Rule = Annotated[str, AfterValidator(lambda text: parse_rule(text).text)]
+_Mode = Annotated[str, AfterValidator(lambda mode: Permissions(mode).mode)]
+_ProviderName = Annotated[str, AfterValidator(checked_name)]
+
+
+class _Rules(Model, extra="forbid"):
+    allow: list[_Rule] = []
+    ask: list[_Rule] = []
+    deny: list[_Rule] = []
+    add_dirs: list[Annotated[str, Field(pattern=r"^[^\x00]+$")]] = []
+
+
+class _Prices(Prices, extra="forbid"):
+    pass
+
+
+class _Facts(ModelFacts, extra="forbid"):
+    prices: _Prices | None = None
+
+
+class SettingsFile(Model, extra="allow"):
+    model: str | None = None
+    provider: str | None = None
+    mode: _Mode | None = None
+    permissions: _Rules = Field(default_factory=_Rules)
+    guardrails: GuardrailSettings = Field(default_factory=GuardrailSettings)
+    hooks: Hooks = Field(default_factory=Hooks)
+    effort: EffortSetting | None = None
+    auto_thinking: bool | None = None
+    fast_model: str | None = None
+    searxng: str | None = None
+    providers: dict[_ProviderName, ProviderSettings] = Field(default_factory=dict)
+    models: dict[str, _Facts] = Field(default_factory=dict)
+
+
+_PARTS: dict[str, type[BaseModel]] = {
+    "permissions": _Rules,
+    "providers": ProviderSettings,
+    "models": _Facts,
+    "prices": _Prices,
+    "guardrails": GuardrailSettings,
+    "hooks": Hooks,
+    **dict.fromkeys(("beforeTool", "afterTool"), ToolHook),
+    **dict.fromkeys(("question", "runFinished"), Hook),
+}
+
+
+def parse_settings(path: Path, text: str, warnings: list[str]) -> SettingsFile:
+    def place(word: object) -> str:
+        line = text.count("\n", 0, max(0, text.find(json.dumps(word, ensure_ascii=False)))) + 1
+        return f"{path}, line {line}"
+
+    try:
+        file = SettingsFile.model_validate(parse_object(path, text))
+    except ValidationError as error:
+        problem = error.errors()[0]
+        keys = [key for key in problem["loc"] if isinstance(key, str)]
+        around = keys[: -1 if problem["type"] == "extra_forbidden" else None]
+        known = _keys(next((_PARTS[k] for k in reversed(around) if k in _PARTS), SettingsFile))
+        advice = {
+            "extra_forbidden": f"there is no such key; use one of {known}",
+            "model_type": f"this should be an object, with keys among {known}",
+        }.get(problem["type"], problem["msg"].replace("Input", "this"))
+        if problem["type"] == "missing":
+            raise ConfigError(f"{place(keys[1])}: {'.'.join(keys)} is missing. Add it.") from None
+        if cause := problem.get("ctx", {}).get("error"):
+            raise ConfigError(f"{place(problem['input'])}: {cause}") from None
+        raise ConfigError(f"{place(keys[-1])}: {'.'.join(keys)}: {advice}.") from None
+    for key in file.model_extra or ():
+        # With only a warning, a slip in one of these would leave the agent unguarded.
+        if near := get_close_matches(key[:40], ("permissions", "guardrails", "hooks"), 1, 0.75):
+            raise ConfigError(f"{place(key)}: there is no key {key!r}. Did you mean {near[0]!r}?")
+        for name, part in (("permissions", _Rules), ("guardrails", GuardrailSettings)):
+            if to_snake(key) in part.model_fields:
+                raise ConfigError(f"{place(key)}: {key!r} belongs inside {name!r}. Move it there.")
+    warnings += [
+        f"{place(key)}: {key!r} has no effect. The keys are {_keys(SettingsFile)}."
+        for key in file.model_extra or ()
+        if key != "$schema"
+    ]
+    for name, provider in file.providers.items():
+        if name not in WIRES and not (provider.base_url or provider.wire):
+            raise ConfigError(f"{place(name)}: the provider {name} needs a `baseUrl`. Add it.")
+        if name in WIRES and provider.wire:
+            raise ConfigError(
+                f"{place('wire')}: the provider {name} is built in, and has its own wire. "
+                "Remove `wire`, or give this provider another name."
+            )
+    return file
+
+
+def _keys(part: type[BaseModel]) -> str:
+    return ", ".join(field.alias or name for name, field in part.model_fields.items())

@@ -1,0 +1,39 @@
+"""`tadka trust`: review a project's files and trust them, or take that back."""
+
+import re
+import sys
+from pathlib import Path
+
+from tadka.kernel.errors import UsageError
+from tadka.policy.trust import distrust, project_files, trust, untrusted
+from tadka.settings import load_settings, project_roots
+
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def review(home: Path, folder: Path, *, revoke: bool, ask: bool) -> int:
+    if not folder.is_dir():
+        raise UsageError(f"{folder} is not a folder. Name the project's.")
+    files = [*project_files(project_roots(folder), home)]
+    if revoke:
+        distrust(files, home)
+        _show(f"{folder} is no longer trusted, by sessions that open from now on.")
+        return 0
+    settings = load_settings(home, folder)
+    if (pending := settings.untrusted) is None:
+        trust(untrusted(files, home), home)
+        _show(f"Nothing in {folder} waits for your trust.")
+        return 0
+    _show(f"{pending.shown}\n\nThese bring {', '.join(pending.withheld)}.")
+    if ask:
+        print("Trust them? [y/N] ", end="", flush=True)
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            _show("Not trusted.")
+            return 1
+    trust(pending.files, home)
+    _show("Trusted, until they change.")
+    return 0
+
+
+def _show(text: str) -> None:
+    print(_UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text))

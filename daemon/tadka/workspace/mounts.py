@@ -1,0 +1,111 @@
+"""Where in a sandbox's folders the access changes. Each such place needs a mount of its own."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+
+from tadka.kernel.errors import ToolError
+from tadka.kernel.sandbox import PROTECTED, Access, Sandbox
+
+MAX_FOLDERS = 200_000
+MAX_MOUNTS = 2_000
+"""bubblewrap takes 9,000 arguments."""
+UNSEARCHED = frozenset({".git", "node_modules", "site-packages", "__pycache__"})
+"""Others' packages are full of sample keys, and a mount in one would keep it from being removed."""
+_SETTLED_NS = 2 * 10**9
+
+
+@dataclass
+class _Listing:
+    stamp: tuple[int, ...] | None
+    folders: list[tuple[str, Access]] = field(default_factory=list)
+    changes: list[tuple[str, Access]] = field(default_factory=list)
+    protected: list[tuple[str, int]] = field(default_factory=list)
+
+
+@dataclass
+class Survey:
+    """Folders' names end in a slash."""
+
+    mounts: dict[str, Access] = field(default_factory=dict)
+    protected: dict[tuple[str, int], str] = field(default_factory=dict)
+    """The path of each protected name, by that name and its inode."""
+
+
+def survey(sandbox: Sandbox) -> Survey:
+    """It blocks. A folder is listed again only once it has changed."""
+    found, seen, listings = Survey(), 0, _listings(sandbox)
+    for root in sandbox.roots:
+        top = f"{root}/"
+        found.mounts[top] = sandbox.access(top)
+        stack = [(top, found.mounts[top])]
+        while stack:
+            folder, access = stack.pop()
+            listing = listings[folder] = _list(folder, access, sandbox, listings.get(folder))
+            stack += listing.folders
+            found.mounts.update(listing.changes)
+            found.protected.update(((name, n), folder + name) for name, n in listing.protected)
+            if (seen := seen + 1) > MAX_FOLDERS or len(found.mounts) > MAX_MOUNTS:
+                listings.clear()
+                raise ToolError(
+                    f"The sandbox can't be built: {root} has over {MAX_FOLDERS:,} folders, or over "
+                    f"{MAX_MOUNTS:,} paths to hide or protect. The user must work in a smaller "
+                    "folder, or name folders in the rules in place of single files."
+                )
+    for name in [*found.mounts]:
+        for folder in _pinned(name, found.mounts[name], sandbox):
+            found.mounts.setdefault(folder, sandbox.access(folder))
+    return found
+
+
+@lru_cache(maxsize=8)
+def _listings(sandbox: Sandbox) -> dict[str, _Listing]:
+    return {}
+
+
+def _list(folder: str, access: Access, sandbox: Sandbox, known: _Listing | None) -> _Listing:
+    listing = _Listing(None)
+    try:
+        status = os.lstat(folder)
+        stamp = status.st_ino, status.st_mtime_ns, status.st_ctime_ns
+        if known and known.stamp == stamp:
+            return known
+        listing.stamp = stamp if time.time_ns() - status.st_ctime_ns > _SETTLED_NS else None
+        with os.scandir(folder) as scanned:
+            entries = list(scanned)
+    except PermissionError:
+        # A command could open it up with chmod, and nothing in it would have been hidden.
+        return _Listing(None, changes=[(folder, "hidden")])
+    except OSError:
+        return listing  # It is gone.
+    for entry in entries:
+        if entry.name in PROTECTED:
+            listing.protected.append((entry.name, entry.inode()))
+        is_folder = entry.is_dir(follow_symlinks=False)
+        name = entry.path + "/" * is_folder
+        if entry.is_symlink():
+            if sandbox.hides(name):
+                with suppress(OSError):
+                    target = os.path.realpath(name, strict=True)
+                    listing.changes += [(target, "hidden")] * os.path.isfile(target)
+                listing.stamp = None
+            continue
+        own = sandbox.access(name) if is_folder or entry.is_file() else "hidden"
+        if own != access:
+            listing.changes.append((name, own))
+        if is_folder and entry.name not in UNSEARCHED:
+            listing.folders.append((name, own))
+    return listing
+
+
+def _pinned(name: str, access: Access, sandbox: Sandbox) -> Iterator[str]:
+    """The folders that must not be renamed, lest the next command find this path unprotected."""
+    path = Path(name)
+    for root in sandbox.roots:
+        moved = f"{root}/moved/{path.name}{'/' * name.endswith('/')}"
+        if access != "write" and path.is_relative_to(root) and sandbox.access(moved) != access:
+            yield from (f"{each}/" for each in path.parents if each.is_relative_to(root))

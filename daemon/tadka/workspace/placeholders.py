@@ -1,0 +1,56 @@
+"""Empty folders that stand where a protected name is missing, while a sandboxed command runs.
+
+A mount needs something to be mounted on, and without one the command could make `.envrc` itself.
+Git lists no empty folder. Each command that relies on one holds a shared lock on it, and the last
+to leave removes it, whichever process that is in. Their odd mode tells them from real folders.
+"""
+
+import fcntl
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+_MODE = stat.S_IFDIR | stat.S_ISVTX | 0o500
+
+
+def is_real(path: Path) -> bool:
+    """Whether something is there that is no placeholder."""
+    try:
+        return path.lstat().st_mode != _MODE
+    except OSError:
+        return False
+
+
+def repository(folder: Path) -> Path | None:
+    """The root of the git repository that a folder is in."""
+    return next((each for each in (folder, *folder.parents) if is_real(each / ".git")), None)
+
+
+@contextmanager
+def placeholder(path: Path) -> Iterator[None]:
+    descriptor = _hold(path)
+    try:
+        yield
+    finally:
+        if descriptor is not None:
+            with suppress(OSError):  # Another command holds it, or the user has filled it.
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                if os.path.samestat(os.fstat(descriptor), path.lstat()):
+                    path.rmdir()
+            os.close(descriptor)
+
+
+def _hold(path: Path) -> int | None:
+    while not is_real(path) and os.access(path.parent, os.W_OK):
+        with suppress(FileExistsError):
+            path.mkdir(stat.S_IMODE(_MODE))
+            path.chmod(stat.S_IMODE(_MODE))  # It may have inherited the setgid bit.
+        with suppress(FileNotFoundError):
+            descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+            fcntl.flock(descriptor, fcntl.LOCK_SH)
+            if os.fstat(descriptor).st_nlink:
+                return descriptor
+            os.close(descriptor)  # Its last holder removed it just now.
+    return None

@@ -1,0 +1,162 @@
+"""Running a command under bubblewrap."""
+
+import os
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from functools import lru_cache
+from pathlib import Path
+
+from tadka.kernel.errors import ToolError
+from tadka.kernel.sandbox import PROTECTED, Access, Sandbox
+from tadka.workspace.mounts import survey
+from tadka.workspace.paths import outside_program
+from tadka.workspace.placeholders import placeholder, repository
+
+Env = Mapping[str, str]
+
+_ISOLATION = ["--unshare-all", "--cap-drop", "ALL", "--ro-bind", "/", "/"]
+_ISOLATION += ["--dev", "/dev", "--proc", "/proc"]
+_BOUND_SOCKET = re.compile(rb" \d+ (/.*)$", re.MULTILINE)
+
+
+def why_not(roots: Sequence[Path], env: Env) -> str | None:
+    """Why there can be no sandbox here, with the fix."""
+    if sys.platform != "linux":
+        return "it needs Linux"
+    if (program := outside_program("bwrap", roots, env)) is None:
+        return "bubblewrap is not installed. Install the package `bubblewrap`"
+    for root in roots:
+        for place in (_user(env), *_temporary({})):
+            if place.is_relative_to(root):
+                return f"the workspace holds all of {place}. Work in a project's own folder"
+    return _probe(program, int(time.monotonic() // 300))
+
+
+@lru_cache(maxsize=4)
+def _probe(program: str, period: int) -> str | None:
+    try:
+        argv = [program, *_ISOLATION, "--", "/bin/sh", "-c", ":"]
+        done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=5)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return f"{program} does not start ({error}). Install it again"
+    if not done.returncode:
+        return None
+    said = done.stderr.decode(errors="replace").strip()[:200]
+    return f"bubblewrap fails ({said}). Allow it user namespaces, which a container may forbid"
+
+
+class Enclosure:
+    """The sandbox of one command. Looking at its folders blocks."""
+
+    def __init__(self, sandbox: Sandbox, cwd: Path, env: Env) -> None:
+        self._sandbox, self._cwd, self._env = sandbox, cwd, env
+        self._held = ExitStack()
+        self._protected: set[tuple[str, int]] | None = None
+
+    def build(self) -> list[str]:
+        """What goes before the command's own arguments."""
+        sandbox = self._sandbox
+        if (program := outside_program("bwrap", sandbox.roots, self._env)) is None:
+            raise ToolError("The command did not run: bubblewrap is no longer installed.")
+        for root in sandbox.roots:
+            for name in PROTECTED if sandbox.access(f"{root}/") == "write" else ():
+                self._held.enter_context(placeholder(root / name))
+        found = survey(sandbox)
+        self._protected = set(found.protected) if sandbox.writable else None
+        mounts = self._outside() | found.mounts
+        mounts |= {f"{sandbox.private}/": "hidden"} if sandbox.private.is_dir() else {}
+        for name in self._secrets():
+            if _access_at(name, mounts) != "hidden":
+                mounts[name] = "hidden"
+        argv = [program, *_ISOLATION, *["--share-net"] * sandbox.network]
+        argv += _arguments(mounts, f"{Path('/tmp').resolve()}/")
+        return [*argv, "--setenv", "TMPDIR", "/tmp", "--chdir", str(self._cwd), "--"]
+
+    def newly_protected(self) -> list[str]:
+        """Protected names that have appeared. In a subfolder, no mount can prevent that."""
+        if self._protected is None:
+            return []
+        try:
+            now = survey(self._sandbox).protected
+        except ToolError:
+            return []  # The next command is refused, with the reason.
+        return sorted(now[key] for key in now.keys() - self._protected)
+
+    def close(self) -> None:
+        self._held.close()
+
+    def _outside(self) -> dict[str, Access]:
+        """Hide where sockets live, and show the programs and the repository that are there."""
+        env, roots = self._env, self._sandbox.roots
+        places = [*_temporary(env), *[_user(env)] * bool(self._sandbox.visible_within)]
+        places = [place for place in places if not any(map(place.is_relative_to, roots))]
+        mounts: dict[str, Access] = {f"{place}/": "hidden" for place in places}
+        needed = [*env.get("PATH", "").split(os.pathsep), env.get("VIRTUAL_ENV", "")]
+        needed += [os.path.dirname(f) for f in needed if os.path.exists(f"{f}/../pyvenv.cfg")]
+        if not self._sandbox.visible_within:
+            needed += [str(found) for found in map(repository, roots) if found]
+        needed += [os.path.realpath("/etc/resolv.conf")] * self._sandbox.network
+        for path in filter(os.path.exists, filter(os.path.isabs, needed)):
+            real = Path(os.path.realpath(path))
+            name = f"{real}{'/' * real.is_dir()}"
+            own = any(real.is_relative_to(each) for each in (*roots, self._sandbox.private))
+            whole = any(place.is_relative_to(real) for place in places)
+            if not own and not whole and _access_at(name, mounts) == "hidden":
+                mounts[name] = "read"
+        return mounts
+
+    def _secrets(self) -> Iterator[str]:
+        """Outside the workspace: what a rule names, what lies above it, and all live sockets."""
+        from wcmatch import glob
+
+        sandbox = self._sandbox
+        globs = {each for paths in sandbox.hidden for each in paths.globs}
+        inside = tuple(f"{glob.escape(str(root))}/" for root in sandbox.roots)
+        wanted = {g.removesuffix("/**") for g in globs if not g.startswith(("/**/", *inside))}
+        above = {p for root in sandbox.roots for p in root.parents} - {*_temporary(self._env)}
+        wanted |= {os.path.join(glob.escape(str(p)), "*") for p in (*above, _user(self._env))}
+        flags = glob.GLOBSTAR | glob.DOTGLOB | glob.MARK
+        names = [
+            name for name in glob.iglob([*wanted], flags=flags, limit=0) if sandbox.hides(name)
+        ]
+        with suppress(OSError):
+            bound = _BOUND_SOCKET.findall(Path("/proc/net/unix").read_bytes())
+            names += [name for name in map(os.fsdecode, set(bound)) if Path(name).is_socket()]
+        for name in filter(os.path.exists, names):
+            yield os.path.realpath(name) + "/" * os.path.isdir(name)
+
+
+def _arguments(mounts: Mapping[str, Access], temporary: str) -> list[str]:
+    """In order of their names, so that a folder is mounted before what is in it."""
+    argv: list[str] = []
+    sealing: list[str] = []
+    for name, access in sorted(mounts.items()):
+        path = name.rstrip("/")
+        if access != "hidden":
+            argv += ["--bind" if access == "write" else "--ro-bind", path, path]
+        elif name.endswith("/"):
+            argv += ["--tmpfs", path]
+            sealing += ["--remount-ro", path] * (name != temporary)
+        else:
+            argv += ["--ro-bind", os.devnull, path]  # Mounted without devices, it can't be opened.
+    return argv + sealing
+
+
+def _access_at(name: str, mounts: Mapping[str, Access]) -> Access:
+    above = (f"{folder}/" for folder in Path(name).parents)
+    return next((mounts[each] for each in (name, *above) if each in mounts), "read")
+
+
+def _temporary(env: Env) -> list[Path]:
+    named = (env.get(name, "") for name in ("TMPDIR", "XDG_RUNTIME_DIR", "TMUX_TMPDIR"))
+    places = filter(os.path.isabs, ("/tmp", "/var/tmp", "/run", "/var/run", *named))
+    found = {Path(os.path.realpath(place)) for place in places if os.path.isdir(place)}
+    return sorted(found - {Path("/"), _user(env)})
+
+
+def _user(env: Env) -> Path:
+    return Path(os.path.realpath(env.get("HOME") or Path.home()))

@@ -1,0 +1,59 @@
+"""The small files that users and Tadka keep in the home and in a project's `.tadka/`."""
+
+import json
+import os
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from tadka.kernel.errors import ConfigError, StoreError
+
+MAX_FILE = 1_000_000
+
+
+def read_text(path: Path) -> str:
+    """A file that a user wrote for Tadka, or "" if there is none."""
+    try:
+        if not path.exists():
+            return ""
+        if not path.is_file() or path.stat().st_size > MAX_FILE:
+            raise ConfigError(f"{path} must be a plain file of at most 1 MB. Fix or remove it.")
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise ConfigError(f"{path}, line {line}: this is not UTF-8. Save it as UTF-8.") from None
+    except OSError as error:
+        raise ConfigError(f"Can't read {path}: {error.strerror}. Fix or remove it.") from None
+
+
+def parse_object(path: Path, text: str) -> dict[str, Any]:
+    """The JSON object in a user's file."""
+    try:
+        data = json.loads(text) if text.strip() else {}
+    except json.JSONDecodeError as error:
+        raise ConfigError(
+            f"{path}, line {error.lineno}, column {error.colno}: {error.msg}. "
+            "Fix the JSON there; it allows no comments and no trailing commas."
+        ) from None
+    except (RecursionError, ValueError):
+        raise ConfigError(f"{path} is nested too deeply, or has a huge number. Fix it.") from None
+    if not isinstance(data, dict):
+        raise ConfigError(f"{path}, line 1: the file must hold one JSON object, in braces.")
+    return data
+
+
+def load_object(path: Path) -> dict[str, Any]:
+    return parse_object(path, read_text(path))
+
+
+def save_object(path: Path, data: dict[str, Any]) -> None:
+    """Whole or not at all, and for its owner only."""
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=(target := path.resolve()).parent) as folder:
+            draft = Path(folder, path.name)
+            draft.touch(mode=0o600)
+            draft.write_text(json.dumps(data, indent=2) + "\n", encoding="utf-8")
+            os.replace(draft, target)
+    except OSError as error:
+        raise StoreError(f"Can't save {path}: {error.strerror}. Fix that, and try again.") from None

@@ -1,0 +1,99 @@
+"""The user's commands around tool calls, on a question and at the end of a run."""
+
+import json
+
+import pytest
+
+from tests.support.home import eventually
+from tests.support.model_server import call
+from tests.support.programs import needs_sandbox
+from tests.support.raw import of_type
+
+WRITE = call("write", path="it's.py", content="x=1\n")
+
+
+@pytest.fixture
+def hooked(tadka, connect, project):
+    def hooked(mode="bypass", env=None, **hooks):
+        (project / ".tadka").mkdir()
+        (project / ".tadka/settings.json").write_text(json.dumps({"hooks": hooks}))
+        tadka("trust")
+        (client := connect(**env or {})).new(project, mode=mode)
+        return client
+
+    return hooked
+
+
+@pytest.mark.parametrize(
+    ("hook", "reason"),
+    [
+        ({"command": "echo Not today >&2; exit 2"}, "exited with 2: Not today"),
+        ({"command": "no-such-program"}, "exited with 127"),
+        ({"command": "kill -SEGV $$"}, "exited with 139"),
+        ({"command": "sleep 600", "timeoutSeconds": 0.1}, "did not end in 0.1 s"),
+    ],
+)
+def test_a_hook_that_objects_crashes_or_hangs_blocks_the_call(
+    hooked, server, project, hook, reason
+):
+    client = hooked("default", beforeTool=[hook | {"match": "edit(*.py)"}])
+    server.script([call("read", path="notes.txt"), WRITE], "done")
+    client.run("go")
+    read, write = server.requests[-1].results
+    assert (read.is_error, reason in write.text) == (False, True)
+    assert (of_type(client.log, "question"), (project / "it's.py").exists()) == ([], False)
+
+
+def test_a_hook_reads_the_call_on_stdin_gets_no_key_and_grants_nothing(hooked, server, project):
+    client = hooked("default", beforeTool=[{"command": "cat > heard; env > env"}])
+    server.script(call("write", path="a", content="$(touch m)" * 20_000), "done")
+    client.run("go", unattended=True)
+    heard = json.loads((project / "heard").read_text())
+    assert (heard["hook"], heard["tool"], heard["paths"]) == (
+        "beforeTool",
+        "write",
+        [f"{project}/a"],
+    )
+    assert len(heard["args"]["content"]) == 200_000
+    assert "API_KEY" not in (project / "env").read_text()
+    assert not {"a", "m"} & {path.name for path in project.iterdir()}
+
+
+def test_a_formatter_is_part_of_the_edit_for_the_model_and_for_a_rewind(hooked, server, project):
+    formatter = {"match": "edit", "command": 'sed -i "s/=/ = /" "$TADKA_FILE"'}
+    client = hooked(afterTool=[formatter, {"command": "echo line 1: bad; false"}])
+    server.script(WRITE, "done")
+    client.run("go")
+    told = server.requests[-1].results[0].text
+    assert ("line 1: bad" in told, "A hook then changed" in told) == (True, True)
+    assert (project / "it's.py").read_text() == "x = 1\n"
+    assert client.call("session/rewind", at=0)["restored"] == ["it's.py"]
+
+
+def test_in_auto_a_hook_after_a_tool_runs_in_the_sandbox(hooked, server, project):
+    needs_sandbox()
+    client = hooked("auto", afterTool=[{"command": "cat > heard; touch .tadka/x"}])
+    server.script(WRITE, "done")
+    client.run("go")
+    assert "Read-only" in server.requests[-1].results[0].text
+    assert json.loads((project / "heard").read_text())["result"]["text"] == "Created it's.py."
+
+
+def test_in_auto_with_no_sandbox_it_does_not_run(hooked, server, project):
+    client = hooked("auto", {"PATH": "/nowhere"}, afterTool=[{"command": ": > ran"}])
+    server.script(WRITE, "done")
+    client.run("go")
+    assert "A hook did not run" in server.requests[-1].results[0].text
+    assert not (project / "ran").exists()
+
+
+def test_a_question_and_the_end_of_a_run_are_announced(hooked, server, project):
+    note = [{"command": "cat > t$$; cat t$$ >> heard"}]
+    client = hooked("default", question=note, runFinished=[*note, {"command": "exit 3"}])
+    server.script(WRITE, "done")
+    client.prompt("go")
+    eventually((project / "heard").exists)
+    client.answer(client.next("question"))
+    assert "exited with 3" in client.next("info")["text"]
+    asked, ended = map(json.loads, (project / "heard").read_text().splitlines())
+    assert (asked["title"], ended["outputText"]) == ("write it's.py", "done")
