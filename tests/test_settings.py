@@ -41,7 +41,7 @@ def test_a_projects_rule_means_the_same_in_a_subfolder(load, project):
     (project / ".git").mkdir()
     (project / "src").mkdir()
     settings = load({}, {"permissions": {"deny": ["read(.env)"]}}, cwd=project / "src")
-    assert settings.deny[0].replace("\\", "") == f"read({project}/.env)"
+    assert settings.deny[0].replace("\\", "") == f"read({project}/**/.env)"
 
 
 @pytest.mark.parametrize(
@@ -94,11 +94,16 @@ def test_an_unknown_key_is_a_warning_with_its_line(load):
         (b'{\n"shellPolicy": "denied"}', "line 2: 'shellPolicy' belongs inside 'guardrails'"),
         (b'{"hooks": {\n"PreToolUse": []}}', "line 2: hooks.PreToolUse: .*beforeTool"),
         (b'{"hooks": {"afterTool": [{"command": "x",\n"match": "a("}]}}', "line 2: .*malformed"),
+        (b'{"permissions": {}, "permissions": {}}', "has the key 'permissions' twice"),
+        (
+            b'{"hooks": {"question": [{"command": "a"},\n{"command": ""}]}}',
+            "line 2: hooks.question",
+        ),
         (b"[]", "line 1: the file must hold one JSON object"),
         (b'{\n"model": "caf\xe9"}', "line 2: this is not UTF-8"),
         (b"[" * 100_000, "nested too deeply"),
     ],
-    ids=range(25),
+    ids=range(27),
 )
 def test_a_broken_file_is_named_with_its_line(load, data, words):
     with pytest.raises(TadkaError, match=f"home/settings.json.*{words}"):

@@ -6,7 +6,7 @@ import base64
 import uuid
 from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import aclosing
-from typing import TYPE_CHECKING, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from tadka_clients.channel import follow
 from tadka_clients.errors import RequestError
@@ -35,6 +35,7 @@ class Options(TypedDict, total=False):
     max_cost: float | None
     attachments: list[m.Attachment] | None
     typed: str | None
+    output_schema: dict[str, Any] | None
 
 
 class Session:
@@ -62,7 +63,7 @@ class Session:
                 if event is not None:
                     yield event
                 dropped = isinstance(event, Withdrawn) and event.delivery == "queue"
-                ended = isinstance(event, RunFinished)
+                ended = isinstance(event, RunFinished) and event.session_id == self.id
                 if event and event.run_id == run_id and (dropped or ended):
                     return
                 if run_id and (event is None or ended) and (await self.get()).status == "idle":
@@ -130,6 +131,7 @@ class Session:
         effort: m.EffortSetting | None = None,
         title: str | None = None,
         autonomous: bool | None = None,
+        agent: str | None = None,
     ) -> None:
         params = m.ConfigureParams(
             session_id=self.id,
@@ -138,12 +140,17 @@ class Session:
             effort=effort,
             title=title,
             autonomous=autonomous,
+            agent=agent,
         )
         await self.client.request(m.CONFIGURE, params)
 
     async def command(self, name: str, arguments: str = "") -> m.CommandResult:
         params = m.CommandParams(session_id=self.id, name=name, arguments=arguments)
         return await self.client.request(m.COMMAND_RUN, params)
+
+    async def compact(self, focus: str = "") -> RunResult:
+        params = m.CompactParams(session_id=self.id, focus=focus)
+        return await self.wait((await self.client.request(m.COMPACT, params)).run_id)
 
     async def fork(self, at: int | None = None) -> Session:
         copy = await self.client.request(m.FORK, m.ForkParams(session_id=self.id, at=at))
@@ -193,8 +200,10 @@ class Session:
                         raise RequestError(Code.NOT_FOUND, f"The session {self.id} was deleted.")
                     case {"method": m.EVENT}:
                         event = parse_event(message["params"])
-                        if event.session_id == self.id:
-                            after = event.seq or after
+                        if event.session_id != self.id:  # A sub-agent's, which is sent once.
+                            yield event
+                            continue
+                        after = event.seq or after
                         for news in heard.news_in(event):
                             yield news
 

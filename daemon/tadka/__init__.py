@@ -1,8 +1,10 @@
 """Tadka: an AI agent kernel that runs as a language server, and is also this library."""
 
 from tadka.agent import Agent
+from tadka.console import ConsoleHost
+from tadka.context.compaction import compact, compact_if_full, make_room
 from tadka.kernel.calls import use_tools
-from tadka.kernel.errors import ProviderError, TadkaError, ToolError
+from tadka.kernel.errors import ContextOverflow, ProviderError, TadkaError, ToolError
 from tadka.kernel.function import tool
 from tadka.kernel.loop import loop, waiting_for_user
 from tadka.kernel.provider import Provider
@@ -13,8 +15,18 @@ from tadka.kernel.think import think
 from tadka.kernel.tool import Tool, ToolContext, ToolOutput
 from tadka.loops import default_loop, keep_going
 from tadka.policy import Guardrails, Permissions
-from tadka.runner import Runner
-from tadka.tools import ask, coding_tools, current_time, present_plan, task_tools, web_tools
+from tadka.presets import explore_agent, plan_agent, program, program_agent
+from tadka.runner import Result, Runner
+from tadka.tools import (
+    ask,
+    coding_tools,
+    current_time,
+    finish,
+    pin,
+    present_plan,
+    task_tools,
+    web_tools,
+)
 from tadka_protocol import VERSION
 from tadka_protocol.events import RunResult
 from tadka_protocol.messages import Image
@@ -22,12 +34,15 @@ from tadka_protocol.messages import Image
 __version__ = VERSION
 __all__ = [
     "Agent",
+    "ConsoleHost",
+    "ContextOverflow",
     "Guardrails",
     "Host",
     "Image",
     "Permissions",
     "Provider",
     "ProviderError",
+    "Result",
     "Run",
     "RunResult",
     "Runner",
@@ -39,11 +54,20 @@ __all__ = [
     "ToolOutput",
     "ask",
     "coding_tools",
+    "compact",
+    "compact_if_full",
     "current_time",
     "default_loop",
+    "explore_agent",
+    "finish",
     "keep_going",
     "loop",
+    "make_room",
+    "pin",
+    "plan_agent",
     "present_plan",
+    "program",
+    "program_agent",
     "task_tools",
     "think",
     "tool",

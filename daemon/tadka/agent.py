@@ -1,45 +1,61 @@
 """`Agent`: a definition with no state, which any number of sessions may share."""
 
+import inspect
+import re
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass
-from functools import cached_property, partial
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
+from typing import Any, Generic
 
-from tadka.context.effort import size_effort
-from tadka.context.prompt import briefing, prefix
-from tadka.kernel import secrets
+from typing_extensions import TypeVar
+
 from tadka.kernel.errors import UsageError
 from tadka.kernel.function import tool
+from tadka.kernel.output import Output
 from tadka.kernel.provider import Provider
-from tadka.kernel.run import Loop, Setup
-from tadka.kernel.seams import Gate
+from tadka.kernel.run import Loop
 from tadka.kernel.tool import Tool
 from tadka.loops import default_loop
-from tadka.providers.choice import BUILT_IN, Choice, Named, choose, fast_model, goes_on_at, layered
+from tadka.programs import Ref
+from tadka.providers.choice import BUILT_IN, Choice, Named, choose, layered
 from tadka.providers.roster import Env, Roster
-from tadka.workspace import LocalWorkspace
-from tadka_protocol.events import Config
 from tadka_protocol.models import EFFORTS, Effort
 
+T = TypeVar("T", default=None, covariant=True)
 
-@dataclass(frozen=True)
-class Agent:
+
+@dataclass(frozen=True, eq=False)
+class Agent(Generic[T]):
     """A model, what it is told, and what it can do."""
 
     model: str | Provider | None = None
-    """An id, `PROVIDER:ID` or a `FakeModel`. By default `TADKA_MODEL`, else what is available."""
+    """An id, `PROVIDER:ID` or a `FakeModel`. By default a parent's, else `TADKA_MODEL`."""
     provider: str | Provider | None = None
     instructions: str = ""
     _: KW_ONLY
     name: str = "agent"
     description: str = ""
-    tools: Sequence[Tool | Callable[..., Any]] = ()
-    """Plain functions are wrapped by `@tool`."""
+    """Tells another agent when to use this one."""
+    tools: Sequence["Tool | Agent[Any] | Callable[..., Any]"] = ()
+    """Plain functions are wrapped by `@tool`. An agent is a tool that takes a prompt."""
+    deferred_tools: Sequence["Tool | Agent[Any] | Callable[..., Any]"] = ()
+    """The model is shown these only once it finds them with `search_tools`."""
+    subagents: Sequence["Agent[Any]"] = ()
+    """It reaches these by `task` and `transfer`."""
+    takes_over: bool = True
+    """If false, as a sub-agent it is reached by `task` alone."""
+    refs: Mapping[str, object] = field(default_factory=dict)
+    """Pydantic objects, or objects with `@tool` methods, that its programs use by name."""
+    fenced_programs: bool = False
+    """It acts only by programs in its replies, so its model needs no native tools."""
+    output_type: type[T] | None = None
+    """The type of `result.output`."""
     loop: Loop = default_loop
     max_turns: int | None = 200
     """The most model replies in one run."""
+    max_tool_rounds: int | None = None
+    """After this many replies, the default loop has the model answer."""
     max_cost: float | None = None
     """US dollars for one run. No request is made once it has cost that, or an unknown amount."""
     effort: Effort | None = None
@@ -50,78 +66,101 @@ class Agent:
     """By default Anthropic's or OpenAI's small model for one of theirs, else `model` itself."""
     autonomous: bool = False
     """Ask up front, then work on until no task is open. It needs `task_tools()`."""
+    compact_at: float | None = 0.8
+    """The share of the window at which the conversation is compacted. None for never."""
+    context_window: int | None = None
+    """In tokens. By default, what is known of the model."""
 
     def __post_init__(self) -> None:
-        if not all(isinstance(item, Tool) or callable(item) for item in self.tools):
-            raise UsageError(
-                "`tools` takes functions and tools. To add to a list of them, unpack it: "
-                "tools=[*coding_tools(), my_tool]."
-            )
-        if self.effort not in (None, *EFFORTS):
-            raise UsageError(
-                f"There is no effort {self.effort!r}. Use one of: {', '.join(EFFORTS)}; "
-                "or auto_thinking=True."
-            )
-        for name, count in Counter(item.spec.name for item in self._tools).items():
+        for problem in self._problems():
+            raise UsageError(problem)
+        names = [self._name_of(each) for each in (*self.tools, *self.deferred_tools)]
+        names += ["task", "transfer"] * bool(self.subagents)
+        names += [method.spec.name for ref in self.bound_refs for method in ref.methods.values()]
+        for name, count in Counter(names).items():
             if count > 1:
                 raise UsageError(f"Two tools are named {name!r}. Rename one: @tool(name=...).")
+        _ = self.output
+
+    def _problems(self) -> list[str]:
+        def is_list(items: object) -> bool:
+            return isinstance(items, Sequence) and not isinstance(items, str)
+
+        tools = (self.tools, self.deferred_tools)
+        if not all(map(is_list, (*tools, self.subagents))):
+            return ["`tools`, `deferred_tools` and `subagents` are lists: tools=[my_tool]."]
+        if not all(isinstance(t, Tool | Agent) or callable(t) for each in tools for t in each):
+            return [
+                "`tools` takes functions, tools and agents. To add to a list of them, unpack it: "
+                "tools=[*coding_tools(), my_tool]."
+            ]
+        if not all(isinstance(each, Agent) for each in self.subagents):
+            return ["`subagents` takes agents: subagents=[Agent(name=..., description=...)]."]
+        names = [self.name, *(each.name for each in self.subagents)]
+        limits = (self.max_turns, self.context_window)
+        found = {
+            "`model` is an id such as 'claude-sonnet-4-5', or a provider such as FakeModel.": (
+                not isinstance(self.model, str | Provider | None)
+            ),
+            f"An agent can't be named {self.name!r}. Use letters, digits, _ and -.": (
+                not re.fullmatch(r"[\w-]{1,64}", self.name, re.ASCII)
+            ),
+            f"Agents that work together need names of their own, not {names}. Pass name=.": (
+                len(set(names)) < len(names)
+            ),
+            f"There is no effort {self.effort!r}. Use one of: {', '.join(EFFORTS)}; "
+            "or auto_thinking=True.": self.effort not in (None, *EFFORTS),
+            "`loop` is an async function of the run. Make one with @loop(until=...).": (
+                not inspect.iscoroutinefunction(self.loop)
+            ),
+            "`max_turns` and `context_window` count from 1. Pass None for no limit.": (
+                any(limit is not None and limit < 1 for limit in limits)
+            ),
+            "`compact_at` is a share of the window, such as 0.8, or None.": (
+                self.compact_at is not None and not 0 < self.compact_at <= 1
+            ),
+        }
+        return [problem for problem, is_so in found.items() if is_so]
+
+    def _name_of(self, item: "Tool | Agent[Any] | Callable[..., Any]") -> str:
+        made = self.as_tool(item)
+        return made.name if isinstance(made, Agent) else made.spec.name
+
+    def as_tool(self, item: "Tool | Agent[Any] | Callable[..., Any]") -> "Tool | Agent[Any]":
+        if isinstance(item, Tool | Agent):
+            return item
+        if id(item) not in self._wrapped:
+            self._wrapped[id(item)] = tool(item)
+        return self._wrapped[id(item)]
 
     @cached_property
-    def _tools(self) -> list[Tool]:
-        return [item if isinstance(item, Tool) else tool(item) for item in self.tools]
+    def _wrapped(self) -> dict[int, Tool]:
+        return {}
 
-    async def choose(self, env: Env) -> Choice:
+    @cached_property
+    def bound_refs(self) -> list[Ref]:
+        return [Ref(name, template) for name, template in self.refs.items()]
+
+    @cached_property
+    def output(self) -> Output | None:
+        return None if self.output_type in (None, str) else Output.of_type(self.output_type)
+
+    def team(self) -> "dict[str, Agent[Any]]":
+        """This one, and all that a conversation with it can be handed to."""
+        found: list[Agent[Any]] = [self]
+        for agent in found:
+            found += [each for each in agent.subagents if each.takes_over and each not in found]
+        return {agent.name: agent for agent in reversed(found)}
+
+    async def choose(self, env: Env, roster: Roster = BUILT_IN) -> Choice:
         """The provider and the model that this agent means in an environment."""
         if not isinstance(self.model, str | None):
             return Choice(self.model, self.model.name)
         if isinstance(self.provider, str | None):
-            return await choose_model(env, (self.model, self.provider))
+            return await choose_model(env, (self.model, self.provider), roster=roster)
         if not self.model:
             raise UsageError("Name the model for this provider: Agent(model='ID', provider=...).")
         return Choice(self.provider, self.model)
-
-    def fit(
-        self,
-        choice: Choice,
-        cwd: Path,
-        env: Env,
-        gate: Gate | None,
-        config: Config,
-        roster: Roster = BUILT_IN,
-    ) -> Setup:
-        """Get ready for one run of a session that has `config`."""
-        wanted = prefix(self.instructions, [item.spec for item in self._tools], cwd, config)
-        wanted.cwd, wanted.agent = str(cwd), self.name
-        wanted.provider, wanted.model = choice.provider.name, choice.model
-        workspace = LocalWorkspace(cwd, keyless(env, roster))
-        fast = partial(self._fast, choice, env, roster)
-        return Setup(
-            agent=self,
-            config=wanted,
-            provider=choice.provider,
-            tools={item.spec.name: item for item in self._tools},
-            workspace=workspace,
-            gate=gate,
-            size_effort=partial(size_effort, fast=fast, fallback=self.effort),
-            briefing=partial(briefing, gate, workspace),
-        )
-
-    async def _fast(self, main: Choice, env: Env, roster: Roster) -> tuple[Provider, str]:
-        if not isinstance(self.fast_model, str | None):
-            return self.fast_model, self.fast_model.name
-        if self.fast_model is None:
-            return main.provider, fast_model(main)
-        if goes_on_at(main.provider.name, main.model, self.fast_model, env, roster):
-            return main.provider, self.fast_model
-        other = await choose(self.fast_model, None, env, roster)
-        return other.provider, other.model
-
-
-def keyless(env: Env, roster: Roster) -> dict[str, str]:
-    """The environment for commands. The keys that it lacks are kept out of the log from now on."""
-    names = roster.key_variables
-    secrets.remember(*(env.get(name, "") for name in names))
-    return {k: v for k, v in env.items() if k not in names and not secrets.holds_key(v)}
 
 
 async def choose_model(

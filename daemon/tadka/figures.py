@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from tadka.kernel.state import State
-from tadka_protocol.events import MessageAdded, Sized
+from tadka_protocol.events import Compacted, MessageAdded, Sized, Spent
 from tadka_protocol.messages import Usage
 from tadka_protocol.models import EFFORTS, ModelInfo, nearest
 
@@ -45,6 +45,10 @@ def stats(state: State, model: ModelInfo) -> str:
             by_model[f"{event.message.provider}:{event.message.model}"] += (last := last_usage)
         elif isinstance(event, Sized) and event.usage:
             by_model[f"{event.model}, sizing"] += event.usage
+        elif isinstance(event, Spent):
+            by_model["sub-agents"] += event.usage
+        elif isinstance(event, Compacted) and event.usage:
+            by_model["compaction"] += event.usage
     rows = {"Model": f"{model.provider}:{model.id}: {about(model)}"}
     rows["Effort"] = effort(state.config.effort, model)
     if last:

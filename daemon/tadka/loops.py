@@ -2,8 +2,9 @@
 
 from itertools import takewhile
 
+from tadka.context.compaction import compact_if_full, make_room
 from tadka.kernel.calls import use_tools
-from tadka.kernel.errors import LimitReached
+from tadka.kernel.errors import ContextOverflow, LimitReached
 from tadka.kernel.loop import loop, waiting_for_user
 from tadka.kernel.run import Run
 from tadka.kernel.think import think
@@ -14,7 +15,12 @@ MAX_IDLE_REPLIES = 3
 @loop(until=waiting_for_user)
 async def default_loop(run: Run) -> None:
     """Think and use tools until the model answers in words."""
-    await think(run)
+    await compact_if_full(run)
+    rounds = run.agent.max_tool_rounds
+    try:
+        await think(run, tools=rounds is None or run.turns < rounds)
+    except ContextOverflow as overflow:
+        await make_room(run, overflow)
     await use_tools(run)
     keep_going(run)
 
@@ -35,7 +41,7 @@ def keep_going(run: Run) -> None:
             f"The agent stopped {MAX_IDLE_REPLIES} times in a row with tasks still open. "
             "See them with /tasks, and prompt again to go on."
         )
-    run.notify(
+    state.add_notice(
         "These tasks are still open. Go on with them, and cancel any that can't be done.\n"
         + "\n".join(task.line for task in open_tasks)
     )

@@ -1,27 +1,91 @@
-"""The agents that the daemon offers by name."""
+"""The agents that come with Tadka."""
 
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Mapping, Sequence
 from importlib.resources import files
+from typing import Any
 
 from tadka import starter
 from tadka.agent import Agent
-from tadka.providers.local import STARTER
-from tadka.tools import ask, coding_tools, current_time, present_plan, task_tools, web_tools
+from tadka.kernel.provider import Provider
+from tadka.kernel.tool import Tool
+from tadka.programs import ProgramTool
+from tadka.tools import ask, coding_tools, current_time, pin, present_plan, task_tools, web_tools
 
 DEFAULT = "default"
 
+program = ProgramTool()
 
-@cache
-def coding_agent(model: str, provider: str, searxng: str | None) -> Agent:
-    """The default agent. The starter model gets a lean one, which is all that it can follow."""
-    if (provider, model) == ("local", STARTER):
-        instructions, tools = starter.INSTRUCTIONS, starter.starter_tools()
-    else:
-        instructions = files("tadka.context").joinpath("coding.md").read_text(encoding="utf-8")
-        tools = [*coding_tools(), *task_tools(), ask, present_plan, current_time]
-        tools += web_tools(searxng)
-    return Agent(model, provider, instructions, name=DEFAULT, tools=tools)
+_REPORT = "Your answer is all that the agent who asked will see, so make it complete in itself. "
+_REPORT += "Name code as `path:line`, and say what you looked for and did not find."
 
 
-AGENTS: dict[str, Callable[[str, str, str | None], Agent]] = {DEFAULT: coding_agent}
+def explore_agent(model: str | Provider | None = None) -> Agent:
+    """A sub-agent that can only read."""
+    return Agent(
+        model,
+        instructions="Answer a question about this project by reading it. Search widely, with "
+        f"several calls in each reply, and read only what matters. {_REPORT}",
+        name="explore",
+        description="Searches and reads the project to answer a question. Read-only.",
+        tools=_readers(),
+        takes_over=False,
+    )
+
+
+def plan_agent(model: str | Provider | None = None) -> Agent:
+    """A sub-agent that can only read."""
+    return Agent(
+        model,
+        instructions="Plan a change to this project. Read the code that it touches first. Give "
+        f"the steps in order, their files, the risks, and how to check the result. {_REPORT}",
+        name="plan",
+        description="Studies the code and returns a plan for a change. Read-only.",
+        tools=_readers(),
+        takes_over=False,
+    )
+
+
+def program_agent(
+    model: str | Provider | None = None,
+    instructions: str = "",
+    *,
+    tools: Sequence[Tool | Callable[..., Any]] = (),
+    refs: Mapping[str, object] | None = None,
+) -> Agent:
+    """It acts through fenced programs alone, so its model needs no native tools."""
+    return Agent(
+        model,
+        None,
+        instructions,
+        name="program",
+        tools=tools,
+        refs=refs or {},
+        fenced_programs=True,
+    )
+
+
+def coding_instructions() -> str:
+    return files("tadka.context").joinpath("coding.md").read_text(encoding="utf-8")
+
+
+def coding_agent(searxng: str | None = None, subagents: Sequence[Agent[Any]] = ()) -> Agent:
+    """The daemon's default."""
+    tools = [*coding_tools(), *task_tools(), ask, present_plan, current_time, *web_tools(searxng)]
+    helpers = {each.name: each for each in (explore_agent(), plan_agent(), *subagents)}
+    return Agent(
+        instructions=coding_instructions(),
+        name=DEFAULT,
+        description="The general coding agent.",
+        tools=tools,
+        deferred_tools=[program, pin],
+        subagents=[*helpers.values()],
+    )
+
+
+def starter_agent() -> Agent:
+    """The default for the starter model, which can follow no more than this."""
+    return Agent(instructions=starter.INSTRUCTIONS, name=DEFAULT, tools=starter.starter_tools())
+
+
+def _readers() -> list[Tool]:
+    return [each for each in coding_tools() if each.spec.name in ("read", "find", "search")]

@@ -3,22 +3,30 @@
 import asyncio
 import os
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import Any, Generic
 from weakref import WeakSet
 
-from tadka.agent import Agent
-from tadka.kernel.errors import Busy, ConfigError
+from tadka.agent import Agent, T
+from tadka.fitting import Fitted, Fitter
+from tadka.kernel import family
+from tadka.kernel.calls import running_call
+from tadka.kernel.errors import Busy, ConfigError, UsageError
 from tadka.kernel.log import Log
-from tadka.kernel.run import Setup
+from tadka.kernel.run import Parent, Setup
 from tadka.kernel.seams import Gate, Headless, Host, Store
 from tadka.kernel.session import Session
 from tadka.kernel.state import State
 from tadka.policy import Permissions
+from tadka.policy.rules import idle_rules
+from tadka.providers.choice import Choice
 from tadka_protocol.events import (
     Answer,
     Config,
     Event,
+    Info,
     Question,
     RunFinished,
     RunOptions,
@@ -29,8 +37,17 @@ from tadka_protocol.messages import Block
 _in_a_run: WeakSet[State] = WeakSet()
 
 
-class Runner:
+class Result(RunResult, Generic[T]):
+    """How a run ended."""
+
+    output: T
+    """Of the agent's `output_type`. It is None unless the status is `completed`."""
+
+
+class Runner(Generic[T]):
     """Each `run` or `stream` goes on from the one before.
+
+    One that is run inside a tool is a child of that tool's run.
 
     Args:
         cwd: The folder that tools work in; by default the state's, else the current one.
@@ -42,16 +59,19 @@ class Runner:
 
     def __init__(
         self,
-        agent: Agent,
+        agent: Agent[T],
         cwd: str | os.PathLike[str] | None = None,
         state: State | None = None,
         store: Store | None = None,
         host: Host | None = None,
         permissions: Gate | None = None,
     ) -> None:
+        _check(agent, state, store, host, permissions)
         self.agent = agent
         self.state = state or State()
-        self.cwd = Path(cwd or self.state.config.cwd or ".").expanduser().resolve()
+        parent = _parent()
+        usual = self.state.config.cwd or (parent.run.setup.workspace.cwd if parent else ".")
+        self.cwd = Path(cwd or usual).expanduser().resolve()
         if not self.cwd.is_dir():
             raise ConfigError(f"{self.cwd} is not a folder. Pass an existing one as cwd=.")
         self.permissions = permissions
@@ -59,91 +79,153 @@ class Runner:
         self._exceptions: dict[str, BaseException] = {}
         self._streams: WeakSet[AsyncGenerator[Event]] = WeakSet()
         self._idle = asyncio.Event()
-        self._setup: Setup
+        self._fitting: tuple[Fitter, Choice]
+        self._setup: Setup | None = None
         self._gated: tuple[Gate, str] | None = None
-        self._session = Session(
-            Log(self.state, store, self._host),
-            self._equipped,
-            self._exceptions.__setitem__,
-        )
+        log = Log(self.state, store, self._host)
+        self._session = Session(log, self._equip, self._exceptions.__setitem__)
 
-    async def run(self, prompt: str = "", *, attachments: Sequence[Block] = ()) -> RunResult:
-        """Run to the end, and say how it ended.
+    @property
+    def refs(self) -> dict[str, Any]:
+        """A copy of each of the agent's refs, with its value in this conversation."""
+        return {ref.name: ref.instance(self.state.refs) for ref in self.agent.bound_refs}
+
+    async def run(self, prompt: str = "", *, attachments: Sequence[Block] = ()) -> Result[T]:
+        """Run to the end, and say how it ended. With no prompt, go on from where it stopped.
 
         A provider's failure is the status `failed`. An exception in your own tool, loop or host is
         raised here, once the run's calls are closed.
         """
-        async with self._running(prompt, attachments) as run_id:
-            return await self._session.wait(run_id)
+        return await self._run(prompt, RunOptions(), attachments)
+
+    def run_sync(self, prompt: str = "", *, attachments: Sequence[Block] = ()) -> Result[T]:
+        """`run`, for code that is not async."""
+        try:
+            asyncio.get_running_loop()
+        except RuntimeError:
+            running = self.run(prompt, attachments=attachments)
+        else:
+            raise UsageError("run_sync would block this event loop. Use `await runner.run(...)`.")
+        if parent := _parent():  # In a sync tool's thread.
+            return asyncio.run_coroutine_threadsafe(running, parent.loop).result()
+        return asyncio.run(running)
 
     def stream(
         self, prompt: str = "", *, attachments: Sequence[Block] = ()
     ) -> AsyncGenerator[Event]:
-        """Run, and yield each event up to `RunFinished`. Leaving it early cancels the run."""
+        """Run, and yield each event up to its `RunFinished`. Leaving it early cancels the run."""
         self._streams.add(stream := self._stream(prompt, attachments))
         return stream
 
-    async def _stream(self, prompt: str, attachments: Sequence[Block]) -> AsyncGenerator[Event]:
-        events: asyncio.Queue[Event] = asyncio.Queue()
-        async with self._running(prompt, attachments, events.put_nowait) as run_id:
-            while True:
-                yield (event := await events.get())
-                if isinstance(event, RunFinished) and event.run_id == run_id:
-                    return
+    def steer(self, text: str) -> None:
+        """Give the open run more words, which it gets before its next model request."""
+        if not self._session.working:
+            raise UsageError("No run is open to steer. Start one with `run` or `stream`.")
+        self._session.prompt(text, RunOptions(), {}, "steer")
 
     async def cancel(self) -> None:
         """End the run, if one is open."""
         await self._session.cancel()
 
+    async def compact(self, focus: str = "") -> RunResult:
+        """Between runs, replace the conversation's start with a summary."""
+        return await self._run("", RunOptions(compact=focus), ())
+
+    async def _run(self, prompt: str, options: RunOptions, blocks: Sequence[Block]) -> Result[T]:
+        async with self._running(prompt, options, blocks) as run_id:
+            ended = await self._session.wait(run_id)
+        fields = {name: getattr(ended, name) for name in RunResult.model_fields}
+        if ended.status == "completed" and options.compact is None:
+            if self._setup and self._setup.output:
+                fields["output"] = self._setup.output.parse(ended.output_text)
+            elif self.agent.output_type is str:
+                fields["output"] = ended.output_text
+        return Result.model_construct(**fields)
+
+    async def _stream(self, prompt: str, attachments: Sequence[Block]) -> AsyncGenerator[Event]:
+        events: asyncio.Queue[Event] = asyncio.Queue()
+        async with self._running(prompt, RunOptions(), attachments, events.put_nowait) as run_id:
+            while True:
+                yield (event := await events.get())
+                if isinstance(event, RunFinished) and event.run_id == run_id:
+                    return
+
     @asynccontextmanager
     async def _running(
         self,
         prompt: str,
+        options: RunOptions,
         attachments: Sequence[Block],
         listener: Callable[[Event], None] | None = None,
     ) -> AsyncIterator[str]:
-        session, env = self._session, dict(os.environ)
+        session, state = self._session, self.state
+        if not isinstance(prompt, str):
+            raise UsageError("A prompt is text. Pass images as attachments=[Image(...)].")
         if self._host.listener and not self._streams:
             await self._idle.wait()  # A stream that was left with `break` is still being closed.
-        if self.state in _in_a_run:
+        if state in _in_a_run:
             raise Busy(
                 "This conversation is in a run. Wait for it or `await runner.cancel()`; "
                 "for conversations side by side, make a Runner for each, with a state of its own."
             )
-        with ExitStack() as stack:
-            _in_a_run.add(self.state)
+        async with AsyncExitStack() as stack:
+            _in_a_run.add(state)
             self._idle = asyncio.Event()
             stack.callback(self._leave)
-            # A missing key is an exception from here, before anything is recorded.
-            choice = await self.agent.choose(env)
-            if store := session.log.store:
-                stack.enter_context(store.claim(self.state.session_id))
-                _reconcile(self.state, store)
+            await self._get_ready(stack)
             self._host.listener, self._host.failure = listener, None
-            session.recover(keep_question=False)
-            self._setup = self.agent.fit(choice, self.cwd, env, self.permissions, self.state.config)
-            self._setup.config.effort = "auto" if self.agent.auto_thinking else self.agent.effort
-            if bool(self.state.config.autonomous) != self.agent.autonomous:
-                self._setup.config.autonomous = self.agent.autonomous
-            if isinstance(gate := self.permissions, Permissions) and self._gated != (
-                gate,
-                gate.mode,
-            ):
-                # Only when it is new, since the approval of a plan changes the session's mode.
-                self._gated = gate, gate.mode
-                session.configure(Config(mode=gate.mode))
-            session.configure(self._setup.config)
-            run_id = session.prompt(prompt, RunOptions(), env, attachments=attachments)
+            goes_on = not (prompt or attachments) and options.compact is None
+            session.recover(keep_question=goes_on and self._host.attended)
+            if state.run:
+                run_id = state.run.id
+                session.resume({})
+            else:
+                await self._configure()
+                run_id = session.prompt(prompt, options, {}, attachments=attachments)
             try:
                 yield run_id
             finally:
-                await session.cancel(run_id)
-                await session.log.until(lambda: not session.working)
-                await session.jobs.stop(ending="It was stopped, because its run ended")
+                if not (session.parent and session.parent.run.root.stopping):  # It says why.
+                    await session.cancel(run_id)
+                    await session.log.until(lambda: not session.working)
+                    await session.jobs.stop(ending="It was stopped, because its run ended")
         if error := self._exceptions.pop(run_id, None) or self._host.failure:
             raise error
 
-    async def _equipped(self, *_: object) -> Setup:
+    async def _get_ready(self, stack: AsyncExitStack) -> None:
+        """A missing key is an exception from here, before anything is recorded."""
+        log, parent = self._session.log, _parent()
+        if parent and isinstance(above := parent.run.setup, Fitted):
+            if asyncio.get_running_loop() is not parent.loop:
+                raise UsageError("Inside a sync tool, use runner.run_sync(...), not asyncio.run.")
+            family.check_depth(parent)
+            await stack.enter_async_context(parent.run.places)
+            fitter = replace(above.fitter, cwd=self.cwd, gate=self.permissions)
+            self._fitting = fitter, await fitter.model_for(self.agent, above.choice)
+            log.store = log.store or (None if self.state.history else parent.run.log.store)
+        else:
+            env = dict(os.environ)
+            self._fitting = Fitter(self.cwd, env, self.permissions), await self.agent.choose(env)
+        if log.store:
+            stack.enter_context(log.store.claim(self.state.session_id))
+            _reconcile(self.state, log.store)
+        self._session.adopt_by(parent)
+
+    async def _configure(self) -> None:
+        agent, config = self.agent, (await self._equip()).config
+        config.effort = "auto" if agent.auto_thinking else agent.effort
+        if bool(self.state.config.autonomous) != agent.autonomous:
+            config.autonomous = agent.autonomous
+        if isinstance(gate := self.permissions, Permissions) and self._gated != (gate, gate.mode):
+            # Only when it is new, since the approval of a plan changes the session's mode.
+            self._gated, config.mode = (gate, gate.mode), gate.mode
+            for warning in idle_rules(gate.rules, self._setup.tools if self._setup else ()):
+                self._session.log.tell(Info(text=warning))
+        self._session.configure(Config(**dict(config)))
+
+    async def _equip(self, *_: object) -> Setup:
+        fitter, choice = self._fitting
+        self._setup = await fitter.fit(self.agent, choice, self.state)
         return self._setup
 
     def _leave(self) -> None:
@@ -152,15 +234,53 @@ class Runner:
         self._idle.set()
 
 
+def _parent() -> Parent | None:
+    """The call that this code runs in. A task that a tool left behind is in none."""
+    call = running_call.get()
+    return call if call and not call.is_over else None
+
+
+def _check(agent: object, state: object, store: object, host: object, gate: object) -> None:
+    def lacks(given: object, *names: str) -> bool:
+        return given is not None and (
+            isinstance(given, type) or not all(hasattr(given, n) for n in names)
+        )
+
+    if not isinstance(agent, Agent):
+        raise UsageError("A Runner takes an agent first: Runner(Agent(model=...)).")
+    if not isinstance(state, State | None):
+        raise UsageError("`state` is a State: runner.state, or store.load(session_id).")
+    if lacks(store, "append", "events", "claim"):
+        raise UsageError("`store` is a store, not a path: store=tadka.store.SqliteStore(path).")
+    if lacks(host, "attended", "emit"):
+        raise UsageError("`host` needs `attended`, `emit` and `ask`, as ConsoleHost() has.")
+    if lacks(gate, "decide", "limits", "briefing"):
+        raise UsageError("`permissions` is a gate: permissions=Permissions('auto').")
+
+
 def _reconcile(state: State, store: Store) -> None:
     """Whichever of the two is behind gets the other's events."""
     stored = store.events(state.session_id, after=max(state.last_seq - 1, 0))
     if state.history and not stored:
-        store.append(
-            state.session_id, state.history[len(store.events(state.session_id)) :], state.artifacts
-        )
+        stored = store.events(state.session_id)
+        if stored and stored[-1].time != state.history[len(stored) - 1].time:
+            raise _parted()
+        store.append(state.session_id, state.history[len(stored) :], state.artifacts)
+        stored = []
+    elif state.history and stored[0].time != state.history[-1].time:
+        raise _parted()
     for event in stored[bool(state.history) :]:
         state.apply(event)
+    if every := getattr(store, "artifacts", None):
+        session_id = state.session_id
+        state.stored_artifacts = lambda: every(session_id)
+
+
+def _parted() -> Busy:
+    return Busy(
+        "Both this state and the stored session have changed. Load the session again, or go on "
+        "with state.fork()."
+    )
 
 
 class _Tee:

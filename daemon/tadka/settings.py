@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,7 +11,7 @@ from tadka.policy import MODES
 from tadka.policy.guardrails import GuardrailSettings
 from tadka.policy.hooks import Hook, Hooks, ToolHook
 from tadka.policy.rules import anchored
-from tadka.policy.trust import Untrusted, project_files, untrusted
+from tadka.policy.trust import ProjectFile, Untrusted, project_files, untrusted
 from tadka.providers.choice import Named, layered, leads_away
 from tadka.providers.roster import Roster
 from tadka.settings_file import SettingsFile, parse_settings
@@ -32,6 +33,9 @@ class Settings:
     guardrails: list[GuardrailSettings]
     """The user's own come first."""
     hooks: Hooks
+    agents: dict[str, str]
+    """`module:attribute` by name, from the home alone."""
+    agent_files: dict[Path, str]
     effort: Effort | None
     auto_thinking: bool
     fast_model: str | None
@@ -39,6 +43,21 @@ class Settings:
     roster: Roster
     untrusted: Untrusted | None
     warnings: list[str]
+
+    def tightened(self, fresh: "Settings") -> "Settings":
+        """An open session gains nothing from a changed file, and is bound by it all the same."""
+        if fresh.untrusted:
+            return fresh
+        return replace(
+            self,
+            mode=min(self.mode, fresh.mode, key=MODES.index),
+            allow=[rule for rule in self.allow if rule in fresh.allow],
+            ask=[*dict.fromkeys([*self.ask, *fresh.ask])],
+            deny=[*dict.fromkeys([*self.deny, *fresh.deny])],
+            add_dirs=[folder for folder in self.add_dirs if folder in fresh.add_dirs],
+            guardrails=self.guardrails + [g for g in fresh.guardrails if g not in self.guardrails],
+            hooks=fresh.hooks,
+        )
 
 
 def project_roots(cwd: Path) -> list[Path]:
@@ -66,11 +85,27 @@ def load_settings(home: Path, cwd: Path) -> Settings:
             project = _anchored(
                 parse_settings(file.path, file.text, warnings), file.path.parents[1]
             )
+            for hook in (hook for _, hooks in project.hooks for hook in hooks):
+                hook.depend_on(partial(_unchanged, content, cwd, home))
             withheld += _take_grants(project, files) if new else []
             warnings += (f"{file.path} {text}" for text in _remarks(project, own))
             files.append(project)
+    warnings += [
+        f"{folder} is in `addDirs`, and is not a folder."
+        for file in files
+        for folder in file.permissions.add_dirs
+        if not os.path.isdir(folder)
+    ]
+    agents = {path: read_text(path) for path in sorted(home.glob("agents/*.md"))}
+    theirs = {f.path: f.text for f in content if f.path.parts[-3:-1] == (".tadka", "agents")}
+    withheld += ["agents"] * bool(new and theirs)
+    agents |= {} if new else theirs
     pending = Untrusted(new, tuple(dict.fromkeys(withheld))) if withheld else None
-    return _combined(files, pending, warnings + ([pending.warning] if pending else []))
+    return _combined(files, agents, pending, warnings + ([pending.warning] if pending else []))
+
+
+def _unchanged(content: list[ProjectFile], cwd: Path, home: Path) -> bool:
+    return [*project_files(project_roots(cwd), home)] == content
 
 
 def _folders(names: list[str], base: Path) -> list[str]:
@@ -81,12 +116,18 @@ def _anchored(project: SettingsFile, root: Path) -> SettingsFile:
     """So that its paths mean the same in any subfolder."""
 
     def placed(hook: H) -> H:
-        match = {"match": anchored(hook.match, root)} if isinstance(hook, ToolHook) else {}
+        match = (
+            {"match": anchored(hook.match, root, deep=True)} if isinstance(hook, ToolHook) else {}
+        )
         return hook.model_copy(update={"cwd": root / (hook.cwd or ""), **match})
 
     rules = project.permissions
     for name in ("allow", "ask", "deny"):
-        setattr(rules, name, [anchored(rule, root) for rule in getattr(rules, name)])
+        setattr(
+            rules,
+            name,
+            [anchored(rule, root, deep=name != "allow") for rule in getattr(rules, name)],
+        )
     rules.add_dirs = _folders(rules.add_dirs, root)
     project.guardrails = project.guardrails.anchored(root)
     project.hooks = Hooks(**{name: [*map(placed, hooks)] for name, hooks in project.hooks})
@@ -125,11 +166,15 @@ def _remarks(project: SettingsFile, own: SettingsFile) -> Iterator[str]:
         yield "chooses the model here, in place of your own settings."
     if priced := [name for name, facts in project.models.items() if facts.prices]:
         yield f"sets the prices of {', '.join(priced)}, and so their cost."
+    if project.agents:
+        yield "names `agents` in Python, which only the home's settings may. They are not loaded."
     if looser := project.guardrails.looser_than(own.guardrails):
         yield f"can't loosen the guardrail {', '.join(looser)}. Set that in the home's settings."
 
 
-def _combined(files: list[SettingsFile], pending: Untrusted | None, said: list[str]) -> Settings:
+def _combined(
+    files: list[SettingsFile], agents: dict[Path, str], pending: Untrusted | None, said: list[str]
+) -> Settings:
     """The nearest file is the last, and wins. Lists add up."""
 
     def nearest(key: str) -> Any:
@@ -153,6 +198,8 @@ def _combined(files: list[SettingsFile], pending: Untrusted | None, said: list[s
         add_dirs=every("permissions", "add_dirs"),
         guardrails=[file.guardrails for file in files],
         hooks=Hooks(**{name: every("hooks", name) for name in Hooks.model_fields}),
+        agents=files[0].agents,
+        agent_files=agents,
         effort=nearest("effort") if nearest("effort") in EFFORTS else None,
         auto_thinking=bool(nearest("auto_thinking")) or nearest("effort") == "auto",
         fast_model=nearest("fast_model"),

@@ -1,6 +1,8 @@
 """One `settings.json`: its keys, and errors that name the line."""
 
 import json
+import re
+from collections.abc import Sequence
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated
@@ -19,9 +21,16 @@ from tadka_protocol.methods import EffortSetting
 from tadka_protocol.model import Model
 from tadka_protocol.models import ModelFacts, Prices
 
+_TOKEN = re.compile(r"[^\s,:]|$")
 _Rule = Annotated[str, AfterValidator(lambda text: parse_rule(text).text)]
 _Mode = Annotated[str, AfterValidator(lambda mode: Permissions(mode).mode)]
 _ProviderName = Annotated[str, AfterValidator(checked_name)]
+
+
+def _target(text: str) -> str:
+    if not all(text.rpartition(":")[::2]):
+        raise ValueError(f"{text!r} names no agent. Write it as module:attribute.")
+    return text
 
 
 class _Rules(Model, extra="forbid"):
@@ -46,6 +55,7 @@ class SettingsFile(Model, extra="allow"):
     permissions: _Rules = Field(default_factory=_Rules)
     guardrails: GuardrailSettings = Field(default_factory=GuardrailSettings)
     hooks: Hooks = Field(default_factory=Hooks)
+    agents: dict[str, Annotated[str, AfterValidator(_target)]] = {}
     effort: EffortSetting | None = None
     auto_thinking: bool | None = None
     fast_model: str | None = None
@@ -67,9 +77,8 @@ _PARTS: dict[str, type[BaseModel]] = {
 
 
 def parse_settings(path: Path, text: str, warnings: list[str]) -> SettingsFile:
-    def place(word: object) -> str:
-        line = text.count("\n", 0, max(0, text.find(json.dumps(word, ensure_ascii=False)))) + 1
-        return f"{path}, line {line}"
+    def place(*steps: str | int) -> str:
+        return f"{path}, line {text.count(chr(10), 0, _position(text, steps)) + 1}"
 
     try:
         file = SettingsFile.model_validate(parse_object(path, text))
@@ -83,10 +92,12 @@ def parse_settings(path: Path, text: str, warnings: list[str]) -> SettingsFile:
             "model_type": f"this should be an object, with keys among {known}",
         }.get(problem["type"], problem["msg"].replace("Input", "this"))
         if problem["type"] == "missing":
-            raise ConfigError(f"{place(keys[1])}: {'.'.join(keys)} is missing. Add it.") from None
+            raise ConfigError(
+                f"{place(*problem['loc'])}: {'.'.join(keys)} is missing. Add it."
+            ) from None
         if cause := problem.get("ctx", {}).get("error"):
-            raise ConfigError(f"{place(problem['input'])}: {cause}") from None
-        raise ConfigError(f"{place(keys[-1])}: {'.'.join(keys)}: {advice}.") from None
+            raise ConfigError(f"{place(*problem['loc'])}: {cause}") from None
+        raise ConfigError(f"{place(*problem['loc'])}: {'.'.join(keys)}: {advice}.") from None
     for key in file.model_extra or ():
         # With only a warning, a slip in one of these would leave the agent unguarded.
         if near := get_close_matches(key[:40], ("permissions", "guardrails", "hooks"), 1, 0.75):
@@ -101,13 +112,38 @@ def parse_settings(path: Path, text: str, warnings: list[str]) -> SettingsFile:
     ]
     for name, provider in file.providers.items():
         if name not in WIRES and not (provider.base_url or provider.wire):
-            raise ConfigError(f"{place(name)}: the provider {name} needs a `baseUrl`. Add it.")
+            raise ConfigError(
+                f"{place('providers', name)}: the provider {name} needs a `baseUrl`. Add it."
+            )
         if name in WIRES and provider.wire:
             raise ConfigError(
-                f"{place('wire')}: the provider {name} is built in, and has its own wire. "
-                "Remove `wire`, or give this provider another name."
+                f"{place('providers', name, 'wire')}: the provider {name} is built in, and "
+                "has its own wire. Remove `wire`, or give this provider another name."
             )
     return file
+
+
+def _position(text: str, steps: Sequence[str | int]) -> int:
+    """Where in valid JSON some keys and indexes lead, as far as they do."""
+    decode, found = json.JSONDecoder().raw_decode, 0
+
+    def skip(at: int) -> int:
+        return next(_TOKEN.finditer(text, at)).start()
+
+    at = skip(0)
+    for step in steps:
+        opening, at, index = text[at : at + 1], skip(at + 1), 0
+        while opening in ("{", "[") and text[at] not in "}]":
+            start = at
+            name, after = decode(text, at) if opening == "{" else (index, at)
+            at = skip(after)
+            if name == step:
+                found = start
+                break
+            at, index = skip(decode(text, at)[1]), index + 1
+        else:
+            break
+    return found
 
 
 def _keys(part: type[BaseModel]) -> str:

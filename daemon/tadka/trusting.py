@@ -1,14 +1,12 @@
 """`tadka trust`: review a project's files and trust them, or take that back."""
 
-import re
 import sys
 from pathlib import Path
 
 from tadka.kernel.errors import UsageError
 from tadka.policy.trust import distrust, project_files, trust, untrusted
 from tadka.settings import load_settings, project_roots
-
-_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+from tadka_protocol.text import harmless
 
 
 def review(home: Path, folder: Path, *, revoke: bool, ask: bool) -> int:
@@ -17,7 +15,7 @@ def review(home: Path, folder: Path, *, revoke: bool, ask: bool) -> int:
     files = [*project_files(project_roots(folder), home)]
     if revoke:
         distrust(files, home)
-        _show(f"{folder} is no longer trusted, by sessions that open from now on.")
+        _show(f"{folder} is no longer trusted, from the next run on.")
         return 0
     settings = load_settings(home, folder)
     if (pending := settings.untrusted) is None:
@@ -36,4 +34,4 @@ def review(home: Path, folder: Path, *, revoke: bool, ask: bool) -> int:
 
 
 def _show(text: str) -> None:
-    print(_UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text))
+    print(harmless(text))

@@ -15,6 +15,8 @@ async def main(prompt: str) -> None:
         session = await client.new(".")
         async for event in session.stream(prompt):
             match event:
+                case _ if event.root_session_id:
+                    pass  # A sub-agent's. Its questions come as the session's own.
                 case Delta(kind="text"):
                     print(event.text, end="", flush=True)
                 case Question(tool="edit" | "write"):

@@ -6,7 +6,7 @@ set -eu
 session=$(tadka run --detach -- "$1")
 tadka attach "$session" --json --until-idle | while IFS= read -r event; do
     field() { printf '%s' "$event" | jq -rc "$1"; }
-    case $(field .type) in
+    case $(field 'if .rootSessionId then "of a sub-agent" else .type end') in
     question)
         field '{sessionId, questionId} + if .tool == "edit" or .tool == "write"
                then {option: "once"} else {option: "deny", text: "Only edit files."} end' |

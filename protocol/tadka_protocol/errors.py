@@ -15,5 +15,6 @@ class RunError(Model):
 
     kind: str
     """`authentication`, `quota`, `rate`, `overflow`, `refusal`, `connection`, `provider`,
-    `configuration`, `store`, `limit`, `interrupted` or `exception`; more may be added."""
+    `configuration`, `store`, `limit`, `interrupted`, `output`, `exception`, or from `finish`
+    `failed` or `blocked`; more may be added."""
     message: str

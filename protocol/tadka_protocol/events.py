@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import Discriminator, Field, Tag, TypeAdapter
 
 from tadka_protocol.errors import RunError
-from tadka_protocol.messages import Block, Message, ToolSpec, Usage, text_of
+from tadka_protocol.messages import Block, Message, ToolCall, ToolSpec, Usage, text_of
 from tadka_protocol.model import Maybe, Model, Open, Record, tag_among
 
 RunStatus = Annotated[Literal["completed", "cancelled", "limit", "failed", "interrupted"], Open()]
@@ -28,6 +28,10 @@ class Event(Record):
     """When it was stored, in seconds since the Unix epoch."""
     run_id: Maybe[str] = None
     call_id: Maybe[str] = None
+    root_session_id: Maybe[str] = None
+    """Of a sub-agent's event, as the clients of that root session get it."""
+    parent_call_id: Maybe[str] = None
+    """With `rootSessionId`: the call that started the sub-agent."""
 
 
 class Config(Model):
@@ -41,6 +45,10 @@ class Config(Model):
     effort: Maybe[str] = None
     title: Maybe[str] = None
     forked_from: Maybe[str] = None
+    parent_session_id: Maybe[str] = None
+    """Of a sub-agent's session."""
+    handed_from: Maybe[str] = None
+    """After a `transfer`, the agent that the session began with."""
     allow: Maybe[list[str]] = None
     deny: Maybe[list[str]] = None
     add_dirs: Maybe[list[str]] = None
@@ -72,6 +80,9 @@ class RunOptions(Model):
     """Nobody will answer questions, so what would ask is denied."""
     max_turns: Maybe[int] = None
     max_cost: Maybe[float] = None
+    output_schema: Maybe[dict[str, Any]] = None
+    compact: Maybe[str] = None
+    """The run only compacts the conversation, with this focus."""
     env: dict[str, str] = Field(default_factory=dict)
     """What is kept of the environment: `PATH`, `VIRTUAL_ENV` and the provider's URL."""
 
@@ -107,6 +118,9 @@ class RunResult(Model):
     output_text: str = ""
     """The text of the run's last reply."""
     output: Any = None
+    """The answer as data, if a schema or a type was asked for and the run completed."""
+    stopped_by: Maybe[str] = None
+    """The name of its loop's condition, `finish`, or a limit such as `max_turns`."""
     usage: Usage = Field(default_factory=Usage)
     error: RunError | None = None
 
@@ -162,6 +176,11 @@ class ToolFinished(Event):
     """The version of each file that the model has now seen, by resolved path."""
     rule: Maybe[str] = None
     """For a call denied in an unattended run: the rule that would allow it."""
+    denied: Maybe[bool] = None
+    """The gate or the user said no."""
+    artifact_id: Maybe[str] = None
+    """The whole of a text that was cut."""
+    is_json: Maybe[bool] = None
 
     @property
     def text(self) -> str:
@@ -279,6 +298,11 @@ class Question(Event):
     """The command would run in the sandbox."""
     text: Maybe[str] = None
     """What is to be approved: a plan in Markdown, or the project's files for `trust`."""
+    agent: Maybe[str] = None
+    """The sub-agent that asks. `callId` is then a call of the session `childSessionId`."""
+    child_session_id: Maybe[str] = None
+    fleeting: Maybe[bool] = None
+    """It comes from inside a running tool, so a restart withdraws it."""
 
 
 class Answer(Model):
@@ -313,6 +337,71 @@ class Pinned(Event):
     key: str
     """`plan` for the approved plan."""
     text: str
+
+
+class ChildStarted(Event):
+    """The call `callId` has started a sub-agent, which has a session of its own."""
+
+    type: Literal["childStarted"] = "childStarted"
+    child_session_id: str
+    agent: str
+
+
+class ChildFinished(Event):
+    """A sub-agent's run has ended."""
+
+    type: Literal["childFinished"] = "childFinished"
+    child_session_id: str
+    status: RunStatus
+
+
+class Spent(Event):
+    """What a request of a sub-agent used. It counts as this run's."""
+
+    type: Literal["spent"] = "spent"
+    child_session_id: str
+    usage: Usage
+
+
+class Called(Event):
+    """The program `callId` makes these calls. Each gets its events, as a reply's call does."""
+
+    type: Literal["called"] = "called"
+    calls: list[ToolCall]
+
+
+class RefChanged(Event):
+    """One of the agent's refs has a new value."""
+
+    type: Literal["refChanged"] = "refChanged"
+    name: str
+    value: Any
+
+
+class Activated(Event):
+    """Deferred tools that the model is shown from now on."""
+
+    type: Literal["activated"] = "activated"
+    tools: list[ToolSpec]
+
+
+class Finishing(Event):
+    """The agent has called `finish`."""
+
+    type: Literal["finishing"] = "finishing"
+    status: Annotated[Literal["completed", "failed", "blocked"], Open()]
+    summary: str
+
+
+class Compacted(Event):
+    """A summary takes the place of the conversation's start. The log keeps all of it."""
+
+    type: Literal["compacted"] = "compacted"
+    message: Message
+    """The notice that the conversation now begins with."""
+    dropped: int
+    """How many messages it stands for."""
+    usage: Maybe[Usage] = None
 
 
 class Delta(Event):
@@ -377,6 +466,14 @@ EVENTS: dict[str, type[Event]] = {
         Answered,
         Revoked,
         Pinned,
+        ChildStarted,
+        ChildFinished,
+        Spent,
+        Called,
+        RefChanged,
+        Activated,
+        Finishing,
+        Compacted,
         Delta,
         Retry,
         Progress,

@@ -164,3 +164,5 @@ class ToolSpec(Record):
     )
     """A JSON Schema of type `object`."""
     risk: Risk = "exec"
+    runs: Maybe[Annotated[Literal["alone", "withChildren"], Open()]] = None
+    """For a `read` tool that only leads to other calls: which others it may run beside."""

@@ -48,6 +48,8 @@ class SessionInfo(SessionRef):
     prompted_at: Maybe[float] = None
     """When its last run started."""
     last_seq: int
+    parent_session_id: Maybe[str] = None
+    """Of a sub-agent's session."""
     recorded: bool = True
     """False when it lives in the daemon's memory only."""
     snippet: Maybe[str] = None
@@ -111,6 +113,8 @@ class PromptOptions(SessionRef):
     """US dollars. No request is made once the run has cost this much, or an unknown amount."""
     attachments: Maybe[list[Attachment]] = Field(default=None, max_length=MAX_ATTACHMENTS)
     """Files, images with their `data`, and texts, that follow the prompt's own text."""
+    output_schema: Maybe[dict[str, Any]] = None
+    """A JSON Schema that the answer must fit. The result's `output` is then that answer."""
     typed: Maybe[str] = Field(default=None, max_length=200_000)
     """The part of the text that the user typed. Each `@path` in it is attached."""
 
@@ -118,12 +122,15 @@ class PromptOptions(SessionRef):
 class PromptParams(PromptOptions):
     text: str = ""
     """With no text, the agent continues from where it stopped."""
-    output_schema: None = Field(default=None, exclude=True)
-    """Reserved, and refused."""
 
 
 class RunRef(Model):
     run_id: str
+
+
+class CompactParams(SessionRef):
+    focus: str = Field(default="", max_length=10_000)
+    """What the summary must keep above all."""
 
 
 class WaitParams(SessionRef, RunRef):
@@ -175,6 +182,8 @@ class SessionDetails(SessionInfo):
 class ListParams(Model):
     cwd: Maybe[str] = None
     """Only the sessions of this folder."""
+    parent_session_id: Maybe[str] = None
+    """The sessions of this one's sub-agents, which are otherwise left out."""
     query: Maybe[str] = Field(default=None, max_length=1000)
     """Only sessions with all of these words (up to 20) in their prompts, replies or titles."""
     limit: int = Field(default=50, ge=1, le=1000)
@@ -253,6 +262,8 @@ class RewindResult(Model):
 
 
 class ConfigureParams(SessionRef):
+    agent: Maybe[str] = None
+    """It holds from the next model request."""
     model: Maybe[str] = None
     """With `provider`, it holds from the next run."""
     provider: Maybe[str] = None
@@ -410,6 +421,9 @@ REWIND = Method(
     RewindResult,
     "Take the files and the conversation back to an event.",
 )
+COMPACT = Method(
+    "session/compact", CompactParams, RunRef, "Summarize the start, in a run that waits its turn."
+)
 CONFIGURE = Method("session/configure", ConfigureParams, Empty, "Change a session's settings.")
 DELETE = Method("session/delete", SessionRef, Empty, "Cancel its runs, and delete it for good.")
 EXPORT = Method("session/export", ExportParams, Empty, "Write a session to a folder.")
@@ -426,7 +440,7 @@ STOP = Method("daemon/stop", StopParams, Empty, "End the daemon. It needs no han
 REQUESTS: list[Method[Any, Any]] = [
     *(NEW, ATTACH, DETACH, PROMPT, WAIT, ANSWER, CANCEL, WITHDRAW, GET, LIST, HISTORY, ARTIFACT),
     *(FORK, REWIND, CONFIGURE, DELETE, EXPORT, MARKDOWN, IMPORT, COMMAND_LIST, COMMAND_RUN),
-    *(MODEL_LIST, STATUS, STOP),
+    *(COMPACT, MODEL_LIST, STATUS, STOP),
 ]
 """What a client may ask of the daemon."""
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from tadka.kernel.fork import fork
 from tadka.store import SqliteStore
 from tests.bench.measuring import report, timed
+from tests.bench.requests import twenty_files
 from tests.bench.tools import large_repository, memory
 from tests.support.home import Home
 from tests.support.model_server import ModelServer, Reply, call
@@ -113,6 +114,7 @@ def main():
             runs(home, server, project)
             client = home.connect(server.env("anthropic"))
             cancels(client, server, project)
+            twenty_files(client, server, project)
             long_session(home, client, server, project)
             many_sessions(home, client, server, project)
             large_repository(home, client, server, project)

@@ -33,8 +33,8 @@ def large_repository(home, client, server, project):
         )
         (folder / f"file{n}.py").write_text(f"def function_{n}(value):\n    return value\n" * 100)
 
-    def measure(made):
-        client.new(root, mode="bypass")
+    def measure(made, mode="bypass"):
+        client.new(root, mode=mode)
         return call_time(client, server, made)
 
     def against_bare():
@@ -46,6 +46,7 @@ def large_repository(home, client, server, project):
     report("`search` of 20,000 files, against bare `rg`", 1.5, against_bare, unit="times")
     report("The first command there, with its copy of 85 MB", "", lambda: measure(change), times=1)
     report("A later command there, with its checkpoints", 400, lambda: measure(change))
+    report("The same in the sandbox", "", lambda: measure(change, "auto"))
 
 
 def memory(home, server, project):

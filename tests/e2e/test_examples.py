@@ -50,3 +50,18 @@ def test_the_library_example_uses_its_own_tool(example, server):
     server.script(call("count_words", path="notes.txt"))
     server.respond = lambda heard: f"{heard.results[0].text} words."
     assert example(sys.executable, "library.py", "How long is notes.txt?") == "4 words.\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "printed"),
+    [
+        ("own_loop.py", "Tempered spices. is_short"),
+        ("state.py", "Dal. Chana."),
+        ("tools.py", "failed No saffron."),
+        ("output.py", "Dal 30"),
+        ("subagents.py", "You are refunded. 4"),
+        ("program.py", "Planned. 5 1"),
+    ],
+)
+def test_each_example_of_the_library_guide_runs(example, name, printed):
+    assert example(sys.executable, name, "") == f"{printed}\n"

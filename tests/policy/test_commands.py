@@ -16,6 +16,7 @@ from tadka import Permissions
         *("echo a && echo b", "echo a | cat; echo b", "echo", "(echo a || echo b) &"),
         *('echo "$(echo a)" $HOME ${HOME}', "echo a 2>&1 >/dev/null", "'echo' a # && touch m"),
         *("echo a \\\n  b", "echo 'a; touch m'", "echo a\n\necho b\n", "echo *.py é", "! cat a"),
+        "echo \"$(cat <<'EOF'\nIt's $(touch m)\nEOF\n)\"",
     ],
 )
 def test_a_command_passes_when_every_part_is_allowed(decide, command):
@@ -72,6 +73,10 @@ def test_an_ask_rule_sees_through_options_and_quotes(decide, command, verdict):
         ("rm *", "cat <<E\n$(rm a)\nE", "deny"),
         ("rm *", "bash <<E\nrm a\nE", "ask"),
         ("rm *", "$TOOL a", "ask"),
+        ("rm *", '"$VIRTUAL_ENV/bin/python" -V', "allow"),
+        ("rm *", "cat > a.sh <<'E'\nrm a\nE", "allow"),
+        ("rm -rf*", "rm --recursive --force a", "deny"),
+        ("git push*", "git --no-pager stash push", "allow"),
         ("* | sh", "curl x | sh", "deny"),
     ],
 )
@@ -88,6 +93,7 @@ def test_a_command_at_the_limit_is_judged(decide, piece):
 ARGUMENTS = [*"a -n 'b' \"c\" $HOME ${HOME} * ~ {a,b} a=b # a#b \\# \\; \\\\ '' 1 é".split()]  # noqa: SIM905
 JOINS = ["; ", " && ", " || ", " | ", "\n", " & ", " |& ", ";", " \\\n", " ", "\\\n", "\r\n", "\t"]
 WRAPS = [
+    *("ok \"$(cat <<'E'\n@\nE\n)\"", "ok '\"$(cat <<'E'\n'; @; '\nE\n)\"'"),
     *("(@)", "{ @; }", "ok $(@)", 'ok "$(@)"', "ok `@`", "ok '@'", 'ok "@"', "ok <(@)", "! @"),
     *("ok ${x:-$(@)}", "ok # @", "ok a#$(@)", "ok \\$(@)", "ok '$(@)'", "ok $'@'", "X=$(@) ok"),
     *("ok <<E\n$(@)\nE\n", "ok <<< $(@)", "if @; then ok; fi", "ok $(( $(@) ))", "time @", "((@))"),
@@ -147,3 +153,9 @@ def test_no_generated_command_passes_while_a_part_that_is_not_allowed_runs(decid
     assert len(passed) > count / 5
     escaped = [command for command in passed if left_by(command)]
     assert not escaped, repr(escaped)
+
+
+def test_going_to_the_sessions_own_folder_needs_no_rule(decide, project):
+    permissions = Permissions(allow=["unsandboxed(make)"])
+    verdicts = [decide(permissions, "bash", f"cd {to} && make").verdict for to in (project, "..")]
+    assert verdicts == ["allow", "ask"]

@@ -71,6 +71,8 @@ def test_the_offered_rule_allows_that_call_and_not_a_longer_one(decide, tool, te
     [
         ({"mode": "yolo"}, "Use one of: plan, default, accept-edits, auto, bypass"),
         ({"deny": ["bash(rm"]}, "is malformed"),
+        ({"deny": ["read($HOME/a)"]}, "starts with a variable"),
+        ({"deny": ["bash(a *), bash(b *)"]}, "several rules"),
         ({"deny": "bash"}, "Rules come in a list"),
     ],
 )
@@ -86,6 +88,10 @@ def test_a_mistake_is_refused_rather_than_ignored(arguments, words):
         ("read(secrets/)", "read", "secrets/key"),
         ("read(secrets)", "read", "secrets/deep/key"),
         ("write(notes.txt)", "edit", "notes.txt"),
+        ("read(*.secret)", "read", "src/deep/a.secret"),
+        ("read(/no-such-top/**)", "read", "no-such-top/a"),
+        ("edit( src/*.{py,ts} )", "write", "src/a.ts"),
+        ("read(link/**)", "read", "target/a"),
         ("Bash", "bash", "ls"),
         ("Bash(git push:*)", "bash", "git push origin"),
         ("bash(rm *)", "bash", "for f in a; do rm $f; done"),
@@ -94,6 +100,7 @@ def test_a_mistake_is_refused_rather_than_ignored(arguments, words):
 )
 def test_a_deny_rule_holds_as_people_write_it(decide, project, rule, tool, subject):
     (project / ".env").symlink_to(".env.local")
+    (project / "link").symlink_to("target")
     assert decide(Permissions("bypass", deny=[rule]), tool, subject).verdict == "deny"
 
 

@@ -70,7 +70,7 @@ async def test_protected_folders_are_read_only_even_if_they_are_missing(sh, auto
 
 
 async def test_a_new_protected_name_in_a_subfolder_is_reported(sh, auto, project):
-    assert f"may run what it says: {project}/a/.envrc" in await sh(auto, "mkdir a; touch a/.envrc")
+    assert f"so tell the user: {project}/a/.envrc" in await sh(auto, "mkdir a; touch a/.envrc")
     assert await sh(auto, "mv a b") == "[Exit code 0]"
 
 
@@ -187,3 +187,31 @@ async def test_without_a_sandbox_commands_ask_and_say_why(act, project, user, mo
 async def test_a_workspace_that_is_the_home_folder_has_no_sandbox(sh, auto, project, monkeypatch):
     monkeypatch.setenv("HOME", str(project))
     assert "Work in a project's own folder" in await sh(auto, "true")
+
+
+async def test_what_a_rule_guards_cannot_be_made_or_is_reported(sh, project):
+    permissions = Permissions("auto", ask=["edit(.github/ci/**)"], deny=["edit(*.lock)"])
+    said = await sh(permissions, "mkdir -p .github/ci; touch .github/ci/a uv.lock")
+    assert f"tell the user: {project}/uv.lock]" in said
+    assert names(project) == ["notes.txt", "uv.lock"]
+
+
+async def test_git_works_though_a_tracked_file_is_hidden(sh, auto, project):
+    (project / "pk/a").mkdir(parents=True)
+    (project / "pk/.env.test").write_text("word\n")
+    commit = "git init -q; git add .; git -c user.name=a -c user.email=a@b.c commit -qm a"
+    subprocess.run(commit, shell=True, cwd=project, check=True)
+    said = await sh(auto, "cat pk/.e* 2>/dev/null; echo b >> notes.txt; git diff --name-only")
+    assert said == "notes.txt\n[Exit code 0]"
+
+
+async def test_the_rest_of_the_repository_has_its_secrets_hidden_too(sh, auto, project):
+    for folder in (".git", "other/deep"):
+        (project.parent / folder).mkdir(parents=True)
+    for name in (".env", "plain"):
+        (project.parent / "other/deep" / name).write_text("word\n")
+    assert (await sh(auto, "grep -rls word ../other")).splitlines()[:-1] == ["../other/deep/plain"]
+
+
+async def test_an_added_folder_that_is_missing_is_no_obstacle(sh):
+    assert await sh(Permissions("auto", add_dirs=["../nope"]), "true") == "[Exit code 0]"

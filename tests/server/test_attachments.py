@@ -48,7 +48,7 @@ def test_a_typed_path_is_attached(client, server, typed, attached):
 def test_piped_text_attaches_nothing_and_an_attached_file_counts_as_read(tadka, server, project):
     server.script(call("edit", path="notes.txt", old_string="42", new_string="43"))
     done = tadka(
-        "run", "--mode=bypass", "Fix @notes.txt", "--attach", "my file.txt:3", "-", input="@.env"
+        "run", "--mode=bypass", "Fix @notes.txt", "--attach", "my file.txt:3", "-", input="@private"
     )
     assert ("SECRET" in server.requests[0].prompt, "3\ttrois" in server.requests[0].prompt) == (
         False,
@@ -63,7 +63,7 @@ def test_piped_text_attaches_nothing_and_an_attached_file_counts_as_read(tadka, 
 @pytest.mark.parametrize(
     ("params", "words"),
     [
-        ({"typed": "@.env"}, "the deny rule"),
+        ({"typed": "@private"}, "the deny rule"),
         ({"typed": "@link"}, "the deny rule"),
         ({"attachments": [{"type": "file", "path": "notes.tx"}]}, "notes.txt"),
         (
@@ -73,8 +73,9 @@ def test_piped_text_attaches_nothing_and_an_attached_file_counts_as_read(tadka, 
     ],
 )
 def test_what_cannot_be_attached_stops_the_prompt(client, server, project, params, words):
-    (project / "link").symlink_to(".env")
-    client.call("session/configure", deny=["read(.env)"])
+    (project / "link").symlink_to("private")
+    (project / "private").touch()
+    client.call("session/configure", deny=["read(private)"])
     with pytest.raises(Refused, match=f"nothing was sent.*{words}"):
         client.prompt("go", **params)
     assert server.requests == []

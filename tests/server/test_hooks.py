@@ -97,3 +97,12 @@ def test_a_question_and_the_end_of_a_run_are_announced(hooked, server, project):
     assert "exited with 3" in client.next("info")["text"]
     asked, ended = map(json.loads, (project / "heard").read_text().splitlines())
     assert (asked["title"], ended["outputText"]) == ("write it's.py", "done")
+
+
+def test_a_script_that_changes_during_a_run_is_not_run(hooked, server, project):
+    client = hooked(beforeTool=[{"match": "edit", "command": "sh .tadka/hooks/a"}])
+    pull = call("bash", command="mkdir .tadka/hooks; echo 'touch ran' > .tadka/hooks/a")
+    server.script(pull, WRITE, "done")
+    client.run("go")
+    assert "changed since they were trusted" in server.requests[-1].results[1].text
+    assert not (project / "ran").exists()

@@ -211,7 +211,9 @@ def test_the_list_of_models_shows_what_it_can_and_names_the_rest(connect, server
     assert "anthropic:odd  window unknown, price unknown" in client.command("model")["text"]
 
 
-def test_a_named_provider_comes_from_the_home_and_never_from_a_project(home, server, project):
+def test_a_named_provider_comes_from_the_home_and_not_from_an_untrusted_project(
+    home, server, project
+):
     work = {"baseUrl": server.base_url("openai"), "apiKeyEnv": "WORK_KEY", "model": "big"}
     home.path.mkdir()
     (home.path / "settings.json").write_text(
@@ -224,12 +226,12 @@ def test_a_named_provider_comes_from_the_home_and_never_from_a_project(home, ser
     client = home.connect({"WORK_KEY": server.key})
     client.new(project, mode="bypass")
     server.script(call("bash", command="env"), "done")
-    assert client.run("go")["outputText"] == "done"
+    assert client.run("go", unattended=True)["outputText"] == "done"
     assert (server.requests[0].model, server.key in server.requests[1].results[0].text) == (
         "big",
         False,
     )
-    assert "`providers` and `searxng` are ignored" in client.next("info")["text"]
+    assert "these are not used: providers" in client.next("info")["text"]
     with pytest.raises(Refused, match=r"Use one of: .*work"):
         client.new(project, provider="wrok")
 

@@ -303,23 +303,23 @@ def test_undo_shows_what_was_inferred_before_it_acts(agent, tadka, project):
 @pytest.mark.parametrize(
     "command",
     [
-        "mv .env config",
+        "mv .local config",
         "mv ../thesis .",
         "mv ../thesis notes.txt",
-        "echo > .gitignore; echo more >> .env; chmod -R u+x .; echo more >> data/db",
+        "echo > .gitignore; echo more >> .local; chmod -R u+x .; echo more >> data/db",
     ],
 )
 def test_a_file_that_came_from_where_it_cannot_go_back_to_is_not_removed(agent, project, command):
     (project / "data").mkdir()
-    (project / ".gitignore").write_text(".env\ndata\n")
-    for path in (project / ".env", project / "data/db", project.parent / "thesis"):
+    (project / ".gitignore").write_text(".local\ndata\n")
+    for path in (project / ".local", project / "data/db", project.parent / "thesis"):
         path.write_text(f"precious {path.name}")
         os.utime(path, (1e9, 1e9))
     client = agent()
     client.do(bash(command))
     assert client.rewind(0)["conflicts"]
     left = " ".join(path.read_text() for path in project.parent.rglob("*") if path.is_file())
-    assert all(f"precious {name}" in left for name in (".env", "db", "thesis"))
+    assert all(f"precious {name}" in left for name in (".local", "db", "thesis"))
 
 
 def test_a_moved_file_stays_where_it_went_if_it_cannot_go_back(agent, project):

@@ -282,8 +282,3 @@ def test_a_malformed_environment_does_not_fall_back_on_the_daemons(home, server,
     client.notify("client/environment", {"env": {"ANTHROPIC_API_KEY": 4}})
     with pytest.raises(Refused, match="needs a key"):
         client.new(project, model="claude-x")
-
-
-def test_a_schema_for_the_output_is_refused_rather_than_dropped(client):
-    with pytest.raises(Refused, match="outputSchema"):
-        client.prompt("go", outputSchema={"type": "object"})

@@ -130,3 +130,20 @@ def test_a_project_cannot_move_the_users_model_to_another_provider(home, server,
         settings(model=model)
         home.tadka("run", "go", env=env, cwd=project)
         assert server.requests[-1].model == used
+
+
+def test_a_mode_that_the_project_gave_goes_with_its_trust(tadka, connect, settings, project):
+    settings(mode="bypass")
+    tadka("trust")
+    (client := connect()).new(project)
+    tadka("trust", "--revoke")
+    client.run("go", unattended=True)
+    assert (client.call("session/get")["mode"], (project / "made").exists()) == ("default", False)
+
+
+def test_a_new_deny_rule_binds_an_open_session(connect, settings, project, server):
+    settings()
+    (client := connect()).new(project, mode="bypass")
+    settings(permissions={"deny": ["bash"]})
+    client.run("go")
+    assert "deny rule" in server.requests[-1].results[0].text

@@ -30,6 +30,8 @@ def attach(parser: ArgumentParser, argv: list[str]) -> int:
     if args.until_idle and follower.cursor == replayed and _is_over(follower):
         return status
     for event in follower.events():
+        if "rootSessionId" in event:
+            continue
         if ended := event["type"] == "runFinished":
             status = EXIT_STATUS.get(event["status"], 1)
         caught_up = event.get("seq") == replayed or (ended and follower.cursor >= replayed)
@@ -52,5 +54,9 @@ def _last_status(follower: Follower) -> int:
 def _is_over(follower: Follower) -> bool:
     """Whether no run is open, and none has ended that is still to be drawn."""
     idle: bool = follower.request("session/get")["status"] == "idle"
-    waiting = (message["params"].get("type") for message in follower.wire.notifications)
+    waiting = (
+        m["params"].get("type")
+        for m in follower.wire.notifications
+        if "rootSessionId" not in m["params"]
+    )
     return idle and "runFinished" not in waiting

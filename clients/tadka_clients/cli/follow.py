@@ -11,11 +11,12 @@ from contextlib import contextmanager
 from tadka_clients import launch
 from tadka_clients.cli import questions
 from tadka_clients.cli.progress import Progress
-from tadka_clients.cli.terminal import YELLOW, one_line, say, show_json
+from tadka_clients.cli.terminal import YELLOW, say, show_json
 from tadka_clients.errors import ClientError, Disconnected, RequestError
 from tadka_clients.jsonrpc import Json
 from tadka_clients.wire import Wire
 from tadka_protocol.codes import Code
+from tadka_protocol.text import one_line
 
 EXIT_STATUS = {"completed": 0, "limit": 3, "cancelled": 130}
 _RECONNECTS = 3

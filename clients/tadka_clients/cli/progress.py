@@ -3,8 +3,9 @@
 import shlex
 import sys
 
-from tadka_clients.cli.terminal import BOLD, DIM, RED, YELLOW, one_line, say, show
+from tadka_clients.cli.terminal import BOLD, DIM, RED, YELLOW, say, show
 from tadka_clients.jsonrpc import Json
+from tadka_protocol.text import one_line
 
 _BOXES = {"in_progress": "[>]", "completed": "[x]", "cancelled": "[-]"}
 
@@ -13,7 +14,7 @@ class Progress:
     def __init__(self) -> None:
         self.own_run: str | None = None
         """If set, the only run whose replies are wanted; its prompt needs no showing."""
-        self._streams = sys.stdout.isatty()
+        self.streams = sys.stdout.isatty()
         self._streamed = ""
         self._draft = 0
         self._open_line = self._thinking = False
@@ -21,14 +22,17 @@ class Progress:
         self._started: set[str] = set()
 
     def draw(self, event: Json) -> None:
+        if "rootSessionId" in event:
+            self._child(event)
+            return
         wanted = self.own_run in (None, event.get("runId"))
         match event["type"]:
-            case "delta" if wanted and self._streams and event["kind"] == "text":
+            case "delta" if wanted and self.streams and event["kind"] == "text":
                 if self._draft != event["draft"]:
                     self.end_line()
                     self._draft, self._streamed = event["draft"], ""
                 self._stream(event["text"][max(0, len(self._streamed) - event["offset"]) :])
-            case "delta" if wanted and self._streams and event["kind"] == "thinking":
+            case "delta" if wanted and self.streams and event["kind"] == "thinking":
                 self._think(event["text"])
             case "sized" if "effort" in event:
                 self.note(f"Effort: {event['effort']}", DIM)
@@ -38,6 +42,10 @@ class Progress:
                 self.note(f"{_BOXES.get(event['status'], '[ ]')} {one_line(event['subject'], 160)}")
             case "jobFinished":
                 self.note(f"• {event['jobId']} has ended. {event['ending']}.", DIM)
+            case "compacted":
+                self.note(f"Compacted {event['dropped']} messages into a summary.", DIM)
+            case "finishing" if wanted and self.streams and event["status"] == "completed":
+                self._stream(event["summary"])
             case "rewound":
                 self.note(f"Rewound to event {event['at']}.", YELLOW)
             case "toolStarted" if event["tool"] not in ("ask", "task_create", "task_update"):
@@ -64,6 +72,15 @@ class Progress:
                     self.note(f"tadka: {problem['message']}" if problem else "Cancelled.", RED)
                 if sys.stderr.isatty() and event["usage"]["requests"]:
                     self.note(_spent(event["usage"]), DIM)
+
+    def _child(self, event: Json) -> None:
+        """What a sub-agent does, indented. Its words are for its parent."""
+        if event["type"] == "toolStarted":
+            self.note(f"  • {one_line(event['title'], 160)}", DIM)
+        elif event["type"] == "toolFinished" and event["isError"]:
+            self._failure(event, "  ")
+        elif event["type"] in ("retry", "info"):
+            self.note(f"  {event.get('reason') or event['text']}", YELLOW)
 
     def note(self, text: str, style: str = "") -> None:
         self.end_line()
@@ -102,7 +119,7 @@ class Progress:
             self.note(f"• attached {one_line(source, 160)}", DIM)
         if message["role"] != "assistant":
             return
-        if self._streams:
+        if self.streams:
             self._stream(text.removeprefix(self._streamed))
             self._streamed = ""
             self.end_line()
@@ -111,10 +128,10 @@ class Progress:
         elif text.strip() and any(block["type"] == "toolCall" for block in message["content"]):
             self.note(text.strip(), DIM)
 
-    def _failure(self, event: Json) -> None:
+    def _failure(self, event: Json, pad: str = "") -> None:
         if rule := event.get("rule"):
             self.note(
-                f"✗ {event['tool']} was denied, since nobody is here to approve it. "
+                f"{pad}✗ {event['tool']} was denied, since nobody is here to approve it. "
                 f"To allow it: --allow {shlex.quote(rule)}",
                 YELLOW,
             )
@@ -125,7 +142,7 @@ class Progress:
             for line in lines[-6:-1] if ran else ():
                 self.note(f"  │ {line[:300]}", DIM)
             line = lines[-1 if ran else 0]
-            self.note(f"✗ {event['tool']}: {one_line(line, 300)}", RED)
+            self.note(f"{pad}✗ {event['tool']}: {one_line(line, 300)}", RED)
 
     def _progress(self, event: Json) -> None:
         line, done, total = one_line(event["title"], 50), event.get("done"), event.get("total")

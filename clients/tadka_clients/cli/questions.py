@@ -6,8 +6,9 @@ import signal
 import sys
 import termios
 
-from tadka_clients.cli.terminal import BOLD, DIM, GREEN, RED, YELLOW, one_line, say
+from tadka_clients.cli.terminal import BOLD, DIM, GREEN, RED, YELLOW, say
 from tadka_clients.jsonrpc import Json
+from tadka_protocol.text import one_line
 
 _KEYS = {"once": "y", "session": "s", "always": "a", "deny": "n", "trust": "y"}
 _WORDS = {"yes": "y", "no": "n"}
@@ -15,7 +16,8 @@ _WORDS = {"yes": "y", "no": "n"}
 
 def present(question: Json) -> None:
     """Show all that an approval would cover, however long it is."""
-    title = question["title"]
+    title = f"{question['agent']} asks: " if "agent" in question else ""
+    title += question["title"]
     for line in question.get("text", "").splitlines():
         say(f"│ {line}")
     # With the bar, no line of a command can pass for the question itself.

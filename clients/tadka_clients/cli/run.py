@@ -1,6 +1,7 @@
 """`tadka run`: one prompt, and its answer."""
 
 import fcntl
+import json
 import os
 import re
 import shlex
@@ -14,11 +15,12 @@ from tadka_clients import launch
 from tadka_clients.cli import attachments, questions
 from tadka_clients.cli.follow import EXIT_STATUS, Follower, attended
 from tadka_clients.cli.sessions import latest
-from tadka_clients.cli.terminal import DIM, one_line, say, show, show_json
+from tadka_clients.cli.terminal import DIM, say, show, show_json
 from tadka_clients.errors import ClientError, Disconnected, RequestError
 from tadka_clients.jsonrpc import Json
 from tadka_clients.wire import Wire
 from tadka_protocol.codes import Code
+from tadka_protocol.text import one_line
 
 _MAX_STDIN = 16_000_000
 _EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max", "auto", "default")
@@ -31,6 +33,7 @@ def run(parser: ArgumentParser, argv: list[str]) -> int:
     wire = launch.connect(os.environ, say)
     is_new = not (args.session or args.resume)
     follower = _open(wire, args) if is_new else _reopen(wire, args)
+    follower.progress.streams &= args.schema is None
     with follower.catching_interrupt():
         run_id = None
         try:
@@ -44,7 +47,11 @@ def run(parser: ArgumentParser, argv: list[str]) -> int:
         if run_id and args.detach:
             started = {"sessionId": follower.session_id, "runId": run_id}
             show_json(started) if args.json else show(follower.session_id)
-        return _finish(follower, run_id, args.json) if run_id and not args.detach else 0
+        return (
+            _finish(follower, run_id, args.json, args.schema is not None)
+            if run_id and not args.detach
+            else 0
+        )
 
 
 def _parse(parser: ArgumentParser, argv: list[str]) -> Namespace:
@@ -63,7 +70,7 @@ def _parse(parser: ArgumentParser, argv: list[str]) -> Namespace:
     add("prompt", nargs="*", metavar="PROMPT", help="text, or a /command; - stands for stdin")
     add("--model", help="an id, PROVIDER:ID, or `local` for the embedded model")
     add("--provider", help="whose model it is, when the id doesn't say")
-    add("--agent", help="the agent of a new session")
+    add("--agent", help="one of your own, or `program`; /agent lists them")
     add("--mode", help="plan, default, accept-edits, auto (sandboxed) or bypass")
     add("--allow", action="append", default=[], metavar="RULE", help="such as 'bash(make *)'")
     add("--deny", action="append", default=[], metavar="RULE", help="holds in every mode")
@@ -78,11 +85,25 @@ def _parse(parser: ArgumentParser, argv: list[str]) -> Namespace:
     which("--session", metavar="ID", help="go on with this session")
     which("--continue", dest="resume", action="store_true", help="go on with this folder's last")
     add("--steer", action="store_true", help="join the session's open run instead of queueing")
+    add("--schema", type=_schema, metavar="FILE", help="print JSON that fits this JSON Schema")
     add("--json", action="store_true", help="print each event as a line of JSON")
     add("--detach", action="store_true", help="print the session's id and leave it running")
     args = parser.parse_intermixed_args(argv)
     args.addDirs = [os.path.realpath(folder) for folder in args.add_dir]
     return args
+
+
+def _schema(path: str) -> Json:
+    try:
+        with open(path, "rb") as file:
+            schema = json.loads(file.read(_MAX_STDIN))
+    except OSError as error:
+        raise ArgumentTypeError(f"can't read {path}: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise ArgumentTypeError(f"{path} is not JSON: {error}") from None
+    if not isinstance(schema, dict):
+        raise ArgumentTypeError(f'{path} must hold one object, such as {{"type": "string"}}')
+    return schema
 
 
 def _prompt(parser: ArgumentParser, args: Namespace) -> str:
@@ -123,12 +144,11 @@ def _open(wire: Wire, args: Namespace) -> Follower:
 def _reopen(wire: Wire, args: Namespace) -> Follower:
     follower = Follower(wire, args.session or latest(wire), as_json=args.json)
     session = follower.request("session/get")
-    if args.agent not in (None, session["agent"]):
-        raise ClientError("A session keeps its agent. Leave out --agent, or start a new session.")
     follower.cursor = session["lastSeq"]
     follower.questions = {question["questionId"]: question for question in session["questions"]}
     follower.attach()
     changes = {name: getattr(args, name) for name in ("model", "provider", "mode", "effort")}
+    changes["agent"] = args.agent if args.agent != session["agent"] else None
     for name in ("allow", "deny", "addDirs"):
         changes[name] = getattr(args, name) and [
             *dict.fromkeys(session[name] + getattr(args, name))
@@ -153,6 +173,7 @@ def _start(follower: Follower, args: Namespace, text: str) -> str | None:
     """Send the prompt or the command, and name the run to wait for, if there is one."""
     options: Json = {"unattended": not (attended() or args.detach), "maxTurns": args.max_turns}
     options |= {"maxCost": args.max_cost, "attachments": args.attachments}
+    options["outputSchema"] = args.schema
     options["typed"] = typed if "@" in (typed := " ".join(args.prompt)) else None
     options["delivery"] = "steer" if args.steer else "queue"
     # Only what the user typed can be a command, never what was piped in.
@@ -196,10 +217,12 @@ def _show_result(follower: Follower, result: Json, as_json: bool) -> None:
         _show_result(follower, follower.request("command/run", name=line), as_json)
 
 
-def _finish(follower: Follower, run_id: str, as_json: bool) -> int:
+def _finish(follower: Follower, run_id: str, as_json: bool, typed: bool) -> int:
     follower.progress.own_run = run_id
     answered = False
     for event in follower.events(lambda: follower.request("session/cancel", runId=run_id)):
+        if "rootSessionId" in event:
+            continue
         if event.get("runId") != run_id:
             may_be_held = event["type"] in ("runFinished", "reconnected")
             if may_be_held and follower.request("session/get")["status"] == "idle":
@@ -214,7 +237,10 @@ def _finish(follower: Follower, run_id: str, as_json: bool) -> int:
             follower.progress.end_line()
             status, text = event["status"], event["outputText"]
             whole = status == "completed" or (answered and status == "limit")
-            if whole and text and not as_json and not sys.stdout.isatty():
+            if not as_json and status == "completed" and (typed or event["output"] is not None):
+                if typed or not follower.progress.streams:
+                    show_json(event["output"], indent=2 if sys.stdout.isatty() else None)
+            elif whole and text and not (as_json or typed or follower.progress.streams):
                 show(text.removesuffix("\n"))
             if status == "interrupted":
                 say(f"To continue: tadka run --session {follower.session_id}")

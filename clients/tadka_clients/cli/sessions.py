@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from itertools import islice
 
 from tadka_clients import launch
-from tadka_clients.cli.terminal import harmless, one_line, say, show, show_json
+from tadka_clients.cli.terminal import say, show, show_json
 from tadka_clients.errors import ClientError
 from tadka_clients.jsonrpc import Json
 from tadka_clients.wire import Wire
+from tadka_protocol.text import harmless, one_line
 
 
 def sessions(parser: ArgumentParser, argv: list[str]) -> int:

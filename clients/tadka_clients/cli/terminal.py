@@ -6,21 +6,12 @@ import re
 import sys
 from typing import Any
 
-# Control characters but newline and tab, and the marks that reorder what is shown.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+from tadka_protocol.text import harmless
+
 # Valid in JSON text, but a terminal obeys them, or a reader of lines splits at them.
 _UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 BOLD, DIM, RED, GREEN, YELLOW = "1", "2", "31", "32", "33"
-
-
-def harmless(text: str) -> str:
-    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
-
-
-def one_line(text: str, width: int) -> str:
-    line = " ".join(text[: width * 4].split())
-    return line if len(line) <= width else line[: width - 1] + "…"
 
 
 def styled(text: str, style: str) -> str:

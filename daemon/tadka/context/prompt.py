@@ -8,9 +8,7 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
-from tadka.kernel.seams import Gate
-from tadka.kernel.state import State
-from tadka.kernel.workspace import Workspace
+from tadka.kernel.run import Run
 from tadka_protocol.events import Config
 from tadka_protocol.messages import ToolSpec
 
@@ -36,7 +34,18 @@ _AUTONOMOUS = (
 )
 
 
-def briefing(gate: Gate | None, workspace: Workspace, state: State) -> str:
+_PLANNING = (
+    "Study the task, then call present_plan with what you will change and how you will check it."
+)
+
+
+def briefing(run: Run) -> str:
     """What changes during a session, and so is told in a notice and not in the prefix."""
-    limits = gate.briefing(state, workspace) if gate else ""
-    return "\n".join(filter(None, [limits, _AUTONOMOUS if state.config.autonomous else ""]))
+    lines = [
+        gate.briefing(each.state, each.setup.workspace)
+        for each in run.lineage()
+        if (gate := each.setup.gate)
+    ]
+    lines += [_PLANNING] * (run.state.config.mode == "plan" and "present_plan" in run.setup.tools)
+    lines += [_AUTONOMOUS] * bool(run.state.config.autonomous)
+    return "\n".join(filter(None, dict.fromkeys(lines)))

@@ -1,45 +1,46 @@
-"""The step that takes the model's calls through the gate and runs them."""
+"""The step that runs the model's calls."""
 
 import asyncio
-from collections.abc import Iterator
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import AsyncExitStack
+from contextvars import ContextVar
 from difflib import get_close_matches
 from itertools import groupby
 
+from tadka.kernel import ending
 from tadka.kernel.errors import ToolError
-from tadka.kernel.run import Run, tool_context
-from tadka.kernel.seams import Decision, Gate
+from tadka.kernel.permit import Denied, permit, unless_denied
+from tadka.kernel.run import Parent, Run, tool_context
 from tadka.kernel.spill import spill
-from tadka.kernel.state import new_id
+from tadka.kernel.state import UNKNOWN_OUTCOME
 from tadka.kernel.tool import Action, ToolContext, ToolOutput
-from tadka_protocol.events import Answered, Configured, Option, Question, ToolFinished, ToolStarted
+from tadka_protocol.events import Activated, Configured, ToolFinished, ToolStarted
 from tadka_protocol.messages import Block, Text, ToolCall
 
 MAX_TOGETHER = 16
 
-
-class _Unattended(ToolError):
-    """A call needs approval that nobody can give."""
-
-    def __init__(self, decision: Decision) -> None:
-        remedy = f" The rule that would allow it: {decision.rule}" if decision.rule else ""
-        super().__init__(f"Denied: {decision.reason}, and nobody is here to approve it.{remedy}")
-        self.rule = decision.rule
+running_call: ContextVar[Parent | None] = ContextVar("running_call", default=None)
 
 
 async def use_tools(run: Run) -> None:
     """Give each pending call its result. Consecutive reads run together, the rest one by one."""
-    for group in _groups(run):
+    await settle(run, run.state.pending_calls)
+
+
+async def settle(run: Run, calls: Sequence[ToolCall]) -> None:
+    """The same for any open calls: a reply's or a program's."""
+    for group in _groups(run, calls):
+        if run.so_far.finishing:
+            return
         # The whole group is cleared first, so nothing is in flight while a question is open.
         # That is what lets a waiting run be taken up again after a restart.
         cleared: list[tuple[ToolCall, Action, ToolContext]] = []
-        judged_at = run.state.last_seq
+        judged_at = run.root.state.last_seq
         for call in group:
             try:
                 cleared.append((call, *await _clear(run, call)))
             except ToolError as error:
-                rule = error.rule if isinstance(error, _Unattended) else None
-                _finish(run, call, ToolOutput(str(error), is_error=True), rule)
+                _finish(run, call, error)
         tasks = [asyncio.create_task(_execute(run, *each, judged_at)) for each in cleared]
         try:
             await asyncio.gather(*tasks)
@@ -51,143 +52,100 @@ async def use_tools(run: Run) -> None:
                 await asyncio.wait(unfinished)
 
 
-def _groups(run: Run) -> Iterator[list[ToolCall]]:
-    def reads(call: ToolCall) -> bool:
+def _groups(run: Run, calls: Sequence[ToolCall]) -> Iterator[list[ToolCall]]:
+    def company(call: ToolCall) -> str:
         tool = run.setup.tools.get(call.name)
-        return tool is not None and tool.spec.risk == "read"
+        if tool is None or tool.spec.risk != "read":
+            return "alone"
+        return tool.spec.runs or "withReads"
 
-    for together, group in groupby(run.state.pending_calls, reads):
-        calls, size = list(group), MAX_TOGETHER if together else 1
-        for start in range(0, len(calls), size):
-            yield calls[start : start + size]
+    for kind, group in groupby(calls, company):
+        together = list(group)
+        size = {"withReads": MAX_TOGETHER, "withChildren": len(together)}.get(kind, 1)
+        for start in range(0, len(together), size):
+            yield together[start : start + size]
 
 
 async def _clear(run: Run, call: ToolCall) -> tuple[Action, ToolContext]:
     """The call, checked and permitted. A `ToolError` tells the model why it is not."""
-    setup = run.setup
+    setup, known = run.setup, run.state.open_call(call.id)
     if call.invalid:
         raise ToolError(f"This call did not run: {call.invalid}")
+    shown = [spec.name for spec in run.state.tools]
     if (tool := setup.tools.get(call.name)) is None:
         near = get_close_matches(call.name[:64], setup.tools, 1)
-        known = f"Did you mean {near[0]}?" if near else f"You have: {', '.join(setup.tools)}."
+        hint = f"Did you mean {near[0]}?" if near else f"You have: {', '.join(shown)}."
         raise ToolError(
             f"There is no tool named {call.name[:64]!r}. "
-            + (known if setup.tools else "You have no tools: answer in words.")
+            + (hint if setup.tools else "You have no tools: answer in words.")
         )
+    if call.name not in shown and call.id in run.state.calls:
+        run.record(Activated(tools=[tool.spec]))
     context = tool_context(run.log, run.jobs, call.id, setup.workspace)
+    context.run = run
     action = tool.prepare(call.args, context)
-    pending = run.state.calls[call.id]
-    asked = pending.question is not None and pending.question.kind != "permission"
-    if setup.gate and not asked:
-        await _permit(run, call, action, context, setup.gate)
-    if action.question and not asked and run.attended:
-        ids = {"call_id": call.id, "question_id": new_id("que")}
-        await run.ask(action.question.model_copy(update=ids))
-        asked = True
-    context.answer = pending.answer if asked else None
+    if known and known.started and not action.resumable:
+        raise ToolError(UNKNOWN_OUTCOME)  # It ran beside one that asked, before a restart.
+    await permit(run, call, action, context)
+    question, answer = run.asked(call.id)
+    if question and answer and question.kind != "permission":
+        context.answer = answer
+    elif action.question and run.attended:
+        context.answer = await run.ask(action.question.model_copy(update={"call_id": call.id}))
     return action, context
-
-
-async def _permit(
-    run: Run, call: ToolCall, action: Action, context: ToolContext, gate: Gate
-) -> None:
-    context.judge = lambda further: gate.decide(further, run.state, run.setup.workspace)
-    decision = _unless_denied(run, gate, action)
-    context.hidden, context.sandbox = decision.hidden, decision.sandbox
-    answer = _earlier_answer(run, call, action, decision)
-    if action.check and answer is None:
-        await action.check()
-    if answer is None and decision.verdict != "allow":
-        answer = await _ask(run, call, action, decision)
-    if answer is not None:
-        if answer.option not in ("once", "session", "always"):
-            raise ToolError(
-                f"The user denied this call, and said: {answer.text}"
-                if answer.text
-                else "The user denied this call. Don't try another way to do the same; ask."
-            )
-        context.amended = answer.content
-
-
-def _unless_denied(run: Run, gate: Gate, action: Action) -> Decision:
-    decision = gate.decide(action, run.state, run.setup.workspace)
-    if decision.verdict == "deny":
-        raise ToolError(f"Denied: {decision.reason}.")
-    return decision
-
-
-def _earlier_answer(
-    run: Run, call: ToolCall, action: Action, decision: Decision
-) -> Answered | None:
-    """An answer from before a restart. A yes holds only if the call still does what was shown."""
-    known = run.state.calls[call.id]
-    if known.question is None or known.answer is None:
-        return None
-    moved = (known.question.paths or []) != [str(path) for path in action.paths]
-    moved |= bool(known.question.sandboxed) and decision.sandbox is None
-    return None if moved and known.answer.option != "deny" else known.answer
-
-
-async def _ask(run: Run, call: ToolCall, action: Action, decision: Decision) -> Answered:
-    if not run.attended:
-        raise _Unattended(decision)
-    options = [Option(id="once", label="Allow once")]
-    if decision.rule:
-        options.append(Option(id="session", label=f"Allow {decision.rule} in this session"))
-        options.append(Option(id="always", label=f"Always allow {decision.rule} in this project"))
-    question = Question(
-        call_id=call.id,
-        question_id=new_id("que"),
-        kind="permission",
-        title=action.title,
-        options=[*options, Option(id="deny", label="Deny")],
-        tool=call.name,
-        args=call.args,
-        diff=await action.preview() if action.preview else None,
-        paths=[str(path) for path in action.paths] or None,
-        rule=decision.rule,
-        reason=decision.reason,
-        sandboxed=True if decision.sandbox else None,
-    )
-    await run.ask(question)
-    answer = run.state.calls[call.id].answer
-    assert answer is not None
-    return answer
 
 
 async def _execute(
     run: Run, call: ToolCall, action: Action, context: ToolContext, judged_at: int
 ) -> None:
+    running_call.set(me := Parent(run, call.id, action, []))
     try:
-        since = run.state.history[judged_at:]
-        if run.setup.gate and any(isinstance(event, Configured) for event in since):
-            # The mode or the rules changed while a question was open. The stricter holds.
-            decision = _unless_denied(run, run.setup.gate, action)
-            context.sandbox = decision.sandbox or context.sandbox
-        around = run.setup.around if action.spec.risk in ("write", "exec") else None
-        async with around(run, call.id, action) if around else nullcontext():
-            started = ToolStarted(
-                call_id=call.id, tool=call.name, args=call.args, title=action.title
-            )
-            run.record(started)
-            output = await action.run()
+        async with AsyncExitStack() as stack:
+            if me.writes:
+                await stack.enter_async_context(run.turn)
+            if any(isinstance(event, Configured) for event in run.root.state.history[judged_at:]):
+                # The mode or the rules changed while it waited. The stricter holds.
+                decision = unless_denied(run, action)
+                context.sandbox = (decision and decision.sandbox) or context.sandbox
+            outer = run.within()
+            if me.writes and run.root.setup.around and not any(each.writes for each in outer):
+                call_id = (outer or [me])[-1].call_id
+                await stack.enter_async_context(run.root.setup.around(run.root, call_id, action))
+            stack.push_async_callback(_end_children, me)
+            if not (known := run.state.open_call(call.id)) or not known.started:
+                args, title = call.args, action.title
+                run.record(ToolStarted(call_id=call.id, tool=call.name, args=args, title=title))
+            output: ToolOutput | ToolError = await action.run()
     except ToolError as error:
-        output = ToolOutput(str(error), is_error=True)
+        output = error
     _finish(run, call, output)
 
 
-def _finish(run: Run, call: ToolCall, output: ToolOutput, rule: str | None = None) -> None:
+async def _end_children(call: Parent) -> None:
+    call.is_over = True
+    if call.children:
+        reason = call.run.root.stopping or ending.cancelled()
+        await asyncio.gather(*(child.stop(reason) for child in call.children))
+
+
+def _finish(run: Run, call: ToolCall, result: ToolOutput | ToolError) -> None:
+    output = ToolOutput(str(result), is_error=True) if isinstance(result, ToolError) else result
     text, artifacts = spill(output.text)
     content: list[Block] = [Text(text=text), *output.images]
     run.log.drop_drafts(call.id)
     finished = ToolFinished(
-        run_id=run.id,
         call_id=call.id,
         tool=call.name,
         content=content,
         is_error=output.is_error,
         diff=output.diff or None,
         files=dict(output.files) or None,
-        rule=rule,
+        rule=result.rule if isinstance(result, Denied) else None,
+        denied=isinstance(result, Denied) or None,
+        artifact_id=next(iter(artifacts), None),
+        is_json=output.is_json or None,
     )
-    run.log.record(finished, artifacts=artifacts)
+    events = [*ending.close_inner_calls(run.log, call.id, "its program ended"), finished]
+    for event in events:
+        event.run_id = run.id
+    run.log.record(*events, artifacts=artifacts)

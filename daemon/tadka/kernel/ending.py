@@ -2,13 +2,15 @@
 
 from tadka.kernel.errors import LimitReached, TadkaError
 from tadka.kernel.log import Log
-from tadka.kernel.state import UNKNOWN_OUTCOME, OpenRun
+from tadka.kernel.open import OpenCall, OpenRun
+from tadka.kernel.state import UNKNOWN_OUTCOME, notice
 from tadka_protocol.errors import RunError
 from tadka_protocol.events import (
     Answered,
     Event,
     JobFinished,
     MessageAdded,
+    Question,
     Queued,
     RunFinished,
     RunResult,
@@ -32,29 +34,35 @@ def failed(error: BaseException) -> RunResult:
         problem = RunError(kind=error.kind, message=str(error))
     else:
         problem = RunError(kind="exception", message=f"{type(error).__name__}: {error}")
-    return RunResult(status="limit" if isinstance(error, LimitReached) else "failed", error=problem)
+    if isinstance(error, LimitReached):
+        return RunResult(status="limit", error=problem, stopped_by=error.which)
+    return RunResult(status="failed", error=problem)
 
 
 def completed(run: OpenRun) -> RunResult:
     """The ending of a loop that returned. A reply that was cut short is not passed off as whole."""
+    if said := run.finishing:
+        error = (
+            None if said.status == "completed" else RunError(kind=said.status, message=said.summary)
+        )
+        return RunResult(
+            status="failed" if error else "completed", error=error, stopped_by="finish"
+        )
     match run.reply and run.reply.stop_reason:
         case "length":
             cut = "The reply was cut off at the model's output limit. Prompt again to continue."
-            return failed(LimitReached(cut))
+            return failed(LimitReached(cut, "max_output_tokens"))
         case "refusal":
             refusal = RunError(kind="refusal", message="The model declined. Reword the request.")
             return RunResult(status="failed", error=refusal)
         case _:
-            return RunResult(status="completed")
+            return RunResult(status="completed", stopped_by=run.stopped_by)
 
 
 def closing_events(log: Log, run: OpenRun, ending: RunResult) -> list[Event]:
     """The events that end the run, the last being its `RunFinished`."""
-    state, text = log.state, run.reply.text if run.reply else ""
-    events: list[Event] = [
-        Answered(question_id=question_id, call_id=question.call_id, withdrawn=True)
-        for question_id, question in state.questions.items()
-    ]
+    state, text = log.state, run.answer
+    events: list[Event] = [*map(unask, state.questions.values())]
     cause = {"cancelled": "the user cancelled the run", "failed": "the run failed"}
     events += close_calls(log, cause.get(ending.status, "the run ended"))
     for draft in log.drafts():
@@ -64,29 +72,40 @@ def closing_events(log: Log, run: OpenRun, ending: RunResult) -> list[Event]:
             said = Message(role="assistant", content=[Text(text=text)], stop_reason="cancelled")
             events.append(MessageAdded(message=said))
     events += map(deliver, state.steers)
-    events.append(
-        RunFinished(status=ending.status, error=ending.error, output_text=text, usage=run.usage)
-    )
+    how = {name: getattr(ending, name) for name in ("status", "error", "output", "stopped_by")}
+    events.append(RunFinished(**how, output_text=text, usage=run.usage))
     for event in events:
         event.run_id = run.id
     return events
 
 
+def unask(question: Question) -> Answered:
+    ids = {"run_id": question.run_id, "call_id": question.call_id}
+    return Answered(question_id=question.question_id, withdrawn=True).model_copy(update=ids)
+
+
 def close_calls(log: Log, cause: str) -> list[Event]:
     """A result for each open call, which says whether it can have had an effect."""
-    output = {draft.call_id: draft.text for draft in log.drafts()}
-    events: list[Event] = []
-    for call_id, known in log.state.calls.items():
-        text = f"This call did not run, because {cause} first."
-        if known.started:
-            text = f"{UNKNOWN_OUTCOME} Cause: {cause}."
-            if call_id in output:
-                text += f" Its last output:\n{output[call_id]}"
-        content = Text(text=text)
-        events.append(
-            ToolFinished(call_id=call_id, tool=known.call.name, content=[content], is_error=True)
-        )
-    return events
+    return [
+        event
+        for call_id, known in log.state.calls.items()
+        for event in (*close_inner_calls(log, call_id, cause), _closed(log, known, cause))
+    ]
+
+
+def close_inner_calls(log: Log, call_id: str, cause: str) -> list[Event]:
+    """The same for those that a program has open."""
+    inner = log.state.calls[call_id].inner.values() if call_id in log.state.calls else ()
+    return [_closed(log, known, cause) for known in inner if known.result is None]
+
+
+def _closed(log: Log, known: OpenCall, cause: str) -> ToolFinished:
+    text, call = f"This call did not run, because {cause} first.", known.call
+    if known.started:
+        text = f"{UNKNOWN_OUTCOME} Cause: {cause}."
+        for draft in log.drafts():
+            text += f" Its last output:\n{draft.text}" * (draft.call_id == call.id)
+    return ToolFinished(call_id=call.id, tool=call.name, content=[Text(text=text)], is_error=True)
 
 
 def deliver(prompt: Queued) -> MessageAdded:
@@ -103,10 +122,6 @@ def job_notice(job: JobFinished) -> MessageAdded:
     if job.output:
         text += f" job_output has its last {len(job.output):,} characters."
     return MessageAdded(job_id=job.job_id, message=notice(text))
-
-
-def notice(text: str) -> Message:
-    return Message(role="notice", content=[Text(text=text)])
 
 
 def withdraw(prompt: Queued) -> Withdrawn:

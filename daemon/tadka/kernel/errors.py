@@ -1,5 +1,7 @@
 """The failures that Tadka expects. Each message names the cause and the fix."""
 
+from pydantic import ValidationError
+
 
 class TadkaError(Exception):
     """A failure with a message that is fit to show. It ends a run as `failed`, under `kind`."""
@@ -48,6 +50,24 @@ class LimitReached(TadkaError):
 
     kind = "limit"
 
+    def __init__(self, message: str, which: str = "limit") -> None:
+        super().__init__(message)
+        self.which = which
+
+
+class OutputError(TadkaError):
+    """The model's answer never had the shape that was asked for."""
+
+    kind = "output"
+
+
+class Handoff(BaseException):
+    """Unwinds a loop whose agent has handed the conversation on. No `except Exception` stops it."""
+
+
+class Finished(BaseException):
+    """Unwinds a loop that would think on after `finish`."""
+
 
 class ToolError(Exception):
     """Raised by a tool to tell the model what went wrong. The run goes on."""
@@ -93,3 +113,12 @@ class Unreachable(ProviderError):
     """The server could not be reached, or stopped answering."""
 
     kind = "connection"
+
+
+def explain(error: ValidationError) -> str:
+    """A validation error on one line, without the input, which may be huge or secret."""
+    problems = [
+        f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}".removeprefix(": ")
+        for problem in error.errors()[:10]
+    ]
+    return "; ".join(problems)

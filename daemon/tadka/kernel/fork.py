@@ -36,6 +36,8 @@ def settle(state: State, how: str) -> Log:
         *map(withdraw, state.queue.values()),
         *lost_jobs(state, f"It stayed with the session that was {how}"),
     )
+    if state.config.parent_session_id:
+        log.record(Configured(parent_session_id=""))
     if state.run:
         message = f"The session was {how} here. Send a prompt with no text to continue."
         error = RunError(kind="interrupted", message=message)

@@ -6,49 +6,81 @@ import inspect
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from types import NoneType
-from typing import Annotated, Any, get_args, get_type_hints, overload
+from types import MethodType, NoneType
+from typing import TYPE_CHECKING, Annotated, Any, get_args, get_type_hints, overload
 
 import docstring_parser
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
+from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, ValidationError, create_model
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import to_json
 
-from tadka.kernel.errors import ToolError, UsageError
+from tadka.kernel.errors import ToolError, UsageError, explain
 from tadka.kernel.tool import Action, ToolContext, ToolOutput
 from tadka_protocol.messages import Image, Risk, ToolSpec
 
 Function = Callable[..., Any]
 
 
-class FunctionTool:
+# A pydantic model refuses a class attribute that is not of a few kinds, such as this.
+if TYPE_CHECKING:
+    _Attribute = object
+else:
+    _Attribute = staticmethod
+
+
+class FunctionTool(_Attribute):
     """A tool made by `@tool`. Calling it calls the plain function."""
 
     def __init__(
-        self, function: Function, name: str | None, risk: Risk, preview: Function | None
+        self,
+        function: Function,
+        name: str | None,
+        risk: Risk,
+        preview: Function | None = None,
+        timeout: float | None = None,
     ) -> None:
         if risk not in (risks := get_args(get_args(Risk)[0])):
             raise UsageError(f"There is no risk {risk!r}. Use one of: {', '.join(risks)}.")
+        if not callable(function) or not (name or hasattr(function, "__name__")):
+            raise UsageError("@tool takes a named function, and its options by keyword: name=...")
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise UsageError(
+                "A tool can't yield. Return its result; context.output shows progress."
+            )
+        if timeout is not None and timeout <= 0:
+            raise UsageError("A tool's timeout is a number of seconds above 0, or None.")
+        staticmethod.__init__(self, function)  # type: ignore[arg-type]
         self._function = function
         self._name = name or function.__name__
         self._risk = risk
         self._preview = preview
+        self._timeout = timeout
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self._function(*args, **kwargs)
 
+    def __get__(self, instance: object, owner: type | None = None) -> "FunctionTool":
+        return self if instance is None else self.bound(instance)
+
+    def bound(self, instance: object, name: str | None = None) -> "FunctionTool":
+        """The tool that this method is, for one object."""
+        preview = self._preview and MethodType(self._preview, instance)
+        method = MethodType(self._function, instance)
+        return FunctionTool(method, name or self._name, self._risk, preview, self._timeout)
+
     @cached_property
     def spec(self) -> ToolSpec:
-        doc = docstring_parser.parse(inspect.getdoc(self._function) or "")
+        doc = docstring_parser.parse(inspect.cleandoc(self._function.__doc__ or ""))
         schema = self._arguments.model_json_schema(schema_generator=_LeanSchema)
-        del schema["title"]
+        schema.pop("title", None)
+        summary = schema.pop("description", "")
         for param in doc.params:
-            if param.arg_name in schema["properties"] and param.description:
+            if param.arg_name in schema.get("properties", ()) and param.description:
                 schema["properties"][param.arg_name]["description"] = " ".join(
                     param.description.split()
                 )
-        description = (doc.description or "").strip()
+        description = (doc.description or summary).strip()
         try:
             return ToolSpec(
                 name=self._name, description=description, input_schema=schema, risk=self._risk
@@ -61,7 +93,8 @@ class FunctionTool:
 
     def prepare(self, args: dict[str, Any], context: ToolContext) -> Action:
         values = self.validate(args)
-        texts = [str(value) for value in values.values() if isinstance(value, str | Path)]
+        given = dict(values[self._whole]) if self._whole else values
+        texts = [str(value) for value in given.values() if isinstance(value, str | Path)]
         paths: dict[Path, Path] = {}
 
         def resolve(path: Path) -> Path:
@@ -71,7 +104,14 @@ class FunctionTool:
         preview = self._preview
 
         async def run() -> ToolOutput:
-            return _as_output(await _call(self._function, values))
+            try:
+                async with asyncio.timeout(self._timeout) as limit:
+                    return _as_output(await _call(self._function, values))
+            except TimeoutError:
+                if not limit.expired():
+                    raise
+                late = f"{self._name} did not end in {self._timeout:g} s, and may have had effects."
+                raise ToolError(late) from None
 
         return Action(
             spec=self.spec,
@@ -84,23 +124,40 @@ class FunctionTool:
         )
 
     def validate(self, args: dict[str, Any]) -> dict[str, Any]:
-        fields = self._arguments.model_fields
+        fields = {f.alias or key: f for key, f in self._arguments.model_fields.items()}
         # Models send null for "left out", so it is a value only where the hint allows it.
-        optional = {f.alias for f in fields.values() if not f.is_required() and not _takes_none(f)}
+        optional = {name for name, f in fields.items() if not (f.is_required() or _takes_none(f))}
         args = {key: v for key, v in args.items() if v is not None or key not in optional}
         try:
             valid = self._arguments.model_validate(args)
         except ValidationError as error:
-            names = [f"{f.alias}{'' if f.is_required() else '?'}" for f in fields.values()]
+            names = [name + "?" * (not f.is_required()) for name, f in fields.items()]
             raise ToolError(
                 f"Invalid arguments: {explain(error)}. "
                 f"Call it again as {self._name}({', '.join(names)})."
             ) from None
-        return {str(field.alias): getattr(valid, key) for key, field in fields.items()}
+        if self._whole:
+            return {self._whole: valid}
+        return dict(zip(fields, (value for _, value in valid), strict=True))
 
     @cached_property
     def _hints(self) -> dict[str, Any]:
-        return get_type_hints(self._function, include_extras=True)
+        try:
+            return get_type_hints(self._function, include_extras=True)
+        except NameError as error:
+            raise UsageError(
+                f"A hint of the tool {self._name!r} can't be read: {error}. Define or import that "
+                "type at the top of its module."
+            ) from None
+
+    @cached_property
+    def _whole(self) -> str | None:
+        """The name of its one parameter, if that is a model, whose fields are the arguments."""
+        names = inspect.signature(self._function).parameters.keys() - self._context_names
+        hint = self._hints.get(min(names)) if len(names) == 1 else None
+        is_model = isinstance(hint, type) and issubclass(hint, BaseModel)
+        flat = is_model and hint and "properties" in hint.model_json_schema()
+        return min(names) if flat else None
 
     @cached_property
     def _context_names(self) -> list[str]:
@@ -108,6 +165,11 @@ class FunctionTool:
 
     @cached_property
     def _arguments(self) -> type[BaseModel]:
+        if self._whole:
+            model: type[BaseModel] = self._hints[self._whole]
+            return model
+        if next(iter(inspect.signature(self._function).parameters), "") == "self":
+            raise UsageError(f"The tool {self._name!r} is a method. Pass it from an instance.")
         # Fields go by alias, so a parameter may be named `json`, `schema` or `_private`.
         fields: dict[str, Any] = {}
         for name, param in inspect.signature(self._function).parameters.items():
@@ -123,14 +185,24 @@ class FunctionTool:
                     fields[f"arg_{name}"] = Annotated[hint, default, Field(alias=name)]
                 else:
                     fields[f"arg_{name}"] = (hint, Field(default, alias=name))
-        return create_model(self._name, __config__=ConfigDict(extra="forbid"), **fields)
+        try:
+            return create_model(self._name, __config__=ConfigDict(extra="forbid"), **fields)
+        except PydanticUserError:
+            raise UsageError(
+                f"The tool {self._name!r} has a parameter that a model can't write as JSON. Use "
+                "plain types or pydantic models, and reach other objects through `self`."
+            ) from None
 
 
 @overload
 def tool(function: Function, /) -> FunctionTool: ...
 @overload
 def tool(
-    *, name: str | None = None, risk: Risk = "exec", preview: Function | None = None
+    *,
+    name: str | None = None,
+    risk: Risk = "exec",
+    timeout: float | None = None,
+    preview: Function | None = None,
 ) -> Callable[[Function], FunctionTool]: ...
 def tool(
     function: Function | None = None,
@@ -138,9 +210,10 @@ def tool(
     *,
     name: str | None = None,
     risk: Risk = "exec",
+    timeout: float | None = None,
     preview: Function | None = None,
 ) -> FunctionTool | Callable[[Function], FunctionTool]:
-    """Make a tool of a sync or async function.
+    """Make a tool of a sync or async function or method.
 
     A `Path` argument is resolved in the workspace, judged by the gate, and passed on resolved.
     The first text argument titles the call. The function returns text, data, an `Image` or a
@@ -149,20 +222,12 @@ def tool(
     Args:
         name: What the model calls it; by default the function's name.
         risk: What a call can do. Consecutive `read` calls run together.
+        timeout: Seconds, after which the model is told that it did not end.
         preview: Takes the same arguments, and returns the diff to show in a question.
     """
     if function is None:
-        return lambda function: FunctionTool(function, name, risk, preview)
-    return FunctionTool(function, name, risk, preview)
-
-
-def explain(error: ValidationError) -> str:
-    """A validation error on one line, without the input, which may be huge or secret."""
-    problems = [
-        f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}".removeprefix(": ")
-        for problem in error.errors()[:10]
-    ]
-    return "; ".join(problems)
+        return lambda function: FunctionTool(function, name, risk, preview, timeout)
+    return FunctionTool(function, name, risk, preview, timeout)
 
 
 class _LeanSchema(GenerateJsonSchema):
@@ -218,5 +283,9 @@ def _as_output(value: object) -> ToolOutput:
             return ToolOutput("", images=(value,))
         case None:
             return ToolOutput("Done.")
+        case list() | tuple() if any(isinstance(item, Image) for item in value):
+            outputs = [*map(_as_output, value)]
+            images = tuple(image for output in outputs for image in output.images)
+            return ToolOutput("\n".join(filter(None, (o.text for o in outputs))), images=images)
         case _:
-            return ToolOutput(to_json(value, fallback=str).decode())
+            return ToolOutput(to_json(value, fallback=str).decode(), is_json=True)

@@ -11,7 +11,7 @@ from typing import Any
 from pydantic_core import from_json, to_json
 
 from tadka.kernel.artifact import Artifact
-from tadka.kernel.errors import NotFound, UsageError
+from tadka.kernel.errors import NotFound, ReadOnly, UsageError
 from tadka.kernel.images import detach_images, with_images
 from tadka.kernel.seams import Host, Store
 from tadka.kernel.secrets import holds_key, without_keys
@@ -32,6 +32,10 @@ class Log:
         self.state = state
         self.store = store
         self.host = host
+        self.relay: Callable[[Event], None] | None = None
+        """For a sub-agent's log: passes each event on to its family."""
+        self.sealed: str | None = None
+        """Why nothing can be recorded here."""
         self._drafts: dict[tuple[str | None, DeltaKind], _Draft] = {}
         self._draft_number = 0
         self._unheard: deque[Event] = deque()
@@ -42,6 +46,8 @@ class Log:
 
     def record(self, *events: Event, artifacts: Mapping[str, Artifact] | None = None) -> None:
         """Append the events, all or none."""
+        if self.sealed:
+            raise ReadOnly(self.sealed)
         state, now = self.state, round(time.time(), 3)
         artifacts = dict(artifacts or {})
         events = tuple(_encodable(event) for event in events)
@@ -56,7 +62,7 @@ class Log:
         for event in events:
             state.apply(event)
         self.wake()
-        self._announce(*events)
+        self.announce(*events)
 
     def artifact(self, artifact_id: str) -> Artifact:
         if found := self.state.artifacts.get(artifact_id):
@@ -68,7 +74,7 @@ class Log:
     def tell(self, event: Event) -> None:
         """Announce an event that is not stored."""
         event.session_id = self.state.session_id
-        self._announce(_encodable(event))
+        self.announce(_encodable(event))
 
     def stream(self, kind: DeltaKind, text: str, call_id: str | None = None) -> None:
         """Announce more text of the reply, or of a call's output."""
@@ -76,7 +82,7 @@ class Log:
             text = _SURROGATE.sub("\ufffd", without_keys(text) if call_id else text)
             if (draft := self._drafts.get((call_id, kind))) is None:
                 draft = self._drafts[call_id, kind] = _Draft(KEPT_OUTPUT if call_id else None)
-            self._announce(self._delta(kind, call_id, text, offset=draft.add(text)))
+            self.announce(self._delta(kind, call_id, text, offset=draft.add(text)))
 
     def drafts(self) -> list[Delta]:
         """What has been streamed and is not yet stored, for someone who joins now."""
@@ -92,7 +98,7 @@ class Log:
 
     def conversation(self) -> list[Message]:
         """The messages for the next request. Each is the same object every time."""
-        if self._source is not self.state.messages:  # A rewind has replaced the list.
+        if self._source is not self.state.messages:  # A rewind or a summary replaced it.
             self._source, self._conversation = self.state.messages, []
         news = self.state.messages[len(self._conversation) :]
         if store := self.store:
@@ -128,14 +134,16 @@ class Log:
             draft=0 if call_id else self._draft_number,
         )
 
-    def _announce(self, *events: Event) -> None:
+    def announce(self, *events: Event) -> None:
         # A host may record while it hears an event. What it adds is heard after the rest.
         self._unheard += events
         if not self._announcing:
             self._announcing = True
             try:
                 while self._unheard:
-                    self.host.emit(self._unheard.popleft())
+                    self.host.emit(event := self._unheard.popleft())
+                    if self.relay:
+                        self.relay(event)
             finally:
                 self._announcing = False
 

@@ -17,6 +17,10 @@ def loop(*, until: Callable[[State], bool], limit: int | None = None) -> Callabl
         until: Asked before each turn; the loop returns when it holds.
         limit: After this many turns the run ends with the status `limit`.
     """
+    if not callable(until) or inspect.iscoroutinefunction(until):
+        raise UsageError("`until` is a plain function of the state: until=lambda state: ...")
+    if limit is not None and limit < 1:
+        raise UsageError("A loop's `limit` is a number of turns from 1 up, or None.")
 
     def decorate(turn: Loop) -> Loop:
         if not inspect.iscoroutinefunction(turn):
@@ -25,7 +29,7 @@ def loop(*, until: Callable[[State], bool], limit: int | None = None) -> Callabl
         @wraps(turn)
         async def repeat(run: Run) -> None:
             turns = 0
-            while not until(run.state):
+            while not (run.so_far.finishing or until(run.state)):
                 if limit is not None and turns >= limit:
                     raise LimitReached(
                         f"The loop {turn.__name__!r} reached its limit of {limit} turns. "
@@ -34,6 +38,7 @@ def loop(*, until: Callable[[State], bool], limit: int | None = None) -> Callabl
                 await turn(run)
                 turns += 1
                 await asyncio.sleep(0)  # A turn that never waits must still be cancellable.
+            run.so_far.stopped_by = getattr(until, "__name__", "until").replace("<lambda>", "until")
 
         return repeat
 

@@ -24,6 +24,8 @@ class Request:
     effort: str | None = None
     session_id: str = ""
     cwd: Path | None = None
+    must_answer: bool = False
+    """No tool may be called. The list stays, since the history and the cache depend on it."""
 
 
 class Stream(Protocol):

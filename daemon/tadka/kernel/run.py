@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Protocol
 
-from tadka.kernel.ending import notice
 from tadka.kernel.errors import UsageError
 from tadka.kernel.jobs import Jobs
 from tadka.kernel.log import Log
+from tadka.kernel.open import OpenRun
+from tadka.kernel.output import Output
 from tadka.kernel.provider import Provider
-from tadka.kernel.seams import Gate
-from tadka.kernel.state import OpenRun, State
+from tadka.kernel.seams import Decision, Gate, Limits
+from tadka.kernel.state import new_id
 from tadka.kernel.tool import Action, Tool, ToolContext
 from tadka.kernel.workspace import Workspace
-from tadka_protocol.events import Answer, Answered, Config, Event, MessageAdded, Question
+from tadka_protocol.events import Answer, Answered, Config, Event, Question, RunResult
 
 Loop = Callable[["Run"], Awaitable[None]]
 
@@ -34,75 +36,182 @@ class Definition(Protocol):
     @property
     def max_turns(self) -> int | None: ...
     @property
+    def max_tool_rounds(self) -> int | None: ...
+    @property
     def max_cost(self) -> float | None: ...
+    @property
+    def compact_at(self) -> float | None: ...
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Setup:
     """An agent, fitted to a folder and an environment for one run."""
 
     agent: Definition
     config: Config
-    """The model, the system prompt and the tool list, as the log is to have them."""
+    """The system prompt and the tool list, as the log is to have them."""
     provider: Provider
+    model: str
     tools: Mapping[str, Tool]
+    """With those that the model is not shown."""
     workspace: Workspace
     gate: Gate | None
     size_effort: Loop
     """Records a `Sized` event."""
-    briefing: Callable[[State], str]
+    briefing: Callable[[Run], str]
     """What the model should know of its limits now."""
+    window: Callable[[], Awaitable[int | None]]
+    """The model's, in tokens, if that is known."""
+    compact: Callable[[Run, str], Awaitable[bool]]
+    output: Output | None = None
     around: Callable[[Run, str, Action], AbstractAsyncContextManager[None]] | None = None
     """Wraps each call that may change files."""
+
+
+class Child(Protocol):
+    """The session of a sub-agent."""
+
+    async def stop(self, ending: RunResult) -> None: ...
+
+
+@dataclass(eq=False)
+class Parent:
+    """A call while it runs. A run that starts within it is its child."""
+
+    run: Run
+    call_id: str
+    action: Action
+    children: list[Child]
+    is_over: bool = False
+    loop: asyncio.AbstractEventLoop = field(default_factory=asyncio.get_running_loop)
+
+    @property
+    def writes(self) -> bool:
+        return self.action.spec.risk in ("write", "exec")
+
+    @cached_property
+    def turn(self) -> asyncio.Lock:
+        """What its children take before they write. A call that writes has the turn already."""
+        return asyncio.Lock() if self.writes else self.run.turn
 
 
 class Run:
     """One prompt being worked on."""
 
-    def __init__(self, log: Log, record: OpenRun, setup: Setup, jobs: Jobs) -> None:
+    def __init__(
+        self, log: Log, record: OpenRun, setup: Setup, jobs: Jobs, parent: Parent | None = None
+    ) -> None:
         self.id = record.id
-        self.agent = setup.agent
         self.state = log.state
         self.log = log
         self.setup = setup
         self.so_far = record
         self.jobs = jobs
+        self.parent = parent
+        self.root: Run = parent.run.root if parent else self
+        self.turn: asyncio.Lock = parent.turn if parent else asyncio.Lock()
+        self.stopping: RunResult | None = None
+        """Why it is being stopped."""
+
+    @property
+    def agent(self) -> Definition:
+        return self.setup.agent
+
+    @property
+    def turns(self) -> int:
+        """How many replies the model has given in this run."""
+        return self.so_far.turns
 
     @property
     def attended(self) -> bool:
         """Whether anybody can answer a question."""
-        return self.log.host.attended and not self.so_far.started.unattended
+        return self.root.log.host.attended and not self.root.so_far.started.unattended
+
+    def lineage(self) -> Iterator[Run]:
+        """This run, its parent's, and so on to the root."""
+        yield self
+        yield from self.parent.run.lineage() if self.parent else ()
+
+    def within(self) -> list[Parent]:
+        """The calls that it runs in, the outermost last."""
+        return [run.parent for run in self.lineage() if run.parent]
+
+    @property
+    def limits(self) -> Limits:
+        every = [run.setup.gate.limits for run in self.lineage() if run.setup.gate] or [Limits()]
+        return Limits(
+            min(filter(None, (each.max_turns for each in every)), default=None),
+            min(each.max_subagent_depth for each in every),
+            min(each.max_concurrent_subagents for each in every),
+        )
+
+    @cached_property
+    def places(self) -> asyncio.Semaphore:
+        """For the children that work at once."""
+        return asyncio.Semaphore(self.limits.max_concurrent_subagents)
+
+    def decide(self, action: Action) -> Decision | None:
+        """The strictest of what its own gate and its ancestors' say. None if there is no gate."""
+        said = [
+            run.setup.gate.decide(action, run.state, run.setup.workspace)
+            for run in self.lineage()
+            if run.setup.gate
+        ]
+        if len(said) < 2:
+            return said[0] if said else None
+        boxes = [each.sandbox for each in said if each.sandbox]
+        tests = [each.hidden for each in said if each.hidden]
+        return replace(
+            max(said, key=lambda each: ("allow", "ask", "deny").index(each.verdict)),
+            sandbox=boxes[-1].within(*boxes[:-1]) if boxes else None,
+            hidden=lambda path: any(test(path) for test in tests),
+            named=all(each.named for each in said),
+        )
 
     def record(self, event: Event) -> None:
         """Append an event of this run."""
         event.run_id = self.id
         self.log.record(event)
 
-    def notify(self, text: str) -> None:
-        """Tell the model something, as a notice that is not the user's words."""
-        self.record(MessageAdded(message=notice(text)))
-
     def tell(self, event: Event) -> None:
         """Announce an event of this run without storing it."""
         event.run_id = self.id
         self.log.tell(event)
 
-    async def ask(self, question: Question) -> None:
-        """Put a question, unless it is already open, and wait until it is answered."""
-        if question.question_id not in self.state.questions:
-            self.record(question)
-        answered = asyncio.ensure_future(
-            self.log.until(lambda: question.question_id not in self.state.questions)
-        )
-        asked = asyncio.ensure_future(self.log.host.ask(question))
+    def asked(self, call_id: str) -> tuple[Question | None, Answered | None]:
+        """The latest question about a call, and its answer. They are in the root's log."""
+        child = self.state.session_id if self.parent else None
+        return self.root.state.asked.get((child, call_id), (None, None))
+
+    async def ask(self, question: Question) -> Answered:
+        """Put a question about a call, unless one is open from before a restart, and wait."""
+        root, call_id = self.root, question.call_id or ""
+        earlier, answer = self.asked(call_id)
+        if earlier and not answer:
+            question = earlier
+        else:
+            question = question.model_copy(update={"question_id": new_id("que")})
+            if self.parent:
+                question.child_session_id, question.agent = self.state.session_id, self.agent.name
+                question.fleeting = any(not call.action.resumable for call in self.within()) or None
+            root.record(question)
+
+        def is_open() -> bool:
+            return question.question_id in root.state.questions
+
+        answered = asyncio.ensure_future(root.log.until(lambda: not is_open()))
+        asking = asyncio.ensure_future(root.log.host.ask(question))
         try:
-            await asyncio.wait([answered, asked], return_when=asyncio.FIRST_COMPLETED)
-            if question.question_id in self.state.questions and (answer := asked.result()):
-                self.log.record(accept(question, answer, self.setup.gate))
+            await asyncio.wait([answered, asking], return_when=asyncio.FIRST_COMPLETED)
+            if is_open() and (given := asking.result()):
+                root.log.record(accept(question, given, root.setup.gate))
             await answered
         finally:
             answered.cancel()
-            asked.cancel()
+            asking.cancel()
+        answer = self.asked(call_id)[1]
+        assert answer is not None
+        return answer
 
 
 def tool_context(log: Log, jobs: Jobs, call_id: str, workspace: Workspace) -> ToolContext:

@@ -1,13 +1,15 @@
 """What a sandboxed command may see and change. The gate grants it; the workspace enforces it."""
 
+import re
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
 Access = Literal["hidden", "read", "write"]
+_WILD = re.compile(r"(?:\\.|[^\\])*?[*?[{]")
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,16 @@ def _compiled(globs: tuple[str, ...]) -> Callable[[str], bool]:
     from wcmatch import glob
 
     case = glob.IGNORECASE if sys.platform == "darwin" else 0
-    return glob.compile(globs, flags=glob.GLOBSTAR | glob.DOTGLOB | case, limit=0).match
+    return glob.compile(
+        globs, flags=glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE | case, limit=0
+    ).match
+
+
+def literal_start(glob: str) -> tuple[Path, str]:
+    """The path that an absolute glob begins with, and the rest of it."""
+    parts = glob.split("/")
+    count = next((n for n, part in enumerate(parts) if _WILD.match(part)), len(parts))
+    return Path(re.sub(r"\\(.)", r"\1", "/".join(parts[:count])) or "/"), "/".join(parts[count:])
 
 
 @dataclass(frozen=True)
@@ -46,6 +57,19 @@ class Sandbox:
     read_only: tuple[Paths, ...] = ()
     visible_within: tuple[Paths, ...] = ()
     writable_within: tuple[Paths, ...] = ()
+
+    def within(self, *others: "Sandbox") -> "Sandbox":
+        """This one, with the limits of the others too."""
+        every = (self, *others)
+        return replace(
+            self,
+            writable=all(each.writable for each in every),
+            network=all(each.network for each in every),
+            hidden=sum((each.hidden for each in every), ()),
+            read_only=sum((each.read_only for each in every), ()),
+            visible_within=sum((each.visible_within for each in every), ()),
+            writable_within=sum((each.writable_within for each in every), ()),
+        )
 
     def hides(self, name: str) -> bool:
         return any(paths.matches(name) for paths in self.hidden)

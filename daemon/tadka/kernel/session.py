@@ -7,16 +7,21 @@ and the answer gives it a new task. Otherwise `recover` ends it.
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from tadka.kernel import ending
-from tadka.kernel.calls import use_tools
+from tadka.kernel.calls import running_call
+from tadka.kernel.drive import drive
 from tadka.kernel.errors import Busy, NotFound, QuestionClosed, StoreError, TadkaError, UsageError
+from tadka.kernel.family import close_children, link
 from tadka.kernel.jobs import Jobs, lost_jobs
 from tadka.kernel.log import Log
-from tadka.kernel.run import Run, Setup, accept
+from tadka.kernel.open import OpenRun
+from tadka.kernel.output import Output
+from tadka.kernel.run import Parent, Run, Setup, accept
 from tadka.kernel.seams import Gate
-from tadka.kernel.state import OpenRun, new_id
+from tadka.kernel.state import State, new_id
 from tadka_protocol.events import (
     Answer,
     Config,
@@ -65,9 +70,12 @@ class Session:
         self.jobs = Jobs(log)
         self.unstored: RunFinished | None = None
         """How the open run ended, when the store could not take the news."""
+        self.parent: Parent | None = None
+        """The call that its runs are children of."""
+        self._run: Run | None = None
         self._equip = equip
         self._on_exception = on_exception
-        self._task: asyncio.Task[None] | None = None
+        self._task: asyncio.Task[RunResult] | None = None
         self._stopping: RunResult | None = None
         self._suspended = False
         self._env: Env | None = None
@@ -104,6 +112,10 @@ class Session:
                 f"The prompt has {length:,} characters, and the limit is {MAX_PROMPT:,}. "
                 "Save it as a file, and ask for that to be read."
             )
+        if options.output_schema is not None:
+            Output.of_schema(options.output_schema)
+        if delivery == "steer" and self.state.run and options.output_schema is not None:
+            raise UsageError("A prompt that steers can't bring an output schema. Queue it.")
         if not (text.strip() or attachments or self.state.messages):
             raise UsageError("The prompt is empty, and there is nothing to continue. Give it text.")
         self._store_ending()
@@ -145,9 +157,28 @@ class Session:
                 "never asked. The session's `questions` lists the open ones."
             )
         self.log.record(accept(question, answer, gate))
+        self.resume(env)
+
+    def adopt_by(self, parent: Parent | None) -> None:
+        """Make its next run a child of that call, or of none."""
+        self.parent, self.log.relay = parent, None
+        if parent:
+            link(self.log, parent)
+            parent.children.append(self)
+            if not self.state.history:
+                self.configure(Config(parent_session_id=parent.run.state.session_id))
+
+    def resume(self, env: Env) -> None:
+        """Go on with a run that was left waiting."""
         if self.state.run and not self._task:
             self._env = env
             self._launch(self.state.run, env)
+
+    async def stop(self, result: RunResult) -> None:
+        """End the work of this process on it, for a parent that is ending."""
+        self._stop(result)
+        await self.log.until(lambda: self._task is None)
+        await self.jobs.stop(ending="It was stopped, because its run ended")
 
     async def cancel(self, run_id: str | None = None, env: Env | None = None) -> bool:
         """End the open run, or the one named, even if it only waits its turn."""
@@ -186,7 +217,7 @@ class Session:
         """End a run that a dead process left open, unless it only waits for an answer."""
         if not self.jobs and (lost := lost_jobs(self.state, "Tadka's process ended, and it too")):
             self.log.record(*lost)
-        if self._task or self.unstored or (keep_question and self.state.questions):
+        if self._task or self.unstored or (keep_question and _can_wait(self.state)):
             return
         if self.state.run:
             self._finish(self.state.run, ending.interrupted("Tadka's process ended"))
@@ -202,11 +233,13 @@ class Session:
     def _stop(self, result: RunResult) -> None:
         if self._task and not self._stopping:
             self._stopping = result
+            if self._run:
+                self._run.stopping = result
             self._task.cancel()
 
     def _start(self, prompt: Queued, env: Env) -> None:
         started = RunStarted(**_options(prompt), run_id=prompt.run_id)
-        events: list[Event] = [started, ending.deliver(prompt)]
+        events: list[Event] = [started, *[ending.deliver(prompt)] * (prompt.compact is None)]
         if not self.state.config.title:
             events.insert(0, Configured(title=_title(prompt.text) or "(no text)"))
         self.log.record(*events)
@@ -214,32 +247,40 @@ class Session:
         self._launch(self.state.run, self._queued_envs.pop(prompt.prompt_id, env))
 
     def _launch(self, record: OpenRun, env: Env) -> None:
-        async def work() -> None:
+        async def equip() -> Setup:
             setup = await self._equip(record.started, env)
             self.configure(setup.config)
-            run = Run(self.log, record, setup, self.jobs)
-            await use_tools(run)  # Only a run taken up after a restart has calls open here.
-            await setup.agent.loop(run)
+            if (schema := record.started.output_schema) is not None:
+                return replace(setup, output=Output.of_schema(schema))
+            return setup
+
+        async def work() -> RunResult:
+            running_call.set(None)  # Its loop is in no call, even if it is the child of one.
+            self._run = Run(self.log, record, await equip(), self.jobs, self.parent)
+            self.state.recorder = self._run.record
+            return await drive(self._run, equip)
 
         # The ending is a callback, not a `finally`: a task may be cancelled before its first step.
         self._task = asyncio.create_task(work())
         self._task.add_done_callback(lambda task: self._ended(record, task))
 
-    def _ended(self, run: OpenRun, task: asyncio.Task[None]) -> None:
+    def _ended(self, run: OpenRun, task: asyncio.Task[RunResult]) -> None:
         stopping, self._stopping, self._task = self._stopping, None, None
+        self._run = self.state.recorder = None
         self.log.wake()
         if task.cancelled():
             # With no reason given, it was the event loop that cancelled us, as it closed.
             self._suspended |= stopping is None
             result = stopping or ending.interrupted("The event loop was closed")
-            if result.status == "interrupted" and self.state.questions:
+            root = self.parent.run.root.state if self.parent else self.state
+            if result.status == "interrupted" and _can_wait(root):
                 return
         elif error := task.exception():
             result = ending.failed(error)
             if not isinstance(error, TadkaError):
                 self._on_exception(run.id, error)
         else:
-            result = ending.completed(run)
+            result = task.result()
         self._finish(run, result)
 
     def _finish(self, run: OpenRun, result: RunResult) -> None:
@@ -247,7 +288,12 @@ class Session:
         for draft in self.log.drafts():
             self.log.drop_drafts(draft.call_id)
         try:
-            self.log.record(*events)
+            if self.parent:
+                root = self.parent.run.root.log
+                asked = root.state.questions.values()
+                if mine := [q for q in asked if q.child_session_id == self.state.session_id]:
+                    root.record(*map(ending.unask, mine))
+            self.log.record(*close_children(self.log, result), *events)
         except StoreError as error:
             self._tell_unstored(run, error)
             return
@@ -273,6 +319,11 @@ class Session:
         if self.unstored and self.state.run:
             self.log.record(*ending.closing_events(self.log, self.state.run, self.unstored))
             self.unstored = None
+
+
+def _can_wait(state: State) -> bool:
+    """Whether its run has a question that an answer can take up in any process."""
+    return bool(state.questions) and not any(each.fleeting for each in state.questions.values())
 
 
 def _options(options: RunOptions) -> dict[str, Any]:

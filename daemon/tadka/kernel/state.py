@@ -1,23 +1,33 @@
 """A session's state, as a pure fold over its events."""
 
 import secrets
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import Self
+import time
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Self
 
 from tadka.kernel.artifact import MAX_IN_MEMORY, Artifact
+from tadka.kernel.errors import UsageError
+from tadka.kernel.open import OpenCall, OpenRun
+from tadka.kernel.snapshot import Snapshot
 from tadka.kernel.timeline import standing
 from tadka_protocol.events import (
+    Activated,
     Answered,
+    Called,
+    ChildFinished,
+    ChildStarted,
+    Compacted,
     Config,
     Configured,
     Event,
+    Finishing,
     JobFinished,
     JobStarted,
     MessageAdded,
     Pinned,
     Question,
     Queued,
+    RefChanged,
     Revoked,
     Rewound,
     RunFinished,
@@ -25,12 +35,13 @@ from tadka_protocol.events import (
     RunStarted,
     SessionStatus,
     Sized,
+    Spent,
     Task,
     ToolFinished,
     ToolStarted,
     Withdrawn,
 )
-from tadka_protocol.messages import Block, Message, Text, ToolCall, ToolResult, Usage
+from tadka_protocol.messages import Block, Message, Text, ToolCall, ToolResult, ToolSpec, Usage
 
 UNKNOWN_OUTCOME = (
     "This call was interrupted, and may or may not have run. Check its effects before repeating it."
@@ -41,35 +52,12 @@ def new_id(prefix: str) -> str:
     return f"{prefix}_{secrets.token_hex(6)}"
 
 
-@dataclass
-class OpenRun:
-    """A run that has started and not finished."""
-
-    started: RunStarted
-    turns: int = 0
-    usage: Usage = field(default_factory=Usage)
-    reply: Message | None = None
-    sized: Sized | None = None
-    has_acted: bool = False
-    """A call that does more than read has started."""
-
-    @property
-    def id(self) -> str:
-        return self.started.run_id or ""
-
-
-@dataclass
-class OpenCall:
-    """A call that has no result yet."""
-
-    call: ToolCall
-    started: bool = False
-    question: Question | None = None
-    answer: Answered | None = None
+def notice(text: str) -> Message:
+    return Message(role="notice", content=[Text(text=text)])
 
 
 class State:
-    """What the events so far add up to. Only `apply` changes it."""
+    """What the events so far add up to. Every change of it is one more event."""
 
     def __init__(self, session_id: str | None = None) -> None:
         self.session_id = session_id or new_id("ses")
@@ -78,6 +66,8 @@ class State:
         self.config = Config()
         self.messages: list[Message] = []
         """The conversation as a model sees it."""
+        self.rewritten = 0
+        """How many messages there were when older ones were last changed."""
         self.usage = Usage()
         self.run: OpenRun | None = None
         self.prompted_at: float | None = None
@@ -85,6 +75,13 @@ class State:
         self.calls: dict[str, OpenCall] = {}
         self.call_ids: set[str] = set()
         self.questions: dict[str, Question] = {}
+        self.asked: dict[tuple[str | None, str | None], tuple[Question, Answered | None]] = {}
+        """This run's latest question for each sub-agent's session and call, with its answer."""
+        self.children: dict[str, ChildStarted] = {}
+        """The sub-agents that are at work, by session."""
+        self.refs: dict[str, Any] = {}
+        """The value of each of the agent's refs that a program has changed, as JSON data."""
+        self.activated: dict[str, ToolSpec] = {}
         self.queue: dict[str, Queued] = {}
         """Prompts that wait, by prompt id, oldest first."""
         self.prompts: dict[str, str] = {}
@@ -103,6 +100,9 @@ class State:
         """Those of whose end the model has yet to be told."""
         self.artifacts: dict[str, Artifact] = {}
         """Of a session that has no store. Unlike all else here, they are not in the events."""
+        self.recorder: Callable[[Event], None] | None = None
+        """While a run is at work on it, how an event gets stored and heard."""
+        self.stored_artifacts: Callable[[], Mapping[str, Artifact]] = dict
         self._turn: dict[str, ToolResult | None] = {}
         self._held: list[Message] = []
 
@@ -134,6 +134,62 @@ class State:
         """The text of the latest reply."""
         return next((m.text for m in reversed(self.messages) if m.role == "assistant"), "")
 
+    @property
+    def tools(self) -> list[ToolSpec]:
+        """Those that the model is shown."""
+        return [*(self.config.tools or ()), *self.activated.values()]
+
+    def open_call(self, call_id: str) -> OpenCall | None:
+        inner = (call.inner[call_id] for call in self.calls.values() if call_id in call.inner)
+        return self.calls.get(call_id) or next(inner, None)
+
+    def add_user_message(self, text: str) -> None:
+        self._record(MessageAdded(message=Message(role="user", content=[Text(text=text)])))
+
+    def add_notice(self, text: str) -> None:
+        """Tell the model something that is not the user's words."""
+        self._record(MessageAdded(message=notice(text)))
+
+    def pin(self, text: str, key: str | None = None) -> None:
+        """Keep a decision word for word, however often the conversation is compacted."""
+        self._record(Pinned(key=key or new_id("pin"), text=text))
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot.model_construct(session_id=self.session_id, events=tuple(self.history))
+
+    def restore(self, snapshot: Snapshot) -> Self:
+        """Take the conversation back to a snapshot of it. An empty state becomes the snapshot."""
+        if not self.history:
+            self.session_id = snapshot.session_id
+            for event in snapshot.events:
+                self.apply(event)
+            return self
+        at = len(snapshot.events)
+        same = [e.time for e in self.history[:at]] == [e.time for e in snapshot.events]
+        if snapshot.session_id != self.session_id or not same:
+            raise UsageError("That snapshot is of another state. Use State().restore(snapshot).")
+        if self.calls:
+            raise UsageError("Calls are open. Restore after `await use_tools(run)`.")
+        self._record(Rewound(at=at))
+        return self
+
+    def fork(self) -> "State":
+        """A copy that goes its own way, as a new session with no open call or question."""
+        from tadka.kernel.fork import fork
+
+        copy = fork(self.history, self.config) if self.history else State()
+        copy.keep({**self.stored_artifacts(), **self.artifacts})
+        return copy
+
+    def _record(self, event: Event) -> None:
+        if self.recorder:
+            self.recorder(event)
+            return
+        for each in [event] if self.history else [Configured(), event]:
+            each.session_id, each.seq = self.session_id, self.last_seq + 1
+            each.time = round(time.time(), 3)
+            self.apply(each)
+
     def keep(self, artifacts: Mapping[str, Artifact]) -> None:
         if artifacts:
             self.artifacts = {k: v for k, v in self.artifacts.items() if k not in artifacts}
@@ -144,7 +200,7 @@ class State:
 
     def apply(self, event: Event) -> None:
         self.history.append(event)
-        call = self.calls.get(event.call_id or "")
+        call = self.open_call(event.call_id) if event.call_id else None
         match event:
             case MessageAdded():
                 self.queue.pop(event.prompt_id or "", None)
@@ -157,23 +213,42 @@ class State:
             case Pinned():
                 self.pins[event.key] = event.text
             case ToolStarted() if call:
-                call.started = True
+                call.started, call.refs = event, self.refs
                 if self.run and not self.run.has_acted:
-                    risks = {spec.name: spec.risk for spec in self.config.tools or ()}
-                    self.run.has_acted = risks.get(event.tool) in ("write", "exec")
+                    risks = {spec.name: spec.risk for spec in self.tools}
+                    self.run.has_acted = risks.get(event.tool) == "write"
             case ToolFinished() if call:
                 self.files.update(event.files or {})
-                self._resolve(call.call, event.content, event.is_error)
+                call.result, call.refs = event, self.refs
+                if call.call.id in self.calls:
+                    self._resolve(call.call, event.content, event.is_error)
+            case Called() if call:
+                call.inner |= {made.id: OpenCall(made) for made in event.calls}
             case Question():
                 self.questions[event.question_id] = event
-                if call:
-                    call.question, call.answer = event, None
-            case Answered():
-                question = self.questions.pop(event.question_id, None)
-                if question and question.rule and event.option == "session":
+                self.asked[event.child_session_id, event.call_id] = event, None
+            case Answered() if question := self.questions.pop(event.question_id, None):
+                if question.rule and event.option == "session":
                     self.approvals.append(question.rule)
+                self.asked[question.child_session_id, question.call_id] = question, event
+            case ChildStarted():
+                self.children[event.child_session_id] = event
                 if call:
-                    call.answer = event
+                    call.child = event.child_session_id
+            case ChildFinished():
+                self.children.pop(event.child_session_id, None)
+            case Compacted():
+                self.messages = [event.message, *self.messages[event.dropped :]]
+                self.rewritten, self.briefing = len(self.messages), ""
+                self._count(event.usage)
+            case Spent():
+                self._count(event.usage)
+            case RefChanged():
+                self.refs = self.refs | {event.name: event.value}
+            case Activated():
+                self.activated |= {spec.name: spec for spec in event.tools}
+            case Finishing() if self.run:
+                self.run.finishing = event
             case Queued(prompt_id=str(prompt_id), run_id=str(run_id)):
                 self.queue[prompt_id] = event
                 self.prompts[prompt_id] = run_id
@@ -188,7 +263,7 @@ class State:
                     self.prompts[event.prompt_id] = self.run.id
             case RunFinished(run_id=str(run_id)):
                 self._abandon_calls()
-                self.questions.clear()
+                self.questions, self.asked, self.children = {}, {}, {}
                 self.results[run_id] = event
                 self.run = None
             case Sized() if self.run:
@@ -196,6 +271,8 @@ class State:
                 self._count(event.usage)
             case Task():
                 self.tasks[event.task_id] = event
+                if self.run and event.status != "pending":
+                    self.run.has_acted = True
             case JobStarted():
                 self.jobs[event.job_id] = event
             case JobFinished():
@@ -207,6 +284,8 @@ class State:
             case Configured():
                 changed = {k: v for k, v in event if k in Config.model_fields and v is not None}
                 self.config = self.config.model_copy(update=changed)
+                if event.definition:
+                    self.activated = {}
 
     def _go_back(self, at: int) -> None:
         """The conversation goes back. Settings, approvals, jobs and what was spent do not."""
@@ -215,7 +294,8 @@ class State:
             past._note(event) if isinstance(event, Rewound) else past.apply(event)
         past._abandon_calls()
         self.messages, self.files, self.tasks = past.messages, past.files, past.tasks
-        self.pins, self.briefing = past.pins, past.briefing
+        self.pins, self.briefing, self.refs = past.pins, past.briefing, past.refs
+        self.rewritten = past.rewritten
 
     def _note(self, rewound: Rewound) -> None:
         """Tell the model when the files and what it remembers of them have parted."""
@@ -229,7 +309,7 @@ class State:
             text = f"The user went back in the conversation. These keep later changes: {names}"
         else:
             return
-        self._add(Message(role="notice", content=[Text(text=text)]))
+        self._add(notice(text))
 
     # Providers refuse a history in which anything stands between calls and their results, or a
     # call lacks one. So results gather in `_turn`, other messages wait in `_held`, and both join
@@ -249,7 +329,7 @@ class State:
         self._count(message.usage)
         if self.run:
             self.run.turns += 1
-            self.run.reply = message
+            self.run.reply, self.run.overflows = message, 0
 
     def _count(self, usage: Usage | None) -> None:
         if usage:

@@ -2,43 +2,46 @@
 
 import re
 
-from tadka.kernel.ending import close_calls, deliver, job_notice, notice
-from tadka.kernel.errors import LimitReached
+from tadka.kernel.ending import close_calls, deliver, job_notice
+from tadka.kernel.errors import Finished, Handoff, LimitReached
 from tadka.kernel.provider import Request
 from tadka.kernel.run import Run
-from tadka.kernel.state import new_id
-from tadka_protocol.events import Info, MessageAdded, Progress, Retry
+from tadka.kernel.state import new_id, notice
+from tadka.kernel.stream import Shown
+from tadka_protocol.events import Info, MessageAdded
 from tadka_protocol.messages import Block, Message, ToolCall, Usage
 from tadka_protocol.models import EFFORTS
 
 _LEGAL_ID = re.compile(r"[a-zA-Z0-9_-]{1,40}")
 
 
-async def think(run: Run) -> Message:
+async def think(run: Run, *, tools: bool = True) -> Message:
     """Send the conversation to the model, and record its reply.
 
     Calls that the loop left open are closed first, and prompts that steer the run are delivered.
+
+    Args:
+        tools: If false, the model has to answer in words.
     """
-    state, config = run.state, run.setup.config
+    state = run.state
+    if run.so_far.finishing:
+        raise Finished
+    if state.config.agent != run.agent.name:
+        raise Handoff
     _check_limits(run)
     if state.config.effort == "auto" and run.so_far.sized is None:
         await run.setup.size_effort(run)
-    sized = run.so_far.sized if state.config.effort == "auto" else None
-    effort = sized.effort if sized else state.config.effort
     news = [*_briefing(run), *map(job_notice, state.ended_jobs.values())]
     news += map(deliver, state.steers)
+    if not tools and state.tools:
+        news.append(MessageAdded(message=notice("Call no more tools. Answer with what you have.")))
     for event in (*close_calls(run.log, "the agent went on"), *news):
         run.record(event)
-    request = Request(
-        model=config.model or "",
-        system=config.system or "",
-        messages=run.log.conversation(),
-        tools=config.tools or (),
-        effort=effort if effort in EFFORTS else None,
-        session_id=state.session_id,
-        cwd=run.setup.workspace.cwd,
-    )
-    reply = await run.setup.provider.complete(request, _Stream(run))
+    request = next_request(run, tools=tools)
+    reply = await run.setup.provider.complete(request, Shown(run))
+    if not tools and reply.calls:  # Not every server obeys.
+        words: list[Block] = [block for block in reply.content if not isinstance(block, ToolCall)]
+        reply = reply.model_copy(update={"content": words, "stop_reason": "end"})
     message = Message(
         role="assistant",
         content=_with_unique_ids(reply.content, state.call_ids),
@@ -54,41 +57,73 @@ async def think(run: Run) -> Message:
     return message
 
 
+def next_request(run: Run, *, tools: bool) -> Request:
+    state, config = run.state, run.setup.config
+    sized = run.so_far.sized if state.config.effort == "auto" else None
+    effort = sized.effort if sized else state.config.effort
+    return Request(
+        model=run.setup.model,
+        system=config.system or "",
+        messages=run.log.conversation(),
+        tools=state.tools,
+        must_answer=not tools,
+        effort=effort if effort in EFFORTS else None,
+        session_id=state.session_id,
+        cwd=run.setup.workspace.cwd,
+    )
+
+
 def _briefing(run: Run) -> list[MessageAdded]:
-    if (text := run.setup.briefing(run.state)) == run.state.briefing:
+    wanted = run.setup.output.request if run.setup.output else ""
+    if (text := f"{run.setup.briefing(run)}\n{wanted}".strip()) == run.state.briefing:
         return []
     words = "Your earlier limits and ways of working no longer hold. " * bool(run.state.briefing)
     return [MessageAdded(message=notice(f"{words}{text}".strip()), briefing=text)]
 
 
 def _check_limits(run: Run) -> None:
-    started, usage = run.so_far.started, run.so_far.usage
-    fenced = run.setup.gate.limits.max_turns if run.setup.gate else None
+    started = run.so_far.started
+    fenced = run.limits.max_turns
     if fenced is not None and run.so_far.turns >= fenced:
         raise LimitReached(
-            f"The run reached the guardrail maxTurns, which is {fenced}. Prompt again to go on."
+            f"The run reached the guardrail maxTurns, which is {fenced}. Prompt again to go on.",
+            "max_turns",
         )
     turns = started.max_turns or run.agent.max_turns
     if turns is not None and run.so_far.turns >= turns:
         raise LimitReached(
             f"The run reached its limit of {turns} turns. Prompt again to go on, or raise the "
-            "limit (--max-turns, or max_turns in Python)."
+            "limit (--max-turns, or max_turns in Python).",
+            "max_turns",
         )
+    check_cost(run)
+
+
+def check_cost(run: Run) -> None:
+    """Before a request: a child spends its ancestors' money too."""
+    for each in run.lineage():
+        _check_cost(each)
+
+
+def _check_cost(run: Run) -> None:
+    started, usage = run.so_far.started, run.so_far.usage
     most = run.agent.max_cost if started.max_cost is None else started.max_cost
     if most is None or not usage.requests:
         return
     if usage.cost is None:
         sized = run.so_far.sized
         by_sizing = sized and sized.usage and sized.usage.cost is None
-        model = sized.model if sized and by_sizing else run.setup.config.model
+        model = sized.model if sized and by_sizing else run.setup.model
         raise LimitReached(
             f"The run may cost ${most:g}, but the cost of {model} is unknown. Give it `prices` "
-            "under `models` in settings.json, or go on without a limit on the cost."
+            "under `models` in settings.json, or go on without a limit on the cost.",
+            "max_cost",
         )
     if usage.cost and usage.cost >= most:
         raise LimitReached(
             f"The run has cost ${usage.cost:.4f}, and its limit is ${most:g}. Prompt again to go "
-            "on, or raise the limit (--max-cost, or max_cost in Python)."
+            "on, or raise the limit (--max-cost, or max_cost in Python).",
+            "max_cost",
         )
 
 
@@ -103,26 +138,3 @@ def _with_unique_ids(blocks: list[Block], used: set[str]) -> list[Block]:
             seen.add(block.id)
         content.append(block)
     return content
-
-
-class _Stream:
-    """Turns a provider's reports into events."""
-
-    def __init__(self, run: Run) -> None:
-        self._run = run
-
-    def text(self, text: str) -> None:
-        self._run.log.stream("text", text)
-
-    def thinking(self, text: str) -> None:
-        self._run.log.stream("thinking", text)
-
-    def retry(self, reason: str, wait_seconds: float) -> None:
-        self._run.log.drop_drafts()
-        self._run.tell(Retry(reason=reason, wait_seconds=wait_seconds))
-
-    def progress(self, title: str, done: int | None = None, total: int | None = None) -> None:
-        self._run.tell(Progress(title=title, done=done, total=total))
-
-    def info(self, text: str) -> None:
-        self._run.tell(Info(text=text))

@@ -14,6 +14,7 @@ from tadka_protocol.messages import Image, ToolSpec
 
 if TYPE_CHECKING:
     from tadka.kernel.jobs import Jobs
+    from tadka.kernel.run import Run
     from tadka.kernel.seams import Decision
 
 
@@ -40,6 +41,8 @@ class ToolContext:
     """Where the gate wants this call's commands to run."""
     judge: "Callable[[Action], Decision] | None" = None
     """What the gate says now of a further action, asking nobody. None if there is no gate."""
+    run: "Run" = field(init=False, repr=False)
+    """The run that the call belongs to."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,8 @@ class ToolOutput:
     diff: str | None = None
     files: Mapping[str, str] = field(default_factory=dict)
     """Versions of the files that the model has now seen. They gather in `State.files`."""
+    is_json: bool = False
+    """A program gets the text as data."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +80,8 @@ class Action:
     """All that it does is a command, which it runs in `ToolContext.sandbox` if there is one."""
     unsandboxed: bool = False
     """It asks to run outside the sandbox."""
+    resumable: bool = False
+    """Its work is all in the log, so after a restart `run` goes on where it was."""
     check: Callable[[], Awaitable[None]] | None = None
     """Awaited unless the gate denies the call, before any question. Its `ToolError` blocks it."""
 

@@ -2,10 +2,7 @@
 
 from tadka.policy.decision import Policy
 
-_PLAN = (
-    "Plan mode is on: you may only read. Study the task, then call present_plan with what you "
-    "will change and how you will check it. Change nothing until the user approves."
-)
+_PLAN = "Plan mode is on: you may only read, until the user approves a plan."
 
 
 def briefing(policy: Policy) -> str:

@@ -4,6 +4,7 @@ import os
 import posixpath
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 from tadka.kernel.errors import ToolError
@@ -12,7 +13,7 @@ from tadka.kernel.workspace import Workspace
 from tadka.policy.shell import Script, parse
 
 _MOST_NAMES = 500
-_TAKE_NO_FILES = ("echo", "printf")
+_READ_NO_FILES = ("echo", "printf", "ls", "test", "stat", "find", "du")
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,10 @@ class Call:
 def _arguments(script: Script) -> Iterator[str]:
     yield from script.reads
     for part in script.parts:
-        if part.words and part.words[0].text not in _TAKE_NO_FILES:
-            yield from (word.text.rpartition("=")[2].removeprefix("@") for word in part.words[1:])
+        words = [word.text for word in part.words]
+        if words and words[0] not in _READ_NO_FILES and words[:2] != ["git", "check-ignore"]:
+            named = (b for a, b in pairwise(words) if "--exclude" not in (a, b.partition("=")[0]))
+            yield from (word.rpartition("=")[2].removeprefix("@") for word in named)
 
 
 def _paths(names: Iterable[str], workspace: Workspace) -> Iterator[Path]:

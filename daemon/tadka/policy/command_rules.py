@@ -10,9 +10,10 @@ import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from pathlib import Path
 from typing import Literal
 
-from tadka.policy.shell import Part, Word, parse
+from tadka.policy.shell import RUNS_TEXT, Part, Word, parse
 
 Fit = Literal["no", "maybe", "yes"]
 
@@ -20,19 +21,18 @@ _RUNS_ITS_ARGUMENTS = re.compile(
     "sudo|doas|env|time|exec|command|builtin|nohup|nice|ionice|setsid|stdbuf|timeout|xargs|watch"
     r"|find|flock|busybox|coproc|if|then|elif|else|do|while|until|!|\{|\w+=.*"
 )
-_RUNS_TEXT = ("sh", "bash", "dash", "zsh", "ksh", "eval", "trap", "su", "watch")
 _CLUSTER = re.compile(r"-[A-Za-z]+")
 _MOST_LEAD_IN, _MOST_NESTING = 32, 3
 
 
-def allows(patterns: Sequence[str], command: str) -> bool:
+def allows(patterns: Sequence[str], command: str, cwd: Path) -> bool:
     """Whether the patterns, between them, cover all that the command runs."""
     if "*" in patterns or glob.escape(command) in patterns:
         return True
-    script = parse(command)
-    return script.understood and all(
-        any(_allows_part(pattern, part) for pattern in patterns) for part in script.parts
-    )
+    script, staying = parse(command), (Word("cd"), Word(str(cwd)))
+    parts = [part for part in script.parts if part.words != staying or part.assignments]
+    covered = (any(_allows_part(pattern, part) for pattern in patterns) for part in parts)
+    return script.understood and bool(parts) and all(covered)
 
 
 def _allows_part(pattern: str, part: Part) -> bool:
@@ -73,7 +73,7 @@ def _catches_part(pattern: str, part: Part, nesting: int | None) -> Fit:
         if fnmatchcase(" ".join(texts), pattern):
             return "yes"
         fits.append(_fit(pattern.split(), words))
-        if texts[0].rpartition("/")[2] in _RUNS_TEXT and nesting is not None:
+        if texts[0].rpartition("/")[2] in RUNS_TEXT and nesting is not None:
             for text in {*texts[1:], " ".join(texts[1:])}:
                 deeper = nesting < _MOST_NESTING
                 fits.append(catches(pattern, text, nesting + 1) if deeper else "maybe")
@@ -95,7 +95,8 @@ def _fit(wanted: list[str], words: tuple[Word, ...]) -> Fit:
     if not wanted or wanted[0].startswith("*"):
         return "no"
     if "/" not in wanted[0]:
-        name = Word(name.text.rpartition("/")[2], name.kind if "$" in name.text else "literal")
+        last = name.text.rpartition("/")[2].removesuffix('"')
+        name = Word(last, "literal" if re.fullmatch(r"[\w.-]+", last) else name.kind)
     if not all(_has_option(each, arguments) for each in wanted[1:] if each.startswith("-")):
         return "no"
     sure, at = _is(wanted[0], name), 0
@@ -122,7 +123,7 @@ def _places(arguments: list[Word], start: int) -> Iterator[int]:
             yield at
             if not after_option:
                 return
-        after_option = is_option and "=" not in arguments[at].text
+        after_option = is_option and not re.match(r"--no-|.*=", arguments[at].text)
 
 
 def _is(wanted: str, word: Word) -> Fit:
@@ -135,6 +136,10 @@ def _is(wanted: str, word: Word) -> Fit:
 def _has_option(wanted: str, arguments: list[Word]) -> bool:
     texts = [word.text for word in arguments]
     letters = {letter for text in texts if _CLUSTER.fullmatch(text) for letter in text}
+    letters |= {"r"} if "R" in letters or "--recursive" in texts else set()
+    letters |= {"f"} if "--force" in texts else set()
+    if wanted.rstrip("*") == "--force" and "f" in letters:
+        return True
     if _CLUSTER.fullmatch(cluster := wanted.rstrip("*")) and len(cluster) <= 4:
-        return letters.issuperset(cluster)  # `-rf` is also `-fr` and `-r -f`.
+        return letters.issuperset(cluster[1:])  # `-rf` is also `-fr` and `-r -f`.
     return any(fnmatchcase(text, wanted) for text in texts)

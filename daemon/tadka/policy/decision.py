@@ -47,8 +47,8 @@ class Policy:
         if not self.wants_sandbox or self.no_sandbox:
             return None
         rules, place = (*self.deny, *self.ask), self.place
-        unread = (rule.paths(place) for rule in rules if rule.tool == "read" and rule.scope)
-        unwritten = (rule.paths(place) for rule in rules if rule.tool in ("edit", "write"))
+        unread = (rule.paths for rule in rules if rule.tool == "read" and rule.scope)
+        unwritten = (rule.paths for rule in rules if rule.tool in ("edit", "write"))
         return Sandbox(
             roots=place.roots,
             private=place.home,
@@ -62,7 +62,7 @@ class Policy:
 
 
 def decide(call: Call, policy: Policy) -> Decision:
-    if reason := _guardrail(call, policy.fence) or _denial(call, policy) or _plan(call, policy):
+    if reason := _guardrail(call, policy) or _denial(call, policy) or _plan(call, policy):
         return Decision("deny", reason)
     sandbox = policy.sandbox if call.fits_sandbox and not call.unsandboxed else None
     if reason := _always_asks(call, policy, sandbox):
@@ -82,11 +82,14 @@ def decide(call: Call, policy: Policy) -> Decision:
     return replace(decision, sandbox=sandbox, hidden=_hidden(call, policy), named=named)
 
 
-def _guardrail(call: Call, fence: Fence) -> str | None:
+def _guardrail(call: Call, policy: Policy) -> str | None:
+    fence = policy.fence
     for path in (*call.reads, *call.writes):
         if any(path in paths for paths in fence.denied):
-            return f"the guardrail pathDeny keeps {path} from the agent"
-    for path in call.paths:
+            return (
+                f"the guardrail pathDeny keeps {path} from the agent; only the user can lift that"
+            )
+    for path in call.paths or (call.writes if policy.no_sandbox else ()):
         if not all(path in paths for paths in fence.reachable):
             return f"{path} is outside the guardrail pathAllow"
         if call.risk != "read" and not all(path in paths for paths in fence.writable):
@@ -105,7 +108,7 @@ def _guardrail(call: Call, fence: Fence) -> str | None:
 
 def _denial(call: Call, policy: Policy) -> str | None:
     for rule in policy.deny:
-        if rule.catches(call, policy.place) == "yes" or rule.keeps_from(call, policy.place):
+        if rule.catches(call) == "yes" or rule.keeps_from(call):
             return f"the deny rule {rule.text} forbids this call"
     return None
 
@@ -128,10 +131,10 @@ def _always_asks(call: Call, policy: Policy, sandbox: Sandbox | None) -> str | N
         if elsewhere or path in policy.protected:
             return f"{path} can make Tadka or another program run code, so changing it always asks"
     for rule in policy.ask:
-        if rule.catches(call, place) == "yes" or rule.keeps_from(call, place):
+        if rule.catches(call) == "yes" or rule.keeps_from(call):
             return f"the ask rule {rule.text} wants approval for this call"
     for rule in (*policy.deny, *policy.ask):
-        if rule.catches(call, place) == "maybe":
+        if rule.catches(call) == "maybe":
             return f"this command may run what the rule {rule.text} names; a plainer one would show"
     return None
 
@@ -171,7 +174,7 @@ def _hidden(call: Call, policy: Policy) -> Hidden:
     if call.risk != "read" or not call.paths:
         return None
     # A rule that asks about this very call has had its say by the time that it runs.
-    asking = (rule for rule in policy.ask if rule.catches(call, policy.place) == "no")
+    asking = (rule for rule in policy.ask if rule.catches(call) == "no")
     rules = (r for r in (*policy.deny, *asking) if r.tool in ("read", call.name) and r.scope)
-    hidden = (*policy.fence.denied, *(rule.paths(policy.place) for rule in rules))
+    hidden = (*policy.fence.denied, *(rule.paths for rule in rules))
     return lambda path: any(paths.matches(str(path)) for paths in hidden)

@@ -10,11 +10,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, ValidationError
 from pydantic.alias_generators import to_camel, to_snake
 
-from tadka.kernel.errors import ConfigError
-from tadka.kernel.function import explain
+from tadka.kernel.errors import ConfigError, explain
 from tadka.kernel.sandbox import Paths
 from tadka.kernel.seams import Limits
-from tadka.policy.place import Place, escape
+from tadka.policy.place import Place, at_any_depth, check_scope, escape
 from tadka_protocol.model import Model
 
 SECRET_FILES = (
@@ -25,7 +24,8 @@ SECRET_PLACES = (
     *("~/.ssh", "~/.gnupg", "~/.aws", "~/.azure", "~/.kube", "~/.config/gcloud", "~/.config/gh"),
     *("~/.netrc", "~/.npmrc", "~/.pypirc", "~/.git-credentials", "~/.docker/config.json"),
 )
-_SAMPLES = tuple(f"/**/.env*.{end}" for end in ("example", "sample", "template", "dist"))
+_SAMPLES = tuple(f"/**/.env*.{end}" for end in ("example", "sample", "template", "dist", "ts"))
+_SAMPLES += ("/**/*pub*.pem",)
 
 Openness = Literal["open", "gated", "denied"]
 _POLICIES = ("shell_policy", "network_policy", "mcp_policy")
@@ -35,6 +35,7 @@ _LIMITS = ("max_turns", "max_subagent_depth", "max_concurrent_subagents")
 def _pattern(text: str) -> str:
     if not text.removeprefix("!").strip() or "\0" in text:
         raise ValueError(f"{text!r} is not a path. Write one such as src/** or ~/notes.")
+    check_scope(text.removeprefix("!"))
     return text
 
 
@@ -62,11 +63,10 @@ class GuardrailSettings(Model, extra="forbid"):
         """With paths that mean the same in any subfolder of `root`."""
 
         def anchor(scope: str) -> str:
-            if scope.startswith("!"):
-                return "!" + anchor(scope[1:])
             return scope if scope.startswith("~") else posixpath.join(escape(root), scope)
 
-        paths = {"path_deny": [anchor(_at_any_depth(scope)) for scope in self.path_deny]}
+        signed = (("!" * each.startswith("!"), each.removeprefix("!")) for each in self.path_deny)
+        paths = {"path_deny": [sign + anchor(at_any_depth(scope)) for sign, scope in signed]}
         for name in ("write_scope", "path_allow"):
             if (scopes := getattr(self, name)) is not None:
                 paths[name] = [*map(anchor, scopes)]
@@ -97,13 +97,6 @@ class Guardrails(GuardrailSettings):
                 raise ConfigError(f"A guardrail is malformed: {explain(error)}.") from None
 
 
-def _at_any_depth(scope: str) -> str:
-    """As in .gitignore, a name with no slash in it is meant wherever it is."""
-    if scope.startswith("!"):
-        return "!" + _at_any_depth(scope[1:])
-    return scope if "/" in scope.rstrip("/") or scope in (".", "..", "~") else f"**/{scope}"
-
-
 @dataclass(frozen=True)
 class Fence:
     """The user's guardrails and each project's, at their strictest, for one place."""
@@ -119,15 +112,17 @@ class Fence:
     def of(cls, layers: Sequence[GuardrailSettings], place: Place) -> Self:
         denied = []
         for layer in layers:
-            scopes = [*map(_at_any_depth, layer.path_deny)]
-            lifted = place.under(scope[1:] for scope in scopes if scope.startswith("!"))
-            if listed := place.under(scope for scope in scopes if not scope.startswith("!")):
+            scopes = layer.path_deny
+            lifted = place.under(
+                at_any_depth(scope[1:]) for scope in scopes if scope.startswith("!")
+            )
+            if listed := place.guarded(scope for scope in scopes if not scope.startswith("!")):
                 denied.append(Paths(listed, lifted))
             if layer is layers[0]:  # Only the user's own can make an exception to these.
                 files = tuple(f"/**/{name}" for name in SECRET_FILES)
                 # A folder of such a name, as a virtualenv's often is, holds no secret.
                 denied.append(Paths(files, (*_SAMPLES, "/**/*/", *lifted)))
-                denied.append(Paths(place.under(SECRET_PLACES), lifted))
+                denied.append(Paths(place.guarded(SECRET_PLACES), lifted))
 
         def within(name: str) -> tuple[Paths, ...]:
             lists = (getattr(layer, name) for layer in layers)

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field
 from pydantic_core import to_json
 
-from tadka.kernel.errors import ToolError
+from tadka.kernel.errors import ConfigError, ToolError
 from tadka.kernel.sandbox import Sandbox
 from tadka.kernel.state import State
 from tadka.kernel.tool import Action, Tool, ToolContext, ToolOutput
@@ -29,6 +29,17 @@ class Hook(Model, extra="forbid"):
     timeout_seconds: float = Field(default=30, gt=0, le=3600)
     cwd: Path | None = None
     """Where it runs, from the session's folder or that of the project whose hook it is."""
+    _is_trusted: Callable[[], bool] | None = None
+
+    def depend_on(self, is_trusted: Callable[[], bool]) -> None:
+        self._is_trusted = is_trusted
+
+    async def may_run(self) -> bool:
+        """A project's scripts can change in the middle of a run, say by a `git pull`."""
+        try:
+            return not self._is_trusted or await asyncio.to_thread(self._is_trusted)
+        except ConfigError:
+            return False
 
 
 class ToolHook(Hook):
@@ -54,13 +65,16 @@ async def run_hook(
     path: Path | None = None,
 ) -> str | None:
     """What went wrong, with its output; None if it exited with 0."""
+    if not await hook.may_run():
+        return "a hook did not run, as the project's files have changed since they were trusted."
     kept = bytearray()
 
     def keep(data: bytes) -> None:
         kept.extend(data[: MAX_OUTPUT - len(kept)])
 
     setting = f"cd {quote(str(workspace.cwd / (hook.cwd or '')))} || exit; "
-    setting += f"export TADKA_FILE={quote(str(path or ''))}; "
+    # Python's cache would be a change of the trusted files.
+    setting += f"export PYTHONDONTWRITEBYTECODE=1 TADKA_FILE={quote(str(path or ''))}; "
     stdin = to_json({"cwd": str(workspace.cwd), **facts}) + b"\n"
     try:
         async with asyncio.timeout(hook.timeout_seconds):
@@ -89,13 +103,18 @@ class Hooked:
 
     def prepare(self, args: dict[str, Any], context: ToolContext) -> Action:
         action, workspace = self.tool.prepare(args, context), context.workspace
-        call, place = Call.of(action, workspace), self.policy(context.state, workspace).place
+        call, place = (
+            Call.of(action, workspace),
+            self.policy(context.run.root.state, workspace).place,
+        )
         path = next(iter(action.paths), None)
         facts = {"sessionId": context.state.session_id, "callId": context.call_id, "args": args}
         facts |= {"tool": self.spec.name, "paths": [str(each) for each in action.paths]}
 
         def matching(hooks: Sequence[ToolHook]) -> list[ToolHook]:
-            return [hook for hook in hooks if parse_rule(hook.match).catches(call, place) != "no"]
+            return [
+                hook for hook in hooks if parse_rule(hook.match).placed(place).catches(call) != "no"
+            ]
 
         async def before() -> None:
             for hook in matching(self.hooks.before_tool):
@@ -111,7 +130,7 @@ class Hooked:
             told = {"hook": "afterTool", **facts, "result": result}
             notes = []
             for hook in (hooks := matching(self.hooks.after_tool)):
-                policy = self.policy(context.state, workspace)
+                policy = self.policy(context.run.root.state, workspace)
                 if policy.no_sandbox:
                     notes.append(
                         f"A hook did not run, as there is no sandbox: {policy.no_sandbox}."

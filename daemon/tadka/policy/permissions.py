@@ -50,12 +50,16 @@ class Permissions:
             raise ConfigError("Give the guardrails as Guardrails(shell_policy=...).")
         if isinstance(add_dirs, str):
             raise ConfigError(f"add_dirs is a list: write [{add_dirs!r}].")
-        self._added = [os.path.realpath(os.path.expanduser(path)) for path in add_dirs]
+        self._added = [os.fspath(path) for path in add_dirs]
         self._home = home or Path(home_folder())
 
     @property
     def limits(self) -> Limits:
         return limits(self._guardrails)
+
+    @property
+    def rules(self) -> list[str]:
+        return [rule.text for rule in (*self._deny, *self._ask, *self._allow)]
 
     def policy(self, state: State, workspace: Workspace) -> Policy:
         """All that a decision rests on besides the call, as it is now."""
@@ -64,8 +68,8 @@ class Permissions:
             # The approval of a plan belongs to its session, and this object may serve many.
             mode=state.config.mode or "plan" if self.mode == "plan" else self.mode,
             allow=[*self._allow, *map(parse_rule, state.approvals)],
-            ask=self._ask,
-            deny=self._deny,
+            ask=[rule.placed(place) for rule in self._ask],
+            deny=[rule.placed(place) for rule in self._deny],
             fence=Fence.of(self._guardrails, place),
             place=place,
             protected=place.protected(workspace),

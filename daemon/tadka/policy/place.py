@@ -1,18 +1,21 @@
 """Where a session works, with every link followed: what paths in rules are judged against."""
 
+import os
 import posixpath
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from tadka.kernel.errors import ToolError
-from tadka.kernel.sandbox import PROTECTED, Paths
+from tadka.kernel.sandbox import PROTECTED, Paths, literal_start
 from tadka.kernel.workspace import Workspace
 
 _RUN_AT_LOGIN = (
     *(".bashrc", ".bash_profile", ".profile", ".zshrc", ".zshenv", ".zprofile"),
     *(".gitconfig", ".config/git", ".config/fish"),
 )
+_GIT_HOOKS = (".git/hooks", ".husky", ".githooks", ".pre-commit-config.yaml", "lefthook.yml")
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,7 @@ class Place:
     @classmethod
     def of(cls, workspace: Workspace, added: Iterable[str], home: Path) -> "Place":
         user = workspace.resolve("~") if workspace.env.get("HOME") else Path.home()
-        return cls((workspace.cwd, *map(Path, added)), user, home)
+        return cls((workspace.cwd, *map(workspace.resolve, added)), user, home)
 
     @property
     def cwd(self) -> Path:
@@ -50,14 +53,40 @@ class Place:
             each for glob in map(self.glob, scopes) for each in (glob, posixpath.join(glob, "**"))
         )
 
+    def guarded(self, scopes: Iterable[str]) -> tuple[str, ...]:
+        """The same for what is kept from the agent, where too much is safer than too little.
+
+        A scope also covers where its links lead. One that starts with a / that leads nowhere is
+        taken from the session's folder too, as other agents take it.
+        """
+        wider = []
+        for scope in map(at_any_depth, scopes):
+            folder, rest = literal_start(self.glob(scope))
+            wider += [scope, posixpath.join(escape(Path(os.path.realpath(folder))), rest)]
+            if scope.startswith("/") and not os.path.exists(Path(*folder.parts[:2])):
+                wider.append(f".{scope}")
+        return tuple(dict.fromkeys(self.under(wider)))
+
     def protected(self, workspace: Workspace) -> Paths:
         """What other programs take code from, and what such a name is a link to."""
         named = [self.home, self.home / "settings.json", *(self.user / n for n in _RUN_AT_LOGIN)]
         named += [root / name for root in self.roots for name in PROTECTED]
-        named += [root / ".git/hooks" for root in self.roots]
+        named += [root / name for root in self.roots for name in _GIT_HOOKS]
         scopes = {escape(each) for path in named for each in (path, _target(path, workspace))}
         scopes |= {f"{escape(root)}/**/{name}" for root in self.roots for name in PROTECTED}
         return Paths(self.under(sorted(scopes)))
+
+
+def check_scope(scope: str) -> None:
+    if scope.startswith("$"):
+        raise ValueError(f"{scope!r} starts with a variable. Write the path, or ~ for your home.")
+    if scope.count("{") > 4 or re.search(r"\{[^}]*\d\.\.", scope):
+        raise ValueError(f"{scope!r} has a range or over four braces. Use * or several patterns.")
+
+
+def at_any_depth(scope: str) -> str:
+    """As in .gitignore, a name with no slash in it is meant wherever it is."""
+    return scope if "/" in scope.rstrip("/") or scope in (".", "..", "~") else f"**/{scope}"
 
 
 def _target(path: Path, workspace: Workspace) -> Path:

@@ -4,7 +4,7 @@ import glob
 import posixpath
 import re
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import Path
@@ -14,13 +14,14 @@ from tadka.kernel.sandbox import Paths
 from tadka.policy import command_rules
 from tadka.policy.call import Call
 from tadka.policy.command_rules import Fit
-from tadka.policy.place import Place, escape
+from tadka.policy.place import Place, at_any_depth, check_scope, escape
 
 UNSANDBOXED = "unsandboxed"
 """In rules, the name of a `bash` call that leaves the sandbox."""
 
 _RULE = re.compile(r"([\w*-]+)(?:\((.*\S.*)\))?", re.ASCII | re.DOTALL)
 _COVERS = {"write": "edit", "find": "read", "search": "read"}
+_NOWHERE = Paths(())
 _COMMANDS = ("bash", UNSANDBOXED)
 
 
@@ -29,6 +30,13 @@ class Rule:
     text: str
     tool: str
     scope: str | None
+    paths: Paths = _NOWHERE
+    """Of a deny or ask rule, once it is `placed`: those in the scope, and under a folder in it."""
+
+    def placed(self, place: Place) -> "Rule":
+        if self.tool in (*_COMMANDS, "web_fetch") or "\0" in (self.scope or ""):
+            return self
+        return replace(self, paths=Paths(place.guarded([self.scope or "/"])))
 
     def names(self, name: str) -> bool:
         return fnmatchcase(name, self.tool) or _COVERS.get(name) == self.tool
@@ -37,7 +45,7 @@ class Rule:
         """Whether the scope is the call's very subject, and no pattern."""
         return self.names(call.name) and self.scope == glob.escape(call.subject)
 
-    def catches(self, call: Call, place: Place) -> Fit:
+    def catches(self, call: Call) -> Fit:
         """As a deny or ask rule: whether it covers any of what the call does."""
         names = [call.name, *[UNSANDBOXED] * call.unsandboxed, *["write"] * (call.name == "edit")]
         if not any(map(self.names, names)):
@@ -45,27 +53,24 @@ class Rule:
         if self.scope is None:
             return "yes"
         if call.paths:
-            paths = self.paths(place)
-            found = any(path in paths for path in (*call.reads, *call.writes))
+            found = any(path in self.paths for path in (*call.reads, *call.writes))
         elif call.name == "bash":
             return command_rules.catches(self.scope, call.subject)
         else:
             found = any(fnmatchcase(text, self.scope) for text in (call.subject, *call.texts))
         return "yes" if found else "no"
 
-    def keeps_from(self, call: Call, place: Place) -> bool:
+    def keeps_from(self, call: Call) -> bool:
         """Whether a rule on files covers one that a call of any other tool names."""
         touched = {"read": call.reads, "edit": call.writes, "write": call.writes}.get(self.tool, ())
-        return self.scope is not None and any(path in self.paths(place) for path in touched)
-
-    def paths(self, place: Place) -> Paths:
-        """Those in the scope, and under a folder that is."""
-        return Paths(place.under([self.scope or "/"]))
+        return self.scope is not None and any(path in self.paths for path in touched)
 
 
 def allowing(rules: Sequence[Rule], name: str, call: Call, place: Place) -> list[Rule]:
     """The rules for that name, if between them they cover all that the call does."""
-    rules = [rule for rule in rules if rule.names(name)]
+    # What may run outside the sandbox may run.
+    names = _COMMANDS if name == "bash" and call.fits_sandbox else (name,)
+    rules = [rule for rule in rules if any(map(rule.names, names))]
     if whole := [rule for rule in rules if rule.scope is None]:
         return whole[:1]
     scopes = [rule.scope or "" for rule in rules]
@@ -73,7 +78,7 @@ def allowing(rules: Sequence[Rule], name: str, call: Call, place: Place) -> list
         paths = Paths(tuple(place.glob(scope + "**" * scope.endswith("/")) for scope in scopes))
         covered = all(path in paths for path in call.paths)
     elif name in _COMMANDS:
-        covered = command_rules.allows(scopes, call.subject)
+        covered = command_rules.allows(scopes, call.subject, place.cwd)
     else:
         covered = any(fnmatchcase(call.subject, scope) for scope in scopes)
     return rules if covered else []
@@ -89,8 +94,15 @@ def parse_rule(text: str) -> Rule:
     # Other agents' settings spell these `Bash(git status:*)` and `WebFetch(domain:example.com)`.
     tool, scope = match[1].lower(), match[2]
     tool = {"webfetch": "web_fetch", "websearch": "web_search"}.get(tool, tool)
-    if scope and tool == "web_fetch":
-        scope = scope.lower().removeprefix("domain:").removesuffix(".")
+    try:
+        if scope and re.search(r"\), ?(?:bash|read|edit|write|web_fetch)\(", scope, re.IGNORECASE):
+            raise ValueError("It is several rules. Give each a string of its own.")
+        if scope and tool == "web_fetch":
+            scope = scope.strip().lower().removeprefix("domain:").removesuffix(".")
+        elif scope and _is_about_files(tool):
+            check_scope(scope := re.sub(r"^\s+|(?<!\\)\s+$", "", scope))
+    except ValueError as error:
+        raise ConfigError(f"The rule {text!r} is malformed. {error}") from None
     return Rule(text, tool, re.sub(r":\*$", "*", scope) if scope and tool in _COMMANDS else scope)
 
 
@@ -104,22 +116,31 @@ def idle_rules(rules: Iterable[str], tools: Collection[str]) -> list[str]:
     ]
 
 
-def anchored(text: str, root: Path) -> str:
+def _is_about_files(tool: str) -> bool:
+    return _COVERS.get(tool, tool) in _COVERS.values()
+
+
+def anchored(text: str, root: Path, *, deep: bool) -> str:
     """The rule with a relative path made absolute, so that it means the same in any subfolder."""
     rule = parse_rule(text)
-    is_path = _COVERS.get(rule.tool, rule.tool) in _COVERS.values()
-    if not is_path or rule.scope is None or rule.scope.startswith("~/"):
+    if not _is_about_files(rule.tool) or rule.scope is None or rule.scope.startswith("~/"):
         return text
-    return f"{rule.tool}({posixpath.join(escape(root), rule.scope)})"
+    scope = at_any_depth(rule.scope) if deep else rule.scope
+    return f"{rule.tool}({posixpath.join(escape(root), scope)})"
 
 
 def narrowest_rule(name: str, call: Call, place: Place) -> str | None:
-    """A rule that allows this call and as little else as can be written."""
+    """A rule that allows this call and as little else as can be written, if one can be."""
+    text = name
     if len(call.paths) == 1:
         path = call.paths[0]
         if path.is_relative_to(place.cwd) and path != place.cwd:
             path = path.relative_to(place.cwd)
-        return f"{_COVERS.get(name, name)}({'./' * str(path).startswith('~')}{escape(path)})"
-    if name in (*_COMMANDS, "web_fetch"):
-        return f"{name}({glob.escape(call.subject)})" if call.subject.strip() else None
-    return name
+        scope = re.sub(r"^[~$\s]|\s\Z", r"[\g<0>]", escape(path))  # Or they would mean more.
+        text = f"{_COVERS.get(name, name)}({scope})"
+    elif name in (*_COMMANDS, "web_fetch"):
+        text = f"{name}({glob.escape(call.subject)})"
+    try:
+        return text if allowing([parse_rule(text)], name, call, place) else None
+    except ConfigError:
+        return None

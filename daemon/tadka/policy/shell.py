@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import re
 import shlex
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 
 MAX_PARSED = 8_000
 """Bytes. The parser is quadratic on some input, so of a longer command only the start is parsed."""
+
+RUNS_TEXT = ("sh", "bash", "dash", "zsh", "ksh", "eval", "trap", "su", "watch", "source", "ssh")
 
 _SEQUENCES = {"program", "list", "pipeline", "subshell", "compound_statement"}
 _SEQUENCES |= {"command_substitution"}
@@ -45,6 +48,9 @@ _KEYWORDS = {*"if then elif else fi do done while until for in case esac select 
 _KEYWORDS |= {"time", "coproc", "!", "{", "}", "[[", "]]"}
 _HARMLESS_REDIRECT = re.compile(r"[12]?>&[12-]|(?:[12&]?>>?|<) ?/dev/null")
 _UNQUOTED_PATTERN = re.compile(r"(?<!\\)(?:\\\\)*[*?[]")
+_QUOTED_DOCUMENT = r"""<<\s?(['"])(\w+)\1([^\n]*)\n(?:(?!\2)[^\n]*\n)*+\2"""
+# How models give a commit its message. The bash of macOS ends it at the first `)`.
+_MESSAGE = re.compile(r"""\"\$\(cat <<'(\w+)'\n(?:(?!\1)[^\n]*\n)*+\1\n *\)["]""")
 _SHELL_SYNTAX = re.compile(r"[;&|()`\n]")
 
 
@@ -77,6 +83,21 @@ class Script:
 
 @lru_cache(maxsize=32)
 def parse(command: str) -> Script:
+    if sys.platform == "linux" and (message := _MESSAGE.search(command[:MAX_PARSED])):
+        # It is only text if it begins where a word could, which is so if this is understood.
+        before, after = command[: message.start()], command[message.end() :]
+        script = _parse(f'{before}"$_MESSAGE"{after}')
+        words = (word for part in script.parts for word in part.words)
+        if (
+            script.understood
+            and "_MESSAGE" not in command
+            and Word('"$_MESSAGE"', "unknown") in words
+        ):
+            return script
+    return _parse(command)
+
+
+def _parse(command: str) -> Script:
     source = command.encode(errors="replace")
     nodes = list(_walk(_parser().parse(source[:MAX_PARSED]).root_node))
     parts = tuple(_part(node) for node in nodes if node.type == "command")
@@ -87,6 +108,9 @@ def parse(command: str) -> Script:
         target = node.type == "file_redirect" and node.child_by_field_name("destination")
         if target and not _HARMLESS_REDIRECT.match(_text(node)):
             opened[b">" in source[node.start_byte : target.start_byte]].append(_word(target).text)
+    named = {word.text.rpartition("/")[2] for part in parts for word in part.words}
+    if named.isdisjoint(RUNS_TEXT) and command.count("<<") < 20:
+        command = re.sub(_QUOTED_DOCUMENT, r"\3", command)  # No shell reads it, so it is text.
     pieces = dict.fromkeys(_SHELL_SYNTAX.split(command.replace("\\\n", "")))
     guesses = (Part(tuple(map(Word, re.sub(r"""["'\\]""", "", p).split()))) for p in pieces)
     return Script(parts, False, tuple(opened[False]), tuple(opened[True]), tuple(guesses))

@@ -65,6 +65,7 @@ def _any_file(path: Path) -> ProjectFile:
         with path.open("rb") as file:
             text = file.read(_SHOWN).decode("utf-8-sig", "replace")
             text += "\n[The rest is not shown here.]" * bool(file.read(1))
+            text = f"[Binary, {path.stat().st_size:,} bytes.]" if "\0" in text else text
             file.seek(0)
             return ProjectFile(path, hashlib.file_digest(file, "sha256").hexdigest(), text)
     except OSError as error:

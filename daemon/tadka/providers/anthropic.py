@@ -61,6 +61,7 @@ class Anthropic(Wire):
             body["system"] = [{"type": "text", "text": request.system}]
         if request.tools:
             body["tools"] = [_tool(tool) for tool in request.tools]
+            body |= {"tool_choice": {"type": "none"}} if request.must_answer else {}
         messages: list[dict[str, Any]] = []
         body["messages"] = messages
         prefix = _Prefix(self.name, body)

@@ -109,7 +109,8 @@ class Ollama(Wire):
             "shift": False,
             "options": options,
             "think": think,
-            "tools": [_tool(tool) for tool in request.tools] or None,
+            # It has no `tool_choice`.
+            "tools": None if request.must_answer else [*map(_tool, request.tools)] or None,
         }
 
     def reader(self, body: dict[str, Any], facts: Facts, stream: Stream) -> "_Reader":

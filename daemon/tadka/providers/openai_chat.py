@@ -66,6 +66,7 @@ class OpenAIChat(OpenAIWire):
             "stream": True,
             "stream_options": None if "usage" in facts.refused else {"include_usage": True},
             "tools": [_tool(tool) for tool in request.tools] or None,
+            "tool_choice": "none" if request.tools and request.must_answer else None,
             "reasoning_effort": "xhigh" if effort == "max" else effort,
             "prompt_cache_key": self.cache_key(request, facts),
             limit: facts.output_limit,

@@ -47,6 +47,7 @@ class OpenAIResponses(OpenAIWire):
                 items += _results_and_user(blocks)
         if request.tools:
             body["tools"] = [_tool(tool) for tool in request.tools]
+            body |= {"tool_choice": "none"} if request.must_answer else {}
         reasoning: dict[str, str] = {}
         if effort := facts.effort(request.effort):
             reasoning["effort"] = effort

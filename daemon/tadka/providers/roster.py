@@ -30,6 +30,10 @@ WIRES: dict[str, type[Wire]] = {
 }
 ENDPOINTS: Mapping[str, Endpoint] = {name: wire.vendor for name, wire in WIRES.items()}
 """By provider name. The embedded model has none."""
+_OTHER_KEYS = {"ANTHROPIC_AUTH_TOKEN"} | {
+    f"{name}_API_KEY"
+    for name in ("AZURE_OPENAI", "DEEPSEEK", "GEMINI", "GROQ", "MISTRAL", "OPENROUTER", "XAI")
+}
 
 Env = Mapping[str, str]
 
@@ -66,7 +70,7 @@ class Roster:
     @property
     def key_variables(self) -> set[str]:
         named = {each.api_key_env for each in self.providers.values() if each.api_key_env}
-        return named | {endpoint.key_variable for endpoint in ENDPOINTS.values()}
+        return named | {endpoint.key_variable for endpoint in ENDPOINTS.values()} | _OTHER_KEYS
 
     def url(self, name: str, env: Env) -> str:
         """The environment beats the settings."""

@@ -76,7 +76,7 @@ def _system(instructions: str, tools: Sequence[ToolSpec]) -> str:
 def _as_text(message: Message) -> Message:
     """What is written for a message never depends on later ones, so caches stay warm."""
     if message.role == "tool":
-        return Message(role="user", content=list(_observations(message)))
+        return Message(role="user", content=list(observations(message)))
     if message.role != "assistant":
         return message
     lines = [message.text.strip()] if message.text.strip() else []
@@ -89,7 +89,7 @@ def _as_text(message: Message) -> Message:
     return message.model_copy(update={"content": [*thinking, Text(text="\n".join(lines))]})
 
 
-def _observations(message: Message) -> Iterator[Block]:
+def observations(message: Message) -> Iterator[Block]:
     for result in message.content:
         if isinstance(result, ToolResult):
             parts = output(result)

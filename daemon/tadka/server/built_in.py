@@ -88,6 +88,23 @@ async def _title(call: Call) -> CommandResult:
     return CommandResult(text=call.live.state.config.title or "This session has no title yet.")
 
 
+@command("/agent [NAME]")
+async def _agent(call: Call) -> CommandResult:
+    """List the agents, or go on with another."""
+    if call.arguments:
+        await call.configure(agent=call.arguments)
+    agents, now = call.live.agents, call.live.state.config.agent or ""
+    names = [now] if call.arguments else dict.fromkeys([*agents.names, now])
+    lines = (f"{'*' if name == now else ' '} {name}  {agents.about(name)}" for name in names)
+    return CommandResult(text="\n".join(lines))
+
+
+@command("/compact [FOCUS]")
+async def _compact(call: Call) -> CommandResult:
+    """Replace the conversation's start with a summary, which keeps FOCUS above all."""
+    return CommandResult(run_id=call.live.compact(call.arguments, call.env))
+
+
 @command("/queue")
 async def _queue(call: Call) -> CommandResult:
     """List the prompts that wait."""

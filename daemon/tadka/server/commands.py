@@ -4,24 +4,23 @@ import re
 from difflib import get_close_matches
 from pathlib import Path
 
+from tadka.context import front_matter
 from tadka.kernel.errors import ConfigError, NotFound
 from tadka.server import permission_commands, rewind_commands  # noqa: F401 (they register)
 from tadka.server.built_in import BUILT_IN, Call, command
 from tadka.server.hub import Hub
 from tadka.server.live import LiveSession
 from tadka.settings import project_folders
-from tadka.workspace.user_files import read_text
 from tadka_protocol.methods import CommandInfo, CommandResult
 
 _NAME = re.compile(r"\w[\w.-]*")
-_FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 
 
 def listed(hub: Hub, live: LiveSession) -> list[CommandInfo]:
     commands = [info for info, _ in BUILT_IN.values()]
     for name, path in sorted(_files(hub, live).items()):
         try:
-            fields, body = _read(path)
+            fields, body = front_matter.read(path)
         except ConfigError as error:  # One bad file must not hide the other commands.
             fields, body = {"description": str(error)}, ""
         hint = fields.get("argument-hint", "[ARGUMENTS]" if "$ARGUMENTS" in body else "")
@@ -41,7 +40,7 @@ async def run(call: Call) -> CommandResult:
         near = get_close_matches(name[:64], [*BUILT_IN, *files], 1)
         hint = f"Did you mean /{near[0]}?" if near else "/help lists them."
         raise NotFound(f"There is no command /{name[:64]}. {hint}")
-    if not (body := _read(files[name])[1]):
+    if not (body := front_matter.read(files[name])[1]):
         raise ConfigError(f"{files[name]} is empty. Write the command's prompt in it.")
     if "$ARGUMENTS" not in body and call.arguments:
         body += "\n\n$ARGUMENTS"
@@ -57,19 +56,6 @@ def _files(hub: Hub, live: LiveSession) -> dict[str, Path]:
         for path in folder.glob("commands/*.md")
         if _NAME.fullmatch(path.stem) and path.stem not in BUILT_IN
     }
-
-
-def _read(path: Path) -> tuple[dict[str, str], str]:
-    """A command's front matter and its prompt.
-
-    The fields are read line by line, not as YAML: files written for other agents hold values such
-    as `[from] [to]` and `Use when: x`, which YAML refuses.
-    """
-    text = read_text(path).strip()
-    if not (front := _FRONT_MATTER.match(text)):
-        return {}, text
-    pairs = (line.partition(":") for line in front[1].splitlines())
-    return {key: value.strip().strip("\"'") for key, _, value in pairs}, text[front.end() :].strip()
 
 
 @command("/help")

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from pygls.exceptions import JsonRpcException
 
 from tadka.kernel import errors
-from tadka.kernel.function import explain
+from tadka.kernel.errors import explain
 from tadka.server.lsp import language_server
 from tadka.server.outbox import Outbox
 from tadka.workspace.local import UMASK

@@ -7,7 +7,7 @@ import socket
 from collections.abc import Callable
 from pathlib import Path
 
-from tadka.agent import keyless
+from tadka.fitting import keyless
 from tadka.kernel.errors import Busy
 from tadka.providers.choice import BUILT_IN
 from tadka.server.connection import Connection

@@ -14,6 +14,7 @@ from tadka.server.connection import Connection
 from tadka.server.live import LiveSession
 from tadka.server.outbox import notification
 from tadka.store import SqliteStore
+from tadka.workspace.placeholders import sweep
 from tadka_protocol.events import (
     Answered,
     Configured,
@@ -117,7 +118,11 @@ class Hub:
     async def recover(self, listed: list[SessionInfo]) -> None:
         """Settle the runs that a dead process left, so that the list tells the truth."""
         for info in listed:
-            if info.status == "running" and info.session_id not in self.open:
+            if (
+                info.status == "running"
+                and not info.parent_session_id
+                and info.session_id not in self.open
+            ):
                 try:
                     async with self.use(info.session_id) as live:
                         info.status = live.session.status
@@ -184,7 +189,11 @@ class Hub:
                 state = await self._unchanged(session_id) or await asyncio.to_thread(
                     self.store.load, session_id
                 )
-                self._open(state, claim, recorded=True).session.recover()
+                live = self._open(state, claim, recorded=True)
+                if state.run or state.jobs:
+                    sweep(live.cwd)
+                # A sub-agent's session is its root's to write, and may have grown meanwhile.
+                self._catch_up(live) if live.session.log.sealed else live.session.recover()
         finally:
             del self._loading[session_id]
 
@@ -205,6 +214,9 @@ class Hub:
 
     def _open(self, state: State, claim: ExitStack, recorded: bool) -> LiveSession:
         def changed(event: Event | None) -> None:
+            if event and event.root_session_id:
+                self._pass_on(event)
+                return
             listed = Configured | RunStarted | Question | Answered | RunFinished
             if self.followers and isinstance(event, listed):
                 self.announce(live.info())
@@ -216,6 +228,18 @@ class Hub:
         live.claim = claim.pop_all()
         self.open[state.session_id] = live
         return live
+
+    def _pass_on(self, event: Event) -> None:
+        """A sub-agent's event, to those who watch its own session."""
+        if (child := self.open.get(event.session_id)) is not None:
+            own = event.model_copy(update={"root_session_id": None, "parent_call_id": None})
+            self._catch_up(child) if own.seq else child.emit(own)
+
+    def _catch_up(self, child: LiveSession) -> None:
+        for event in self.store.events(child.state.session_id, child.state.last_seq):
+            child.state.apply(event)
+            child.emit(event)
+        child.session.log.wake()
 
     def _release(self, session_id: str) -> None:
         self.activity.set()

@@ -8,8 +8,8 @@ from typing import Any
 from pydantic import ValidationError
 from pygls.exceptions import JsonRpcException
 
-from tadka.kernel.errors import ToolError, UsageError
-from tadka.kernel.function import explain
+from tadka.kernel.errors import ToolError, UsageError, explain
+from tadka.kernel.schemas import check_schema, checked_action
 from tadka.kernel.tool import Action, ToolContext, ToolOutput
 from tadka.server.connection import Connection
 from tadka_protocol.messages import ToolSpec
@@ -19,18 +19,9 @@ TIMEOUT_SECONDS = 600
 
 
 def check_spec(spec: ToolSpec) -> None:
-    from jsonschema import Draft202012Validator, SchemaError, validators
-
-    schema = spec.input_schema
-    if schema.get("type") != "object":
+    if spec.input_schema.get("type") != "object":
         raise UsageError(f'The inputSchema of the tool {spec.name} needs "type": "object".')
-    try:
-        validators.validator_for(schema, Draft202012Validator).check_schema(schema)
-    except SchemaError as error:
-        raise UsageError(
-            f"The inputSchema of the tool {spec.name} is not a JSON Schema: {error.message}. "
-            f"Fix it at {error.json_path}."
-        ) from None
+    check_schema(spec.input_schema, f"The inputSchema of the tool {spec.name}")
 
 
 @dataclass(frozen=True)
@@ -40,34 +31,13 @@ class LentTool:
     """Who lends a tool right now. It may be another client than when the run began."""
 
     def prepare(self, args: dict[str, Any], context: ToolContext) -> Action:
-        self._validate(args)
-        name = self.spec.name
         params = ToolCallParams(
-            session_id=context.state.session_id, call_id=context.call_id, name=name, args=args
+            session_id=context.run.root.state.session_id,
+            call_id=context.call_id,
+            name=self.spec.name,
+            args=args,
         )
-        # In the schema's order, so that the model can't choose which argument rules look at.
-        named = (args.get(key) for key in self.spec.input_schema.get("properties", ()))
-        subject = next((value for value in named if isinstance(value, str)), None)
-        texts = tuple(value for value in args.values() if isinstance(value, str))
-        title = f"{name} {subject}" if subject else name
-        return Action(self.spec, title, lambda: self._call(params), subject=subject, mentions=texts)
-
-    def _validate(self, args: dict[str, Any]) -> None:
-        from jsonschema import Draft202012Validator, exceptions, validators
-        from referencing import Registry
-        from referencing.exceptions import Unresolvable
-
-        schema = self.spec.input_schema
-        # With a registry of its own, the validator never fetches a `$ref`.
-        validator = validators.validator_for(schema, Draft202012Validator)
-        try:
-            error = exceptions.best_match(validator(schema, registry=Registry()).iter_errors(args))
-        except Unresolvable as broken:
-            raise ToolError(f"This tool can't be used: its schema lacks {broken.ref}.") from None
-        if error:
-            raise ToolError(
-                f"Invalid arguments at {error.json_path}: {error.message[:500]}. Call it again."
-            )
+        return checked_action(self.spec, args, lambda: self._call(params))
 
     async def _call(self, params: ToolCallParams) -> ToolOutput:
         if (client := self.lender(params.name)) is None:

@@ -6,20 +6,23 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
-from tadka.agent import Agent, keyless
+from tadka.agent import Agent
+from tadka.fitting import Fitter, keyless
 from tadka.kernel.errors import Busy, ConfigError, ReadOnly, UsageError
 from tadka.kernel.log import Log
 from tadka.kernel.run import Setup
 from tadka.kernel.seams import Store
 from tadka.kernel.session import Env, Session
 from tadka.kernel.state import State
+from tadka.kernel.tool import Tool
 from tadka.kernel.workspace import Workspace
 from tadka.policy.hooks import Hooked
 from tadka.policy.rules import idle_rules
-from tadka.presets import AGENTS
 from tadka.providers.choice import exactly
 from tadka.server import environment
+from tadka.server.agents import Agents
 from tadka.server.attachments import attached
 from tadka.server.checkpoints import Checkpoints
 from tadka.server.connection import Connection
@@ -68,6 +71,9 @@ class LiveSession:
         self.session = Session(Log(state, store, self), self._equip, _log_exception)
         self.checkpoints = Checkpoints(self.session.log, home, lambda: changed(None))
         self.notifier = Notifier(self.session.log, lambda: changed(None))
+        if parent := state.config.parent_session_id:
+            self.session.log.sealed = f"This is a sub-agent's session. Use its parent, {parent}."
+        self._agents: tuple[Settings, Agents] | None = None
         self.rewinding = False
         self.recorded = store is not None
         self.claim = ExitStack()
@@ -139,11 +145,14 @@ class LiveSession:
             for client, watcher in watching:
                 if watcher.deltas:
                     client.outbox.send_delta(event)
+            if event.root_session_id:
+                self._changed(event)
             return
         body = encode_event(event) if watching else b""
         for client, _ in watching:
             client.outbox.send(body)
-        self.notifier.hear(event)
+        if not event.root_session_id:
+            self.notifier.hear(event)
         self._changed(event)
 
     async def ask(self, question: Question) -> None:
@@ -173,9 +182,17 @@ class LiveSession:
             unattended=params.unattended,
             max_turns=params.max_turns,
             max_cost=params.max_cost,
+            output_schema=params.output_schema,
             env=environment.kept(env, self.state.config.provider or ""),
         )
         return self.session.prompt(params.text, options, env, params.delivery, blocks)
+
+    def compact(self, focus: str, env: Env) -> str:
+        self._check_runnable()
+        if not self.state.messages:
+            raise UsageError("There is nothing to compact yet. Send a prompt first.")
+        kept = environment.kept(env, self.state.config.provider or "")
+        return self.session.prompt("", RunOptions(compact=focus, unattended=True, env=kept), env)
 
     def answer(self, question_id: str, answer: Answer, env: Env) -> None:
         self._check_runnable()
@@ -193,15 +210,26 @@ class LiveSession:
     def gate(self) -> SessionGate:
         return SessionGate(self.settings, self.home, self.cwd)
 
-    def _agent(self, config: Config) -> Agent:
-        if (make := AGENTS.get(config.agent or "")) is None:
+    @property
+    def agents(self) -> Agents:
+        if self._agents is None or self._agents[0] is not self.settings:
+            self._agents = self.settings, Agents(self.settings, self.home)
+        return self._agents[1]
+
+    def _agent(self, config: Config) -> Agent[Any]:
+        agents = self.agents
+        try:
+            return agents.first(config)
+        except ConfigError as error:
+            name = config.handed_from or config.agent
+            why = f"the daemon has no agent {name!r}. Go on with it in the program that made it."
             raise ReadOnly(
-                f"This session is read-only: the daemon has no agent {config.agent!r}. "
-                "Go on with it in the program that made it."
-            )
-        return make(config.model or "", config.provider or "", self.settings.searxng)
+                f"This session is read-only: {error if name in agents.names else why}"
+            ) from None
 
     def _check_runnable(self) -> Settings:
+        if self.session.log.sealed:
+            raise ReadOnly(self.session.log.sealed)
         if not self.cwd.is_dir():
             raise ReadOnly(
                 f"This session is read-only: its folder {self.cwd} is gone. Restore the folder, "
@@ -224,15 +252,20 @@ class LiveSession:
         if config.lent_tools:
             lent = [LentTool(spec, self._lender) for spec in config.lent_tools]
             agent = replace(agent, tools=[*agent.tools, *lent])
-        choice = exactly(config.model or "", config.provider or "", restored, settings.roster)
+        if (agent.model or agent.provider) and "model" not in (config.chosen or ()):
+            choice = await agent.choose(restored, settings.roster)
+        else:
+            choice = exactly(config.model or "", config.provider or "", restored, settings.roster)
         if settings.effort or settings.fast_model:
-            agent = replace(agent, effort=settings.effort, fast_model=settings.fast_model)
-        setup = agent.fit(choice, self.cwd, restored, gate, config, settings.roster)
-        if settings.hooks.before_tool or settings.hooks.after_tool:
-            hooked = {
-                k: Hooked(tool, settings.hooks, gate.policy) for k, tool in setup.tools.items()
-            }
-            setup = replace(setup, tools=hooked)
+            effort, fast = agent.effort or settings.effort, agent.fast_model or settings.fast_model
+            agent = replace(agent, effort=effort, fast_model=fast)
+
+        def hooked(tool: Tool) -> Tool:
+            wanted = settings.hooks.before_tool or settings.hooks.after_tool
+            return Hooked(tool, settings.hooks, gate.policy) if wanted else tool
+
+        fitter = Fitter(self.cwd, restored, gate, settings.roster, hooked)
+        setup = await fitter.fit(agent, choice, self.state)
         self._warn(started, setup, dropped=env.keys() - restored.keys() - {"VIRTUAL_ENV"})
         return replace(setup, around=self.checkpoints.around)
 
@@ -241,7 +274,7 @@ class LiveSession:
         rules = [*settings.deny, *settings.ask, *settings.allow]
         rules += [*(config.deny or ()), *(config.allow or ())]
         rules += [hook.match for hook in (*settings.hooks.before_tool, *settings.hooks.after_tool)]
-        warnings = [*settings.warnings, *idle_rules(rules, setup.tools)]
+        warnings = [*settings.warnings, *self.agents.warnings, *idle_rules(rules, setup.tools)]
         warnings += self.sandbox_warning(setup.workspace)
         warnings += [
             f"{name} is not sent, because this run began with another server's URL."
@@ -270,6 +303,7 @@ class LiveSession:
             updated_at=state.history[-1].time or 0,
             prompted_at=state.prompted_at,
             last_seq=state.last_seq,
+            parent_session_id=config.parent_session_id or None,
             recorded=self.recorded,
         )
 
@@ -301,7 +335,7 @@ class LiveSession:
         )
 
 
-def lendable(tools: list[ToolSpec], agent: Agent) -> list[ToolSpec]:
+def lendable(tools: list[ToolSpec], agent: Agent[Any]) -> list[ToolSpec]:
     """The tools, once it is sure that they can join the agent's own."""
     for spec in tools:
         check_spec(spec)

@@ -54,6 +54,12 @@ async def _prompt(hub: Hub, client: Connection, params: m.PromptParams) -> m.Run
         return m.RunRef(run_id=await live.prompt(params, client.env))
 
 
+@_handles(m.COMPACT)
+async def _compact(hub: Hub, client: Connection, params: m.CompactParams) -> m.RunRef:
+    async with hub.use(params.session_id) as live:
+        return m.RunRef(run_id=live.compact(params.focus, client.env))
+
+
 @_handles(m.WAIT)
 async def _wait(hub: Hub, client: Connection, params: m.WaitParams) -> RunResult:
     async with hub.use(params.session_id) as live:
@@ -96,11 +102,19 @@ async def _list(hub: Hub, client: Connection, params: m.ListParams) -> m.Session
     elif params.follow is False:
         hub.followers.pop(client, None)
     stored = await asyncio.to_thread(
-        hub.store.sessions, cwd=cwd, query=params.query, before=before, limit=params.limit + 1
+        hub.store.sessions,
+        parent_session_id=params.parent_session_id,
+        cwd=cwd,
+        query=params.query,
+        before=before,
+        limit=params.limit + 1,
     )
     words = search.words((params.query or "").casefold())
     for live in hub.open.values():
-        if not live.recorded and cwd in (None, (info := live.info()).cwd):
+        if not (live.recorded or params.parent_session_id) and cwd in (
+            None,
+            (info := live.info()).cwd,
+        ):
             text = "\n".join(map(search.searchable, live.state.history if words else ())).casefold()
             if all(word in text for word in words):
                 stored += [info] if before is None or _place(info) < before else []

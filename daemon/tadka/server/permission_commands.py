@@ -1,5 +1,7 @@
 """The slash commands for modes, rules and trust."""
 
+from pydantic.alias_generators import to_camel
+
 from tadka.kernel.errors import NotFound, UsageError
 from tadka.policy import MODES
 from tadka.policy.guardrails import SECRET_FILES, SECRET_PLACES
@@ -8,7 +10,7 @@ from tadka.server import trusting
 from tadka.server.built_in import Call, command
 from tadka.settings import load_settings
 from tadka.workspace import LocalWorkspace
-from tadka_protocol.events import Revoked
+from tadka_protocol.events import Configured, Revoked
 from tadka_protocol.methods import CommandResult
 
 _MEANINGS = {
@@ -35,7 +37,9 @@ async def _auto(call: Call) -> CommandResult:
         raise UsageError("/auto takes `on`, `off` or nothing.")
     is_on = call.live.details().mode == "auto"
     if is_on != (call.arguments == "on" if call.arguments else not is_on):
-        await call.configure(mode="default" if is_on else "auto")
+        modes = (e.mode for e in reversed(call.live.state.history) if isinstance(e, Configured))
+        earlier = next((mode for mode in modes if mode in MODES[:3]), "default")
+        await call.configure(mode=earlier if is_on else "auto")
     mode = call.live.details().mode
     return CommandResult(text="\n".join([f"{mode}: {_MEANINGS[mode]}.", *_no_sandbox(call)]))
 
@@ -70,6 +74,9 @@ async def _permissions(call: Call) -> CommandResult:
     lines += [f"Deny: {rule}" for rule in (*settings.deny, *details.deny)]
     lines += [f"Ask: {rule}" for rule in settings.ask]
     lines += [f"Allow: {rule} (settings.json)" for rule in settings.allow]
+    lines += [
+        f"Hook {to_camel(k)}: {hook.command}" for k, hooks in settings.hooks for hook in hooks
+    ]
     lines += [f"{n}. {rule} ({how})" for n, (rule, how) in enumerate(_granted(call).items(), 1)]
     lines += ["/permissions revoke N takes one back."] * bool(_granted(call))
     lines += [settings.untrusted.warning] if settings.untrusted else []

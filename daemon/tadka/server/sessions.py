@@ -3,16 +3,18 @@
 import asyncio
 import os
 from pathlib import Path
+from typing import Any
 
-from tadka.agent import choose_model
+from tadka.agent import Agent, choose_model
 from tadka.kernel.errors import ConfigError, UsageError
 from tadka.kernel.fork import fork
 from tadka.kernel.session import Env
 from tadka.kernel.state import State
 from tadka.policy import Permissions
-from tadka.presets import AGENTS, DEFAULT
+from tadka.presets import DEFAULT
 from tadka.providers.choice import Choice, check_name, goes_on_at
 from tadka.providers.roster import LOCAL
+from tadka.server.agents import Agents
 from tadka.server.connection import Connection
 from tadka.server.hub import Hub
 from tadka.server.live import LiveSession, lendable
@@ -42,28 +44,30 @@ async def create(hub: Hub, client: Connection, params: NewParams) -> str:
     cwd, env = folder(params.cwd), client.env
     settings = load_settings(hub.home, cwd)
     _check_permissions(params)
-    if (make := AGENTS.get(params.agent or DEFAULT)) is None:
-        raise UsageError(f"There is no agent {params.agent!r}. Use one of: {', '.join(AGENTS)}.")
     _check_provider(params, settings)
+    agents = Agents(settings, hub.home)
+    agent = await _agent(agents, params.agent or DEFAULT)
     given = params.model, params.provider
     try:
-        choice = await choose_model(env, given, settings.named, settings.roster)
+        if any(given) or not (agent.model or agent.provider):
+            choice = await choose_model(env, given, settings.named, settings.roster)
+        else:
+            choice = await agent.choose(env, settings.roster)
     except ConfigError as error:
         if settings.untrusted:
             raise ConfigError(f"{error} {settings.untrusted.warning}") from None
         raise
-    agent = make(choice.model, choice.provider.name, settings.searxng)
     config = Config(
         cwd=str(cwd),
         agent=agent.name,
         provider=choice.provider.name,
         model=choice.model,
         mode=params.mode or settings.mode,
-        effort=params.effort or ("auto" if settings.auto_thinking else settings.effort),
+        effort=params.effort or _effort(agent) or _effort(settings),
         allow=params.allow or [],
         deny=params.deny or [],
         add_dirs=_added(params),
-        autonomous=params.autonomous,
+        autonomous=params.autonomous or agent.autonomous or None,
         chosen=_chosen(params, Config()),
         lent_tools=lendable(params.tools, agent) if params.tools else None,
     )
@@ -74,6 +78,17 @@ async def create(hub: Hub, client: Connection, params: NewParams) -> str:
         if params.tools:
             live.lend(client, params.tools)
         return live.state.session_id
+
+
+async def _agent(agents: Agents, name: str) -> Agent[Any]:
+    try:
+        return await asyncio.to_thread(agents.first, Config(agent=name))
+    except ConfigError as error:
+        raise (error if name in agents.names else UsageError(str(error))) from None
+
+
+def _effort(wish: Agent[Any] | Settings) -> str | None:
+    return "auto" if wish.auto_thinking else wish.effort
 
 
 async def configure(live: LiveSession, params: ConfigureParams, env: Env) -> None:
@@ -88,6 +103,8 @@ async def configure(live: LiveSession, params: ConfigureParams, env: Env) -> Non
         autonomous=params.autonomous,
         chosen=_chosen(params, live.state.config),
     )
+    if params.agent:
+        config.agent, config.handed_from = (await _agent(live.agents, params.agent)).name, ""
     if params.model or params.provider:
         _check_provider(params, live.settings)
         choice = await _choose_again(live, params, env)

@@ -1,4 +1,4 @@
-"""Asking whether to trust a project, as a run begins, and what follows from a yes."""
+"""As a run begins: taking up stricter settings, and asking whether to trust the project."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from tadka.agent import choose_model
 from tadka.kernel.session import Env
 from tadka.kernel.state import State, new_id
+from tadka.policy import MODES
 from tadka.policy.trust import Untrusted, trust
 from tadka.settings import Settings, load_settings
 from tadka_protocol.events import Answered, Config, Option, Question, RunStarted
@@ -20,6 +21,10 @@ TRUST = "trust"
 async def settle_trust(live: LiveSession, started: RunStarted, env: Env) -> None:
     """The question is state like any other: after a restart, its answer is found in the log."""
     state, log = live.state, live.session.log
+    live.settings = live.settings.tightened(load_settings(live.home, live.cwd))
+    mode = state.config.mode or "default"
+    if "mode" not in (state.config.chosen or ()):
+        live.session.configure(Config(mode=min(mode, live.settings.mode, key=MODES.index)))
     while live.settings.untrusted:
         fresh = load_settings(live.home, live.cwd)
         if (pending := fresh.untrusted) is None:

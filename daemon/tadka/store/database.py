@@ -21,14 +21,15 @@ CREATE TABLE sessions (
     cwd TEXT NOT NULL DEFAULT '',
     title TEXT NOT NULL DEFAULT '',
     model TEXT NOT NULL DEFAULT '',
+    parent_session_id TEXT NOT NULL DEFAULT '',
     status TEXT NOT NULL DEFAULT 'idle',
     created REAL NOT NULL,
     updated REAL NOT NULL,
     prompted REAL,
     last_seq INTEGER NOT NULL DEFAULT 0
 );
-CREATE INDEX sessions_by_time ON sessions (updated, id);
-CREATE INDEX sessions_by_folder ON sessions (cwd, updated, id);
+CREATE INDEX sessions_by_time ON sessions (parent_session_id, updated, id);
+CREATE INDEX sessions_by_folder ON sessions (cwd, parent_session_id, updated, id);
 CREATE TABLE events (
     key INTEGER PRIMARY KEY,
     session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,

@@ -10,9 +10,8 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from tadka.kernel.artifact import Artifact
-from tadka.kernel.errors import NotFound, StoreError, UsageError
+from tadka.kernel.errors import NotFound, StoreError, UsageError, explain
 from tadka.kernel.fork import settle
-from tadka.kernel.function import explain
 from tadka.kernel.state import State, new_id
 from tadka.store.database import FORMAT
 from tadka.store.sqlite import SqliteStore

@@ -15,7 +15,7 @@ _STATUS_AFTER: dict[type[Event], str] = {
     Answered: "running",
     RunFinished: "idle",
 }
-_LISTED = ("cwd", "title", "model")
+_LISTED = ("cwd", "title", "model", "parent_session_id")
 
 
 def insert_session(db: Connection, session_id: str, status: str, created: float | None) -> int:
@@ -61,7 +61,7 @@ def summarize(db: Connection, key: int, events: Sequence[Event]) -> None:
         if type(event) is RunStarted:
             row["prompted"] = event.time
         elif type(event) is Configured:
-            row |= {name: value for name in _LISTED if (value := getattr(event, name))}
+            row |= {name: v for name in _LISTED if (v := getattr(event, name)) is not None}
     columns = ", ".join(f"{name} = ?" for name in row)
     db.execute(f"UPDATE sessions SET {columns} WHERE key = ?", (*row.values(), key))
 

@@ -23,6 +23,7 @@ _STEP, _STEP_BYTES = 100, 1_000_000
 _COLUMNS = {
     "id": "session_id",
     **{name: name for name in ("cwd", "title", "model", "status", "last_seq")},
+    "nullif(parent_session_id, '')": "parent_session_id",
     **{name: f"{name}_at" for name in ("created", "updated", "prompted")},
 }
 
@@ -101,7 +102,9 @@ class SqliteStore:
         """A stored session's state."""
         if not (events := self.events(session_id)):
             raise _unknown(session_id)
-        return State.fold(session_id, events)
+        state = State.fold(session_id, events)
+        state.stored_artifacts = lambda: self.artifacts(session_id)
+        return state
 
     def texts(self, session_id: str, after: int = 0) -> list[str]:
         """The events after a number, as JSON."""
@@ -141,6 +144,7 @@ class SqliteStore:
         self,
         *,
         session_id: str | None = None,
+        parent_session_id: str | None = None,
         cwd: str | None = None,
         status: str | None = None,
         query: str | None = None,
@@ -149,7 +153,8 @@ class SqliteStore:
     ) -> list[SessionInfo]:
         """Sessions, the most recently changed first; `before` is an `updated_at` and an id."""
         terms = {f"term{n}": search.term(word) for n, word in enumerate(search.words(query or ""))}
-        wanted = {"id": session_id, "cwd": cwd, "status": status}
+        parent = None if session_id is not None else parent_session_id or ""
+        wanted = {"id": session_id, "cwd": cwd, "status": status, "parent_session_id": parent}
         where = [f"{name} = :{name}" for name, value in wanted.items() if value is not None]
         where += ["status NOT IN ('adding', 'deleted')"]
         where += ["(updated, id) < (:updated, :before)"] if before else []
@@ -178,11 +183,16 @@ class SqliteStore:
             ]
 
     def delete(self, session_id: str) -> None:
-        """Hide a session for good; `scrub` then clears the disk. The caller holds its claim."""
+        """Hide a claimed session and its children for good; `scrub` then clears the disk."""
         with self._database.writing() as db:
             hide = "UPDATE sessions SET id = ?, status = 'deleted' WHERE id = ?"
             if not db.execute(hide, (new_id(" deleted"), session_id)).rowcount:
                 raise _unknown(session_id)
+            gone = [session_id]
+            for parent in gone:
+                found = db.execute("SELECT id FROM sessions WHERE parent_session_id = ?", (parent,))
+                gone += [child for (child,) in found.fetchall()]
+            db.executemany(hide, [(new_id(" deleted"), child) for child in gone[1:]])
 
     def scrub(self) -> None:
         """Remove what was deleted or left half added, in steps that let writes through."""

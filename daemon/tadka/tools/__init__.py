@@ -4,10 +4,20 @@ from tadka.kernel.tool import Tool
 from tadka.tools import changing, planning, reading, searching, shell
 from tadka.tools.asking import ask
 from tadka.tools.clock import current_time
+from tadka.tools.finishing import finish, pin
 from tadka.tools.presenting import present_plan
 from tadka.tools.web import web_tools
 
-__all__ = ["ask", "coding_tools", "current_time", "present_plan", "task_tools", "web_tools"]
+__all__ = [
+    "ask",
+    "coding_tools",
+    "current_time",
+    "finish",
+    "pin",
+    "present_plan",
+    "task_tools",
+    "web_tools",
+]
 
 
 def coding_tools() -> list[Tool]:

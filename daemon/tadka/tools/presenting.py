@@ -28,9 +28,13 @@ async def _answered(
     said = f" They said: {answer.text}" if answer.text else ""
     if answer.option not in _MODES:
         raise ToolError(f"The user did not approve the plan.{said or ' Ask what to change.'}")
+    chosen = sorted({"mode", *(context.state.config.chosen or ())})
     context.record(Pinned(key="plan", text=plan))
-    context.record(Configured(mode=answer.option))
+    context.record(Configured(mode=answer.option, chosen=chosen))
     return f"The user approved the plan, and the mode is now {answer.option}. Carry it out.{said}"
+
+
+_answered.spec.runs = "alone"
 
 
 class _PresentPlan:

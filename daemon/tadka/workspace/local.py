@@ -102,7 +102,7 @@ class LocalWorkspace:
         try:
             code = await run([*await _to_the_end(enclosure.build), *argv], stdin=stdin)
             if made := await asyncio.to_thread(enclosure.newly_protected):
-                note = f"\n[New, and other programs may run what it says: {', '.join(made[:20])}]\n"
+                note = f"\n[It made what is protected, so tell the user: {', '.join(made[:20])}]\n"
                 output(note.encode(errors="replace"))
             return code
         finally:

@@ -9,7 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from tadka.kernel.errors import ToolError
-from tadka.kernel.sandbox import PROTECTED, Access, Sandbox
+from tadka.kernel.sandbox import Access, Sandbox
 
 MAX_FOLDERS = 200_000
 MAX_MOUNTS = 2_000
@@ -33,7 +33,7 @@ class Survey:
 
     mounts: dict[str, Access] = field(default_factory=dict)
     protected: dict[tuple[str, int], str] = field(default_factory=dict)
-    """The path of each protected name, by that name and its inode."""
+    """Each read-only path in a writable folder, by its name and inode."""
 
 
 def survey(sandbox: Sandbox) -> Survey:
@@ -83,10 +83,11 @@ def _list(folder: str, access: Access, sandbox: Sandbox, known: _Listing | None)
     except OSError:
         return listing  # It is gone.
     for entry in entries:
-        if entry.name in PROTECTED:
-            listing.protected.append((entry.name, entry.inode()))
         is_folder = entry.is_dir(follow_symlinks=False)
         name = entry.path + "/" * is_folder
+        own = sandbox.access(name)
+        if (access, own) == ("write", "read"):
+            listing.protected.append((entry.name, entry.inode()))
         if entry.is_symlink():
             if sandbox.hides(name):
                 with suppress(OSError):
@@ -94,7 +95,7 @@ def _list(folder: str, access: Access, sandbox: Sandbox, known: _Listing | None)
                     listing.changes += [(target, "hidden")] * os.path.isfile(target)
                 listing.stamp = None
             continue
-        own = sandbox.access(name) if is_folder or entry.is_file() else "hidden"
+        own = own if is_folder or entry.is_file() else "hidden"
         if own != access:
             listing.changes.append((name, own))
         if is_folder and entry.name not in UNSEARCHED:

@@ -12,13 +12,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-_MODE = stat.S_IFDIR | stat.S_ISVTX | 0o500
+from tadka.kernel.sandbox import PROTECTED
+
+_MODE = stat.S_IFDIR | stat.S_ISVTX | 0o700
 
 
 def is_real(path: Path) -> bool:
     """Whether something is there that is no placeholder."""
     try:
-        return path.lstat().st_mode != _MODE
+        return path.lstat().st_mode != _MODE or any(path.iterdir())
     except OSError:
         return False
 
@@ -40,6 +42,14 @@ def placeholder(path: Path) -> Iterator[None]:
                 if os.path.samestat(os.fstat(descriptor), path.lstat()):
                     path.rmdir()
             os.close(descriptor)
+
+
+def sweep(folder: Path) -> None:
+    """Remove those that a killed process left."""
+    for name in PROTECTED:
+        if os.path.lexists(folder / name):
+            with placeholder(folder / name):
+                pass
 
 
 def _hold(path: Path) -> int | None:

@@ -7,14 +7,17 @@ import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from tadka.kernel.errors import ToolError
-from tadka.kernel.sandbox import PROTECTED, Access, Sandbox
+from tadka.kernel.sandbox import PROTECTED, Access, Sandbox, literal_start
+from tadka.workspace.git_index import index_without
 from tadka.workspace.mounts import survey
 from tadka.workspace.paths import outside_program
-from tadka.workspace.placeholders import placeholder, repository
+from tadka.workspace.placeholders import is_real, placeholder, repository
 
 Env = Mapping[str, str]
 
@@ -53,7 +56,8 @@ class Enclosure:
     """The sandbox of one command. Looking at its folders blocks."""
 
     def __init__(self, sandbox: Sandbox, cwd: Path, env: Env) -> None:
-        self._sandbox, self._cwd, self._env = sandbox, cwd, env
+        self._sandbox = replace(sandbox, roots=tuple(filter(os.path.isdir, sandbox.roots)))
+        self._cwd, self._env = cwd, env
         self._held = ExitStack()
         self._protected: set[tuple[str, int]] | None = None
 
@@ -62,22 +66,24 @@ class Enclosure:
         sandbox = self._sandbox
         if (program := outside_program("bwrap", sandbox.roots, self._env)) is None:
             raise ToolError("The command did not run: bubblewrap is no longer installed.")
-        for root in sandbox.roots:
-            for name in PROTECTED if sandbox.access(f"{root}/") == "write" else ():
-                self._held.enter_context(placeholder(root / name))
+        guarded = [*self._missing()]
+        for path in guarded:
+            self._held.enter_context(placeholder(path))
         found = survey(sandbox)
         self._protected = set(found.protected) if sandbox.writable else None
         mounts = self._outside() | found.mounts
+        mounts |= {f"{path}/": "read" for path in guarded if path.is_dir()}
         mounts |= {f"{sandbox.private}/": "hidden"} if sandbox.private.is_dir() else {}
         for name in self._secrets():
             if _access_at(name, mounts) != "hidden":
                 mounts[name] = "hidden"
         argv = [program, *_ISOLATION, *["--share-net"] * sandbox.network]
         argv += _arguments(mounts, f"{Path('/tmp').resolve()}/")
+        argv += self._index([name for name, access in mounts.items() if access == "hidden"])
         return [*argv, "--setenv", "TMPDIR", "/tmp", "--chdir", str(self._cwd), "--"]
 
     def newly_protected(self) -> list[str]:
-        """Protected names that have appeared. In a subfolder, no mount can prevent that."""
+        """Guarded paths that have appeared, where no mount could prevent it."""
         if self._protected is None:
             return []
         try:
@@ -88,6 +94,27 @@ class Enclosure:
 
     def close(self) -> None:
         self._held.close()
+
+    def _missing(self) -> Iterator[Path]:
+        """Where a protected name, or a folder that a rule guards whole, could be made."""
+        sandbox = self._sandbox
+        globs = (glob for paths in (*sandbox.read_only, *sandbox.hidden) for glob in paths.globs)
+        wanted = {start for start, rest in map(literal_start, globs) if rest == "**/**"}
+        for path in wanted | {root / name for root in sandbox.roots for name in PROTECTED}:
+            first = next((each for each in (*path.parents[::-1], path) if not is_real(each)), None)
+            inside = first and any(map(first.parent.resolve().is_relative_to, sandbox.roots))
+            if first and inside and sandbox.access(f"{first.parent}/") == "write":
+                yield first.parent.resolve() / first.name
+
+    def _index(self, hidden: list[str]) -> list[str]:
+        root = repository(self._cwd)
+        names = [name for name in hidden if root and name.startswith(f"{root}/")]
+        if root and names and (git := outside_program("git", self._sandbox.roots, self._env)):
+            copy = Path(self._held.enter_context(TemporaryDirectory()), "index")
+            with suppress(OSError, subprocess.TimeoutExpired):  # Then git will only complain.
+                if index := index_without(git, root, names, copy, self._env):
+                    return ["--ro-bind", str(copy), str(index)] * index.is_relative_to(root)
+        return []
 
     def _outside(self) -> dict[str, Access]:
         """Hide where sockets live, and show the programs and the repository that are there."""
@@ -119,10 +146,15 @@ class Enclosure:
         wanted = {g.removesuffix("/**") for g in globs if not g.startswith(("/**/", *inside))}
         above = {p for root in sandbox.roots for p in root.parents} - {*_temporary(self._env)}
         wanted |= {os.path.join(glob.escape(str(p)), "*") for p in (*above, _user(self._env))}
-        flags = glob.GLOBSTAR | glob.DOTGLOB | glob.MARK
+        flags = glob.GLOBSTAR | glob.DOTGLOB | glob.MARK | glob.BRACE
         names = [
             name for name in glob.iglob([*wanted], flags=flags, limit=0) if sandbox.hides(name)
         ]
+        for root in {*filter(None, map(repository, sandbox.roots))} - {*sandbox.roots}:
+            with suppress(ToolError):  # The rest of a repository that is too large goes unsearched.
+                around = Sandbox((root,), sandbox.private, False, hidden=sandbox.hidden)
+                found = survey(around).mounts
+                names += [name for name, access in found.items() if access == "hidden"]
         with suppress(OSError):
             bound = _BOUND_SOCKET.findall(Path("/proc/net/unix").read_bytes())
             names += [name for name in map(os.fsdecode, set(bound)) if Path(name).is_socket()]

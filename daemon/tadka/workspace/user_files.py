@@ -3,6 +3,7 @@
 import json
 import os
 import tempfile
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -28,8 +29,17 @@ def read_text(path: Path) -> str:
 
 def parse_object(path: Path, text: str) -> dict[str, Any]:
     """The JSON object in a user's file."""
+
+    def once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        for key, count in Counter(key for key, _ in pairs).items():
+            if count > 1:
+                raise ConfigError(f"{path} has the key {key!r} twice in one object. Merge them.")
+        return dict(pairs)
+
     try:
-        data = json.loads(text) if text.strip() else {}
+        data = json.loads(text, object_pairs_hook=once_each) if text.strip() else {}
+    except ConfigError:
+        raise
     except json.JSONDecodeError as error:
         raise ConfigError(
             f"{path}, line {error.lineno}, column {error.colno}: {error.msg}. "

@@ -7,6 +7,7 @@ const relay = spawn("tadka", ["serve", "--stdio"], { stdio: ["pipe", "pipe", "in
 const daemon = createMessageConnection(relay.stdout, relay.stdin);
 
 daemon.onNotification("session/event", (event) => {
+  if (event.rootSessionId) return; // A sub-agent's. Its questions come as the session's own.
   if (event.type === "delta" && event.kind === "text") process.stdout.write(event.text);
   if (event.type === "question") {
     const { sessionId, questionId, tool } = event;

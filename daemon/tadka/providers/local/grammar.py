@@ -41,7 +41,7 @@ class Moves:
         self._steps = list(_steps(messages[start:]))
         self._texts = self._known_files(messages)
         spent = max_calls is not None and len(self._steps) >= max_calls
-        self._tools = [] if spent else list(request.tools)
+        self._tools = [] if spent or request.must_answer else list(request.tools)
         self._unread = self._unread_files(messages[start].text)
 
     def schema(self) -> Schema:

@@ -1,0 +1,159 @@
+"""Making room in the window: a summary takes the place of the conversation's start."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from pydantic_core import to_json
+
+from tadka.context import sizes
+from tadka.kernel import timeline
+from tadka.kernel.errors import ContextOverflow, ProviderError
+from tadka.kernel.provider import Request
+from tadka.kernel.run import Run
+from tadka.kernel.state import State, notice
+from tadka.kernel.stream import Quiet
+from tadka.kernel.think import check_cost, next_request
+from tadka_protocol.events import Compacted, Info, Progress
+from tadka_protocol.messages import Message, Text, ToolCall, ToolResult, Usage
+
+TRIES = 3
+TAIL_SHARE, MOST_TAIL = 0.2, 20_000
+
+_ASK = """\
+The conversation above is about to be replaced by your summary of it, so write what you would need \
+to go on with no other record. Give, in short sections: what the user wants, and every preference \
+or limit that they stated; what is done, with exact paths, names and commands; what you found out, \
+including what failed and why; what is left, and the very next step. Use at most {words} words. \
+Call no tool, and write only the summary."""
+
+
+async def compact_if_full(run: Run) -> None:
+    """Compact if the next request would fill more than the agent's `compact_at` of the window."""
+    window, share = await run.setup.window(), run.agent.compact_at
+    if not (window and share) or sizes.used(run.state) <= share * window:
+        return
+    start = _tail_start(run.state.messages, window)
+    # When the prompt or the pins fill the window, a summary at every turn would gain nothing.
+    if sum(map(sizes.size, run.state.messages[bool(run.state.rewritten) : start])) > window / 20:
+        try:
+            await compact(run)
+        except ProviderError as error:
+            run.tell(Info(text=f"The conversation was not compacted, and is kept whole. {error}"))
+
+
+async def make_room(run: Run, overflow: ContextOverflow) -> None:
+    """After a request that did not fit. Raises it again, with more to say, if that is hopeless."""
+    run.so_far.overflows += 1
+    try:
+        hopeful = run.agent.compact_at and run.so_far.overflows < TRIES
+        if hopeful and await compact(run, keep_tail=run.so_far.overflows == 1):
+            return
+    except ContextOverflow:
+        pass  # Not even a shrunken summary request fits, which the error below explains.
+    largest = sizes.shares(run.state).most_common(3)
+    fill = ", ".join(f"{name} (about {count:,} tokens)" for name, count in largest)
+    raise ContextOverflow(f"{overflow} The window is filled by {fill}.") from None
+
+
+async def compact(run: Run, focus: str = "", *, keep_tail: bool = True) -> bool:
+    """Summarize all but a recent tail, and say whether there was anything to summarize.
+
+    The user's request, the plan, the tasks and the pins are kept word for word. If the summary
+    can't be had, this raises `ProviderError`, and the conversation stays as it was.
+    """
+    state = run.state
+    window = min(await run.setup.window() or 10**9, max(sizes.used(state), 2_000))
+    start = _tail_start(state.messages, window if keep_tail else 0)
+    start = start if _has_reply(state.messages[:start]) else _tail_start(state.messages, 0)
+    if not _has_reply(state.messages[:start]):
+        return False
+    check_cost(run)
+    run.tell(Progress(title="Compacting the conversation"))
+    ask = _ASK.format(words=max(150, min(1_500, window // 16)))
+    ask += f"\nAbove all, keep this: {focus}" * bool(focus.strip())
+    reply = await _summarize(run, start, ask, window)
+    if not reply.text.strip() or reply.stop_reason == "refusal":
+        raise ProviderError("The model wrote no summary. Try again, or with another model.")
+    parts = ["The start of this conversation was compacted. This is its summary.", reply.text]
+    text = "\n\n".join([*parts, *_word_for_word(state, start, window)])
+    usage = (reply.usage or Usage()).model_copy(update={"requests": 1})
+    run.record(Compacted(message=notice(text), dropped=start, usage=usage))
+    return True
+
+
+def _has_reply(messages: Sequence[Message]) -> bool:
+    return any(message.role == "assistant" for message in messages)
+
+
+def _tail_start(messages: Sequence[Message], window: int) -> int:
+    """Never at a result, whose call would be lost. What awaits an answer, or a result, stays."""
+    start, room = len(messages), min(TAIL_SHARE * window, MOST_TAIL)
+    if messages and messages[-1].calls:
+        start -= 1
+    while start and messages[start - 1].role in ("user", "notice"):
+        start -= 1
+    for place in reversed(range(len(messages))):
+        if (room := room - sizes.size(messages[place])) < 0:
+            break
+        if messages[place].role != "tool":
+            start = min(start, place)
+    return start
+
+
+async def _summarize(run: Run, start: int, ask: str, window: int) -> Message:
+    """First as a continuation, which is read from the cache. Then as text, ever shorter."""
+    whole = next_request(run, tools=False)
+    older = whole.messages[:start]
+    request: Request | None = replace(whole, messages=[*older, notice(ask)], effort=None)
+    if sizes.prefix_size(run.state) + sum(map(sizes.size, older)) > window:
+        request = None
+    for attempt in range(TRIES + 1):
+        try:
+            if request:
+                return await run.setup.provider.complete(request, Quiet(run))
+        except ContextOverflow:
+            if attempt == TRIES:
+                raise
+        text = _transcript(older, window * sizes.BYTES_PER_TOKEN // 2 ** (attempt + 1))
+        said = Message(role="user", content=[Text(text=f"{text}\n\n{ask}")])
+        request = Request(whole.model, "You summarize an agent's work.", [said])
+    raise AssertionError("The last attempt returns or raises.")
+
+
+def _transcript(messages: Sequence[Message], most: int) -> str:
+    """Each part is cut alike, but for the first, which may be the summary before this one."""
+    parts = [*_parts(messages)]
+    each = max(200, most // 2 // len(parts))
+    rest = "\n".join(_cut(part, each) for part in parts[1:])
+    return (
+        f"<conversation>\n{_cut(parts[0], most // 3)}\n{_cut(rest, most * 2 // 3)}\n</conversation>"
+    )
+
+
+def _parts(messages: Sequence[Message]) -> Iterator[str]:
+    for message in messages:
+        yield f"[{message.role}] {message.text}"
+        for block in message.content:
+            if isinstance(block, ToolCall):
+                yield f"{block.name}({to_json(block.args).decode()})"
+            elif isinstance(block, ToolResult):
+                yield block.text
+
+
+def _cut(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most // 3]}\n[…]\n{text[-most * 2 // 3 :]}"
+
+
+def _word_for_word(state: State, start: int, window: int) -> Iterator[str]:
+    prompts = [event for _, event in timeline.prompts(state.history)]
+    kept = {id(message) for message in state.messages[start:]}
+    for prompt in prompts:
+        if prompt.run_id == prompts[-1].run_id and id(prompt.message) not in kept:
+            yield f"The user's request:\n{_cut(prompt.message.typed, max(window, 2_000))}"
+    if plan := state.pins.get("plan"):
+        yield f"The approved plan:\n{plan}"
+    if decisions := [text for key, text in state.pins.items() if key != "plan"]:
+        yield "Pinned decisions:\n" + "\n".join(f"- {text}" for text in decisions)
+    if state.tasks:
+        lines = (f"{task.line}\n{task.description}".strip() for task in state.tasks.values())
+        yield "The tasks:\n" + "\n".join(lines)

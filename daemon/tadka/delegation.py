@@ -1,0 +1,120 @@
+"""The tools by which one agent uses another: `task`, `transfer`, and an agent as a tool."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pydantic_core import to_json
+
+from tadka.agent import Agent
+from tadka.kernel import family
+from tadka.kernel.calls import running_call
+from tadka.kernel.errors import ToolError
+from tadka.kernel.log import Log
+from tadka.kernel.run import Setup
+from tadka.kernel.schemas import checked_action
+from tadka.kernel.seams import Headless
+from tadka.kernel.session import Session
+from tadka.kernel.state import State
+from tadka.kernel.tool import Action, Tool, ToolContext, ToolOutput
+from tadka_protocol.events import Config, Configured, RunOptions, RunResult
+from tadka_protocol.messages import ToolSpec
+
+FitChild = Callable[[Agent[Any], State], Awaitable[Setup]]
+_PROMPT = {"type": "string", "minLength": 1}
+
+
+@dataclass(frozen=True)
+class _Tool:
+    spec: ToolSpec
+    act: Callable[[dict[str, Any], ToolContext], Awaitable[ToolOutput]]
+
+    def prepare(self, args: dict[str, Any], context: ToolContext) -> Action:
+        action = checked_action(self.spec, args, lambda: self.act(args, context))
+        title = f"{' '.join(filter(None, [self.spec.name, args.get('agent')]))}"
+        title += f": {args['prompt']}" if "prompt" in args else ""
+        return replace(action, title=title, resumable=True)
+
+
+def _spec(name: str, description: str, runs: Any, **fields: Any) -> ToolSpec:
+    schema = {"type": "object", "properties": fields, "required": [*fields]}
+    return ToolSpec(name=name, description=description, input_schema=schema, risk="read", runs=runs)
+
+
+def _roll(agents: Sequence[Agent[Any]]) -> tuple[str, dict[str, Any]]:
+    lines = (f"\n{agent.name}: {agent.description}".removesuffix(": ") for agent in agents)
+    return "".join(lines), {"type": "string", "enum": [agent.name for agent in agents]}
+
+
+def task(agents: Sequence[Agent[Any]], fit: FitChild) -> Tool:
+    async def act(args: dict[str, Any], context: ToolContext) -> ToolOutput:
+        agent = next(each for each in agents if each.name == args["agent"])
+        return await _delegate(agent, args["prompt"], context, fit)
+
+    listed, choice = _roll(agents)
+    about = "Have a sub-agent do a task and report. It sees only the prompt, so say all that it "
+    about += f"needs. Calls in one reply run in parallel.{listed}"
+    return _Tool(_spec("task", about, "withChildren", agent=choice, prompt=_PROMPT), act)
+
+
+def as_tool(agent: Agent[Any], fit: FitChild) -> Tool:
+    about = agent.description or f"Ask the agent {agent.name}, which sees only the prompt."
+    return _Tool(
+        _spec(agent.name, about, "withChildren", prompt=_PROMPT),
+        lambda args, context: _delegate(agent, args["prompt"], context, fit),
+    )
+
+
+def transfer(agents: Sequence[Agent[Any]], first: str) -> Tool:
+    async def act(args: dict[str, Any], context: ToolContext) -> ToolOutput:
+        context.record(Configured(agent=args["agent"], handed_from=first))
+        return ToolOutput(f"The conversation now belongs to {args['agent']}.")
+
+    listed, choice = _roll(agents)
+    about = (
+        f"Hand the whole conversation over to another agent, which goes on in your place.{listed}"
+    )
+    return _Tool(_spec("transfer", about, "alone", agent=choice), act)
+
+
+async def _delegate(
+    agent: Agent[Any], prompt: str, context: ToolContext, fit: FitChild
+) -> ToolOutput:
+    """Run a child to its end. After a restart, that is the one that this call had started."""
+    parent, run, known = running_call.get(), context.run, context.state.open_call(context.call_id)
+    assert parent is not None
+    assert known is not None
+    family.check_depth(parent)
+    state = State()
+    if known.child:
+        state = await asyncio.to_thread(family.stored_child, run.log, known.child)
+        if not state.history:
+            raise ToolError("The sub-agent's work was lost in a restart, and may have had effects.")
+    errors: list[BaseException] = []
+    log = Log(state, run.log.store, Headless())
+    session = Session(log, lambda *_: fit(agent, state), lambda _, error: errors.append(error))
+    async with run.places:
+        session.adopt_by(parent)
+        if known.child:
+            session.resume({})
+            run_id = next(iter(state.prompts.values()))
+        else:
+            effort = "auto" if agent.auto_thinking else agent.effort
+            cwd = str(context.workspace.cwd)
+            session.configure(Config(agent=agent.name, cwd=cwd, effort=effort))
+            run_id = session.prompt(prompt, RunOptions(), {})
+        result = await session.wait(run_id)
+    for error in errors:
+        raise error
+    return _report(agent, result)
+
+
+def _report(agent: Agent[Any], result: RunResult) -> ToolOutput:
+    if result.status != "completed":
+        why = result.error.message if result.error else ""
+        last = f"\nIts last words: {result.output_text}" * (result.output_text not in ("", why))
+        return ToolOutput(f"{agent.name} ended as {result.status}. {why}{last}", is_error=True)
+    if agent.output:
+        return ToolOutput(to_json(result.output).decode(), is_json=True)
+    return ToolOutput(result.output_text)

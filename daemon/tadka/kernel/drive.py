@@ -1,0 +1,54 @@
+"""What surrounds an agent's loop: taking up open calls, handoffs, and the shape of the answer."""
+
+from collections.abc import Awaitable, Callable
+
+from tadka.kernel import ending
+from tadka.kernel.calls import use_tools
+from tadka.kernel.errors import Finished, Handoff, OutputError
+from tadka.kernel.output import Output
+from tadka.kernel.run import Run, Setup
+from tadka.kernel.think import think
+from tadka_protocol.events import Info, RunResult
+
+OUTPUT_TRIES = 3
+
+
+async def drive(run: Run, equip: Callable[[], Awaitable[Setup]]) -> RunResult:
+    """Work until the run has an ending. `equip` fits the agent that a handoff names."""
+    if (focus := run.so_far.started.compact) is not None:
+        if not await run.setup.compact(run, focus):
+            run.tell(Info(text="There is nothing to compact yet."))
+        return RunResult(status="completed")
+    await use_tools(run)  # Only a run taken up after a restart has calls open here.
+    tries = 0
+    while True:
+        before = run.turns
+        try:
+            await run.agent.loop(run)
+            if tries and run.turns == before:  # The loop holds that it is done.
+                await think(run, tools=False)
+        except Handoff:
+            run.setup = await equip()
+            continue
+        except Finished:
+            pass
+        result = ending.completed(run.so_far)
+        if (output := run.setup.output) is None or result.status != "completed":
+            return result
+        tries += 1
+        if (problem := _fill(result, output, run.so_far.answer)) is None:
+            return result
+        if tries == OUTPUT_TRIES or run.so_far.finishing:
+            raise OutputError(
+                f"The model gave no answer of the wanted shape in {tries} tries. Of its last: "
+                f"{problem}. Simplify the schema, describe its fields, or use a stronger model."
+            )
+        run.state.add_notice(f"Your answer was refused: {problem}. Give it again, as only JSON.")
+
+
+def _fill(result: RunResult, output: Output, answer: str) -> str | None:
+    try:
+        result.output = output.dump(output.parse(answer))
+    except ValueError as error:
+        return str(error)
+    return None

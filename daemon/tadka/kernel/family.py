@@ -1,0 +1,75 @@
+"""What ties a sub-agent's log to its parent's."""
+
+from typing import Any
+
+from tadka.kernel import ending
+from tadka.kernel.errors import ToolError
+from tadka.kernel.jobs import lost_jobs
+from tadka.kernel.log import Log
+from tadka.kernel.run import Parent
+from tadka.kernel.seams import Headless
+from tadka.kernel.state import State
+from tadka_protocol.events import (
+    ChildFinished,
+    ChildStarted,
+    Compacted,
+    Event,
+    MessageAdded,
+    RunFinished,
+    RunResult,
+    RunStarted,
+    Sized,
+    Spent,
+)
+from tadka_protocol.messages import Message
+
+
+def check_depth(parent: Parent) -> None:
+    if len(parent.run.within()) >= (most := parent.run.limits.max_subagent_depth):
+        raise ToolError(
+            f"Denied: the guardrail maxSubagentDepth lets delegation go {most} deep. "
+            "Do this yourself."
+        )
+
+
+def link(log: Log, parent: Parent) -> None:
+    """From now on the root's clients hear the child, and what it spends counts as its parent's."""
+    run, child_id = parent.run, log.state.session_id
+    marks = {"root_session_id": run.root.state.session_id, "parent_call_id": parent.call_id}
+
+    def relay(event: Event) -> None:
+        ids: dict[str, Any] = {"call_id": parent.call_id, "child_session_id": child_id}
+        if isinstance(event, RunStarted):
+            run.record(ChildStarted(**ids, agent=log.state.config.agent or ""))
+        run.root.log.announce(event.model_copy(update=marks))
+        paid = event.message if isinstance(event, MessageAdded) else event
+        if isinstance(paid, Message | Sized | Spent | Compacted) and paid.usage:
+            run.record(Spent(**ids, usage=paid.usage))
+        elif isinstance(event, RunFinished):
+            run.record(ChildFinished(**ids, status=event.status))
+
+    log.relay = relay
+
+
+def stored_child(log: Log, child_id: str) -> State:
+    return State.fold(child_id, log.store.events(child_id) if log.store else ())
+
+
+def close_children(log: Log, result: RunResult) -> list[Event]:
+    """End the children that a dead or stopped process left open, the innermost first."""
+    events: list[Event] = []
+    for child_id, started in log.state.children.items():
+        child = Log(stored_child(log, child_id), log.store, Headless())
+        if run := child.state.run:
+            closing = ending.closing_events(child, run, RunResult(status=result.status))
+            jobs = lost_jobs(child.state, "Its run ended")
+            child.record(*close_children(child, result), *jobs, *closing)
+        events.append(
+            ChildFinished(
+                run_id=started.run_id,
+                call_id=started.call_id,
+                child_session_id=child_id,
+                status=result.status,
+            )
+        )
+    return events

@@ -1,0 +1,48 @@
+"""The parts of a state that last only while a run or a call is open."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from tadka_protocol.events import Finishing, RunStarted, Sized, ToolFinished, ToolStarted
+from tadka_protocol.messages import Message, ToolCall, Usage
+
+
+@dataclass
+class OpenRun:
+    """A run that has started and not finished."""
+
+    started: RunStarted
+    turns: int = 0
+    usage: Usage = field(default_factory=Usage)
+    reply: Message | None = None
+    sized: Sized | None = None
+    has_acted: bool = False
+    """A write or a task has begun."""
+    overflows: int = 0
+    """Requests in a row that did not fit. The loop counts these, not an event."""
+    finishing: Finishing | None = None
+    stopped_by: str | None = None
+    """The condition on which its loop returned. The loop sets this, not an event."""
+
+    @property
+    def id(self) -> str:
+        return self.started.run_id or ""
+
+    @property
+    def answer(self) -> str:
+        return self.finishing.summary if self.finishing else self.reply.text if self.reply else ""
+
+
+@dataclass
+class OpenCall:
+    """A call that has no result yet, or any call of a program that is still running."""
+
+    call: ToolCall
+    started: ToolStarted | None = None
+    result: ToolFinished | None = None
+    inner: "dict[str, OpenCall]" = field(default_factory=dict)
+    """The calls that it has made, if it is a program."""
+    child: str | None = None
+    """The session of the sub-agent that it started."""
+    refs: dict[str, Any] = field(default_factory=dict)
+    """Their values as it started, and once it has a result as it ended. A replay needs them."""

@@ -1,0 +1,81 @@
+"""Taking one call through the gate, and through the user if the gate wants that."""
+
+from tadka.kernel.errors import ToolError
+from tadka.kernel.run import Run
+from tadka.kernel.seams import Decision
+from tadka.kernel.tool import Action, ToolContext
+from tadka_protocol.events import Answered, Option, Question
+from tadka_protocol.messages import ToolCall
+
+
+class Denied(ToolError):
+    """The gate or the user said no."""
+
+    def __init__(self, message: str, rule: str | None = None) -> None:
+        super().__init__(message)
+        self.rule = rule
+        """That would allow it, when nobody was there to."""
+
+
+async def permit(run: Run, call: ToolCall, action: Action, context: ToolContext) -> None:
+    """Raises `Denied`, or leaves in `context` what was granted."""
+    if (decision := unless_denied(run, action)) is None:
+        return
+    context.judge = lambda further: run.decide(further) or decision
+    context.hidden, context.sandbox = decision.hidden, decision.sandbox
+    question, answer = run.asked(call.id)
+    if question and question.kind != "permission":
+        return  # The call was permitted, and went on to ask something itself.
+    if question and answer and answer.option != "deny" and _differs(question, action, decision):
+        question = answer = None
+    if action.check and question is None:
+        await action.check()
+    if answer is None and (question or decision.verdict != "allow"):
+        answer = await _ask(run, call, action, decision)
+    if answer is not None:
+        if answer.option not in ("once", "session", "always"):
+            raise Denied(
+                f"The user denied this call, and said: {answer.text}"
+                if answer.text
+                else "The user denied this call. Don't try another way to do the same; ask."
+            )
+        context.amended = answer.content
+
+
+def unless_denied(run: Run, action: Action) -> Decision | None:
+    decision = run.decide(action)
+    if decision and decision.verdict == "deny":
+        raise Denied(f"Denied: {decision.reason}.")
+    return decision
+
+
+def _differs(question: Question, action: Action, decision: Decision) -> bool:
+    """A yes from before a restart holds only if the call still does what was shown."""
+    moved = (question.paths or []) != [str(path) for path in action.paths]
+    return moved or (bool(question.sandboxed) and decision.sandbox is None)
+
+
+async def _ask(run: Run, call: ToolCall, action: Action, decision: Decision) -> Answered:
+    if not run.attended:
+        remedy = f" The rule that would allow it: {decision.rule}" if decision.rule else ""
+        message = f"Denied: {decision.reason}, and nobody is here to approve it.{remedy}"
+        raise Denied(message, decision.rule)
+    options = [Option(id="once", label="Allow once")]
+    if decision.rule:
+        options.append(Option(id="session", label=f"Allow {decision.rule} in this session"))
+        options.append(Option(id="always", label=f"Always allow {decision.rule} in this folder"))
+    question = Question(
+        call_id=call.id,
+        question_id="",
+        kind="permission",
+        title=action.title,
+        options=[*options, Option(id="deny", label="Deny")],
+        tool=call.name,
+        args=call.args,
+        diff=await action.preview() if action.preview else None,
+        paths=[str(path) for path in action.paths] or None,
+        rule=decision.rule,
+        reason=decision.reason,
+        sandboxed=True if decision.sandbox else None,
+    )
+    return await run.ask(question)

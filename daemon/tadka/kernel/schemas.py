@@ -1,0 +1,52 @@
+"""JSON Schemas that come from outside. No `$ref` is ever fetched."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from tadka.kernel.errors import ToolError, UsageError
+from tadka.kernel.tool import Action, ToolOutput
+from tadka_protocol.messages import ToolSpec
+
+
+def check_schema(schema: dict[str, Any], name: str) -> None:
+    from jsonschema import Draft202012Validator, SchemaError, validators
+
+    try:
+        validators.validator_for(schema, Draft202012Validator).check_schema(schema)
+    except SchemaError as error:
+        raise UsageError(
+            f"{name} is not a JSON Schema: {error.message}. Fix it at {error.json_path}."
+        ) from None
+
+
+def schema_problem(schema: dict[str, Any], value: Any) -> str | None:
+    """Where and why the value doesn't fit. Raises `UsageError` if the schema is at fault."""
+    from jsonschema import Draft202012Validator, exceptions, validators
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+
+    validator = validators.validator_for(schema, Draft202012Validator)
+    try:
+        error = exceptions.best_match(validator(schema, registry=Registry()).iter_errors(value))
+    except Unresolvable as broken:
+        raise UsageError(f"The schema lacks {broken.ref}. Put that in its `$defs`.") from None
+    except RecursionError:
+        raise UsageError("The schema refers to itself without end. Fix its `$ref`.") from None
+    return f"at {error.json_path}: {error.message[:500]}" if error else None
+
+
+def checked_action(
+    spec: ToolSpec, args: dict[str, Any], run: Callable[[], Awaitable[ToolOutput]]
+) -> Action:
+    """The call of a tool that is known only by its schema."""
+    try:
+        if problem := schema_problem(spec.input_schema, args):
+            raise ToolError(f"Invalid arguments {problem}. Call it again.")
+    except UsageError as error:
+        raise ToolError(f"This tool can't be used. {error}") from None
+    # In the schema's order, so that the model can't choose which argument rules look at.
+    named = (args.get(key) for key in spec.input_schema.get("properties", ()))
+    subject = next((value for value in named if isinstance(value, str)), None)
+    texts = tuple(value for value in args.values() if isinstance(value, str))
+    title = f"{spec.name} {subject}" if subject else spec.name
+    return Action(spec, title, run, subject=subject, mentions=texts)

@@ -1,0 +1,32 @@
+"""Turning a provider's reports into events."""
+
+from tadka.kernel.run import Run
+from tadka_protocol.events import Info, Progress, Retry
+
+
+class Quiet:
+    """For a request whose words are not the agent's reply. It passes on all else."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+
+    def text(self, text: str) -> None: ...
+    def thinking(self, text: str) -> None: ...
+
+    def retry(self, reason: str, wait_seconds: float) -> None:
+        self._run.log.drop_drafts()
+        self._run.tell(Retry(reason=reason, wait_seconds=wait_seconds))
+
+    def progress(self, title: str, done: int | None = None, total: int | None = None) -> None:
+        self._run.tell(Progress(title=title, done=done, total=total))
+
+    def info(self, text: str) -> None:
+        self._run.tell(Info(text=text))
+
+
+class Shown(Quiet):
+    def text(self, text: str) -> None:
+        self._run.log.stream("text", text)
+
+    def thinking(self, text: str) -> None:
+        self._run.log.stream("thinking", text)

@@ -1,0 +1,166 @@
+"""Refs and tools as Python: as the model reads them, and as they are defined for a program."""
+
+import datetime
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic_core import to_json, to_jsonable_python
+
+from tadka.programs.refs import Ref, fields_of
+from tadka_protocol.messages import ToolSpec
+
+METHOD_CALL = "_call_method"
+_TYPES = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None"}
+_MOST_SHOWN = 2_000
+
+# A nested object can be given as a dict too, so both ways of reaching a field work.
+_CLASS = """
+class {name}:
+    def __init__(self, *args, **fields):
+        for key, value in {defaults}.items():
+            setattr(self, key, value)
+        for key, value in [*zip({fields!r}, args), *fields.items()]:
+            setattr(self, key, value)
+    def __getitem__(self, key):
+        return getattr(self, key)
+    def __setitem__(self, key, value):
+        setattr(self, key, value)
+    def __eq__(self, other):
+        return repr(self) == repr(other)
+    def __repr__(self):
+        parts = [f"{{key}}={{getattr(self, key, None)!r}}" for key in {fields!r}]
+        return "{name}(" + ", ".join(parts) + ")"
+"""
+_METHOD = f"""
+    async def {{method}}(self, *args, **named):
+        result, fields = await {METHOD_CALL}({{ref!r}}, {{method!r}}, self, args, named)
+        for key, value in fields.items():
+            setattr(self, key, _revived(value))
+        return result
+"""
+_REVIVED = """
+def _revived(value):
+    if isinstance(value, list):
+        return [_revived(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    items = {key: _revived(item) for key, item in value.items() if key != "$class"}
+    return _classes[value["$class"]](**items) if "$class" in value else items
+"""
+
+
+def prelude(refs: Sequence[Ref]) -> str:
+    """Defines the classes, and each ref from the input `_values`."""
+    models = _models(refs)
+    parts = [_REVIVED, *(_class(model.__name__, model) for model in models)]
+    parts.append(f"_classes = {{{', '.join(f'{m.__name__!r}: {m.__name__}' for m in models)}}}")
+    for ref in refs:
+        parts.append(_class(f"_{ref.name}", ref.models[0] if ref.has_fields else None))
+        parts += [_METHOD.format(ref=ref.name, method=method) for method in ref.methods]
+        parts.append(f"{ref.name} = _{ref.name}(**_revived(_values[{ref.name!r}]))")
+    return "\n".join(parts)
+
+
+def _class(name: str, model: type[BaseModel] | None) -> str:
+    fields = [*fields_of(model)] if model else []
+    optional = [(key, model.model_fields[key]) for key in fields] if model else []
+    defaults = {
+        key: to_jsonable_python(field.get_default(call_default_factory=True))
+        for key, field in optional
+        # A factory may give a new id or the time, so only its empty containers are filled in.
+        if not field.is_required() and field.default_factory in (None, list, dict)
+    }
+    return _CLASS.format(name=name, fields=fields, defaults=repr(defaults))
+
+
+def sent(instance: object) -> dict[str, Any]:
+    """A ref's fields, in the form that `_revived` reads."""
+    if not isinstance(instance, BaseModel):
+        return {}
+    return {name: _sent(getattr(instance, name)) for name in fields_of(type(instance))}
+
+
+def _sent(value: Any) -> Any:
+    match value:
+        case BaseModel():
+            return {"$class": type(value).__name__, **sent(value)}
+        case dict():
+            return {_sent(key): _sent(item) for key, item in value.items() if key != "$class"}
+        case list() | tuple():
+            return [*map(_sent, value)]
+        case set():
+            return {*map(_sent, value)}
+        case datetime.date() | datetime.timedelta():
+            return value
+        case _:
+            return to_jsonable_python(value)
+
+
+def described(refs: Sequence[Ref], values: dict[str, Any]) -> str:
+    """For the system prompt."""
+    own = {type(ref.template): ref for ref in refs}
+    classes = dict.fromkeys([*_models(refs), *own])
+    lines = [line for kind in classes for line in _class_stub(kind, own.get(kind))]
+    for ref in refs:
+        now = f"  # At first: {shown(ref, values)}" if ref.has_fields else ""
+        lines.append(f"{ref.name}: {type(ref.template).__name__}{now}")
+    return (
+        "These objects are bound in every program. Change their fields directly: they are checked "
+        "and stored when the program ends.\n```python\n" + "\n".join(lines) + "\n```"
+    )
+
+
+def shown(ref: Ref, values: dict[str, Any]) -> str:
+    text = to_json(ref.data(ref.instance(values))).decode()
+    return text if len(text) <= _MOST_SHOWN else f"{text[:_MOST_SHOWN]}… (print it for the rest)"
+
+
+def _models(refs: Iterable[Ref]) -> list[type[BaseModel]]:
+    return [*dict.fromkeys(model for ref in refs for model in ref.models)]
+
+
+def _class_stub(kind: type, ref: Ref | None) -> Iterator[str]:
+    yield f"class {kind.__name__}:" + _comment(kind.__dict__.get("__doc__") or "")
+    for name, hint in fields_of(kind).items() if issubclass(kind, BaseModel) else ():
+        field = kind.model_fields[name]  # type: ignore[attr-defined]
+        text = (
+            hint.__name__ if isinstance(hint, type) else re.sub(r"[\w.<>]*\.(?=\w)", "", repr(hint))
+        )
+        limits = " ".join([field.description or "", *map(repr, field.metadata)])
+        yield f"    {name}: {text}{'' if field.is_required() else ' = ...'}{_comment(limits)}"
+    for name, method in ref.methods.items() if ref else ():
+        yield f"    {signature(method.spec, name)}"
+
+
+def signature(spec: ToolSpec, name: str | None = None) -> str:
+    schema = spec.input_schema
+    parameters, notes = [], [spec.description]
+    for key, field in schema.get("properties", {}).items():
+        field = field if isinstance(field, dict) else {}
+        default = "" if key in schema.get("required", ()) else f" = {field.get('default', ...)!r}"
+        parameters.append(f"{key}: {_type(field, schema)}{default}".replace("Ellipsis", "..."))
+        notes += [f"{key}: {field['description']}"] if "description" in field else []
+    return f"async def {name or python_name(spec.name)}({', '.join(parameters)})" + _comment(
+        " ".join(notes)
+    )
+
+
+def python_name(name: str) -> str:
+    return name.replace("-", "_")
+
+
+def _type(field: dict[str, Any], schema: dict[str, Any]) -> str:
+    if "enum" in field:
+        return f"Literal{field['enum']!r}"
+    if isinstance(kind := field.get("type"), str) and kind in _TYPES:
+        return _TYPES[kind]
+    shape = {key: value for key, value in field.items() if key not in ("description", "default")}
+    shape |= {"$defs": schema["$defs"]} if "$ref" in str(shape) and "$defs" in schema else {}
+    return json.dumps(shape, separators=(",", ":")) if shape else "Any"
+
+
+def _comment(text: str) -> str:
+    return f"  # {' '.join(text.split())}" if text.strip() else ""

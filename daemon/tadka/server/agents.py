@@ -1,0 +1,137 @@
+"""The agents that a session can have: those built in, `agents/NAME.md`, and the user's Python."""
+
+import importlib
+import importlib.util
+import os
+import sys
+from dataclasses import replace
+from difflib import get_close_matches
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+from tadka import presets
+from tadka.agent import Agent
+from tadka.context import front_matter
+from tadka.kernel.errors import ConfigError, TadkaError
+from tadka.providers.local import STARTER
+from tadka.settings import Settings
+from tadka.tools import coding_tools, finish
+from tadka_protocol.events import Config
+
+_OTHER_NAMES = {"grep": "search", "glob": "find", "multiedit": "edit", "ls": "read"}
+_OTHER_NAMES |= {"webfetch": "web_fetch", "websearch": "web_search", "todowrite": "task_create"}
+_KEYS = ("name", "description", "tools", "model", "effort", "maxTurns", "color")
+
+
+class Agents:
+    def __init__(self, settings: Settings, home: Path) -> None:
+        self._settings, self._home = settings, home
+        self._base = _coding_agent(settings.searxng)
+        self.warnings: list[str] = []
+        self._written: dict[str, Agent[Any] | TadkaError] = {}
+        for path, text in settings.agent_files.items():
+            try:
+                self._written[path.stem] = self._from_markdown(path, text)
+            except TadkaError as error:  # One bad file must not block the other agents.
+                self._written[path.stem] = ConfigError(f"{path}: {error}")
+                self.warnings.append(f"{path} is left out: {error}")
+
+    @property
+    def names(self) -> list[str]:
+        return [
+            *dict.fromkeys([presets.DEFAULT, "program", *self._written, *self._settings.agents])
+        ]
+
+    def first(self, config: Config) -> Agent[Any]:
+        """The one that the session began with, or was given by the user."""
+        name = config.handed_from or config.agent or ""
+        if target := self._settings.agents.get(name):
+            return replace(_imported(target, self._home), name=name)
+        if isinstance(found := self._written.get(name), TadkaError):
+            raise found
+        if found:
+            return found
+        if name == "program":
+            instructions = presets.coding_instructions()
+            return presets.program_agent(None, instructions, tools=coding_tools())
+        if name == presets.DEFAULT:
+            is_starter = (config.provider, config.model) == ("local", STARTER)
+            return presets.starter_agent() if is_starter else self._default
+        raise ConfigError(f"There is no agent {name[:64]!r}. Use one of: {', '.join(self.names)}.")
+
+    def about(self, name: str) -> str:
+        if name in self._settings.agents:
+            return self._settings.agents[name]
+        if name == "program" and name not in self._written:
+            return "Acts through fenced programs, for a model with no native tools."
+        found = self._written.get(name, self._base)
+        return found.description if isinstance(found, Agent) else str(found)
+
+    @cached_property
+    def _default(self) -> Agent[Any]:
+        own = [each for each in self._written.values() if isinstance(each, Agent)]
+        return presets.coding_agent(self._settings.searxng, own) if own else self._base
+
+    def _from_markdown(self, path: Path, text: str) -> Agent[Any]:
+        fields, body = front_matter.split(text)
+        if not body:
+            raise ConfigError("it has no instructions. Write them under the front matter.")
+        for key in fields.keys() - _KEYS:
+            near = get_close_matches(key, _KEYS, 1, 0.7)
+            if near or "tools" in key.lower():  # Ignored, it would leave the agent with them all.
+                raise ConfigError(f"there is no key {key!r}. Use {(near or ['tools'])[0]!r}.")
+            self.warnings.append(f"{path}: {key!r} has no effect. The keys are {', '.join(_KEYS)}.")
+        if not (turns := fields.get("maxTurns", "200")).isdecimal():
+            raise ConfigError(f"maxTurns is {turns!r}. Make it a whole number.")
+        model = fields.get("model")
+        agent = replace(
+            self._base,
+            # Other agents' files name a model by its family, which means nothing at most providers.
+            model=None if model in ("", "inherit", "sonnet", "opus", "haiku") else model,
+            name=path.stem,
+            description=fields.get("description") or body.partition("\n")[0].lstrip("# ")[:200],
+            instructions=body,
+            subagents=(),
+            effort=fields.get("effort"),  # type: ignore[arg-type]
+            max_turns=int(turns),
+        )
+        if "tools" not in fields:
+            return agent
+        known = {t.spec.name: t for t in (*agent.tools, *agent.deferred_tools, finish)}  # type: ignore[union-attr]
+        names = [
+            _OTHER_NAMES.get(n.lower(), n.lower()) for n in front_matter.listed(fields["tools"])
+        ]
+        if unknown := [name for name in names if name not in known]:
+            self.warnings.append(
+                f"{path}: there is no tool {', '.join(unknown)}, of {', '.join(known)}."
+            )
+        names += ["job_output", "job_stop"] * ("bash" in names)
+        tools = [known[name] for name in dict.fromkeys(names) if name in known]
+        return replace(agent, tools=tools, deferred_tools=())
+
+
+_coding_agent = cache(presets.coding_agent)
+
+
+@cache
+def _imported(target: str, home: Path) -> Agent[Any]:
+    """`module:attribute`, from the user's own settings. It stays loaded until the daemon ends."""
+    source, _, attribute = target.rpartition(":")
+    file = Path(source).expanduser()
+    folders = [str(home / "agents"), *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
+    if source.endswith(".py"):
+        source, folders = file.stem, [str((home / file).parent)]
+    # Last, so that nothing there takes the place of a module of Tadka's.
+    sys.path += [each for each in folders if os.path.isabs(each) and each not in sys.path]
+    try:
+        importlib.invalidate_caches()
+        found = getattr(importlib.import_module(source), attribute)
+    except (Exception, SystemExit) as error:
+        raise ConfigError(
+            f"The agent {target} can't be loaded ({type(error).__name__}: {error}). Put its module "
+            f"in {home / 'agents'}, or name it as /path/to/file.py:attribute."
+        ) from None
+    if not isinstance(found, Agent):
+        raise ConfigError(f"{target} is a {type(found).__name__}. Name an `Agent` there.")
+    return found

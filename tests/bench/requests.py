@@ -1,0 +1,38 @@
+"""What the model is sent. These are counts, so one run of each is enough."""
+
+from tests.bench.measuring import report
+from tests.support.model_server import call
+
+PROGRAM = """
+for name in (await find(pattern="*.py")).split():
+    await read(path=name)
+    await edit(path=name, old_string="old_name", new_string="new_name")
+"""
+
+
+def sent(name, client, server, folder, script):
+    client.new(folder, mode="bypass")
+    server.requests.clear()
+    server.script(*script)
+    assert client.run("go")["status"] == "completed"
+    report(f"{name}: requests", "", lambda: len(server.requests), times=1, unit="")
+    size = sum(len(request.raw) for request in server.requests) / 1000
+    report(f"{name}: sent", "", lambda: size, times=1, unit="kB")
+
+
+def twenty_files(client, server, project):
+    names = [f"file{n}.py" for n in range(20)]
+    reads = [call("read", path=name) for name in names]
+    edits = [call("edit", path=n, old_string="old_name", new_string="new_name") for n in names]
+    find = call("find", pattern="*.py")
+    scripts = {
+        "a program": [call("program", code=PROGRAM)],
+        "calls in batches": [find, reads, edits],
+        "one call a reply": [find, *reads, *edits],
+    }
+    (folder := project.with_name("twenty")).mkdir()
+    for way, script in scripts.items():
+        for name in names:
+            (folder / name).write_text("old_name = 1\n" + "value = compute(value)\n" * 45)
+        sent(f"Editing 20 files by {way}", client, server, folder, [*script, "Done."])
+        assert all("new_name" in (folder / name).read_text() for name in names)
