@@ -3,13 +3,22 @@
 from tadka.agent import Agent
 from tadka.console import ConsoleHost
 from tadka.context.compaction import compact, compact_if_full, make_room
+from tadka.context.elision import elide_if_full
 from tadka.kernel.calls import use_tools
-from tadka.kernel.errors import ContextOverflow, ProviderError, TadkaError, ToolError
+from tadka.kernel.errors import (
+    ContextOverflow,
+    LimitReached,
+    ProviderError,
+    TadkaError,
+    ToolError,
+    UsageError,
+)
 from tadka.kernel.function import tool
 from tadka.kernel.loop import loop, waiting_for_user
 from tadka.kernel.provider import Provider
 from tadka.kernel.run import Run
 from tadka.kernel.seams import Host
+from tadka.kernel.snapshot import Snapshot
 from tadka.kernel.state import State
 from tadka.kernel.think import think
 from tadka.kernel.tool import Tool, ToolContext, ToolOutput
@@ -28,36 +37,43 @@ from tadka.tools import (
     web_tools,
 )
 from tadka_protocol import VERSION
-from tadka_protocol.events import RunResult
+from tadka_protocol.events import Answer, Event, Question, RunResult
 from tadka_protocol.messages import Image
 
 __version__ = VERSION
 __all__ = [
     "Agent",
+    "Answer",
     "ConsoleHost",
     "ContextOverflow",
+    "Event",
     "Guardrails",
     "Host",
     "Image",
+    "LimitReached",
     "Permissions",
     "Provider",
     "ProviderError",
+    "Question",
     "Result",
     "Run",
     "RunResult",
     "Runner",
+    "Snapshot",
     "State",
     "TadkaError",
     "Tool",
     "ToolContext",
     "ToolError",
     "ToolOutput",
+    "UsageError",
     "ask",
     "coding_tools",
     "compact",
     "compact_if_full",
     "current_time",
     "default_loop",
+    "elide_if_full",
     "explore_agent",
     "finish",
     "keep_going",

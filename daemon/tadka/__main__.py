@@ -104,6 +104,7 @@ def _serve(home: Path, background: bool, connection: int | None) -> None:
             handlers=[_Log(home / "daemon.log", maxBytes=LOG_BYTES, backupCount=1)],
         )
         logging.captureWarnings(True)
+        logging.getLogger("mcp").propagate = False  # /mcp shows a server's failures.
         daemon = Daemon(home, store)
         if connection is None:
             asyncio.run(daemon.serve_shared(path, idle_seconds, ready))

@@ -1,6 +1,7 @@
 """`Agent`: a definition with no state, which any number of sessions may share."""
 
 import inspect
+import os
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -16,10 +17,12 @@ from tadka.kernel.output import Output
 from tadka.kernel.provider import Provider
 from tadka.kernel.run import Loop
 from tadka.kernel.tool import Tool
+from tadka.kernel.toolbox import Toolset
 from tadka.loops import default_loop
 from tadka.programs import Ref
 from tadka.providers.choice import BUILT_IN, Choice, Named, choose, layered
 from tadka.providers.roster import Env, Roster
+from tadka.tools import coding_tools, task_tools, web_tools
 from tadka_protocol.models import EFFORTS, Effort
 
 T = TypeVar("T", default=None, covariant=True)
@@ -37,10 +40,17 @@ class Agent(Generic[T]):
     name: str = "agent"
     description: str = ""
     """Tells another agent when to use this one."""
-    tools: Sequence["Tool | Agent[Any] | Callable[..., Any]"] = ()
-    """Plain functions are wrapped by `@tool`. An agent is a tool that takes a prompt."""
-    deferred_tools: Sequence["Tool | Agent[Any] | Callable[..., Any]"] = ()
+    identity: str = ""
+    """The prompt's first words, ahead of the instructions."""
+    tools: Sequence["Tool | Toolset | Agent[Any] | Callable[..., Any]"] = ()
+    """Plain functions are wrapped by `@tool`. An agent is a tool that takes a prompt, and an MCP
+    server stands for all of its tools."""
+    deferred_tools: Sequence["Tool | Toolset | Agent[Any] | Callable[..., Any]"] = ()
     """The model is shown these only once it finds them with `search_tools`."""
+    skills: Sequence[str | os.PathLike[str]] | bool = ()
+    """Folders, each a skill or full of them. True for those in the usual places."""
+    context_files: bool | None = None
+    """Whether it is given the project's `AGENTS.md`. By default, if it has `read`."""
     subagents: Sequence["Agent[Any]"] = ()
     """It reaches these by `task` and `transfer`."""
     takes_over: bool = True
@@ -55,7 +65,7 @@ class Agent(Generic[T]):
     max_turns: int | None = 200
     """The most model replies in one run."""
     max_tool_rounds: int | None = None
-    """After this many replies, the default loop has the model answer."""
+    """After this many replies, the model has to answer."""
     max_cost: float | None = None
     """US dollars for one run. No request is made once it has cost that, or an unknown amount."""
     effort: Effort | None = None
@@ -68,6 +78,8 @@ class Agent(Generic[T]):
     """Ask up front, then work on until no task is open. It needs `task_tools()`."""
     compact_at: float | None = 0.8
     """The share of the window at which the conversation is compacted. None for never."""
+    elide: bool = False
+    """Once the window is half full, replace old results with links to them."""
     context_window: int | None = None
     """In tokens. By default, what is known of the model."""
 
@@ -89,7 +101,9 @@ class Agent(Generic[T]):
         tools = (self.tools, self.deferred_tools)
         if not all(map(is_list, (*tools, self.subagents))):
             return ["`tools`, `deferred_tools` and `subagents` are lists: tools=[my_tool]."]
-        if not all(isinstance(t, Tool | Agent) or callable(t) for each in tools for t in each):
+        if not (isinstance(self.skills, bool) or is_list(self.skills)):
+            return ["`skills` is a list of folders, or True: skills=['skills/']."]
+        if not all(isinstance(t, _READY_MADE) or callable(t) for each in tools for t in each):
             return [
                 "`tools` takes functions, tools and agents. To add to a list of them, unpack it: "
                 "tools=[*coding_tools(), my_tool]."
@@ -101,6 +115,19 @@ class Agent(Generic[T]):
         found = {
             "`model` is an id such as 'claude-sonnet-4-5', or a provider such as FakeModel.": (
                 not isinstance(self.model, str | Provider | None)
+            ),
+            "The second argument is the provider. Pass your text as instructions=.": (
+                isinstance(self.provider, str)
+                and (" " in self.provider or isinstance(self.model, Provider))
+            ),
+            "`instructions` and `identity` are text. For what changes, use state.add_notice.": (
+                not isinstance(self.instructions, str) or not isinstance(self.identity, str)
+            ),
+            "`refs` names each object: refs={'notes': Notes()}.": not isinstance(
+                self.refs, Mapping
+            ),
+            "Call a function that gives tools, and unpack its list: tools=[*coding_tools()].": any(
+                t in (coding_tools, task_tools, web_tools) for each in tools for t in each
             ),
             f"An agent can't be named {self.name!r}. Use letters, digits, _ and -.": (
                 not re.fullmatch(r"[\w-]{1,64}", self.name, re.ASCII)
@@ -122,12 +149,13 @@ class Agent(Generic[T]):
         }
         return [problem for problem, is_so in found.items() if is_so]
 
-    def _name_of(self, item: "Tool | Agent[Any] | Callable[..., Any]") -> str:
-        made = self.as_tool(item)
-        return made.name if isinstance(made, Agent) else made.spec.name
+    def _name_of(self, item: Any) -> str:
+        if isinstance(made := self.as_tool(item), Agent):
+            return made.name
+        return made.prefix if isinstance(made, Toolset) else made.spec.name
 
-    def as_tool(self, item: "Tool | Agent[Any] | Callable[..., Any]") -> "Tool | Agent[Any]":
-        if isinstance(item, Tool | Agent):
+    def as_tool(self, item: Any) -> "Tool | Toolset | Agent[Any]":
+        if isinstance(item, _READY_MADE):
             return item
         if id(item) not in self._wrapped:
             self._wrapped[id(item)] = tool(item)
@@ -161,6 +189,9 @@ class Agent(Generic[T]):
         if not self.model:
             raise UsageError("Name the model for this provider: Agent(model='ID', provider=...).")
         return Choice(self.provider, self.model)
+
+
+_READY_MADE = (Agent, Tool, Toolset)
 
 
 async def choose_model(

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 
+from tadka.context import sizes
 from tadka.kernel.state import State
-from tadka_protocol.events import Compacted, MessageAdded, Sized, Spent
+from tadka_protocol.events import Compacted, Config, Elided, MessageAdded, Sized, Spent
 from tadka_protocol.messages import Usage
 from tadka_protocol.models import EFFORTS, ModelInfo, nearest
 
@@ -62,4 +63,27 @@ def stats(state: State, model: ModelInfo) -> str:
     lines = [f"{name:11}{value}" for name, value in rows.items()]
     if len(by_model) > 1:
         lines += [f"  {name}: {spent(usage)}" for name, usage in by_model.items()]
+    return "\n".join(lines)
+
+
+def context(state: State, prefix: Config, window: int | None) -> str:
+    """What fills the window. The parts are guessed, and scaled to the server's last count."""
+    shares = sizes.shares(state, prefix)
+    used = max(shares.total(), sizes.used(state))
+    whole = f"of {window:,} ({used / window:.0%})" if window else "in a window of unknown size"
+    lines = [f"About {used:,} tokens {whole}"]
+    for name, count in shares.most_common(12):
+        share = count / shares.total()
+        lines.append(f"{round(share * used):9,}  {'█' * round(share * 20):20}  {name}")
+    replies = (e.message.usage for e in state.history if isinstance(e, MessageAdded))
+    if usages := [usage for usage in replies if usage and usage.input_tokens]:
+        last, every = (
+            u.cache_read_tokens / u.input_tokens for u in (usages[-1], sum(usages, Usage()))
+        )
+        lines.append(
+            f"Read from the cache: {every:.0%} of all input, {last:.0%} of the last request"
+        )
+    summaries = sum(isinstance(event, Compacted) for event in state.history)
+    stubs = sum(len(event.stubs) for event in state.history if isinstance(event, Elided))
+    lines += [f"Summaries so far: {summaries}. Elided results: {stubs}"] * bool(summaries or stubs)
     return "\n".join(lines)

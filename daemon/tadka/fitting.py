@@ -7,24 +7,26 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from tadka import delegation
 from tadka.agent import Agent
+from tadka.context import skills
 from tadka.context.compaction import compact
 from tadka.context.effort import size_effort
+from tadka.context.instructions import Instructions
+from tadka.context.news import News
 from tadka.context.prompt import briefing, prefix
+from tadka.context.skills import Skill
 from tadka.kernel import secrets
-from tadka.kernel.errors import TadkaError
+from tadka.kernel.errors import ConfigError, TadkaError
 from tadka.kernel.provider import Catalogue, Provider
 from tadka.kernel.run import Setup
 from tadka.kernel.seams import Gate
 from tadka.kernel.state import State
 from tadka.kernel.tool import Tool
-from tadka.programs import ProgramTool, stubs
+from tadka.kernel.toolbox import Toolbox, Toolset
 from tadka.providers.choice import BUILT_IN, Choice, choose, fast_model, goes_on_at
 from tadka.providers.fenced import FencedPrograms
 from tadka.providers.roster import Env, Roster
-from tadka.tools import finish
-from tadka.tools.discovery import search_tools
+from tadka.toolkit import assemble, small
 from tadka.workspace import LocalWorkspace
 
 
@@ -34,6 +36,7 @@ class Fitted(Setup):
 
     fitter: "Fitter"
     choice: Choice
+    warnings: list[str]
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,19 @@ class Fitter:
     gate: Gate | None = None
     roster: Roster = BUILT_IN
     wrap: Callable[[Tool], Tool] = lambda tool: tool
+    home: Path | None = None
+    """Tadka's. Without it, no instructions or skills of the user's own are read."""
+    offered: Sequence[Toolset] = ()
+    """Deferred toolsets that are shown all the same if they are small, and ready in time."""
+
+    def skills(self, agent: Agent[Any], warnings: list[str]) -> dict[str, Skill]:
+        if isinstance(agent.skills, bool):
+            usual = skills.usual_places(self.cwd, self.home, self.env.get("HOME"))
+            return skills.load(usual if agent.skills else (), warnings)
+        places = [self.cwd / Path(each).expanduser() for each in agent.skills]
+        for missing in (place for place in places if not place.is_dir()):
+            raise ConfigError(f"{missing} is in `skills`, and is not a folder. Fix that path.")
+        return skills.load(places, warnings)
 
     async def model_for(self, agent: Agent[Any], inherited: Choice) -> Choice:
         return (
@@ -56,74 +72,48 @@ class Fitter:
         team = first.team()
         agent = team.get(state.config.agent or "", first) if state.config.handed_from else first
         own = choice if agent is first else await self.model_for(agent, choice)
-        shown, hidden = self._tools(agent, first, own)
-        if agent.fenced_programs:
-            shown, hidden = _only_program(shown, hidden)
-        sections = [agent.instructions.strip()]
-        if agent.fenced_programs:
-            functions = (
-                stubs.signature(t.spec) for t in hidden if t.spec.name not in _methods(agent)
-            )
-            sections.append("A program has these functions:\n" + "\n".join(functions))
-        specs = [each.spec for each in shown]
-        refs = [stubs.described(agent.bound_refs, {})] * bool(agent.refs)
-        config = prefix("\n\n".join([*sections, *refs]), specs, self.cwd, state.config)
+        warnings: list[str] = []
+        known = self.skills(agent, warnings)
+        kit = await assemble(agent, first, known, partial(self._fit_child, own), warnings)
+        tools = Toolbox([*kit.hidden, *kit.shown], kit.sets, self.wrap)
+        reads = "read" in tools if agent.context_files is None else agent.context_files
+        instructions = Instructions(self.cwd, self.home, warnings) if reads else None
+        sections = [*(instructions.standing() if instructions else ()), *skills.teaser(known)]
+        role = "\n\n".join(
+            filter(None, [agent.identity.strip(), agent.instructions.strip(), *kit.notes])
+        )
+        extra = [*kit.listed, *small([each for each in kit.sets if each in self.offered])]
+        config = prefix(
+            role, [each.spec for each in kit.shown], self.cwd, state.config, sections, extra
+        )
         config.cwd, config.agent = str(self.cwd), agent.name
         config.provider, config.model = choice.provider.name, choice.model
         workspace = LocalWorkspace(self.cwd, keyless(self.env, self.roster))
         return Fitted(
             agent=agent,
+            first=first,
             config=config,
             provider=FencedPrograms(own.provider) if agent.fenced_programs else own.provider,
             model=own.model,
-            tools={each.spec.name: self.wrap(each) for each in (*hidden, *shown)},
+            tools=tools,
             workspace=workspace,
             gate=self.gate,
             size_effort=partial(
                 size_effort, fast=partial(self._fast, agent, own), fallback=agent.effort
             ),
             briefing=briefing,
+            news=News(sections, instructions, warnings),
             window=_Window(agent, own),
             compact=compact,
             output=first.output or agent.output,
             fitter=self,
             choice=own,
+            warnings=warnings,
         )
 
-    def _tools(
-        self, agent: Agent[Any], first: Agent[Any], choice: Choice
-    ) -> tuple[list[Tool], list[Tool]]:
-        """Those that the model is shown, and those that it is not."""
-
-        async def fit_child(child: Agent[Any], state: State) -> Setup:
-            # It needs no gate of its own, since every call passes its ancestors'.
-            return await replace(self, gate=None).fit(
-                child, await self.model_for(child, choice), state
-            )
-
-        def made(items: Sequence[Any]) -> list[Tool]:
-            tools = map(agent.as_tool, items)
-            return [delegation.as_tool(t, fit_child) if isinstance(t, Agent) else t for t in tools]
-
-        shown, deferred = made(agent.tools), made(agent.deferred_tools)
-        shown += [delegation.task(agent.subagents, fit_child)] if agent.subagents else []
-        heirs = [each for each in agent.subagents if each.takes_over] + [first] * (
-            agent is not first
-        )
-        shown += [delegation.transfer(heirs, first.name)] if heirs else []
-        if agent.refs or agent.fenced_programs:
-            shown = [each for each in shown if each.spec.name != "program"]
-            deferred = [each for each in deferred if each.spec.name != "program"]
-            shown.append(ProgramTool(agent.bound_refs))
-
-        async def all_deferred() -> list[Tool]:
-            return deferred
-
-        if deferred and not agent.fenced_programs:
-            shown.append(search_tools([each.spec.name for each in deferred], all_deferred))
-        names = {each.spec.name for each in (*shown, *deferred)}
-        hidden = [*deferred, *_methods(agent).values()]
-        return shown, hidden + [finish] * ("program" in names and "finish" not in names)
+    async def _fit_child(self, choice: Choice, child: Agent[Any], state: State) -> Setup:
+        """It needs no gate of its own, since every call passes its ancestors'."""
+        return await replace(self, gate=None).fit(child, await self.model_for(child, choice), state)
 
     async def _fast(self, agent: Agent[Any], main: Choice) -> tuple[Provider, str]:
         if not isinstance(agent.fast_model, str | None):
@@ -134,15 +124,6 @@ class Fitter:
             return main.provider, agent.fast_model
         other = await choose(agent.fast_model, None, self.env, self.roster)
         return other.provider, other.model
-
-
-def _methods(agent: Agent[Any]) -> dict[str, Tool]:
-    return {each.spec.name: each for ref in agent.bound_refs for each in ref.methods.values()}
-
-
-def _only_program(shown: list[Tool], hidden: list[Tool]) -> tuple[list[Tool], list[Tool]]:
-    rest = [each for each in shown if each.spec.name not in ("program", "transfer")]
-    return [each for each in shown if each.spec.name == "program"], [*rest, *hidden]
 
 
 class _Window:

@@ -16,9 +16,8 @@ MAX_IDLE_REPLIES = 3
 async def default_loop(run: Run) -> None:
     """Think and use tools until the model answers in words."""
     await compact_if_full(run)
-    rounds = run.agent.max_tool_rounds
     try:
-        await think(run, tools=rounds is None or run.turns < rounds)
+        await think(run)
     except ContextOverflow as overflow:
         await make_room(run, overflow)
     await use_tools(run)

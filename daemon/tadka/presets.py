@@ -15,6 +15,9 @@ DEFAULT = "default"
 
 program = ProgramTool()
 
+_RARE = {"job_output", "job_stop", "task_list", "task_get", "present_plan", "current_time"}
+_RARE |= {"web_search", "program", "pin"}
+
 _REPORT = "Your answer is all that the agent who asked will see, so make it complete in itself. "
 _REPORT += "Name code as `path:line`, and say what you looked for and did not find."
 
@@ -70,21 +73,29 @@ def coding_instructions() -> str:
 
 def coding_agent(searxng: str | None = None, subagents: Sequence[Agent[Any]] = ()) -> Agent:
     """The daemon's default."""
-    tools = [*coding_tools(), *task_tools(), ask, present_plan, current_time, *web_tools(searxng)]
+    every = [*coding_tools(), *task_tools(), ask, *web_tools(searxng)]
+    every += [present_plan, current_time, program, pin]
     helpers = {each.name: each for each in (explore_agent(), plan_agent(), *subagents)}
     return Agent(
         instructions=coding_instructions(),
         name=DEFAULT,
         description="The general coding agent.",
-        tools=tools,
-        deferred_tools=[program, pin],
+        identity="You are Tadka, a coding agent.",
+        tools=[each for each in every if each.spec.name not in _RARE],
+        deferred_tools=[each for each in every if each.spec.name in _RARE],
+        skills=True,
         subagents=[*helpers.values()],
     )
 
 
 def starter_agent() -> Agent:
     """The default for the starter model, which can follow no more than this."""
-    return Agent(instructions=starter.INSTRUCTIONS, name=DEFAULT, tools=starter.starter_tools())
+    return Agent(
+        instructions=starter.INSTRUCTIONS,
+        name=DEFAULT,
+        tools=starter.starter_tools(),
+        context_files=False,
+    )
 
 
 def _readers() -> list[Tool]:

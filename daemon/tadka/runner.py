@@ -5,6 +5,7 @@ import os
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
+from inspect import iscoroutinefunction
 from pathlib import Path
 from typing import Any, Generic
 from weakref import WeakSet
@@ -15,7 +16,7 @@ from tadka.kernel import family
 from tadka.kernel.calls import running_call
 from tadka.kernel.errors import Busy, ConfigError, UsageError
 from tadka.kernel.log import Log
-from tadka.kernel.run import Parent, Setup
+from tadka.kernel.run import Parent
 from tadka.kernel.seams import Gate, Headless, Host, Store
 from tadka.kernel.session import Session
 from tadka.kernel.state import State
@@ -47,7 +48,7 @@ class Result(RunResult, Generic[T]):
 class Runner(Generic[T]):
     """Each `run` or `stream` goes on from the one before.
 
-    One that is run inside a tool is a child of that tool's run.
+    One that is run inside a tool or a loop is a child of that run.
 
     Args:
         cwd: The folder that tools work in; by default the state's, else the current one.
@@ -68,7 +69,7 @@ class Runner(Generic[T]):
     ) -> None:
         _check(agent, state, store, host, permissions)
         self.agent = agent
-        self.state = state or State()
+        self._state = state or State()
         parent = _parent()
         usual = self.state.config.cwd or (parent.run.setup.workspace.cwd if parent else ".")
         self.cwd = Path(cwd or usual).expanduser().resolve()
@@ -80,15 +81,22 @@ class Runner(Generic[T]):
         self._streams: WeakSet[AsyncGenerator[Event]] = WeakSet()
         self._idle = asyncio.Event()
         self._fitting: tuple[Fitter, Choice]
-        self._setup: Setup | None = None
+        self._setup: Fitted | None = None
+        self._warned: set[str] = set()
         self._gated: tuple[Gate, str] | None = None
         log = Log(self.state, store, self._host)
         self._session = Session(log, self._equip, self._exceptions.__setitem__)
 
     @property
+    def state(self) -> State:
+        """To go on from another, make another runner."""
+        return self._state
+
+    @property
     def refs(self) -> dict[str, Any]:
         """A copy of each of the agent's refs, with its value in this conversation."""
-        return {ref.name: ref.instance(self.state.refs) for ref in self.agent.bound_refs}
+        bound = (ref for agent in self.agent.team().values() for ref in agent.bound_refs)
+        return {ref.name: ref.instance(self.state.refs) for ref in bound}
 
     async def run(self, prompt: str = "", *, attachments: Sequence[Block] = ()) -> Result[T]:
         """Run to the end, and say how it ended. With no prompt, go on from where it stopped.
@@ -212,18 +220,21 @@ class Runner(Generic[T]):
         self._session.adopt_by(parent)
 
     async def _configure(self) -> None:
-        agent, config = self.agent, (await self._equip()).config
+        agent, config = self.agent, (setup := await self._equip()).config
+        for warning in (each for each in setup.warnings if each not in self._warned):
+            self._warned.add(warning)
+            self._session.log.tell(Info(text=warning))
         config.effort = "auto" if agent.auto_thinking else agent.effort
         if bool(self.state.config.autonomous) != agent.autonomous:
             config.autonomous = agent.autonomous
         if isinstance(gate := self.permissions, Permissions) and self._gated != (gate, gate.mode):
             # Only when it is new, since the approval of a plan changes the session's mode.
             self._gated, config.mode = (gate, gate.mode), gate.mode
-            for warning in idle_rules(gate.rules, self._setup.tools if self._setup else ()):
+            for warning in idle_rules(gate.rules, setup.tools):
                 self._session.log.tell(Info(text=warning))
         self._session.configure(Config(**dict(config)))
 
-    async def _equip(self, *_: object) -> Setup:
+    async def _equip(self, *_: object) -> Fitted:
         fitter, choice = self._fitting
         self._setup = await fitter.fit(self.agent, choice, self.state)
         return self._setup
@@ -252,8 +263,10 @@ def _check(agent: object, state: object, store: object, host: object, gate: obje
         raise UsageError("`state` is a State: runner.state, or store.load(session_id).")
     if lacks(store, "append", "events", "claim"):
         raise UsageError("`store` is a store, not a path: store=tadka.store.SqliteStore(path).")
-    if lacks(host, "attended", "emit"):
-        raise UsageError("`host` needs `attended`, `emit` and `ask`, as ConsoleHost() has.")
+    if lacks(host, "attended", "emit") or iscoroutinefunction(getattr(host, "emit", None)):
+        raise UsageError(
+            "`host` needs `attended`, `def emit` and `async def ask`, as ConsoleHost()."
+        )
     if lacks(gate, "decide", "limits", "briefing"):
         raise UsageError("`permissions` is a gate: permissions=Permissions('auto').")
 

@@ -7,6 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+from tadka.kernel.errors import ConfigError
+from tadka.mcp.config import McpSettings, parse_servers
 from tadka.policy import MODES
 from tadka.policy.guardrails import GuardrailSettings
 from tadka.policy.hooks import Hook, Hooks, ToolHook
@@ -15,8 +17,7 @@ from tadka.policy.trust import ProjectFile, Untrusted, project_files, untrusted
 from tadka.providers.choice import Named, layered, leads_away
 from tadka.providers.roster import Roster
 from tadka.settings_file import SettingsFile, parse_settings
-from tadka.workspace.placeholders import repository
-from tadka.workspace.user_files import read_text
+from tadka.workspace.user_files import parse_object, project_roots, read_text
 from tadka_protocol.models import EFFORTS, Effort, ModelFacts
 
 H = TypeVar("H", bound=Hook)
@@ -36,6 +37,10 @@ class Settings:
     agents: dict[str, str]
     """`module:attribute` by name, from the home alone."""
     agent_files: dict[Path, str]
+    mcp_servers: dict[str, McpSettings]
+    identity: str | None
+    elide: bool | None
+    compact_at: float | None
     effort: Effort | None
     auto_thinking: bool
     fast_model: str | None
@@ -57,13 +62,8 @@ class Settings:
             add_dirs=[folder for folder in self.add_dirs if folder in fresh.add_dirs],
             guardrails=self.guardrails + [g for g in fresh.guardrails if g not in self.guardrails],
             hooks=fresh.hooks,
+            mcp_servers=fresh.mcp_servers,
         )
-
-
-def project_roots(cwd: Path) -> list[Path]:
-    """Each folder from the root of the git repository down to `cwd`."""
-    top = repository(cwd) or cwd
-    return [folder for folder in (*reversed(cwd.parents), cwd) if folder.is_relative_to(top)]
 
 
 def project_folders(cwd: Path, home: Path) -> list[Path]:
@@ -80,7 +80,11 @@ def load_settings(home: Path, cwd: Path) -> Settings:
     content = [*project_files(project_roots(cwd), home)]
     new = untrusted(content, home) if content else ()
     files, withheld = [own], []
+    own_servers = parse_servers(own.mcp_servers, path, None, warnings)
+    servers: dict[str, McpSettings] = {}
     for file in content:
+        if file.path.name == ".mcp.json":
+            servers |= _mcp_json(file, warnings)
         if file.path.parts[-2:] == (".tadka", "settings.json"):
             project = _anchored(
                 parse_settings(file.path, file.text, warnings), file.path.parents[1]
@@ -90,6 +94,10 @@ def load_settings(home: Path, cwd: Path) -> Settings:
             withheld += _take_grants(project, files) if new else []
             warnings += (f"{file.path} {text}" for text in _remarks(project, own))
             files.append(project)
+            servers |= parse_servers(project.mcp_servers, file.path, file.path.parents[1], warnings)
+    if new and any(not server.disabled for server in servers.values()):
+        withheld.append("MCP servers")
+        servers = {name: server for name, server in servers.items() if server.disabled}
     warnings += [
         f"{folder} is in `addDirs`, and is not a folder."
         for file in files
@@ -101,7 +109,18 @@ def load_settings(home: Path, cwd: Path) -> Settings:
     withheld += ["agents"] * bool(new and theirs)
     agents |= {} if new else theirs
     pending = Untrusted(new, tuple(dict.fromkeys(withheld))) if withheld else None
-    return _combined(files, agents, pending, warnings + ([pending.warning] if pending else []))
+    warnings += [pending.warning] if pending else []
+    return _combined(files, agents, own_servers | servers, pending, warnings)
+
+
+def _mcp_json(file: ProjectFile, warnings: list[str]) -> dict[str, McpSettings]:
+    """It is shared with other clients, so no fault in it keeps a session from opening."""
+    try:
+        listed = parse_object(file.path, file.text)
+    except ConfigError as error:
+        warnings.append(f"Its MCP servers are left out: {error}")
+        return {}
+    return parse_servers(listed and listed.get("mcpServers"), file.path, file.path.parent, warnings)
 
 
 def _unchanged(content: list[ProjectFile], cwd: Path, home: Path) -> bool:
@@ -173,7 +192,11 @@ def _remarks(project: SettingsFile, own: SettingsFile) -> Iterator[str]:
 
 
 def _combined(
-    files: list[SettingsFile], agents: dict[Path, str], pending: Untrusted | None, said: list[str]
+    files: list[SettingsFile],
+    agents: dict[Path, str],
+    servers: dict[str, McpSettings],
+    pending: Untrusted | None,
+    said: list[str],
 ) -> Settings:
     """The nearest file is the last, and wins. Lists add up."""
 
@@ -200,6 +223,10 @@ def _combined(
         hooks=Hooks(**{name: every("hooks", name) for name in Hooks.model_fields}),
         agents=files[0].agents,
         agent_files=agents,
+        mcp_servers={name: each for name, each in servers.items() if not each.disabled},
+        identity=nearest("identity"),
+        elide=nearest("elide"),
+        compact_at=nearest("compact_at"),
         effort=nearest("effort") if nearest("effort") in EFFORTS else None,
         auto_thinking=bool(nearest("auto_thinking")) or nearest("effort") == "auto",
         fast_model=nearest("fast_model"),

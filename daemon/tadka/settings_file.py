@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, Field, ValidationError
 from pydantic.alias_generators import to_snake
@@ -56,6 +56,11 @@ class SettingsFile(Model, extra="allow"):
     guardrails: GuardrailSettings = Field(default_factory=GuardrailSettings)
     hooks: Hooks = Field(default_factory=Hooks)
     agents: dict[str, Annotated[str, AfterValidator(_target)]] = {}
+    mcp_servers: dict[str, Any] = {}
+    """Each is checked by itself, so that a bad one blocks no other."""
+    identity: str | None = None
+    elide: bool | None = None
+    compact_at: Annotated[float, Field(gt=0, le=1)] | None = None
     effort: EffortSetting | None = None
     auto_thinking: bool | None = None
     fast_model: str | None = None

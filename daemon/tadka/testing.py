@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from tadka.kernel.errors import ProviderError
+from tadka.kernel.errors import ProviderError, UsageError
 from tadka.kernel.provider import Request, Stream
 from tadka_protocol.messages import Block, Message, Text, ToolCall, Usage
 
@@ -29,6 +29,8 @@ class FakeModel:
         self.requests: list[Request] = []
         """Every request that it has received."""
         self._replies = deque(replies)
+        if isinstance(replies, str | ToolCall) or any(isinstance(r, dict) for r in self._replies):
+            raise UsageError("FakeModel takes a list: FakeModel([tool_call('f', x=1), 'Done.']).")
 
     async def complete(self, request: Request, stream: Stream) -> Message:
         self.requests.append(request)

@@ -404,6 +404,16 @@ class Compacted(Event):
     usage: Maybe[Usage] = None
 
 
+class Elided(Event):
+    """The model gets stubs in place of these results from now on. The log keeps them whole."""
+
+    type: Literal["elided"] = "elided"
+    stubs: dict[str, str]
+    """By call id. Each links to an artifact."""
+    tokens: int = 0
+    """About how many that frees."""
+
+
 class Delta(Event):
     """Streamed text: of the reply, or with `callId` of a tool's output. Not stored."""
 
@@ -474,6 +484,7 @@ EVENTS: dict[str, type[Event]] = {
         Activated,
         Finishing,
         Compacted,
+        Elided,
         Delta,
         Retry,
         Progress,

@@ -10,7 +10,7 @@ from pathlib import Path
 from tadka.kernel.fork import fork
 from tadka.store import SqliteStore
 from tests.bench.measuring import report, timed
-from tests.bench.requests import twenty_files
+from tests.bench.requests import first_request, long_run, twenty_files
 from tests.bench.tools import large_repository, memory
 from tests.support.home import Home
 from tests.support.model_server import ModelServer, Reply, call
@@ -114,7 +114,8 @@ def main():
             runs(home, server, project)
             client = home.connect(server.env("anthropic"))
             cancels(client, server, project)
-            twenty_files(client, server, project)
+            for counted in (first_request, twenty_files, long_run):
+                counted(client, server, project)
             long_session(home, client, server, project)
             many_sessions(home, client, server, project)
             large_repository(home, client, server, project)

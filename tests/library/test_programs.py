@@ -4,11 +4,12 @@ import asyncio
 import subprocess
 import sys
 from datetime import date
+from decimal import Decimal
 
 import pytest
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, SecretStr
 
-from tadka import Agent, Permissions, Runner, coding_tools, program, program_agent, tool
+from tadka import Agent, Permissions, Runner, UsageError, coding_tools, program, program_agent, tool
 from tadka.store import SqliteStore
 from tadka.testing import FakeModel, tool_call
 from tadka_protocol.events import ToolStarted
@@ -148,7 +149,7 @@ async def test_a_computing_program_is_cancelled():
         ("notes.count = -1", "line 2\n    notes.count = -1\nValidationError: notes.count: Input"),
         ("notes.cuont = 1", "notes.cuont: Extra inputs"),
         ("notes.items.append(Note(due='x'))", "notes.items.1.day: Field required"),
-        ("await finish()\n1 / 0", "ZeroDivisionError"),
+        ("finish()\n1 / 0", "ZeroDivisionError"),
     ],
 )
 async def test_a_program_that_fails_stores_nothing_and_ends_nothing(run, last, words):
@@ -185,3 +186,74 @@ async def test_a_ref_that_fronts_a_service_is_bound_again_on_resume():
         seen.append(model.requests[-1].messages[-1].text)
     assert seen == ["Observation: Returned: old", "Observation: Returned: new"]
     assert model.requests[0].tools == ()
+
+
+async def test_a_method_leaves_what_the_program_holds_of_a_ref_in_place(run):
+    class Todo(BaseModel):
+        items: list[Note] = [Note(day="Mon"), Note(day="Tue")]
+
+        @tool
+        def grow(self) -> None:
+            self.items.append(Note(day="new"))
+
+    code = "held = todo.items\nfor it in held[:]:\n    await todo.grow()\n    it.day += '!'\n"
+    await run(code + "held.append(Note(day='last'))", refs={"todo": Todo()})
+    days = [note.day for note in run.runner.refs["todo"].items]
+    assert days == ["Mon!", "Tue!", "new", "new", "last"]
+
+
+async def test_a_secret_stays_out_of_the_state_and_a_frozen_field_holds(run):
+    class Service(BaseModel):
+        key: SecretStr = SecretStr("hunter2")
+        region: str = Field("eu", frozen=True)
+        n: int = 0
+
+        @tool
+        def length(self) -> int:
+            return len(self.key.get_secret_value())
+
+    assert "Returned: 7" in await run("s.n = 1\nawait s.length()", refs={"s": Service()})
+    assert run.runner.state.refs == {"s": {"region": "eu", "n": 1}}
+    told = await run("s.region = 'us'\nprint(s.region)", refs={"s": Service()})
+    assert "line 1" in told
+    assert "frozen" in told
+
+
+def test_a_ref_that_would_not_come_back_the_same_is_refused():
+    class Dated(Note):
+        more: int = 1
+
+    class Priced(BaseModel):
+        price: Decimal = Decimal(15)
+
+    class Mixed(BaseModel):
+        items: list[Note] = [Dated(day="Mon")]
+
+    for template, why in ((Priced(), "holds a Decimal"), (Mixed(), "not the same in items")):
+        with pytest.raises(UsageError, match=why):
+            Agent(refs={"it": template})
+
+
+async def test_a_program_gets_files_whole_and_bare(run, project):
+    (project / "long.txt").write_bytes(b"\xef\xbb\xbf" + b"line\r\n" * 3000 + b"needle\r\n")
+    code = """
+assert await find(pattern="*.none") == ""
+assert await read(path="long.txt", offset=3001, limit=1) == "needle\\n"
+await write(path="long.txt", content=(await read(path="long.txt")).upper())
+"""
+    await run(code)
+    assert (
+        project / "long.txt"
+    ).read_bytes() == b"\xef\xbb\xbf" + b"LINE\r\n" * 3000 + b"NEEDLE\r\n"
+
+
+async def test_finish_stops_the_program(run, project):
+    code = "notes.count = 2\nif notes.count:\n    await finish(summary='early')\n"
+    await run(code + "await write(path='late.txt', content='')", refs={"notes": Notes()})
+    assert [r.output_text for r in run.runner.state.results.values()] == ["early"]
+    assert run.runner.refs["notes"].count == 2
+    assert not (project / "late.txt").exists()
+
+
+async def test_a_value_too_deep_to_show_fails_nothing(run):
+    assert "can't be shown" in await run("x = []\nfor i in range(400):\n    x = [x]\nx")

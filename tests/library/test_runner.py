@@ -157,7 +157,7 @@ def test_a_weaker_setting_fills_in_only_what_fits_the_stronger(strong, weak, cho
 
 def test_the_root_module_is_the_public_interface():
     assert all(hasattr(tadka, name) for name in tadka.__all__)
-    assert len(tadka.__all__) < 45
+    assert len(tadka.__all__) <= 50
 
 
 def test_importing_the_library_loads_nothing_heavy():

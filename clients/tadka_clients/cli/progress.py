@@ -44,6 +44,8 @@ class Progress:
                 self.note(f"• {event['jobId']} has ended. {event['ending']}.", DIM)
             case "compacted":
                 self.note(f"Compacted {event['dropped']} messages into a summary.", DIM)
+            case "elided":
+                self.note(f"Elided {len(event['stubs'])} old results.", DIM)
             case "finishing" if wanted and self.streams and event["status"] == "completed":
                 self._stream(event["summary"])
             case "rewound":

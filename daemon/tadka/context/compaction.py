@@ -6,6 +6,7 @@ from dataclasses import replace
 from pydantic_core import to_json
 
 from tadka.context import sizes
+from tadka.context.elision import elide_if_full
 from tadka.kernel import timeline
 from tadka.kernel.errors import ContextOverflow, ProviderError
 from tadka.kernel.provider import Request
@@ -28,7 +29,12 @@ Call no tool, and write only the summary."""
 
 
 async def compact_if_full(run: Run) -> None:
-    """Compact if the next request would fill more than the agent's `compact_at` of the window."""
+    """Compact if the next request would fill more than the agent's `compact_at` of the window.
+
+    For an agent with `elide`, that is tried first.
+    """
+    if run.agent.elide:
+        await elide_if_full(run)
     window, share = await run.setup.window(), run.agent.compact_at
     if not (window and share) or sizes.used(run.state) <= share * window:
         return

@@ -50,7 +50,8 @@ def _question(run: Run) -> Message:
     prompt = next((m.text for m in reversed(run.state.messages) if m.role == "user"), "")
     if len(prompt) > 2 * _SHOWN:
         prompt = f"{prompt[:_SHOWN]}\n[…]\n{prompt[-_SHOWN:]}"
-    earlier = run.state.answer[-_SHOWN:]
+    replies = (each.text for each in reversed(run.state.messages) if each.role == "assistant")
+    earlier = next(replies, "")[-_SHOWN:]
     lead = f"<last_reply>\n{earlier}\n</last_reply>\n" if earlier else ""
     return Message(role="user", content=[Text(text=f"{lead}<request>\n{prompt}\n</request>")])
 

@@ -8,23 +8,35 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
+from tadka.context.sections import Section
 from tadka.kernel.run import Run
+from tadka.workspace.placeholders import repository
 from tadka_protocol.events import Config
 from tadka_protocol.messages import ToolSpec
 
 
-def prefix(instructions: str, tools: Sequence[ToolSpec], cwd: Path, current: Config) -> Config:
-    """The session's own prefix while the agent is unchanged, so that caches stay warm."""
-    definition = hashlib.sha256(to_json([ascii((instructions, cwd)), tools])).hexdigest()[:16]
+def prefix(
+    role: str,
+    tools: Sequence[ToolSpec],
+    cwd: Path,
+    current: Config,
+    sections: Sequence[Section] = (),
+    offered: Sequence[ToolSpec] = (),
+) -> Config:
+    """The session's own prefix while the agent is unchanged, so that caches stay warm.
+
+    `sections` and the `offered` tools go only into a new one. Later they come as news.
+    """
+    definition = hashlib.sha256(to_json([ascii((role, cwd)), tools])).hexdigest()[:16]
     if definition == current.definition:
         return Config(definition=definition, system=current.system, tools=current.tools)
     environment = (
-        f"Working folder: {cwd}\n"
+        f"Working folder: {cwd}{', in a git repository' * bool(repository(cwd))}\n"
         f"System: {'macOS' if sys.platform == 'darwin' else 'Linux'}\n"
         f"This conversation began on {date.today()}."
     )
-    system = f"{instructions.strip()}\n\n{environment}".lstrip()
-    return Config(definition=definition, system=system, tools=list(tools))
+    system = "\n\n".join(filter(None, [role, environment, *map(str, sections)]))
+    return Config(definition=definition, system=system, tools=[*tools, *offered])
 
 
 _AUTONOMOUS = (

@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 from pydantic_core import to_json
 
 from tadka.kernel.state import State
+from tadka_protocol.events import Config
 from tadka_protocol.messages import Block, Image, Message, Text, Thinking, ToolCall, ToolResult
 
 BYTES_PER_TOKEN = 4
@@ -66,10 +67,14 @@ def used(state: State) -> int:
     return max(prefix_size(state) + meter.guessed, meter.reported)
 
 
-def shares(state: State) -> Counter[str]:
-    """What the tokens are spent on."""
-    found = Counter({"the system prompt": tokens(state.config.system or "")})
-    found["the tool list"] = tokens(to_json(state.tools)) * bool(state.tools)
+def shares(state: State, prefix: Config | None = None) -> Counter[str]:
+    """What the tokens are spent on. `prefix` is the next run's, if that may be another."""
+    config = prefix or state.config
+    tools = state.tools if config.definition == state.config.definition else config.tools
+    own, mark, sections = (config.system or "").partition("<context>")
+    found = Counter({"the system prompt": tokens(own)})
+    found["AGENTS.md and the list of skills"] = tokens(mark + sections)
+    found["the tool list"] = tokens(to_json(tools)) * bool(tools)
     names = {"user": "your prompts", "notice": "notices and summaries", "assistant": "replies"}
     for message in state.messages:
         for block in message.content:

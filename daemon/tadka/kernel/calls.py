@@ -8,16 +8,17 @@ from difflib import get_close_matches
 from itertools import groupby
 
 from tadka.kernel import ending
-from tadka.kernel.errors import ToolError
+from tadka.kernel.errors import ToolError, no_exit
 from tadka.kernel.permit import Denied, permit, unless_denied
 from tadka.kernel.run import Parent, Run, tool_context
 from tadka.kernel.spill import spill
 from tadka.kernel.state import UNKNOWN_OUTCOME
 from tadka.kernel.tool import Action, ToolContext, ToolOutput
-from tadka_protocol.events import Activated, Configured, ToolFinished, ToolStarted
-from tadka_protocol.messages import Block, Text, ToolCall
+from tadka_protocol.events import Configured, ToolFinished, ToolStarted
+from tadka_protocol.messages import Block, Text, ToolCall, ToolSpec
 
 MAX_TOGETHER = 16
+_LOOP = Action(ToolSpec(name="loop", risk="read"), "", lambda: asyncio.sleep(0, ToolOutput("")))
 
 running_call: ContextVar[Parent | None] = ContextVar("running_call", default=None)
 
@@ -71,16 +72,16 @@ async def _clear(run: Run, call: ToolCall) -> tuple[Action, ToolContext]:
     setup, known = run.setup, run.state.open_call(call.id)
     if call.invalid:
         raise ToolError(f"This call did not run: {call.invalid}")
-    shown = [spec.name for spec in run.state.tools]
-    if (tool := setup.tools.get(call.name)) is None:
+    if (tool := await setup.tools.find(call.name)) is None:
+        shown = [spec.name for spec in run.state.tools]
         near = get_close_matches(call.name[:64], setup.tools, 1)
         hint = f"Did you mean {near[0]}?" if near else f"You have: {', '.join(shown)}."
         raise ToolError(
             f"There is no tool named {call.name[:64]!r}. "
             + (hint if setup.tools else "You have no tools: answer in words.")
         )
-    if call.name not in shown and call.id in run.state.calls:
-        run.record(Activated(tools=[tool.spec]))
+    if call.id in run.state.calls:
+        run.activate(call.name)
     context = tool_context(run.log, run.jobs, call.id, setup.workspace)
     context.run = run
     action = tool.prepare(call.args, context)
@@ -115,10 +116,22 @@ async def _execute(
             if not (known := run.state.open_call(call.id)) or not known.started:
                 args, title = call.args, action.title
                 run.record(ToolStarted(call_id=call.id, tool=call.name, args=args, title=title))
+            run.touched += action.paths
             output: ToolOutput | ToolError = await action.run()
     except ToolError as error:
         output = error
     _finish(run, call, output)
+
+
+async def in_its_loop(run: Run) -> None:
+    """Run the agent's loop. A run that this starts, a critic's say, is a child as a tool's is."""
+    token = running_call.set(me := Parent(run, "", _LOOP, []))
+    try:
+        with no_exit():
+            await run.agent.loop(run)
+    finally:
+        running_call.reset(token)
+        await _end_children(me)
 
 
 async def _end_children(call: Parent) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 
 from tadka.kernel import ending
-from tadka.kernel.calls import use_tools
+from tadka.kernel.calls import in_its_loop, use_tools
 from tadka.kernel.errors import Finished, Handoff, OutputError
 from tadka.kernel.output import Output
 from tadka.kernel.run import Run, Setup
@@ -24,7 +24,7 @@ async def drive(run: Run, equip: Callable[[], Awaitable[Setup]]) -> RunResult:
     while True:
         before = run.turns
         try:
-            await run.agent.loop(run)
+            await in_its_loop(run)
             if tries and run.turns == before:  # The loop holds that it is done.
                 await think(run, tools=False)
         except Handoff:

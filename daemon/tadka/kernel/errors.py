@@ -1,5 +1,8 @@
 """The failures that Tadka expects. Each message names the cause and the fix."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from pydantic import ValidationError
 
 
@@ -122,3 +125,12 @@ def explain(error: ValidationError) -> str:
         for problem in error.errors()[:10]
     ]
     return "; ".join(problems)
+
+
+@contextmanager
+def no_exit() -> Iterator[None]:
+    """Around a user's code, whose `sys.exit` would end the daemon and all its sessions."""
+    try:
+        yield
+    except SystemExit as error:
+        raise RuntimeError(f"The agent's own code called sys.exit({error.code!r}).") from error

@@ -38,7 +38,7 @@ def link(log: Log, parent: Parent) -> None:
     marks = {"root_session_id": run.root.state.session_id, "parent_call_id": parent.call_id}
 
     def relay(event: Event) -> None:
-        ids: dict[str, Any] = {"call_id": parent.call_id, "child_session_id": child_id}
+        ids: dict[str, Any] = {"call_id": parent.call_id or None, "child_session_id": child_id}
         if isinstance(event, RunStarted):
             run.record(ChildStarted(**ids, agent=log.state.config.agent or ""))
         run.root.log.announce(event.model_copy(update=marks))

@@ -4,22 +4,25 @@ import asyncio
 import dataclasses
 import inspect
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from types import MethodType, NoneType
-from typing import TYPE_CHECKING, Annotated, Any, get_args, get_type_hints, overload
+from typing import TYPE_CHECKING, Annotated, Any, Generic, get_args, get_type_hints, overload
 
 import docstring_parser
 from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, ValidationError, create_model
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import to_json
+from typing_extensions import ParamSpec, TypeVar
 
-from tadka.kernel.errors import ToolError, UsageError, explain
+from tadka.kernel.errors import ToolError, UsageError, explain, no_exit
 from tadka.kernel.tool import Action, ToolContext, ToolOutput
 from tadka_protocol.messages import Image, Risk, ToolSpec
 
 Function = Callable[..., Any]
+P = ParamSpec("P", default=...)
+R = TypeVar("R", default=Any)
 
 
 # A pydantic model refuses a class attribute that is not of a few kinds, such as this.
@@ -29,12 +32,12 @@ else:
     _Attribute = staticmethod
 
 
-class FunctionTool(_Attribute):
+class FunctionTool(_Attribute, Generic[P, R]):
     """A tool made by `@tool`. Calling it calls the plain function."""
 
     def __init__(
         self,
-        function: Function,
+        function: Callable[P, R],
         name: str | None,
         risk: Risk,
         preview: Function | None = None,
@@ -44,6 +47,8 @@ class FunctionTool(_Attribute):
             raise UsageError(f"There is no risk {risk!r}. Use one of: {', '.join(risks)}.")
         if not callable(function) or not (name or hasattr(function, "__name__")):
             raise UsageError("@tool takes a named function, and its options by keyword: name=...")
+        if isinstance(function, partial):
+            raise UsageError("A tool can't be a partial. Wrap it in a function with hints.")
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
             raise UsageError(
                 "A tool can't yield. Return its result; context.output shows progress."
@@ -57,10 +62,10 @@ class FunctionTool(_Attribute):
         self._preview = preview
         self._timeout = timeout
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self._function(*args, **kwargs)
 
-    def __get__(self, instance: object, owner: type | None = None) -> "FunctionTool":
+    def __get__(self, instance: object, owner: type | None = None) -> "FunctionTool[..., R]":
         return self if instance is None else self.bound(instance)
 
     def bound(self, instance: object, name: str | None = None) -> "FunctionTool":
@@ -195,7 +200,7 @@ class FunctionTool(_Attribute):
 
 
 @overload
-def tool(function: Function, /) -> FunctionTool: ...
+def tool(function: Callable[P, R], /) -> FunctionTool[P, R]: ...
 @overload
 def tool(
     *,
@@ -203,7 +208,7 @@ def tool(
     risk: Risk = "exec",
     timeout: float | None = None,
     preview: Function | None = None,
-) -> Callable[[Function], FunctionTool]: ...
+) -> Callable[[Callable[P, R]], FunctionTool[P, R]]: ...
 def tool(
     function: Function | None = None,
     /,
@@ -212,7 +217,7 @@ def tool(
     risk: Risk = "exec",
     timeout: float | None = None,
     preview: Function | None = None,
-) -> FunctionTool | Callable[[Function], FunctionTool]:
+) -> Any:
     """Make a tool of a sync or async function or method.
 
     A `Path` argument is resolved in the workspace, judged by the gate, and passed on resolved.
@@ -267,10 +272,11 @@ def _takes_none(field: FieldInfo) -> bool:
 
 
 async def _call(function: Function, values: dict[str, Any]) -> Any:
-    if inspect.iscoroutinefunction(function):
-        return await function(**values)
-    result = await asyncio.to_thread(function, **values)
-    return await result if inspect.isawaitable(result) else result  # A decorator hid the `async`.
+    with no_exit():
+        if inspect.iscoroutinefunction(function):
+            return await function(**values)
+        result = await asyncio.to_thread(function, **values)
+        return await result if inspect.isawaitable(result) else result  # A decorator hid `async`.
 
 
 def _as_output(value: object) -> ToolOutput:
@@ -287,5 +293,9 @@ def _as_output(value: object) -> ToolOutput:
             outputs = [*map(_as_output, value)]
             images = tuple(image for output in outputs for image in output.images)
             return ToolOutput("\n".join(filter(None, (o.text for o in outputs))), images=images)
+        case bytes():
+            return ToolOutput(value.decode(errors="replace"))
         case _:
-            return ToolOutput(to_json(value, fallback=str).decode(), is_json=True)
+            return ToolOutput(
+                to_json(value, fallback=str, bytes_mode="base64").decode(), is_json=True
+            )

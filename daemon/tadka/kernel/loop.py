@@ -9,6 +9,8 @@ from tadka.kernel.errors import LimitReached, UsageError
 from tadka.kernel.run import Loop, Run
 from tadka.kernel.state import State
 
+MAX_IDLE_TURNS = 10_000
+
 
 def loop(*, until: Callable[[State], bool], limit: int | None = None) -> Callable[[Loop], Loop]:
     """Make a loop of an async function that takes one turn.
@@ -28,15 +30,21 @@ def loop(*, until: Callable[[State], bool], limit: int | None = None) -> Callabl
 
         @wraps(turn)
         async def repeat(run: Run) -> None:
-            turns = 0
+            turns = idle = 0
             while not (run.so_far.finishing or until(run.state)):
                 if limit is not None and turns >= limit:
                     raise LimitReached(
                         f"The loop {turn.__name__!r} reached its limit of {limit} turns. "
                         "Prompt again to go on, or raise `limit`."
                     )
+                before = run.state.last_seq
                 await turn(run)
-                turns += 1
+                turns, idle = turns + 1, idle + 1 if run.state.last_seq == before else 0
+                if limit is None and idle == MAX_IDLE_TURNS:
+                    raise UsageError(
+                        f"The loop {turn.__name__!r} changed nothing in {idle:,} turns. "
+                        "Is an `await` missing, as in `await think(run)`?"
+                    )
                 await asyncio.sleep(0)  # A turn that never waits must still be cancellable.
             run.so_far.stopped_by = getattr(until, "__name__", "until").replace("<lambda>", "until")
 

@@ -13,6 +13,8 @@ from tadka.kernel.errors import UsageError, explain
 from tadka.kernel.schemas import check_schema, schema_problem
 
 _FENCED = re.compile(r"^ *```[^\n`]*\n(.*?)\n? *```", re.DOTALL | re.MULTILINE)
+_OPENING = re.compile(r"[{\[]")
+_MOST_TRIED = 100
 
 
 @dataclass(frozen=True)
@@ -25,9 +27,11 @@ class Output:
     @classmethod
     def of_type(cls, kind: Any) -> Self:
         try:
+            if isinstance(kind, dict):
+                raise TypeError
             adapter = TypeAdapter[Any](kind)
             schema = adapter.json_schema()
-        except PydanticUserError:
+        except (PydanticUserError, TypeError, ValueError):
             raise UsageError(
                 f"{kind!r} can't be an output_type, as it has no JSON Schema. Use a pydantic "
                 "model, a dataclass, a TypedDict, or a plain type such as list[str]."
@@ -58,15 +62,27 @@ class Output:
 
     def parse(self, answer: str) -> Any:
         """Raises `ValueError`, with what is wrong. A fence, or words around it, do no harm."""
-        if (text := next(_json_in(answer), None)) is None:
+        problems: list[str] = []
+        for texts in _json_in(answer):
+            fitting: list[Any] = []
+            for text in reversed(texts):
+                try:
+                    if (value := self.validate(text)) not in fitting:
+                        fitting.append(value)
+                except ValueError as error:
+                    problems.append(
+                        explain(error) if isinstance(error, ValidationError) else str(error)
+                    )
+            if len(fitting) > 1:
+                raise ValueError("it holds several different values")
+            if fitting:
+                return fitting[0]
+        if not problems:
             try:
                 _DECODER.decode(answer.strip())
             except (ValueError, RecursionError) as error:
-                raise ValueError(f"it is not JSON ({error})") from None
-        try:
-            return self.validate(text or "")
-        except ValidationError as error:
-            raise ValueError(explain(error)) from None
+                problems.append(f"it is not JSON ({error})")
+        raise ValueError(problems[0])
 
 
 def _refuse(constant: str) -> None:
@@ -76,12 +92,31 @@ def _refuse(constant: str) -> None:
 _DECODER = json.JSONDecoder(parse_constant=_refuse)
 
 
-def _json_in(answer: str) -> Iterator[str]:
-    fenced = _FENCED.findall(answer) if answer.count("```") < 100 else []
-    for text in (answer, *reversed(fenced)):
-        with suppress(ValueError, RecursionError):
-            _DECODER.decode(text.strip())
-            yield text.strip()
-    if opening := re.search(r"[{\[]", answer):
-        with suppress(ValueError, RecursionError):
-            yield answer[opening.start() : _DECODER.raw_decode(answer, opening.start())[1]]
+def _json_in(answer: str) -> Iterator[list[str]]:
+    """The whole of it; or else its fenced blocks, and then the values among its words."""
+    if _is_json(answer):
+        yield [answer.strip()]
+        return
+    fenced = _FENCED.findall(answer) if answer.count("```") < _MOST_TRIED else []
+    yield [text.strip() for text in fenced if _is_json(text)]
+    found, at = [], 0
+    for _ in range(_MOST_TRIED):
+        if not (opening := _OPENING.search(answer, at)):
+            break
+        try:
+            at = _DECODER.raw_decode(answer, opening.start())[1]
+            found.append(answer[opening.start() : at])
+        except (ValueError, RecursionError) as error:
+            at = getattr(error, "pos", len(answer))
+            if (
+                at > opening.end()
+            ):  # It is broken JSON, and a part of it must not pass for the whole.
+                break
+    yield found
+
+
+def _is_json(text: str) -> bool:
+    with suppress(ValueError, RecursionError):
+        _DECODER.decode(text.strip())
+        return True
+    return False

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Protocol
 
 from tadka.kernel.errors import UsageError
@@ -17,9 +18,10 @@ from tadka.kernel.output import Output
 from tadka.kernel.provider import Provider
 from tadka.kernel.seams import Decision, Gate, Limits
 from tadka.kernel.state import new_id
-from tadka.kernel.tool import Action, Tool, ToolContext
+from tadka.kernel.tool import Action, ToolContext
+from tadka.kernel.toolbox import Toolbox
 from tadka.kernel.workspace import Workspace
-from tadka_protocol.events import Answer, Answered, Config, Event, Question, RunResult
+from tadka_protocol.events import Activated, Answer, Answered, Config, Event, Question, RunResult
 
 Loop = Callable[["Run"], Awaitable[None]]
 
@@ -41,6 +43,8 @@ class Definition(Protocol):
     def max_cost(self) -> float | None: ...
     @property
     def compact_at(self) -> float | None: ...
+    @property
+    def elide(self) -> bool: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,11 +52,13 @@ class Setup:
     """An agent, fitted to a folder and an environment for one run."""
 
     agent: Definition
+    first: Definition
+    """The agent that the conversation began with, whose limits hold after a handoff too."""
     config: Config
     """The system prompt and the tool list, as the log is to have them."""
     provider: Provider
     model: str
-    tools: Mapping[str, Tool]
+    tools: Toolbox
     """With those that the model is not shown."""
     workspace: Workspace
     gate: Gate | None
@@ -60,6 +66,8 @@ class Setup:
     """Records a `Sized` event."""
     briefing: Callable[[Run], str]
     """What the model should know of its limits now."""
+    news: Callable[[Run], list[str]]
+    """Other notices that are due before a request."""
     window: Callable[[], Awaitable[int | None]]
     """The model's, in tokens, if that is known."""
     compact: Callable[[Run, str], Awaitable[bool]]
@@ -112,6 +120,8 @@ class Run:
         self.turn: asyncio.Lock = parent.turn if parent else asyncio.Lock()
         self.stopping: RunResult | None = None
         """Why it is being stopped."""
+        self.touched: list[Path] = []
+        """The paths of the calls that have run since the last request."""
 
     @property
     def agent(self) -> Definition:
@@ -178,6 +188,12 @@ class Run:
         event.run_id = self.id
         self.log.tell(event)
 
+    def activate(self, *names: str) -> None:
+        """Show the model these tools from now on, if the agent has them."""
+        shown, tools = {spec.name for spec in self.state.tools}, self.setup.tools
+        if new := [tools[name].spec for name in names if name in tools and name not in shown]:
+            self.record(Activated(tools=new))
+
     def asked(self, call_id: str) -> tuple[Question | None, Answered | None]:
         """The latest question about a call, and its answer. They are in the root's log."""
         child = self.state.session_id if self.parent else None
@@ -193,7 +209,8 @@ class Run:
             question = question.model_copy(update={"question_id": new_id("que")})
             if self.parent:
                 question.child_session_id, question.agent = self.state.session_id, self.agent.name
-                question.fleeting = any(not call.action.resumable for call in self.within()) or None
+                if not all(call.action.resumable for call in self.within()):
+                    question.fleeting = True
             root.record(question)
 
         def is_open() -> bool:
@@ -204,6 +221,8 @@ class Run:
         try:
             await asyncio.wait([answered, asking], return_when=asyncio.FIRST_COMPLETED)
             if is_open() and (given := asking.result()):
+                if not isinstance(given, Answer):
+                    raise UsageError("A host's `ask` returns Answer(option='once'), or None.")
                 root.log.record(accept(question, given, root.setup.gate))
             await answered
         finally:

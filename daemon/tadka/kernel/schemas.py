@@ -38,12 +38,18 @@ def schema_problem(schema: dict[str, Any], value: Any) -> str | None:
 def checked_action(
     spec: ToolSpec, args: dict[str, Any], run: Callable[[], Awaitable[ToolOutput]]
 ) -> Action:
-    """The call of a tool that is known only by its schema."""
+    """The call of a tool that is known only by its schema, if its arguments fit that."""
     try:
         if problem := schema_problem(spec.input_schema, args):
             raise ToolError(f"Invalid arguments {problem}. Call it again.")
     except UsageError as error:
         raise ToolError(f"This tool can't be used. {error}") from None
+    return action_of(spec, args, run)
+
+
+def action_of(
+    spec: ToolSpec, args: dict[str, Any], run: Callable[[], Awaitable[ToolOutput]]
+) -> Action:
     # In the schema's order, so that the model can't choose which argument rules look at.
     named = (args.get(key) for key in spec.input_schema.get("properties", ()))
     subject = next((value for value in named if isinstance(value, str)), None)

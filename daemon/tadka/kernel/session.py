@@ -255,7 +255,7 @@ class Session:
             return setup
 
         async def work() -> RunResult:
-            running_call.set(None)  # Its loop is in no call, even if it is the child of one.
+            running_call.set(None)  # It is in no call, even if it is the child of one.
             self._run = Run(self.log, record, await equip(), self.jobs, self.parent)
             self.state.recorder = self._run.record
             return await drive(self._run, equip)

@@ -19,6 +19,7 @@ from tadka_protocol.events import (
     Compacted,
     Config,
     Configured,
+    Elided,
     Event,
     Finishing,
     JobFinished,
@@ -54,6 +55,16 @@ def new_id(prefix: str) -> str:
 
 def notice(text: str) -> Message:
     return Message(role="notice", content=[Text(text=text)])
+
+
+def _stubbed(message: Message, stubs: Mapping[str, str]) -> Message:
+    content = [
+        block.model_copy(update={"content": [Text(text=stubs[block.call_id])]})
+        if isinstance(block, ToolResult) and block.call_id in stubs
+        else block
+        for block in message.content
+    ]
+    return message.model_copy(update={"content": content}) if message.role == "tool" else message
 
 
 class State:
@@ -131,13 +142,14 @@ class State:
 
     @property
     def answer(self) -> str:
-        """The text of the latest reply."""
-        return next((m.text for m in reversed(self.messages) if m.role == "assistant"), "")
+        """The text of the latest reply, unless the user has spoken since."""
+        said = (m for m in reversed(self.messages) if m.role in ("assistant", "user"))
+        return last.text if (last := next(said, None)) and last.role == "assistant" else ""
 
     @property
     def tools(self) -> list[ToolSpec]:
         """Those that the model is shown."""
-        return [*(self.config.tools or ()), *self.activated.values()]
+        return [*({spec.name: spec for spec in self.config.tools or ()} | self.activated).values()]
 
     def open_call(self, call_id: str) -> OpenCall | None:
         inner = (call.inner[call_id] for call in self.calls.values() if call_id in call.inner)
@@ -241,6 +253,9 @@ class State:
                 self.messages = [event.message, *self.messages[event.dropped :]]
                 self.rewritten, self.briefing = len(self.messages), ""
                 self._count(event.usage)
+            case Elided():
+                self.messages = [_stubbed(message, event.stubs) for message in self.messages]
+                self.rewritten = len(self.messages)
             case Spent():
                 self._count(event.usage)
             case RefChanged():
@@ -296,6 +311,10 @@ class State:
         self.messages, self.files, self.tasks = past.messages, past.files, past.tasks
         self.pins, self.briefing, self.refs = past.pins, past.briefing, past.refs
         self.rewritten = past.rewritten
+        if first := self.config.handed_from:  # A transfer is part of the conversation.
+            handed = past.config.handed_from == first
+            back = {"agent": past.config.agent} if handed else {"agent": first, "handed_from": None}
+            self.config = self.config.model_copy(update=back)
 
     def _note(self, rewound: Rewound) -> None:
         """Tell the model when the files and what it remembers of them have parted."""

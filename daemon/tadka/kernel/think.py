@@ -21,9 +21,10 @@ async def think(run: Run, *, tools: bool = True) -> Message:
     Calls that the loop left open are closed first, and prompts that steer the run are delivered.
 
     Args:
-        tools: If false, the model has to answer in words.
+        tools: If false, the model has to answer in words, as after `max_tool_rounds`.
     """
-    state = run.state
+    state, rounds = run.state, run.agent.max_tool_rounds
+    tools = tools and (rounds is None or run.turns < rounds)
     if run.so_far.finishing:
         raise Finished
     if state.config.agent != run.agent.name:
@@ -31,7 +32,8 @@ async def think(run: Run, *, tools: bool = True) -> Message:
     _check_limits(run)
     if state.config.effort == "auto" and run.so_far.sized is None:
         await run.setup.size_effort(run)
-    news = [*_briefing(run), *map(job_notice, state.ended_jobs.values())]
+    news = [*_briefing(run), *(MessageAdded(message=notice(text)) for text in run.setup.news(run))]
+    news += map(job_notice, state.ended_jobs.values())
     news += map(deliver, state.steers)
     if not tools and state.tools:
         news.append(MessageAdded(message=notice("Call no more tools. Answer with what you have.")))
@@ -89,7 +91,8 @@ def _check_limits(run: Run) -> None:
             f"The run reached the guardrail maxTurns, which is {fenced}. Prompt again to go on.",
             "max_turns",
         )
-    turns = started.max_turns or run.agent.max_turns
+    own = filter(None, (run.agent.max_turns, run.setup.first.max_turns))
+    turns = started.max_turns or min(own, default=None)
     if turns is not None and run.so_far.turns >= turns:
         raise LimitReached(
             f"The run reached its limit of {turns} turns. Prompt again to go on, or raise the "
@@ -107,7 +110,8 @@ def check_cost(run: Run) -> None:
 
 def _check_cost(run: Run) -> None:
     started, usage = run.so_far.started, run.so_far.usage
-    most = run.agent.max_cost if started.max_cost is None else started.max_cost
+    own = (cost for cost in (run.agent.max_cost, run.setup.first.max_cost) if cost is not None)
+    most = min(own, default=None) if started.max_cost is None else started.max_cost
     if most is None or not usage.requests:
         return
     if usage.cost is None:

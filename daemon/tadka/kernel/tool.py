@@ -44,6 +44,11 @@ class ToolContext:
     run: "Run" = field(init=False, repr=False)
     """The run that the call belongs to."""
 
+    @property
+    def in_program(self) -> bool:
+        """The result goes to code, which needs it whole and with no remarks."""
+        return self.call_id not in self.state.calls and bool(self.state.open_call(self.call_id))
+
 
 @dataclass(frozen=True)
 class ToolOutput:

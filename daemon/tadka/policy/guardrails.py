@@ -146,6 +146,10 @@ def limits(layers: Sequence[GuardrailSettings]) -> Limits:
     return Limits(*(_strictest(layers, name) for name in _LIMITS))
 
 
+def allows_mcp(layers: Sequence[GuardrailSettings]) -> bool:
+    return bool(_strictest(layers, "mcp_policy") != "denied")
+
+
 def _strictest(layers: Sequence[GuardrailSettings], name: str) -> Any:
     """The first layer's defaults count, so no later one can loosen them."""
     given = (each for each in layers if each is layers[0] or name in each.model_fields_set)

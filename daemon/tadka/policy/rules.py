@@ -113,6 +113,7 @@ def idle_rules(rules: Iterable[str], tools: Collection[str]) -> list[str]:
         f"The rule {rule.text} has no effect: it names none of the tools ({', '.join(tools)})."
         for rule in map(parse_rule, rules)
         if not any(fnmatchcase(name, rule.tool) for name in names)
+        and not rule.tool.startswith("mcp__")  # Its server may not be ready yet.
     ]
 
 

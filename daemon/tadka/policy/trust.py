@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from tadka.workspace.user_files import load_object, read_text, save_object
+from tadka.workspace.user_files import MAX_FILE, load_object, read_text, save_object
 
 _SHOWN = 20_000
 _COVERED = (".mcp.json", ".tadka/settings.json", ".tadka/agents/*.md", ".tadka/hooks/**/*")
@@ -57,17 +57,17 @@ def project_files(folders: Iterable[Path], home: Path) -> Iterator[ProjectFile]:
                     text = read_text(path)
                     yield ProjectFile(path, hashlib.sha256(text.encode()).hexdigest(), text)
                 elif path.is_file():
-                    yield _any_file(path)
+                    yield _any_file(path, MAX_FILE if pattern == ".mcp.json" else _SHOWN)
 
 
-def _any_file(path: Path) -> ProjectFile:
+def _any_file(path: Path, most: int) -> ProjectFile:
     try:
         with path.open("rb") as file:
-            text = file.read(_SHOWN).decode("utf-8-sig", "replace")
-            text += "\n[The rest is not shown here.]" * bool(file.read(1))
+            text = (data := file.read(most)).decode("utf-8-sig", "replace")
+            text += "\n[The rest is not shown here.]" * (len(data) == most)
             text = f"[Binary, {path.stat().st_size:,} bytes.]" if "\0" in text else text
-            file.seek(0)
-            return ProjectFile(path, hashlib.file_digest(file, "sha256").hexdigest(), text)
+            digest = hashlib.file_digest(file, lambda: hashlib.sha256(data))
+            return ProjectFile(path, digest.hexdigest(), text)
     except OSError as error:
         return ProjectFile(path, "", f"[It can't be read: {error.strerror}.]")
 

@@ -53,7 +53,7 @@ class Execution:
 
     async def carry_out(self, code: str) -> Any:
         """The program's value. Raises `MontyError`, or `ToolError` for a ref that is invalid."""
-        from pydantic_monty import FunctionSnapshot, FutureSnapshot, MontyComplete
+        from pydantic_monty import MontyError
 
         step, session = self._interpreter.step, self._interpreter.session
         values = {
@@ -61,6 +61,25 @@ class Execution:
         }
         prelude = stubs.prelude([*self._refs.values()])
         await step(partial(session.feed_run, prelude, inputs={"_values": values}))
+        try:
+            value = await self._to_its_end(code)
+        except MontyError as error:
+            if not (self._finish and isinstance(error.exception(), SystemExit)):
+                raise
+            value = None
+        self.unawaited = [
+            made.call.name for made in self._waiting.values() if made.call is not self._finish
+        ]
+        bound = [ref for ref in self._refs.values() if ref.has_fields]
+        final = await step(partial(session.feed_run, f"[{', '.join(ref.name for ref in bound)}]"))
+        self._store(list(zip(bound, final, strict=True)))
+        await self._end_the_run()
+        return value
+
+    async def _to_its_end(self, code: str) -> Any:
+        from pydantic_monty import FunctionSnapshot, FutureSnapshot, MontyComplete
+
+        step, session = self._interpreter.step, self._interpreter.session
         at = await step(partial(session.feed_start, code, print_callback=self._interpreter.hear))
         while not isinstance(at, MontyComplete):
             if isinstance(at, FutureSnapshot):
@@ -72,13 +91,6 @@ class Execution:
                 at = await step(at.resume_not_handled)
             else:
                 at = await step(partial(at.resume, self._take(at)))
-        self.unawaited = [
-            made.call.name for made in self._waiting.values() if made.call is not self._finish
-        ]
-        bound = [ref for ref in self._refs.values() if ref.has_fields]
-        final = await step(partial(session.feed_run, f"[{', '.join(ref.name for ref in bound)}]"))
-        self._store(list(zip(bound, final, strict=True)))
-        await self._end_the_run()
         return plain(at.output)
 
     def _tool(self, name: str) -> str | None:
@@ -132,7 +144,7 @@ class Execution:
 
     def _outcome(self, made: _Made) -> dict[str, Any]:
         if made.call is self._finish:
-            return {"return_value": None}
+            return {"exception": SystemExit()}
         done = self._own.inner[made.call.id]
         assert done.result is not None
         text = self._text(done.result)
@@ -157,7 +169,7 @@ class Execution:
         changes: list[RefChanged] = []
         for ref, value in values:
             try:
-                changes += ref.change(ref.validated(plain(value)), self._context.state)
+                changes += ref.change(ref.assigned(plain(value)), self._context.state)
             except ValueError as error:
                 raise InvalidRef(ref.name, str(error)) from None
         for change in changes:

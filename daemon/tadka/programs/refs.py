@@ -4,11 +4,13 @@ import copy
 import inspect
 import keyword
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, is_dataclass, replace
+from decimal import Decimal
 from functools import cached_property
 from typing import Any, get_args
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, SecretBytes, SecretStr, ValidationError
+from pydantic.fields import FieldInfo
 from pydantic_core import to_json
 
 from tadka.kernel.errors import ToolError, UsageError, explain
@@ -34,6 +36,32 @@ class Ref:
                 f"The ref {self.name!r} must be an instance of a pydantic model, or an object with "
                 "@tool methods: refs={'notes': Notes()}."
             )
+        if problem := self._unfit():
+            raise UsageError(
+                f"The ref {self.name!r} {problem}. Use plain types and pydantic models, or keep "
+                "that field out of the state with Field(exclude=True)."
+            )
+
+    def _unfit(self) -> str | None:
+        """Its fields pass through JSON and a program, and must come back the same."""
+        hints = (hint for model in self.models for hint in fields_of(model).values())
+        for kind in (kind for hint in hints for kind in types_in(hint)):
+            if issubclass(kind, Decimal) or is_dataclass(kind):
+                return f"holds a {kind.__name__}, which programs can't work with"
+        for model in self.models[1:]:
+            if any(map(_is_secret, model.model_fields.values())):
+                return f"holds a secret inside {model.__name__}, which would be lost"
+        if not isinstance(template := self.template, BaseModel):
+            return None
+        try:
+            again = self.validated(self.data(template))
+        except ValueError:
+            return None  # A default need not be valid until a program has been at work.
+        names = fields_of(type(template))
+        changed = [name for name in names if getattr(again, name) != getattr(template, name)]
+        return (
+            f"is not the same in {changed[0]} once it is stored and validated" if changed else None
+        )
 
     @property
     def has_fields(self) -> bool:
@@ -53,7 +81,8 @@ class Ref:
         found = [type(self.template)] if isinstance(self.template, BaseModel) else []
         for model in found:
             for field in fields_of(model).values():
-                found += [each for each in dict.fromkeys(_models_in(field)) if each not in found]
+                kinds = dict.fromkeys(types_in(field))
+                found += [k for k in kinds if issubclass(k, BaseModel) and k not in found]
         return found
 
     def instance(self, values: dict[str, Any]) -> Any:
@@ -84,7 +113,18 @@ class Ref:
         return template.model_copy(update={name: getattr(valid, name) for name in fields_of(model)})
 
     def data(self, instance: BaseModel) -> Any:
-        return instance.model_dump(mode="json", by_alias=False, round_trip=True, warnings=False)
+        kept = {*fields_of(type(instance)), *(instance.model_extra or ())}
+        return instance.model_dump(
+            mode="json", include=kept, by_alias=False, round_trip=True, warnings=False
+        )
+
+    def assigned(self, data: Any) -> BaseModel:
+        """`validated`, for what a program has made of it."""
+        valid = self.validated(data)
+        for name, field in type(valid).model_fields.items():
+            if field.frozen and getattr(valid, name) != getattr(self.template, name):
+                raise ValueError(f"{name}: this field is frozen")
+        return valid
 
     def change(self, instance: BaseModel, state: State) -> list[RefChanged]:
         value = self.data(instance)
@@ -94,14 +134,19 @@ class Ref:
 
 def fields_of(model: type[BaseModel]) -> dict[str, Any]:
     """The types of those that are state. An excluded field can hold a connection."""
-    return {name: f.annotation for name, f in model.model_fields.items() if not f.exclude}
+    fields = model.model_fields.items()
+    return {name: f.annotation for name, f in fields if not (f.exclude or _is_secret(f))}
 
 
-def _models_in(kind: Any) -> Iterator[type[BaseModel]]:
-    if isinstance(kind, type) and issubclass(kind, BaseModel):
-        yield kind
-    for inner in get_args(kind):
-        yield from _models_in(inner)
+def _is_secret(field: FieldInfo) -> bool:
+    return any(issubclass(kind, SecretStr | SecretBytes) for kind in types_in(field.annotation))
+
+
+def types_in(hint: Any) -> Iterator[type]:
+    if isinstance(hint, type):
+        yield hint
+    for inner in get_args(hint):
+        yield from types_in(inner)
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,13 @@ import datetime
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from enum import Enum
 from typing import Any
 
 from pydantic import BaseModel
 from pydantic_core import to_json, to_jsonable_python
 
-from tadka.programs.refs import Ref, fields_of
+from tadka.programs.refs import Ref, fields_of, types_in
 from tadka_protocol.messages import ToolSpec
 
 METHOD_CALL = "_call_method"
@@ -38,7 +39,7 @@ _METHOD = f"""
     async def {{method}}(self, *args, **named):
         result, fields = await {METHOD_CALL}({{ref!r}}, {{method!r}}, self, args, named)
         for key, value in fields.items():
-            setattr(self, key, _revived(value))
+            setattr(self, key, _merged(getattr(self, key, None), _revived(value)))
         return result
 """
 _REVIVED = """
@@ -49,6 +50,25 @@ def _revived(value):
         return value
     items = {key: _revived(item) for key, item in value.items() if key != "$class"}
     return _classes[value["$class"]](**items) if "$class" in value else items
+
+def _merged(old, new):
+    # What the program still holds of an unchanged part must stay part of the ref.
+    if repr(old) == repr(new):
+        return old
+    if isinstance(old, list) and isinstance(new, list):
+        kept = {}
+        for item in reversed(old):
+            kept.setdefault(repr(item), []).append(item)
+        items = [(kept.get(repr(item)) or [item]).pop() for item in new]
+        old.clear()
+        old.extend(items)
+    elif isinstance(old, dict) and isinstance(new, dict):
+        items = {key: _merged(old.get(key), item) for key, item in new.items()}
+        old.clear()
+        old.update(items)
+    else:
+        return new
+    return old
 """
 
 
@@ -129,8 +149,16 @@ def _class_stub(kind: type, ref: Ref | None) -> Iterator[str]:
         text = (
             hint.__name__ if isinstance(hint, type) else re.sub(r"[\w.<>]*\.(?=\w)", "", repr(hint))
         )
-        limits = " ".join([field.description or "", *map(repr, field.metadata)])
-        yield f"    {name}: {text}{'' if field.is_required() else ' = ...'}{_comment(limits)}"
+        for choice in (each for each in types_in(hint) if issubclass(each, Enum)):
+            values = f"Literal{[member.value for member in choice]}"
+            text = values.join(re.split(rf"\b{choice.__name__}\b", text))
+        limits = [
+            field.description or "",
+            *map(repr, field.metadata),
+            "Frozen." * bool(field.frozen),
+        ]
+        default = "" if field.is_required() else " = ..."
+        yield f"    {name}: {text}{default}{_comment(' '.join(limits))}"
     for name, method in ref.methods.items() if ref else ():
         yield f"    {signature(method.spec, name)}"
 

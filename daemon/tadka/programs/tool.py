@@ -45,11 +45,12 @@ class ProgramTool:
     ) -> ToolOutput:
         """Run Python that makes many tool calls in one step: loops, filters, batch edits.
 
-        Your tools are async functions in it, with the same names and keywords, and return what
-        you would be shown: `text = await read(path="a.py")`. A failed or denied call raises.
-        `await finish(summary=...)` ends the run. You get back what it prints, and its last
-        expression. It can import asyncio, json, re, math and datetime, and reaches files only
-        through tools. No variable outlasts it. It has no `yield`, `del` or `async with`.
+        Your tools are async functions in it, with the same names and keywords, and return text:
+        `await read(path="a.py")` a whole file with no line numbers, `find` a path on each line.
+        A failed or denied call raises. `await finish(summary=...)` ends the run. You get back what
+        it prints, and its last expression. It can import asyncio, json, re, math and datetime, and
+        reaches files only through tools. No variable outlasts it. It has no `yield`, `del` or
+        `async with`.
         """
         from pydantic_monty import MontyError
 
@@ -60,8 +61,7 @@ class ProgramTool:
             execution = Execution(context, self._refs, inside)
             try:
                 if (value := await execution.carry_out(code)) is not None:
-                    text = to_json(value, fallback=str, bytes_mode="base64").decode()
-                    notes.append(f"Returned: {value if isinstance(value, str) else text}")
+                    notes.append(f"Returned: {_written(value)}")
                 failed = False
             except MontyError as error:
                 notes.append(_traceback(error))
@@ -74,13 +74,25 @@ class ProgramTool:
                 f"These were never awaited, so did not run: {', '.join(execution.unawaited)}"
             )
         bound = [ref for ref in self._refs if ref.has_fields]
-        notes += ["What it assigned to refs was not stored."] * (failed and bool(bound))
+        since = " since it last called a method" * any(ref.methods for ref in bound)
+        notes += [f"What it assigned to refs{since} was not stored."] * (failed and bool(bound))
         for ref in bound:
             if context.state.refs.get(ref.name) != own.refs.get(ref.name):
                 notes.append(f"{ref.name} is now: {stubs.shown(ref, context.state.refs)}")
         text = "\n".join(filter(None, ["".join(inside.printed).removesuffix("\n"), *notes]))
         images = tuple(execution.images[:MAX_IMAGES])
         return ToolOutput(text or "It ended, and printed nothing.", failed, images)
+
+
+def _written(value: object) -> str:
+    try:
+        return (
+            value
+            if isinstance(value, str)
+            else to_json(value, fallback=str, bytes_mode="base64").decode()
+        )
+    except ValueError:
+        return "a value that can't be shown. Return plain, flat data."
 
 
 def _check_imports(code: str) -> None:
@@ -113,5 +125,8 @@ def _traceback(error: Exception) -> str:
 def _last_mention(code: str, field: str) -> str:
     """Refs are checked at the end, so this is the likeliest line."""
     numbered = reversed([*enumerate(code.splitlines(), 1)])
-    found = (f"line {n}\n    {line.strip()}\n" for n, line in numbered if f".{field}" in line)
-    return next(found, "")
+    found = [(n, line.strip()) for n, line in numbered if f".{field}" in line]
+    found.sort(
+        key=lambda each: not re.search(rf"\.{re.escape(field)}\b(\S* *\S?=[^=]|\.\w+\()", each[1])
+    )
+    return "line {}\n    {}\n".format(*found[0]) if found else ""

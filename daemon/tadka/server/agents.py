@@ -4,16 +4,21 @@ import importlib
 import importlib.util
 import os
 import sys
+import traceback
+from collections.abc import Mapping
 from dataclasses import replace
 from difflib import get_close_matches
 from functools import cache, cached_property
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from tadka import presets
 from tadka.agent import Agent
 from tadka.context import front_matter
 from tadka.kernel.errors import ConfigError, TadkaError
+from tadka.kernel.toolbox import Narrowed
+from tadka.mcp import McpServer
 from tadka.providers.local import STARTER
 from tadka.settings import Settings
 from tadka.tools import coding_tools, finish
@@ -29,6 +34,8 @@ class Agents:
         self._settings, self._home = settings, home
         self._base = _coding_agent(settings.searxng)
         self.warnings: list[str] = []
+        self._wanted: dict[str, list[str]] = {"explore": [], "plan": []}
+        """The patterns of their MCP tools, for the agents that don't get them all."""
         self._written: dict[str, Agent[Any] | TadkaError] = {}
         for path, text in settings.agent_files.items():
             try:
@@ -59,6 +66,28 @@ class Agents:
             is_starter = (config.provider, config.model) == ("local", STARTER)
             return presets.starter_agent() if is_starter else self._default
         raise ConfigError(f"There is no agent {name[:64]!r}. Use one of: {', '.join(self.names)}.")
+
+    def completed(self, agent: Agent[Any], servers: Mapping[str, McpServer]) -> Agent[Any]:
+        """With what the settings add. An agent that was written in Python brings its own."""
+        settings = self._settings
+        if agent.name in settings.agents or agent.context_files is False:
+            return agent
+        changes: dict[str, Any] = {"elide": settings.elide, "compact_at": settings.compact_at}
+        changes["identity"] = settings.identity if agent.name == presets.DEFAULT else None
+        changes = {key: value for key, value in changes.items() if value is not None}
+        if not (changes or servers):
+            return agent
+        shown, deferred = [*agent.tools], [*agent.deferred_tools]
+        for name, server in servers.items():
+            if (patterns := self._wanted.get(agent.name)) is None:
+                awaited = settings.mcp_servers[name].defer is False or agent.fenced_programs
+                (shown if awaited else deferred).append(server)
+            elif own := [p for p in patterns if f"{p}__".startswith(server.prefix)]:
+                shown.append(
+                    Narrowed(server, [f"{p}__*" if f"{p}__" == server.prefix else p for p in own])
+                )
+        helpers = [self.completed(each, servers) for each in agent.subagents]
+        return replace(agent, **changes, tools=shown, deferred_tools=deferred, subagents=helpers)
 
     def about(self, name: str) -> str:
         if name in self._settings.agents:
@@ -91,17 +120,23 @@ class Agents:
             model=None if model in ("", "inherit", "sonnet", "opus", "haiku") else model,
             name=path.stem,
             description=fields.get("description") or body.partition("\n")[0].lstrip("# ")[:200],
+            identity="",
             instructions=body,
             subagents=(),
             effort=fields.get("effort"),  # type: ignore[arg-type]
             max_turns=int(turns),
         )
         if "tools" not in fields:
+            self._wanted.pop(path.stem, None)
             return agent
+        if "(" in fields["tools"]:  # Without its scope, the tool could do more than was meant.
+            raise ConfigError(
+                "`tools` takes plain names. Put a rule such as bash(git *) in settings."
+            )
         known = {t.spec.name: t for t in (*agent.tools, *agent.deferred_tools, finish)}  # type: ignore[union-attr]
-        names = [
-            _OTHER_NAMES.get(n.lower(), n.lower()) for n in front_matter.listed(fields["tools"])
-        ]
+        listed = front_matter.listed(fields["tools"])
+        self._wanted[path.stem] = [name for name in listed if name.startswith("mcp__")]
+        names = [_OTHER_NAMES.get(n.lower(), n.lower()) for n in listed if n[:5] != "mcp__"]
         if unknown := [name for name in names if name not in known]:
             self.warnings.append(
                 f"{path}: there is no tool {', '.join(unknown)}, of {', '.join(known)}."
@@ -120,18 +155,33 @@ def _imported(target: str, home: Path) -> Agent[Any]:
     source, _, attribute = target.rpartition(":")
     file = Path(source).expanduser()
     folders = [str(home / "agents"), *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
-    if source.endswith(".py"):
-        source, folders = file.stem, [str((home / file).parent)]
+    if is_file := source.endswith(".py"):
+        folders = [str((home / file).parent)]
     # Last, so that nothing there takes the place of a module of Tadka's.
     sys.path += [each for each in folders if os.path.isabs(each) and each not in sys.path]
     try:
         importlib.invalidate_caches()
-        found = getattr(importlib.import_module(source), attribute)
+        module = _from_file(home / file) if is_file else importlib.import_module(source)
+        found = getattr(module, attribute)
     except (Exception, SystemExit) as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        fix = f"Put its module in {home / 'agents'}, or name it as /path/to/file.py:attribute"
+        for frame in [frame for frame in frames if frame.name == "<module>"][:1]:
+            fix = f"Fix {frame.filename}, line {frame.lineno}"
         raise ConfigError(
-            f"The agent {target} can't be loaded ({type(error).__name__}: {error}). Put its module "
-            f"in {home / 'agents'}, or name it as /path/to/file.py:attribute."
+            f"The agent {target} can't be loaded ({type(error).__name__}: {error}). {fix}."
         ) from None
     if not isinstance(found, Agent):
         raise ConfigError(f"{target} is a {type(found).__name__}. Name an `Agent` there.")
     return found
+
+
+@cache
+def _from_file(path: Path) -> ModuleType:
+    """Under a name of its own, since `email.py` must not be taken for Python's `email`."""
+    spec = importlib.util.spec_from_file_location(f"tadka_agent_{abs(hash(path))}", path)
+    assert spec is not None
+    assert spec.loader is not None
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

@@ -1,7 +1,7 @@
 """The slash commands that are built in."""
 
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
 from tadka.figures import about, effort, stats
@@ -12,6 +12,7 @@ from tadka.server import sessions
 from tadka.server.hub import Hub
 from tadka.server.live import LiveSession
 from tadka.survey import describe, is_listed, survey
+from tadka_protocol.messages import Block
 from tadka_protocol.methods import (
     CommandInfo,
     CommandParams,
@@ -40,9 +41,9 @@ class Call:
         params = {"session_id": self.params.session_id, **changes}
         await sessions.configure(self.live, ConfigureParams.model_validate(params), self.env)
 
-    async def prompt(self, text: str) -> CommandResult:
+    async def prompt(self, text: str, more: Sequence[Block] = ()) -> CommandResult:
         options = {name: getattr(self.params, name) for name in PromptOptions.model_fields}
-        run_id = await self.live.prompt(PromptParams(text=text, **options), self.env)
+        run_id = await self.live.prompt(PromptParams(text=text, **options), self.env, more)
         return CommandResult(run_id=run_id)
 
     async def model(self) -> ModelInfo:

@@ -5,18 +5,22 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from tadka.context import front_matter
-from tadka.kernel.errors import ConfigError, NotFound
-from tadka.server import permission_commands, rewind_commands  # noqa: F401 (they register)
+from tadka.context.skills import SCHEME, Skill
+from tadka.kernel.errors import ConfigError, NotFound, ReadOnly
+from tadka.kernel.session import Env
+from tadka.server import context_commands, permission_commands, rewind_commands  # noqa: F401 (they register)
 from tadka.server.built_in import BUILT_IN, Call, command
 from tadka.server.hub import Hub
 from tadka.server.live import LiveSession
 from tadka.settings import project_folders
+from tadka_protocol.messages import Text
 from tadka_protocol.methods import CommandInfo, CommandResult
+from tadka_protocol.text import one_line
 
 _NAME = re.compile(r"\w[\w.-]*")
 
 
-def listed(hub: Hub, live: LiveSession) -> list[CommandInfo]:
+def listed(hub: Hub, live: LiveSession, env: Env) -> list[CommandInfo]:
     commands = [info for info, _ in BUILT_IN.values()]
     for name, path in sorted(_files(hub, live).items()):
         try:
@@ -27,7 +31,18 @@ def listed(hub: Hub, live: LiveSession) -> list[CommandInfo]:
         description = fields.get("description") or body.partition("\n")[0].lstrip("# ")[:80]
         usage = f"/{name} {hint}".strip()
         commands.append(CommandInfo(name=name, usage=usage, description=description))
-    return commands
+    for name, skill in _skills(live, env).items():
+        usage, description = f"/{name} {skill.hint}".strip(), one_line(skill.description, 80)
+        commands.append(CommandInfo(name=name, usage=usage, description=description))
+    for server in live.servers.usable.values():
+        for name, prompt in server.prompts.items():
+            words = (
+                key.upper() if needed else f"[{key.upper()}]"
+                for key, needed in prompt.arguments.items()
+            )
+            usage, description = " ".join([f"/{name}", *words]), one_line(prompt.description, 80)
+            commands.append(CommandInfo(name=name, usage=usage, description=description))
+    return [*{each.name: each for each in reversed(commands)}.values()][::-1]
 
 
 async def run(call: Call) -> CommandResult:
@@ -37,7 +52,13 @@ async def run(call: Call) -> CommandResult:
         return await BUILT_IN[name][1](call)
     files = _files(call.hub, call.live)
     if name not in files:
-        near = get_close_matches(name[:64], [*BUILT_IN, *files], 1)
+        if skill := (skills := _skills(call.live, call.env)).get(name):
+            block = Text(text=skill.invoked(call.arguments), source=f"{SCHEME}{name}")
+            return await call.prompt(f"/{name} {call.arguments}".strip(), [block])
+        servers = call.live.start_servers(call.env).usable.values()
+        if server := next((each for each in servers if name.startswith(each.prefix)), None):
+            return await context_commands.run_prompt(call, server)
+        near = get_close_matches(name[:64], [*BUILT_IN, *files, *skills], 1)
         hint = f"Did you mean /{near[0]}?" if near else "/help lists them."
         raise NotFound(f"There is no command /{name[:64]}. {hint}")
     if not (body := front_matter.read(files[name])[1]):
@@ -45,6 +66,13 @@ async def run(call: Call) -> CommandResult:
     if "$ARGUMENTS" not in body and call.arguments:
         body += "\n\n$ARGUMENTS"
     return await call.prompt(body.replace("$ARGUMENTS", call.arguments))
+
+
+def _skills(live: LiveSession, env: Env) -> dict[str, Skill]:
+    try:
+        return {name: skill for name, skill in live.skills(env, []).items() if skill.for_user}
+    except (ConfigError, ReadOnly):  # The other commands work without the agent.
+        return {}
 
 
 def _files(hub: Hub, live: LiveSession) -> dict[str, Path]:
@@ -61,6 +89,6 @@ def _files(hub: Hub, live: LiveSession) -> dict[str, Path]:
 @command("/help")
 async def _help(call: Call) -> CommandResult:
     """List the commands."""
-    commands = listed(call.hub, call.live)
-    width = max(len(each.usage) for each in commands)
+    commands = listed(call.hub, call.live, call.env)
+    width = min(max(len(each.usage) for each in commands), 32)
     return CommandResult(text="\n".join(f"{c.usage:{width}}  {c.description}" for c in commands))

@@ -12,6 +12,7 @@ from tadka.kernel.errors import Busy, NotFound, TadkaError
 from tadka.kernel.state import State
 from tadka.server.connection import Connection
 from tadka.server.live import LiveSession
+from tadka.server.mcp_pool import McpPool
 from tadka.server.outbox import notification
 from tadka.store import SqliteStore
 from tadka.workspace.placeholders import sweep
@@ -43,6 +44,9 @@ class Hub:
         """The clients that follow the list of sessions, with the folder that each asked for."""
         self.activity = asyncio.Event()
         """Set whenever something has begun or ended."""
+        self._pool = McpPool(
+            home, lambda: {s for live in self.open.values() for s in live.servers.usable.values()}
+        )
         self._users: Counter[str] = Counter()
         self._loading: dict[str, asyncio.Task[None]] = {}
         self._deleting: set[str] = set()
@@ -146,6 +150,7 @@ class Hub:
     async def close(self) -> None:
         await asyncio.gather(*self._loading.values(), *self._scrubbing, return_exceptions=True)
         await self.suspend()
+        await self._pool.close()
         while self.open:
             self.open.popitem()[1].claim.close()
 
@@ -224,7 +229,7 @@ class Hub:
                 # Not now: the next prompt of its queue has yet to start.
                 asyncio.get_running_loop().call_soon(self._release, state.session_id)
 
-        live = LiveSession(state, self.store if recorded else None, self.home, changed)
+        live = LiveSession(state, self.store if recorded else None, self.home, self._pool, changed)
         live.claim = claim.pop_all()
         self.open[state.session_id] = live
         return live

@@ -1,51 +1,46 @@
 """A session that is open in the daemon: its agent, its gate and the clients that watch it."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from tadka.agent import Agent
+from tadka.context.skills import Skill
 from tadka.fitting import Fitter, keyless
 from tadka.kernel.errors import Busy, ConfigError, ReadOnly, UsageError
 from tadka.kernel.log import Log
-from tadka.kernel.run import Setup
 from tadka.kernel.seams import Store
 from tadka.kernel.session import Env, Session
 from tadka.kernel.state import State
-from tadka.kernel.tool import Tool
 from tadka.kernel.workspace import Workspace
-from tadka.policy.hooks import Hooked
-from tadka.policy.rules import idle_rules
-from tadka.providers.choice import exactly
+from tadka.policy.guardrails import allows_mcp
 from tadka.server import environment
 from tadka.server.agents import Agents
 from tadka.server.attachments import attached
 from tadka.server.checkpoints import Checkpoints
 from tadka.server.connection import Connection
+from tadka.server.equipping import equip
 from tadka.server.gate import SessionGate
 from tadka.server.lent import LentTool, check_spec
+from tadka.server.mcp_pool import McpPool, Servers
 from tadka.server.notifying import Notifier
 from tadka.server.outbox import encode_event
-from tadka.server.trusting import settle_trust
 from tadka.settings import Settings, load_settings
-from tadka.workspace import LocalWorkspace
 from tadka_protocol.address import records
 from tadka_protocol.events import (
     Answer,
     Config,
     Delta,
     Event,
-    Info,
     JobStarted,
     Question,
     RunOptions,
-    RunStarted,
 )
-from tadka_protocol.messages import ToolSpec
+from tadka_protocol.messages import Block, ToolSpec
 from tadka_protocol.methods import PromptParams, SessionDetails, SessionInfo
 
 logger = logging.getLogger(__name__)
@@ -65,10 +60,15 @@ class LiveSession:
     attended = True
 
     def __init__(
-        self, state: State, store: Store | None, home: Path, changed: Callable[[Event | None], None]
+        self,
+        state: State,
+        store: Store | None,
+        home: Path,
+        pool: McpPool,
+        changed: Callable[[Event | None], None],
     ) -> None:
         self.state = state
-        self.session = Session(Log(state, store, self), self._equip, _log_exception)
+        self.session = Session(Log(state, store, self), partial(equip, self), _log_exception)
         self.checkpoints = Checkpoints(self.session.log, home, lambda: changed(None))
         self.notifier = Notifier(self.session.log, lambda: changed(None))
         if parent := state.config.parent_session_id:
@@ -80,7 +80,9 @@ class LiveSession:
         self.watchers: dict[Connection, _Watcher] = {}
         self.home = home
         self._changed = changed
-        self._warned: set[str] = set()
+        self.warned: set[str] = set()
+        self.servers = Servers()
+        self._pool = pool
         self._lenders: list[tuple[str, Connection]] = []
 
     # Clients
@@ -130,10 +132,13 @@ class LiveSession:
         config = self.state.config
         specs = {spec.name: spec for spec in [*(config.lent_tools or ()), *tools]}
         self.session.configure(
-            Config(lent_tools=lendable(list(specs.values()), self._agent(config)))
+            Config(lent_tools=lendable(list(specs.values()), self.agent(config)))
         )
         lent = [(spec.name, client) for spec in tools]
         self._lenders = [*(pair for pair in self._lenders if pair not in lent), *lent]
+
+    def lent_tools(self) -> list[LentTool]:
+        return [LentTool(spec, self._lender) for spec in self.state.config.lent_tools or ()]
 
     def _lender(self, name: str) -> Connection | None:
         """The last to lend it, of those that are still here."""
@@ -165,11 +170,11 @@ class LiveSession:
         behind = self.checkpoints.busy or self.notifier.busy
         return self.session.working or bool(self.session.jobs) or behind
 
-    async def prompt(self, params: PromptParams, env: Env) -> str:
+    async def prompt(self, params: PromptParams, env: Env, more: Sequence[Block] = ()) -> str:
         keyless(env, self._check_runnable().roster)  # The prompt itself may hold a key.
         if known := self.state.prompts.get(params.prompt_id or ""):
             return known
-        blocks = await attached(self.session, self.gate(), params, env)
+        blocks = [*more, *await attached(self.session, self.gate(), params, env)]
         if self.rewinding:
             raise Busy("The session is being rewound. Send the prompt again in a moment.")
         if self.recorded and not records(env):
@@ -216,7 +221,7 @@ class LiveSession:
             self._agents = self.settings, Agents(self.settings, self.home)
         return self._agents[1]
 
-    def _agent(self, config: Config) -> Agent[Any]:
+    def agent(self, config: Config) -> Agent[Any]:
         agents = self.agents
         try:
             return agents.first(config)
@@ -235,55 +240,23 @@ class LiveSession:
                 f"This session is read-only: its folder {self.cwd} is gone. Restore the folder, "
                 "or export the session and import it with another `cwd`."
             )
-        self._agent(self.state.config)
+        self.agent(self.state.config)
         return self.settings
 
-    async def _equip(self, started: RunStarted, env: Env) -> Setup:
-        def arm() -> None:
-            workspace = LocalWorkspace(self.cwd, keyless(restored, self.settings.roster))
-            self.notifier.armed = self.settings.hooks, workspace
+    def skills(self, env: Env, warnings: list[str]) -> dict[str, Skill]:
+        fitter = Fitter(self.cwd, env, home=self.home)
+        return fitter.skills(self.agent(self.state.config), warnings)
 
-        restored = environment.restored(started.env, env)
-        arm()
-        await settle_trust(self, started, restored)
-        arm()
-        config, settings, gate = self.state.config, self.settings, self.gate()
-        agent = self._agent(config)
-        if config.lent_tools:
-            lent = [LentTool(spec, self._lender) for spec in config.lent_tools]
-            agent = replace(agent, tools=[*agent.tools, *lent])
-        if (agent.model or agent.provider) and "model" not in (config.chosen or ()):
-            choice = await agent.choose(restored, settings.roster)
+    def start_servers(self, env: Env) -> Servers:
+        """The MCP servers that the settings name. It waits for none."""
+        listed = self.settings.mcp_servers
+        if listed and not allows_mcp(self.settings.guardrails):
+            self.servers = Servers(
+                broken=dict.fromkeys(listed, "The guardrail mcpPolicy is denied.")
+            )
         else:
-            choice = exactly(config.model or "", config.provider or "", restored, settings.roster)
-        if settings.effort or settings.fast_model:
-            effort, fast = agent.effort or settings.effort, agent.fast_model or settings.fast_model
-            agent = replace(agent, effort=effort, fast_model=fast)
-
-        def hooked(tool: Tool) -> Tool:
-            wanted = settings.hooks.before_tool or settings.hooks.after_tool
-            return Hooked(tool, settings.hooks, gate.policy) if wanted else tool
-
-        fitter = Fitter(self.cwd, restored, gate, settings.roster, hooked)
-        setup = await fitter.fit(agent, choice, self.state)
-        self._warn(started, setup, dropped=env.keys() - restored.keys() - {"VIRTUAL_ENV"})
-        return replace(setup, around=self.checkpoints.around)
-
-    def _warn(self, started: RunStarted, setup: Setup, dropped: set[str]) -> None:
-        config, settings = self.state.config, self.settings
-        rules = [*settings.deny, *settings.ask, *settings.allow]
-        rules += [*(config.deny or ()), *(config.allow or ())]
-        rules += [hook.match for hook in (*settings.hooks.before_tool, *settings.hooks.after_tool)]
-        warnings = [*settings.warnings, *self.agents.warnings, *idle_rules(rules, setup.tools)]
-        warnings += self.sandbox_warning(setup.workspace)
-        warnings += [
-            f"{name} is not sent, because this run began with another server's URL."
-            for name in dropped
-        ]
-        for warning in (*warnings, *environment.moved(self.state.history, started)):
-            if warning not in self._warned:
-                self._warned.add(warning)
-                self.session.log.tell(Info(run_id=started.run_id, text=warning))
+            self.servers = self._pool.get(listed, self.cwd, env, self.settings.roster)
+        return self.servers
 
     def sandbox_warning(self, workspace: Workspace) -> list[str]:
         why = self.gate().policy(self.state, workspace).no_sandbox

@@ -221,7 +221,7 @@ async def _import(hub: Hub, client: Connection, params: m.ImportParams) -> m.Imp
 @_handles(m.COMMAND_LIST)
 async def _command_list(hub: Hub, client: Connection, params: m.SessionRef) -> m.Commands:
     async with hub.use(params.session_id) as live:
-        return m.Commands(commands=commands.listed(hub, live))
+        return m.Commands(commands=commands.listed(hub, live, client.env))
 
 
 @_handles(m.COMMAND_RUN)

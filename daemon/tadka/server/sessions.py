@@ -74,6 +74,7 @@ async def create(hub: Hub, client: Connection, params: NewParams) -> str:
     with hub.add(State(), recorded=records(env)) as live:
         live.settings = settings
         live.session.configure(config)
+        live.start_servers(env)
         live.watch(client, 0, params.deltas)
         if params.tools:
             live.lend(client, params.tools)

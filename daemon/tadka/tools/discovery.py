@@ -3,29 +3,33 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 
 from tadka.kernel.function import tool
 from tadka.kernel.tool import Tool, ToolContext
+from tadka.kernel.toolbox import Toolset, absences
 from tadka_protocol.events import Activated
 from tadka_protocol.messages import ToolSpec
 
 MAX_FOUND = 5
-_MOST_NAMES = 400
+_MOST_NAMES = 600
 """Characters, in the description."""
 
 
-def search_tools(names: Sequence[str], deferred: Callable[[], Awaitable[Sequence[Tool]]]) -> Tool:
-    """`names` hints at what there is. `deferred` may have more by the time of a call."""
+def search_tools(own: Sequence[Tool], sets: Sequence[Toolset]) -> Tool:
+    names = [*(each.spec.name for each in own), *(f"{each.prefix}*" for each in sets)]
 
     async def search_tools(context: ToolContext, query: str) -> str:
-        specs = [each.spec for each in await deferred()]
+        is_own = set(query.replace(",", " ").split()) <= set(names)
+        missing = [] if is_own else await absences(sets)
+        specs = [each.spec for each in (*own, *(t for s in sets for t in s.tools.values()))]
         if not (found := ranked(query, specs)[:MAX_FOUND]):
-            return f"No tool matches. There are: {_listed([spec.name for spec in specs], 2000)}."
+            every = _listed([spec.name for spec in specs], 2000)
+            return "\n".join([f"No tool matches. There are: {every or 'none'}.", *missing])
         if new := [spec for spec in found if spec not in context.state.tools]:
             context.record(Activated(tools=new))
         lines = (f"{spec.name}: {spec.description.partition(chr(10))[0][:200]}" for spec in found)
-        return "You can call these from now on:\n" + "\n".join(lines)
+        return "\n".join(["You can call these from now on:", *lines, *missing])
 
     search_tools.__doc__ = f"Find and load more tools by keyword. There are: {_listed(names)}."
     return tool(risk="read")(search_tools)

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from tadka.kernel.errors import NotFound, ToolError
 from tadka.kernel.function import tool
-from tadka.kernel.spill import SCHEME
+from tadka.kernel.spill import MAX_ARTIFACT, SCHEME
 from tadka.kernel.tool import Action, ToolContext, ToolOutput
 from tadka.kernel.workspace import Contents, Workspace
 from tadka.tools.nearest import missing
@@ -64,20 +64,25 @@ async def _read_path(
         if reason := why_not_text(contents.data):
             note = f"{name} {reason}. Its size is {counted(contents.size, 'byte')}."
             return ToolOutput(note, is_error=True, files=seen)
+        if context.in_program:
+            return ToolOutput(_plain(name, contents, offset, limit), files=seen)
         return ToolOutput(await _page(workspace, path, contents, offset, limit), files=seen)
 
 
 @tool(name="read", risk="read")
-def _read_artifact(
+def read_link(
     context: ToolContext,
     path: str,
     offset: Annotated[int, Field(ge=0)] = 1,
     limit: Annotated[int, Field(ge=1)] = 2000,
-) -> str:
+) -> str | Image:
+    """Read an artifact:// or skill:// link. Each line is its number, a tab, its text."""
     try:
         artifact = context.artifact(path.removeprefix(SCHEME))
     except NotFound:
         artifact = None
+    if artifact and artifact.media_type.startswith("image/"):
+        return Image(media_type=artifact.media_type, data=base64.b64encode(artifact.data).decode())
     # Others are copies of files, which the gate may keep from the model.
     if artifact is None or artifact.media_type != "text/plain":
         raise ToolError(f"{path[:80]} is not kept. Copy the link exactly, or make the call again.")
@@ -102,7 +107,9 @@ class _Read:
 
     def prepare(self, args: dict[str, Any], context: ToolContext) -> Action:
         is_link = isinstance(path := args.get("path"), str) and path.startswith(SCHEME)
-        return (_read_artifact if is_link else _read_path).prepare(args, context)
+        if context.in_program and args.get("limit") is None:
+            args = args | {"limit": MAX_ARTIFACT}
+        return (read_link if is_link else _read_path).prepare(args, context)
 
 
 read = _Read()
@@ -114,6 +121,13 @@ def _image(name: str, media_type: str, contents: Contents, seen: dict[str, str])
         raise ToolError(f"{name} is an image of {size}, too large to show. Scale a copy down.")
     image = Image(media_type=media_type, data=base64.b64encode(contents.data).decode())
     return ToolOutput(f"{name} is an image of {size}.", images=(image,), files=seen)
+
+
+def _plain(name: str, contents: Contents, offset: int, limit: int) -> str:
+    if contents.size > MAX_ARTIFACT:
+        raise ToolError(f"{name} is over 4 MB, too large for a program. Use search or bash.")
+    text = contents.data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+    return "".join(re.findall(r".*\n|.+", text)[offset - 1 : offset - 1 + limit])
 
 
 def _listing(entries: list[str], offset: int, limit: int) -> str:

@@ -16,6 +16,7 @@ T = TypeVar("T")
 
 FIND_LIMIT = 500
 SEARCH_LIMIT = 200
+PROGRAM_LIMIT = 10_000
 TIMEOUT_SECONDS = 60
 
 
@@ -30,10 +31,11 @@ async def find(context: ToolContext, pattern: str, path: Path = Path()) -> str:
     workspace = context.workspace
     if pattern.startswith(("/", "~/", "../")):
         raise ToolError("The pattern is matched inside path. Give the folder as path instead.")
-    found = await _walk(
-        workspace.find(path, pattern, limit=FIND_LIMIT, hidden=context.hidden), path, workspace
-    )
-    return _report((shown(file, workspace) for file in found.first), found, "No files match.")
+    limit = PROGRAM_LIMIT if context.in_program else FIND_LIMIT
+    walk = workspace.find(path, pattern, limit=limit, hidden=context.hidden)
+    found = await _walk(walk, path, workspace)
+    lines = (shown(file, workspace) for file in found.first)
+    return _report(context, lines, found, "No files match.")
 
 
 @tool(risk="read")
@@ -52,12 +54,13 @@ async def search(
         glob: Search only files that match, such as `*.py`; a leading ! excludes them.
     """
     workspace = context.workspace
+    limit = PROGRAM_LIMIT if context.in_program else SEARCH_LIMIT
     walk = workspace.search(
-        path, pattern, glob=glob, ignore_case=ignore_case, limit=SEARCH_LIMIT, hidden=context.hidden
+        path, pattern, glob=glob, ignore_case=ignore_case, limit=limit, hidden=context.hidden
     )
     found = await _walk(walk, path, workspace)
     lines = (f"{shown(match.path, workspace)}:{match.line}:{match.text}" for match in found.first)
-    return _report(lines, found, "No matches.")
+    return _report(context, lines, found, "No matches.")
 
 
 async def _walk(walk: Awaitable[T], path: Path, workspace: Workspace) -> T:
@@ -71,7 +74,11 @@ async def _walk(walk: Awaitable[T], path: Path, workspace: Workspace) -> T:
             raise ToolError(f"Stopped after {TIMEOUT_SECONDS} s. Give a narrower path.") from None
 
 
-def _report(results: Iterable[str], found: Found[Any], nothing: str) -> str:
+def _report(context: ToolContext, results: Iterable[str], found: Found[Any], nothing: str) -> str:
+    if context.in_program:
+        if found.total > PROGRAM_LIMIT:
+            raise ToolError(f"There are {found.total:,} matches. Narrow the pattern or the path.")
+        return "\n".join(results)
     lines = fitting(results)
     if rest := found.total - len(lines):
         lines.append(f"[{rest:,} more not shown. Narrow the pattern or the path.]")

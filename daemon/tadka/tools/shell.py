@@ -43,6 +43,8 @@ async def _run(
     """
     if background:
         job_id = context.jobs.start(command, partial(_in_background, context, command))
+        if not context.in_program:
+            context.run.activate("job_output", "job_stop")
         return ToolOutput(f"Started {job_id}. job_output reads it, and job_stop ends it.")
     output = _Output(context.output)
     with attempt(f"run the command in {legible(str(context.workspace.cwd))}"):

@@ -8,8 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from tadka.kernel.errors import ConfigError, StoreError
+from tadka.workspace.placeholders import repository
 
 MAX_FILE = 1_000_000
+
+
+def project_roots(cwd: Path) -> list[Path]:
+    """Each folder from the root of the git repository down to `cwd`."""
+    top = repository(cwd) or cwd
+    return [folder for folder in (*reversed(cwd.parents), cwd) if folder.is_relative_to(top)]
 
 
 def read_text(path: Path) -> str:

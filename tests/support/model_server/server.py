@@ -3,10 +3,12 @@
 import itertools
 import json
 import os
+import re
 import secrets
 import socket
 import socketserver
 import ssl
+import statistics
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -114,6 +116,12 @@ class ModelServer:
     def script(self, *replies: Scripted) -> None:
         """Add replies, each played once: text, a call, a list of calls, or a `Reply`."""
         self._script.extend(replies)
+
+    def share_extending(self) -> float:
+        """Of the Messages requests, how many begin as the one before did, cache marks aside."""
+        marks = rb',"cache_control":\{"type":"ephemeral"\}'
+        bodies = [re.sub(marks, b"", heard.raw).removesuffix(b"]}]}") for heard in self.requests]
+        return statistics.mean(now.startswith(then) for then, now in itertools.pairwise(bodies))
 
     def _answer(self, heard: Heard, id_prefix: str) -> Reply:
         with self._lock:

@@ -1,0 +1,54 @@
+"""`AGENTS.md`, else `CLAUDE.md`: the rules that a user keeps in a folder."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from tadka.context.sections import Section
+from tadka.kernel.errors import ConfigError
+from tadka.workspace.user_files import project_roots, read_text
+
+NAMES = ("AGENTS.md", "CLAUDE.md")
+MAX_SHOWN = 32_000
+"""Characters of one file."""
+
+
+class Instructions:
+    def __init__(self, cwd: Path, home: Path | None, warnings: list[str]) -> None:
+        self._roots = project_roots(cwd)
+        self._home, self._warnings = home, warnings
+
+    def standing(self) -> list[Section]:
+        """The home's, then the project's from its root down."""
+        folders = dict.fromkeys(filter(None, [self._home, *self._roots]))
+        return [section for folder in folders for section in self._of(folder)]
+
+    def around(self, paths: Iterable[Path]) -> list[Section]:
+        """Those of the project's other folders, from its root down to each path."""
+        folders = dict.fromkeys(
+            folder
+            for path in paths
+            for folder in (*reversed(path.parents), path)
+            if folder.is_relative_to(self._roots[0]) and folder not in self._roots
+        )
+        return [section for folder in folders for section in self._of(folder)]
+
+    def _of(self, folder: Path) -> Iterator[Section]:
+        if (path := next((folder / n for n in NAMES if os.path.isfile(folder / n)), None)) is None:
+            return
+        # A link in a clone must not send the model a file of the user's.
+        target = path.resolve()
+        is_own = target.is_relative_to(self._roots[0]) and target.suffix == ".md"
+        try:
+            if not is_own and folder != self._home:
+                raise ConfigError(f"{path} links to {target}. Link to Markdown in the project.")
+            text = read_text(path).strip()
+        except ConfigError as error:
+            self._warnings.append(f"These instructions are left out: {error}")
+            return
+        if len(text) > MAX_SHOWN:
+            self._warnings.append(f"The model gets the first {MAX_SHOWN:,} characters of {path}.")
+            text = f"{text[:MAX_SHOWN]}\n[The file goes on. Read the rest if you need it.]"
+        scope = "everywhere" if folder == self._home else "in that folder"
+        if text:
+            yield Section(f"The user's instructions in {str(path)!r}, to follow {scope}", text)

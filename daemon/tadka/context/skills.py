@@ -1,0 +1,96 @@
+"""Skills in the Agent Skills format: a folder with a `SKILL.md`, and any other files."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from tadka.context import front_matter
+from tadka.context.sections import Section
+from tadka.kernel.errors import ConfigError
+from tadka.workspace.user_files import project_roots
+
+SCHEME = "skill://"
+FILE = "SKILL.md"
+MAX_DESCRIPTION = 1024
+_NAME = re.compile(r"\w[\w.-]{0,63}")
+_PLACES = (".claude/skills", ".agents/skills", ".tadka/skills")
+
+
+@dataclass(frozen=True)
+class Skill:
+    name: str
+    description: str
+    folder: Path
+    """Resolved."""
+    body: str
+    hint: str
+    for_model: bool
+    for_user: bool
+
+    def invoked(self, arguments: str) -> str:
+        """What goes with the prompt `/NAME ARGUMENTS`."""
+        body = self.body.replace("$ARGUMENTS", arguments)
+        order = f"The user invoked this skill. Follow it. {self.whereabouts}"
+        return f"\n<skill>\n{order}\n\n{body}\n</skill>"
+
+    @property
+    def whereabouts(self) -> str:
+        return f"Its files are {SCHEME}{self.name}/FILE, and for commands in {str(self.folder)!r}."
+
+
+def usual_places(cwd: Path, home: Path | None, user: str | None) -> list[Path]:
+    """The user's, then the project's from its root down. A later one wins."""
+    own = [Path(user, place) for place in _PLACES[:2]] if user and home else []
+    own += [home / "skills"] if home else []
+    return own + [root / place for root in project_roots(cwd) for place in _PLACES]
+
+
+def load(places: Iterable[Path], warnings: list[str]) -> dict[str, Skill]:
+    """Each place is a skill's folder, or a folder of those. A bad one is only a warning."""
+    found: dict[str, Skill] = {}
+    for path in (path for place in dict.fromkeys(places) for path in _files(place)):
+        try:
+            skill = _read(path)
+        except ConfigError as error:
+            warnings.append(f"A skill is left out: {error}")
+        else:
+            found[skill.name] = skill
+    return dict(sorted(found.items()))
+
+
+def teaser(skills: Mapping[str, Skill]) -> list[Section]:
+    lines = [f"- {skill.name}: {skill.description}" for skill in skills.values() if skill.for_model]
+    title = f"Skills. When one fits the task, first read {SCHEME}NAME and follow it"
+    return [Section(title, "\n".join(lines))] if lines else []
+
+
+def _files(place: Path) -> Iterator[Path]:
+    if os.path.lexists(place / FILE):
+        yield place / FILE
+    elif os.path.isdir(place) and os.access(place, os.R_OK):
+        yield from (f for each in sorted(place.iterdir()) if os.path.lexists(f := each / FILE))
+
+
+def _read(path: Path) -> Skill:
+    folder = Path(os.path.realpath(path.parent))
+    if not Path(os.path.realpath(path)).is_relative_to(folder):
+        raise ConfigError(f"{path} links out of its folder. Link the whole folder instead.")
+    fields, body = front_matter.read(path)
+    if not fields.get("description"):
+        raise ConfigError(
+            f"{path} has no description. Begin it with three lines: ---, "
+            "description: WHAT IT DOES AND WHEN TO USE IT, ---."
+        )
+    if not (name := next(filter(_NAME.fullmatch, (fields.get("name", ""), path.parent.name)), "")):
+        raise ConfigError(f"{path} needs a `name` of at most 64 letters, digits and hyphens.")
+    return Skill(
+        name=name,
+        description=fields["description"][:MAX_DESCRIPTION],
+        folder=folder,
+        body=body,
+        hint=fields.get("argument-hint", ""),
+        for_model=fields.get("disable-model-invocation", "").lower() != "true",
+        for_user=fields.get("user-invocable", "").lower() != "false",
+    )

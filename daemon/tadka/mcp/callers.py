@@ -1,0 +1,92 @@
+"""The calls that a server is working on: their time limits, progress and questions."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+
+from tadka.kernel.tool import ToolContext
+from tadka.mcp.forms import CANCEL, Filled, fill
+
+_current: ContextVar["Caller | None"] = ContextVar("mcp_caller", default=None)
+
+
+@dataclass(eq=False)
+class Caller:
+    context: ToolContext | None
+    limit: asyncio.Timeout
+    seconds: float
+    forms: set[asyncio.Task[Filled]] = field(default_factory=set)
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    is_over: bool = False
+
+    def renew(self) -> None:
+        """The limit is on the server's silence, and stands still while the user is asked."""
+        if not (self.is_over or self.limit.expired()):
+            now = asyncio.get_running_loop().time()
+            self.limit.reschedule(None if self.forms else now + self.seconds)
+
+    def tell(self, text: str) -> None:
+        self.renew()
+        if self.context and not self.is_over:
+            self.context.output(text)
+
+    async def progress(self, progress: float, total: float | None, message: str | None) -> None:
+        count = f"{progress:g}/{total:g}" if total else f"{progress:g}"
+        self.tell(f"{count} {(message or '')[:500]}".strip() + "\n")
+
+
+class Callers:
+    def __init__(self, server: str) -> None:
+        self._server = server
+        self._open: list[Caller] = []
+
+    def __len__(self) -> int:
+        return len(self._open)
+
+    @asynccontextmanager
+    async def enter(self, context: ToolContext | None, seconds: float) -> AsyncIterator[Caller]:
+        async with asyncio.timeout(seconds) as limit:
+            self._open.append(caller := Caller(context, limit, seconds))
+            token = _current.set(caller)
+            try:
+                yield caller
+            finally:
+                _current.reset(token)
+                self._open.remove(caller)
+                caller.is_over = True
+                for form in caller.forms:
+                    form.cancel()
+
+    def tell(self, text: str) -> None:
+        for caller in self._open:
+            caller.tell(text)
+
+    async def elicit(self, params: dict[str, Any]) -> Filled:
+        """Put a server's request for input to the user of the call that it belongs to."""
+        caller = self._asker()
+        if not (caller and (context := caller.context) and context.run.attended):
+            return CANCEL
+
+        async def in_turn() -> Filled:
+            async with caller.turn:
+                return await fill(self._server, params, context)
+
+        caller.forms.add(form := asyncio.create_task(in_turn()))
+        caller.renew()
+        try:
+            await asyncio.wait([form])
+            return CANCEL if form.cancelled() else form.result()
+        finally:
+            form.cancel()
+            caller.forms.discard(form)
+            caller.renew()
+
+    def _asker(self) -> Caller | None:
+        """The older protocol doesn't say which call asks, and no stranger may be asked."""
+        if (known := _current.get()) in self._open:
+            return known
+        roots = {caller.context.run.root if caller.context else None for caller in self._open}
+        return self._open[-1] if len(roots) == 1 else None

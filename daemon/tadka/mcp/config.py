@@ -1,0 +1,145 @@
+"""`mcpServers`, in the form that other clients use, and the servers that it describes."""
+
+import os
+import re
+import sys
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import AliasChoices, ConfigDict, Field, ValidationError, model_validator
+
+from tadka.kernel.errors import ConfigError, TadkaError, explain
+from tadka.mcp.names import server_prefix
+from tadka.mcp.oauth import OAuthSettings, make_auth
+from tadka.mcp.server import McpServer
+from tadka.mcp.transports import McpServerHttp, McpServerStdio
+from tadka.workspace.user_files import load_object
+from tadka_protocol.address import home_folder
+from tadka_protocol.model import Model
+
+_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
+_Risk = Literal["read", "write", "network", "exec"]
+
+
+class McpSettings(Model, extra="allow"):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    type: Literal["stdio", "http", "streamable-http", "streamableHttp", "sse"] | None = None
+    command: str | None = None
+    args: list[str] = []
+    env: dict[str, str] = {}
+    cwd: str | None = None
+    url: str | None = Field(None, validation_alias=AliasChoices("url", "serverUrl", "httpUrl"))
+    headers: dict[str, str] = {}
+    oauth: OAuthSettings = Field(default_factory=OAuthSettings)
+    risk: _Risk | dict[str, _Risk] = "exec"
+    defer: bool | None = None
+    timeout_seconds: float = Field(120, gt=0)
+    disabled: bool = False
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if bool(self.command) == bool(self.url):
+            raise ValueError("give it either a `command` or a `url`")
+        return self
+
+
+def parse_servers(
+    listed: object, path: Path, root: Path | None, warnings: list[str]
+) -> dict[str, McpSettings]:
+    """A bad entry is a warning, and blocks nothing. A project's servers run in its `root`."""
+    if not isinstance(listed, dict):
+        warnings.append(f'{path} gives no servers. Write {{"mcpServers": {{"NAME": {{…}}}}}}.')
+        return {}
+    found: dict[str, McpSettings] = {}
+    for name, entry in listed.items():
+        try:
+            settings = McpSettings.model_validate(entry)
+        except ValidationError as error:
+            warnings.append(f"{path}: the MCP server {name!r} is left out: {explain(error)}.")
+            continue
+        if twin := next((n for n in found if server_prefix(n) == server_prefix(name)), None):
+            warnings.append(f"{path}: {name!r} is left out, as it is too like {twin!r}. Rename it.")
+            continue
+        if unknown := [*(settings.model_extra or ())]:
+            warnings.append(f"{path}: in {name!r}, {', '.join(unknown)} has no effect.")
+        if root and not (settings.cwd or "").startswith(("$", "~")):
+            settings.cwd = str(root / (settings.cwd or ""))
+        found[name] = settings
+    return found
+
+
+def expanded(
+    name: str, settings: McpSettings, env: Mapping[str, str]
+) -> tuple[McpSettings, dict[str, str]]:
+    """With each `${VAR}` or `${VAR:-default}` filled in; and the values, which may be secrets."""
+    secrets: dict[str, str] = {}
+
+    def value_of(found: re.Match[str]) -> str:
+        if (value := env.get(found[1]) or found[2]) is None:
+            raise ConfigError(
+                f"The MCP server {name} needs the variable {found[1]}. Set it where the client "
+                f"runs, or write ${{{found[1]}:-DEFAULT}}."
+            )
+        if len(value) > 7 and not value.startswith("/"):
+            secrets[value] = f"${{{found[1]}}}"
+        return value
+
+    def filled(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: filled(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [*map(filled, value)]
+        return _VARIABLE.sub(value_of, value) if isinstance(value, str) else value
+
+    known = settings.model_dump(exclude={*(settings.model_extra or ())})
+    return McpSettings.model_validate(filled(known)), secrets
+
+
+def make_server(
+    name: str, settings: McpSettings, cwd: Path, home: Path, *, prints: bool = False
+) -> McpServer:
+    """From settings whose variables are filled in. With `prints`, a link to sign in is printed."""
+    shared: dict[str, Any] = {"risk": settings.risk, "timeout": settings.timeout_seconds}
+    if settings.command:
+        folder = cwd / os.path.expanduser(settings.cwd or "")
+        return McpServerStdio(name, settings.command, settings.args, settings.env, folder, **shared)
+    url, sse = settings.url or "", settings.type == "sse"
+    server = McpServerHttp(name, url, settings.headers, sse=sse, **shared)
+
+    async def show(link: str) -> None:
+        server.await_sign_in(link)
+        if prints:
+            print(f"Sign in to {name} at {link}", file=sys.stderr)
+
+    if "authorization" not in map(str.lower, settings.headers):
+        server.auth = partial(make_auth, settings.oauth, url, home, show)
+    return server
+
+
+def load_mcp_servers(path: str | os.PathLike[str] = ".mcp.json") -> dict[str, McpServer]:
+    """The servers in a `.mcp.json` or a `settings.json`, by name. None is started yet.
+
+    Naming the file is trusting it. A fault in it is a `ConfigError`.
+    """
+    file = Path(path).expanduser().absolute()
+    if not file.is_file():
+        raise ConfigError(f"There is no file {file}. Name the one that has `mcpServers`.")
+    problems: list[str] = []
+    root = file.parents[file.parent.name == ".tadka"]
+    listed = load_object(file).get("mcpServers")
+    found = parse_servers(listed, file, root, problems)
+    if not isinstance(listed, dict) or len(found) < len(listed):
+        raise ConfigError(" ".join(problems))
+    servers = {}
+    for name, settings in found.items():
+        if not settings.disabled:
+            filled, secrets = expanded(name, settings, os.environ)
+            try:
+                servers[name] = make_server(name, filled, root, Path(home_folder()), prints=True)
+            except TadkaError as error:
+                raise ConfigError(f"{file}: {error}") from None
+            servers[name].secrets |= secrets
+    return servers

@@ -1,0 +1,63 @@
+"""Signing in to a server. The SDK does the work, and keeps the tokens in the home."""
+
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, Self
+
+from pydantic import Field, model_validator
+
+from tadka_protocol.model import Model
+
+if TYPE_CHECKING:
+    import httpx2
+
+
+class OAuthSettings(Model, extra="forbid"):
+    grant: Literal["authorization_code", "client_credentials"] = "authorization_code"
+    issuer: str | None = None
+    client_id: str | None = None
+    client_secret: str | None = None
+    client_metadata_url: str | None = None
+    callback_port: int | None = Field(default=None, gt=0, lt=65536)
+    scopes: list[str] | None = None
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if (self.client_id or self.grant == "client_credentials") and not (
+            self.client_id and self.issuer
+        ):
+            raise ValueError("give both `clientId` and its `issuer`, the one server it may go to")
+        return self
+
+
+def make_auth(
+    settings: OAuthSettings, url: str, home: Path, show: Callable[[str], Awaitable[None]]
+) -> "httpx2.Auth":
+    from mcp.client import oauth
+
+    issuer, client_id, secret = settings.issuer or "", settings.client_id, settings.client_secret
+    if settings.grant == "client_credentials":
+        return oauth.ClientCredentialsAuth(
+            url,
+            issuer=issuer,
+            client_id=client_id or "",
+            client_secret=secret,
+            scopes=settings.scopes or [],
+        )
+    client = client_id and oauth.RegisteredClient(
+        issuer=issuer, client_id=client_id, client_secret=secret
+    )
+    port = settings.callback_port
+    own = oauth.ServerSettings(
+        client=client or None,
+        scopes=settings.scopes,
+        redirect_uri=f"http://localhost:{port}/callback" if port else None,
+        allow_fixed_redirect_uri=bool(port),
+    )
+    return oauth.BrowserAuth(
+        "Tadka",
+        store=oauth.FileOAuthStore(home / "oauth", encryption_key=None),
+        client_metadata_url=settings.client_metadata_url,
+        server_settings={url: own},
+        open_url=show,
+    )

@@ -1,0 +1,232 @@
+"""One MCP server's life: starting, what it offers, failing, and starting again."""
+
+from __future__ import annotations
+
+import asyncio
+import contextvars
+import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from difflib import get_close_matches
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Literal, Self, get_args
+
+from tadka.kernel.errors import ConfigError, ToolError, UsageError
+from tadka.kernel.tool import Tool, ToolContext
+from tadka.mcp.callers import Caller, Callers
+from tadka.mcp.names import server_prefix
+from tadka_protocol.messages import Risk
+
+if TYPE_CHECKING:
+    from tadka.mcp.link import Link, Offer, Prompt
+
+WAIT_SECONDS = 15
+"""How long a call waits for a server that is starting."""
+START_SECONDS = 60
+MAX_FAILURES, FAILURE_SECONDS = 3, 300
+"""With so many failures in this time, it is not started again."""
+PAUSE_SECONDS = 30
+"""After a start that failed."""
+
+_RISKS = get_args(get_args(Risk)[0])
+
+
+class McpServer:
+    """It starts when it is first needed. `async with` starts it at once, and ends it."""
+
+    def __init__(self, name: str, risk: Risk | Mapping[str, Risk], timeout: float) -> None:
+        self.name, self.prefix, self.timeout = name, server_prefix(name), timeout
+        self.risks: Mapping[str, Risk] = {"*": risk} if isinstance(risk, str) else risk
+        for unknown in set(self.risks.values()).difference(_RISKS):
+            raise UsageError(f"There is no risk {unknown!r}. Use one of: {', '.join(_RISKS)}.")
+        self.secrets: dict[str, str] = {}
+        """What its errors must not show, each with the text that stands for it."""
+        self.sign_in: str | None = None
+        """The link at which the user must sign in, while that is awaited."""
+        self.callers = Callers(name)
+        self.used_at = time.monotonic()
+        self.offer: Offer | None = None
+        self._link: Link | None = None
+        self._task: asyncio.Task[None] | None = None
+        self._ending: set[asyncio.Task[None]] = set()
+        self._changed = asyncio.Event()
+        self._deadline: asyncio.TimerHandle | None = None
+        self._problem = ""
+        self._failures: list[float] = []
+        self._paused_until = 0.0
+
+    def transport(self) -> AbstractAsyncContextManager[Any]:
+        raise NotImplementedError
+
+    def last_words(self) -> str:
+        """What else may explain a failure."""
+        return ""
+
+    @property
+    def tools(self) -> Mapping[str, Tool]:
+        return self.offer.tools if self.offer else {}
+
+    @property
+    def prompts(self) -> Mapping[str, Prompt]:
+        return self.offer.prompts if self.offer else {}
+
+    @property
+    def instructions(self) -> str:
+        return self.offer.instructions if self.offer else ""
+
+    @property
+    def status(self) -> Literal["stopped", "starting", "ready", "failed"]:
+        if self._link and not self._link.is_open:
+            self._fail("has ended")
+        if self._task:
+            return "ready" if self._link else "starting"
+        return "failed" if self._problem else "stopped"
+
+    @property
+    def problem(self) -> str:
+        """Why it can't be used now."""
+        why = self._problem or "is stopped"
+        if self.status == "starting":
+            why = "waits for the user to sign in" if self.sign_in else "is still starting"
+        text = f"The MCP server {self.name} {why.rstrip('.')}. {self.last_words()}".strip()
+        return self.without_secrets(text)
+
+    def without_secrets(self, text: str) -> str:
+        for secret, stand_in in self.secrets.items():
+            text = text.replace(secret, stand_in)
+        return text
+
+    def start(self) -> None:
+        """In the background, unless it runs or has failed too often."""
+        now = self.used_at = time.monotonic()
+        self._failures = [at for at in self._failures if now - at < FAILURE_SECONDS]
+        is_down = self.status in ("stopped", "failed")
+        if is_down and now >= self._paused_until and len(self._failures) < MAX_FAILURES:
+            self._problem = ""
+            # It outlives the call that needs it first, so it must not count as part of that.
+            self._task = asyncio.create_task(self._serve(), context=contextvars.Context())
+            self._allow(START_SECONDS)
+
+    async def ready(self, seconds: float | None = WAIT_SECONDS) -> None:
+        """With no limit, it waits for the user to sign in too."""
+        self.start()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while self.status == "starting" and not (self.sign_in and seconds):
+                    await self._changed.wait()
+        if self.status != "ready":
+            raise ToolError(self.problem)
+
+    async def close(self) -> None:
+        """End it, and forget its failures."""
+        self._stop()
+        self._problem, self._failures, self._paused_until = "", [], 0
+        if self._ending:
+            await asyncio.wait(self._ending)
+
+    async def __aenter__(self) -> Self:
+        try:
+            await self.ready(None)
+        except BaseException as error:
+            await self.close()
+            raise ConfigError(str(error)) if isinstance(error, ToolError) else error from None
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    @asynccontextmanager
+    async def request(self, context: ToolContext | None) -> AsyncIterator[tuple[Link, Caller]]:
+        """For one request, which is never sent twice. Any failure becomes a `ToolError`."""
+        await self.ready()
+        link, unknown = self._link, "This call may or may not have run."
+        assert link is not None
+        try:
+            async with self.callers.enter(context, self.timeout) as caller:
+                yield link, caller
+        except TimeoutError:
+            late = f"The MCP server {self.name} was silent for {self.timeout:g} s. {unknown}"
+            raise ToolError(late) from None
+        except ToolError:
+            raise
+        except Exception as error:
+            if link is self._link and not link.is_lost(error):
+                raise ToolError(self.without_secrets(_reason(error))) from None
+            if link is self._link:
+                self._fail("has ended")
+            raise ToolError(f"{self.problem}\n{unknown}") from None
+        finally:
+            self.used_at = time.monotonic()
+            self.sign_in = self.sign_in if self.callers else None
+
+    def await_sign_in(self, url: str) -> None:
+        """The daemon opens no browser: the user follows the link, from any client."""
+        self.sign_in = url
+        self.callers.tell(f"Sign in to {self.name} at {url}\n")
+        if not self._link:
+            self._allow(None)  # The SDK gives the user five minutes.
+            self._wake()
+
+    async def _serve(self) -> None:
+        me = asyncio.current_task()
+        try:
+            await asyncio.to_thread(import_module, "tadka.mcp.link")
+            from tadka.mcp.link import connect
+
+            async with connect(self) as link:
+                async for self.offer in link.offers():
+                    self._link, self.sign_in = link, None
+                    self._allow(None)
+                    self._wake()
+        except Exception as error:
+            if self._task is me:
+                self._fail(f"{'was lost' if self._link else 'did not start'}: {_reason(error)}")
+        finally:
+            if self._task is me:  # Its event loop is closing.
+                self._stop()
+
+    def _wake(self) -> None:
+        self._changed.set()
+        self._changed = asyncio.Event()
+
+    def _allow(self, seconds: float | None) -> None:
+        if self._deadline:
+            self._deadline.cancel()
+        if seconds is not None:
+            late = f"did not answer in {seconds:g} s"
+            self._deadline = asyncio.get_running_loop().call_later(seconds, self._fail, late)
+
+    def _fail(self, why: str) -> None:
+        self._failures.append(now := time.monotonic())
+        self._paused_until = now + PAUSE_SECONDS * (self._link is None)
+        self._problem = why
+        self._stop()
+
+    def _stop(self) -> None:
+        task, self._task, self._link, self.sign_in = self._task, None, None, None
+        self._allow(None)
+        self._wake()
+        if task and task is not asyncio.current_task():
+            task.cancel()
+            self._ending.add(task)
+            task.add_done_callback(self._ending.discard)
+
+
+def _reason(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return str(error)[:2000] or type(error).__name__
+
+
+async def mcp_tools(server: McpServer, *names: str) -> list[Tool]:
+    """The server's tools with these names, or all. It is started if need be."""
+    try:
+        await server.ready(None)
+    except ToolError as error:
+        raise ConfigError(str(error)) from None
+    assert server.offer is not None
+    known: dict[str, Tool] = {tool.own_name: tool for tool in server.offer.tools.values()}
+    for name in set(names) - known.keys() - server.tools.keys():
+        near = get_close_matches(name, known, 5, 0)
+        raise UsageError(f"{server.name} has no tool {name!r}. Its nearest: {', '.join(near)}.")
+    return [known.get(name) or server.tools[name] for name in names or known]

@@ -1,0 +1,105 @@
+"""A server's tool as one of the agent's: its schema, and its results."""
+
+import base64
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic_core import to_json
+
+from tadka.kernel.schemas import action_of, check_schema
+from tadka.kernel.tool import Action, ToolContext, ToolOutput
+from tadka_protocol.media import MAX_IMAGE_BYTES, image_type
+from tadka_protocol.messages import Image, ToolSpec
+
+Json = dict[str, Any]
+MAX_IMAGES = 8
+
+
+@dataclass(frozen=True)
+class McpTool:
+    spec: ToolSpec
+    own_name: str
+    """As the server knows it."""
+    call: Callable[[Json, ToolContext], Awaitable[ToolOutput]]
+
+    def prepare(self, args: Json, context: ToolContext) -> Action:
+        """The server checks the arguments, since the schema here may be a looser one."""
+        return action_of(self.spec, args, lambda: self.call(args, context))
+
+
+def repaired(schema: Json) -> Json:
+    """A plain object at the root, which providers insist on. Raises `UsageError` if hopeless."""
+    check_schema(schema, "its schema")
+    root = {key: value for key, value in schema.items() if key != "$schema"}
+    properties, required = dict(root.get("properties", {})), [*root.get("required", ())]
+    for kind in ("$ref", "allOf", "anyOf", "oneOf"):
+        given = root.pop(kind, [])
+        parts = [
+            _followed(p, schema) for p in ([{kind: given}] if isinstance(given, str) else given)
+        ]
+        for name, field in (item for part in parts for item in part.get("properties", {}).items()):
+            if properties.setdefault(name, field) != field and kind in ("anyOf", "oneOf"):
+                properties[name] = {"anyOf": [properties[name], field]}
+        wanted = [set(part.get("required", ())) for part in parts] or [set()]
+        required += sorted(set.union(*wanted) if kind == "allOf" else set.intersection(*wanted))
+    root = {key: value for key, value in root.items() if key not in ("enum", "not", "required")}
+    root |= {"type": "object", "properties": properties}
+    result: Json = _with_items(
+        root | ({"required": [*dict.fromkeys(required)]} if required else {})
+    )
+    return result
+
+
+def _followed(part: Any, schema: Json) -> Json:
+    if isinstance(part, dict) and "$ref" in part:
+        where, _, name = part["$ref"].removeprefix("#/").partition("/")
+        part = schema.get(where, {}).get(name) if where in ("$defs", "definitions") else None
+    return part if isinstance(part, dict) else {}
+
+
+def _with_items(value: Any) -> Any:
+    """OpenAI refuses an array that doesn't say what it holds."""
+    if isinstance(value, list):
+        return [*map(_with_items, value)]
+    if not isinstance(value, dict):
+        return value
+    fixed = {key: _with_items(item) for key, item in value.items()}
+    return {"items": {}} | fixed if value.get("type") == "array" else fixed
+
+
+def tool_output(result: Json) -> ToolOutput:
+    text, images = readable(result.get("content", ()))
+    data = result.get("structuredContent")
+    if data is None or text.strip():  # A server is to repeat its data as text.
+        return ToolOutput(text or "Done." * (not images), bool(result.get("isError")), images)
+    return ToolOutput(to_json(data).decode(), bool(result.get("isError")), images, is_json=True)
+
+
+def readable(blocks: Iterable[Json]) -> tuple[str, tuple[Image, ...]]:
+    """Content blocks or a resource's contents. What no model takes is only named."""
+    lines: list[str] = []
+    images: list[Image] = []
+    for block in blocks:
+        block = block.get("resource", block)
+        data = block.get("data") or block.get("blob")
+        if "text" in block:
+            lines.append(block["text"])
+        elif data and len(images) < MAX_IMAGES and (image := _image(data)):
+            images.append(image)
+        elif data:
+            lines.append(f"[{block.get('mimeType', 'Binary')} content, which can't be shown]")
+        else:
+            about = (block.get(key) for key in ("uri", "name", "description"))
+            lines.append(f"[Resource: {', '.join(filter(None, about))}]")
+    return "\n".join(lines), tuple(images)
+
+
+def _image(encoded: str) -> Image | None:
+    try:
+        data = base64.b64decode(encoded)
+    except ValueError:
+        return None
+    if len(data) > MAX_IMAGE_BYTES or not (media_type := image_type(data)):
+        return None
+    return Image(media_type=media_type, data=base64.b64encode(data).decode())

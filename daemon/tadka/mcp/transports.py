@@ -1,0 +1,173 @@
+"""The two kinds of server: a program that Tadka starts, and one at a URL."""
+
+import asyncio
+import os
+import shutil
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+from tadka.kernel.errors import ConfigError, UsageError
+from tadka.mcp.server import McpServer
+from tadka_protocol.messages import Risk
+
+if TYPE_CHECKING:
+    import httpx2
+
+MAX_MESSAGE = 64_000_000
+KEPT_ERRORS = 1_500
+"""Bytes, from the end of a server's stderr."""
+
+# The program's stdin passes through a relay in its process group. However Tadka ends, the relay
+# sees the end of the file, and soon after kills the group: not every server exits by itself.
+_TETHER = """exec 3<&0
+exec < <(exec 2>/dev/null; command -p cat <&3; exec >&-; command -p sleep 2; kill -s KILL 0)
+exec "$@" 3<&-"""
+
+
+class McpServerStdio(McpServer):
+    """A server that runs as a program, and speaks on its stdin and stdout.
+
+    Args:
+        name: Its tools are `mcp__NAME__TOOL`.
+        env: Beside a few such as `PATH` and `HOME`, which it always gets.
+        risk: For all its tools, or by their names and patterns.
+        timeout: For how many seconds it may be silent in a call.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        command: str,
+        args: Sequence[str] = (),
+        env: Mapping[str, str] | None = None,
+        cwd: str | os.PathLike[str] | None = None,
+        *,
+        risk: Risk | Mapping[str, Risk] = "exec",
+        timeout: float = 120,
+    ) -> None:
+        if isinstance(args, str):
+            raise UsageError(f"`args` is a list: args={args.split()!r}.")
+        super().__init__(name, risk, timeout)
+        self.command, self.args, self.env = command, args, dict(env or {})
+        self.cwd = os.path.abspath(cwd or ".")
+        self._errors = b""
+        self._read_errors: Callable[[], object] = bytes
+
+    def last_words(self) -> str:
+        self._read_errors()
+        text = self._errors.decode(errors="replace").strip()
+        return f"The end of its stderr:\n{text}" if text else ""
+
+    def _program(self) -> str:
+        if not os.path.isdir(self.cwd):
+            raise ConfigError(f"its `cwd`, {self.cwd}, is not a folder")
+        command = os.path.expanduser(self.command)
+        wanted = os.path.join(self.cwd, command) if os.sep in command else command
+        if not (program := shutil.which(wanted, path=self.env.get("PATH"))):
+            raise ConfigError(
+                f"there is no program {self.command!r}. Install it, or give its whole path as "
+                "`command` and its arguments as `args`"
+            )
+        return os.path.abspath(program)
+
+    @asynccontextmanager
+    async def transport(self) -> AsyncIterator[Any]:
+        from mcp.client.stdio import StdioServerParameters, stdio_client
+
+        self._errors = b""
+        tethered = ["--norc", "-p", "-c", _TETHER, self.name, self._program(), *self.args]
+        bash = shutil.which("bash", path=os.defpath) or "bash"
+        parameters = StdioServerParameters(command=bash, args=tethered, env=self.env, cwd=self.cwd)
+        near, far = os.pipe()
+        loop = asyncio.get_running_loop()
+
+        def read() -> None:
+            with suppress(BlockingIOError):
+                if not (data := os.read(near, 1 << 20)):
+                    loop.remove_reader(near)
+                if self._read_errors is read:  # Not once it has been started again.
+                    self._errors = (self._errors + data)[-KEPT_ERRORS:]
+
+        os.set_blocking(near, False)
+        loop.add_reader(near, read)
+        self._read_errors = read
+        try:
+            with open(far, "w") as errors:  # noqa: ASYNC230 (a pipe)
+                async with stdio_client(parameters, errors) as streams:
+                    yield streams
+        finally:
+            read()
+            if self._read_errors is read:
+                self._read_errors = bytes
+            loop.remove_reader(near)
+            os.close(near)
+
+
+class McpServerHttp(McpServer):
+    """A server on streamable HTTP.
+
+    Args:
+        name: Its tools are `mcp__NAME__TOOL`.
+        auth: Such as the SDK's `BrowserAuth`, or a function that makes one.
+        sse: It speaks the older transport, HTTP with SSE.
+        risk: For all its tools, or by their names and patterns.
+        timeout: For how many seconds it may be silent in a call.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        url: str,
+        headers: Mapping[str, str] | None = None,
+        *,
+        auth: "httpx2.Auth | Callable[[], httpx2.Auth] | None" = None,
+        sse: bool = False,
+        risk: Risk | Mapping[str, Risk] = "exec",
+        timeout: float = 120,
+    ) -> None:
+        super().__init__(name, risk, timeout)
+        if not url.lower().startswith(("http://", "https://")):
+            raise UsageError(f"The `url` of the MCP server {name} must begin with https://.")
+        self.url, self.headers, self.auth, self.sse = url, dict(headers or {}), auth, sse
+        self.secrets = {value: f"[{key}]" for key, value in self.headers.items() if len(value) > 7}
+        self._refused = ""
+
+    def last_words(self) -> str:
+        return f"It is at {urlsplit(self.url).netloc.rpartition('@')[2]}{self._refused}."
+
+    @asynccontextmanager
+    async def transport(self) -> AsyncIterator[Any]:
+        import httpx2
+        from mcp.client.sse import sse_client
+        from mcp.client.streamable_http import streamable_http_client
+
+        async def note(response: httpx2.Response) -> None:
+            if response.request.method == "POST" and response.request.url == self.url:
+                status = f", and answered {response.status_code} {response.reason_phrase}"
+                self._refused = status * response.is_error
+
+        auth = self.auth() if callable(self.auth) else self.auth
+        async with AsyncExitStack() as stack:
+            if self.sse:
+                opening = sse_client(
+                    self.url,
+                    self.headers,
+                    sse_read_timeout=86_400,
+                    auth=auth,
+                    max_sse_event_size=MAX_MESSAGE,
+                )
+            else:
+                http = await asyncio.to_thread(  # It loads the certificates.
+                    httpx2.AsyncClient,
+                    headers=self.headers,
+                    auth=auth,
+                    timeout=httpx2.Timeout(30, read=None),
+                    event_hooks={"response": [note]},
+                )
+                await stack.enter_async_context(http)
+                opening = streamable_http_client(
+                    self.url, http_client=http, max_sse_event_size=MAX_MESSAGE
+                )
+            yield await stack.enter_async_context(opening)

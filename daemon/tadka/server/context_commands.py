@@ -1,0 +1,126 @@
+"""`/context`, `/tools`, `/skills` and `/mcp`: what the agent knows, and what it can reach."""
+
+import shlex
+
+from tadka.figures import context
+from tadka.kernel.errors import NotFound, TadkaError, ToolError, UsageError
+from tadka.kernel.toolbox import absences
+from tadka.mcp import McpServer
+from tadka.mcp.tools import readable
+from tadka.server.built_in import Call, command
+from tadka.server.equipping import fit
+from tadka_protocol.messages import Text
+from tadka_protocol.methods import CommandResult
+from tadka_protocol.text import one_line
+
+_MOST_LISTED = 200
+
+
+@command("/context")
+async def _context(call: Call) -> CommandResult:
+    """Show what fills the model's window, and how much is read from the cache."""
+    setup = await fit(call.live, call.env)
+    return CommandResult(text=context(call.live.state, setup.config, await setup.window()))
+
+
+@command("/tools [TEXT]")
+async def _tools(call: Call) -> CommandResult:
+    """List the tools, or those with TEXT in their names, and which the model is shown."""
+    setup, state = await fit(call.live, call.env), call.live.state
+    missing = await absences(setup.tools.sets)
+    shown = {spec.name for spec in setup.config.tools or ()}
+    shown |= state.activated.keys() if setup.config.definition == state.config.definition else set()
+    specs = [tool.spec for name, tool in setup.tools.items() if call.arguments in name]
+    lines = []
+    for title, is_shown in (("Shown to the model", True), ("Found by search_tools", False)):
+        if group := [spec for spec in specs if (spec.name in shown) == is_shown]:
+            width = max(len(spec.name) for spec in group[:_MOST_LISTED])
+            lines.append(f"{title}:")
+            lines += [
+                f"  {spec.name:{width}}  {spec.risk:7}  {one_line(spec.description, 60)}"
+                for spec in group[:_MOST_LISTED]
+            ]
+            lines += [f"  and {len(group) - _MOST_LISTED} more"] * (len(group) > _MOST_LISTED)
+    return CommandResult(text="\n".join([*lines, *missing]) or "No tool has that in its name.")
+
+
+@command("/skills")
+async def _skills(call: Call) -> CommandResult:
+    """List the skills. /NAME invokes one."""
+    warnings: list[str] = []
+    lines = [
+        f"{skill.name}  {one_line(skill.description, 100)}\n  {skill.folder}"
+        for skill in call.live.skills(call.env, warnings).values()
+    ]
+    none = "There are no skills. Add one as .tadka/skills/NAME/SKILL.md."
+    return CommandResult(text="\n".join([*(lines or [none]), *warnings]))
+
+
+@command("/mcp [restart NAME]")
+async def _mcp(call: Call) -> CommandResult:
+    """Show the state of each MCP server, or start one afresh."""
+    live = call.live
+    servers = live.start_servers(call.env)
+    verb, _, name = call.arguments.partition(" ")
+    if verb and (verb != "restart" or name not in servers.usable):
+        known = ", ".join(servers.usable) or "there is none"
+        raise UsageError(f"/mcp restart takes the name of a server: {known}.")
+    if verb:
+        await servers.usable[name].close()
+    await absences(servers.usable.values())
+    lines = [_state(server) for server in servers.usable.values()]
+    lines += [f"{name}: not started. {why}" for name, why in servers.broken.items()]
+    lines = lines or ["There are no MCP servers. Add them as `mcpServers` in .mcp.json."]
+    lines += [warning for warning in live.settings.warnings if "mcp" in warning.lower()]
+    return CommandResult(text="\n".join(lines))
+
+
+def _state(server: McpServer) -> str:
+    if server.sign_in:
+        return f"{server.name}: sign in at {server.sign_in}"
+    if server.status != "ready" or not server.offer:
+        return f"{server.name}: {server.status}. {server.problem}".replace("\n", "\n  ")
+    counts = f"{server.name}: ready. Tools: {len(server.tools)}. Prompts: {len(server.prompts)}."
+    return "\n  ".join([counts, *server.offer.warnings])
+
+
+async def run_prompt(call: Call, server: McpServer) -> CommandResult:
+    """A server's prompt, as `/mcp__SERVER__PROMPT ARGUMENTS`."""
+    name = call.params.name
+    try:
+        async with server.request(None) as (link, _):
+            if prompt := server.prompts.get(name):
+                values = _arguments(call.arguments, prompt.arguments)
+                missing = [
+                    key for key, needed in prompt.arguments.items() if needed > (key in values)
+                ]
+                blocks = [] if missing else await link.prompt(prompt.own_name, values)
+    except ToolError as error:
+        raise TadkaError(str(error)) from None
+    if prompt is None:
+        known = ", ".join(f"/{each}" for each in server.prompts) or "none"
+        raise NotFound(f"There is no command /{name[:64]}. {server.name} has: {known}.")
+    if missing:
+        raise UsageError(
+            f"/{name} needs {', '.join(missing)}. Give each in order, or as NAME=VALUE."
+        )
+    text, images = readable(blocks)
+    return await call.prompt(
+        f"/{name} {call.arguments}".strip(), [Text(text=f"\n{text}", source=name), *images]
+    )
+
+
+def _arguments(typed: str, wanted: dict[str, bool]) -> dict[str, str]:
+    """In order, or as `NAME=VALUE`. The last takes all the words that are left."""
+    try:
+        words = shlex.split(typed)
+    except ValueError:  # An apostrophe.
+        words = typed.split()
+    pairs = [word.partition("=") for word in words]
+    named = {key: value for key, sign, value in pairs if sign and key in wanted}
+    rest = ["".join(pair) for pair in pairs if not (pair[1] and pair[0] in wanted)]
+    keys = [key for key in wanted if key not in named]
+    last = len(keys) - 1
+    return named | dict(
+        zip(keys, [*rest[:last], *filter(None, [" ".join(rest[last:])])], strict=False)
+    )

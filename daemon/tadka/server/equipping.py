@@ -1,0 +1,83 @@
+"""Fitting a session's agent to a run in the daemon, with the settings, hooks and MCP servers."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from tadka.fitting import Fitted, Fitter, keyless
+from tadka.kernel.run import Setup
+from tadka.kernel.session import Env
+from tadka.kernel.tool import Tool
+from tadka.policy.hooks import Hooked
+from tadka.policy.rules import idle_rules
+from tadka.providers.choice import exactly
+from tadka.server import environment
+from tadka.server.trusting import settle_trust
+from tadka.workspace import LocalWorkspace
+from tadka_protocol.events import Info, RunStarted
+
+if TYPE_CHECKING:
+    from tadka.server.live import LiveSession
+
+
+async def equip(live: LiveSession, started: RunStarted, env: Env) -> Setup:
+    def arm() -> None:
+        workspace = LocalWorkspace(live.cwd, keyless(restored, live.settings.roster))
+        live.notifier.armed = live.settings.hooks, workspace
+
+    restored = environment.restored(started.env, env)
+    arm()
+    await settle_trust(live, started, restored)
+    arm()
+    setup = await fit(live, restored)
+    warnings = [*_warnings(live, setup), *environment.moved(live.state.history, started)]
+    warnings += [
+        f"{name} is not sent, because this run began with another server's URL."
+        for name in env.keys() - restored.keys() - {"VIRTUAL_ENV"}
+    ]
+    for warning in warnings:
+        if warning not in live.warned:
+            live.warned.add(warning)
+            live.session.log.tell(Info(run_id=started.run_id, text=warning))
+    return replace(setup, around=live.checkpoints.around)
+
+
+async def fit(live: LiveSession, env: Env) -> Fitted:
+    """It records nothing."""
+    config, settings, gate = live.state.config, live.settings, live.gate()
+    agent = live.agent(config)
+    if lent := live.lent_tools():
+        agent = replace(agent, tools=[*agent.tools, *lent])
+    if (agent.model or agent.provider) and "model" not in (config.chosen or ()):
+        choice = await agent.choose(env, settings.roster)
+    else:
+        choice = exactly(config.model or "", config.provider or "", env, settings.roster)
+    if settings.effort or settings.fast_model:
+        effort, fast = agent.effort or settings.effort, agent.fast_model or settings.fast_model
+        agent = replace(agent, effort=effort, fast_model=fast)
+
+    def hooked(tool: Tool) -> Tool:
+        wanted = settings.hooks.before_tool or settings.hooks.after_tool
+        return Hooked(tool, settings.hooks, gate.policy) if wanted else tool
+
+    servers = live.start_servers(env).usable
+    agent = live.agents.completed(agent, servers)
+    offered = [each for name, each in servers.items() if settings.mcp_servers[name].defer is None]
+    fitter = Fitter(live.cwd, env, gate, settings.roster, hooked, live.home, offered)
+    return await fitter.fit(agent, choice, live.state)
+
+
+def _warnings(live: LiveSession, setup: Fitted) -> list[str]:
+    config, settings = live.state.config, live.settings
+    rules = [*settings.deny, *settings.ask, *settings.allow]
+    rules += [*(config.deny or ()), *(config.allow or ())]
+    rules += [hook.match for hook in (*settings.hooks.before_tool, *settings.hooks.after_tool)]
+    return [
+        *settings.warnings,
+        *live.agents.warnings,
+        *setup.warnings,
+        *live.servers.warnings,
+        *idle_rules(rules, setup.tools),
+        *live.sandbox_warning(setup.workspace),
+    ]
