@@ -47,7 +47,7 @@ def stats(state: State, model: ModelInfo) -> str:
         elif isinstance(event, Sized) and event.usage:
             by_model[f"{event.model}, sizing"] += event.usage
         elif isinstance(event, Spent):
-            by_model["sub-agents"] += event.usage
+            by_model["sub-agents" if event.child_session_id else "compaction"] += event.usage
         elif isinstance(event, Compacted) and event.usage:
             by_model["compaction"] += event.usage
     rows = {"Model": f"{model.provider}:{model.id}: {about(model)}"}

@@ -38,6 +38,8 @@ class Settings:
     """`module:attribute` by name, from the home alone."""
     agent_files: dict[Path, str]
     mcp_servers: dict[str, McpSettings]
+    mcp_warnings: list[str]
+    """They are among the `warnings` too."""
     identity: str | None
     elide: bool | None
     compact_at: float | None
@@ -63,6 +65,7 @@ class Settings:
             guardrails=self.guardrails + [g for g in fresh.guardrails if g not in self.guardrails],
             hooks=fresh.hooks,
             mcp_servers=fresh.mcp_servers,
+            mcp_warnings=fresh.mcp_warnings,
         )
 
 
@@ -80,11 +83,12 @@ def load_settings(home: Path, cwd: Path) -> Settings:
     content = [*project_files(project_roots(cwd), home)]
     new = untrusted(content, home) if content else ()
     files, withheld = [own], []
-    own_servers = parse_servers(own.mcp_servers, path, None, warnings)
+    of_mcp: list[str] = []
+    own_servers = parse_servers(own.mcp_servers, path, None, of_mcp)
     servers: dict[str, McpSettings] = {}
     for file in content:
         if file.path.name == ".mcp.json":
-            servers |= _mcp_json(file, warnings)
+            servers |= _mcp_json(file, of_mcp)
         if file.path.parts[-2:] == (".tadka", "settings.json"):
             project = _anchored(
                 parse_settings(file.path, file.text, warnings), file.path.parents[1]
@@ -94,7 +98,7 @@ def load_settings(home: Path, cwd: Path) -> Settings:
             withheld += _take_grants(project, files) if new else []
             warnings += (f"{file.path} {text}" for text in _remarks(project, own))
             files.append(project)
-            servers |= parse_servers(project.mcp_servers, file.path, file.path.parents[1], warnings)
+            servers |= parse_servers(project.mcp_servers, file.path, file.path.parents[1], of_mcp)
     if new and any(not server.disabled for server in servers.values()):
         withheld.append("MCP servers")
         servers = {name: server for name, server in servers.items() if server.disabled}
@@ -109,8 +113,10 @@ def load_settings(home: Path, cwd: Path) -> Settings:
     withheld += ["agents"] * bool(new and theirs)
     agents |= {} if new else theirs
     pending = Untrusted(new, tuple(dict.fromkeys(withheld))) if withheld else None
-    warnings += [pending.warning] if pending else []
-    return _combined(files, agents, own_servers | servers, pending, warnings)
+    warnings += [*of_mcp, *([pending.warning] if pending else [])]
+    of_mcp += [pending.warning] if pending and "MCP servers" in withheld else []
+    settings = _combined(files, agents, own_servers | servers, pending, warnings)
+    return replace(settings, mcp_warnings=of_mcp)
 
 
 def _mcp_json(file: ProjectFile, warnings: list[str]) -> dict[str, McpSettings]:
@@ -224,6 +230,7 @@ def _combined(
         agents=files[0].agents,
         agent_files=agents,
         mcp_servers={name: each for name, each in servers.items() if not each.disabled},
+        mcp_warnings=[],
         identity=nearest("identity"),
         elide=nearest("elide"),
         compact_at=nearest("compact_at"),

@@ -356,10 +356,10 @@ class ChildFinished(Event):
 
 
 class Spent(Event):
-    """What a request of a sub-agent used. It counts as this run's."""
+    """What a sub-agent's request used, or a summary that failed. It counts as this run's."""
 
     type: Literal["spent"] = "spent"
-    child_session_id: str
+    child_session_id: Maybe[str] = None
     usage: Usage
 
 
@@ -383,6 +383,8 @@ class Activated(Event):
 
     type: Literal["activated"] = "activated"
     tools: list[ToolSpec]
+    hidden: Maybe[list[str]] = None
+    """Tools that it is no longer shown: unused ones, and those that their server has dropped."""
 
 
 class Finishing(Event):

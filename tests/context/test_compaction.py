@@ -6,7 +6,9 @@ import json
 from tadka import Agent, ContextOverflow, Runner, State, pin, task_tools, tool
 from tadka.store import SqliteStore
 from tadka.testing import FakeModel, tool_call
+from tadka.tools.reading import read
 from tadka_protocol.events import Compacted, ToolFinished
+from tadka_protocol.messages import Message, Text
 from tests.support.model_server import Reply, call
 from tests.support.raw import of_type
 
@@ -118,3 +120,48 @@ def test_nearly_every_request_extends_the_one_before(connect, server, project, p
     assert client.run("go")["status"] == "completed"
     assert of_type(client.events, "compacted")
     assert server.share_extending() >= 0.95
+
+
+def test_skills_and_a_folders_instructions_outlast_a_summary(connect, server, project, put):
+    put(".claude/skills/ship/SKILL.md", "---\ndescription: Ships.\n---\nNever on Friday.")
+    put(".claude/skills/lore/SKILL.md", "---\ndescription: Lore.\n---\nOld tales.")
+    put("api/AGENTS.md", "Tabs only.")
+    put("api/a.py", "pass")
+    put("big.txt", ("x" * 99 + "\n") * 100)
+    put(".tadka/settings.json", json.dumps({"models": {"m": {"contextWindow": 12_000}}}))
+    paths = ["skill://lore", "api/a.py", *["big.txt"] * 4]
+    script = iter([call("read", path=path) for path in paths])
+    (client := connect()).new(project, model="anthropic:m")
+    server.respond = lambda heard: (
+        "Sum." if "only the summary" in heard.prompt else next(script, "ok")
+    )
+    client.wait(client.command("ship")["runId"])
+    last = json.dumps(server.requests[-1].body["messages"])
+    assert "Old tales" not in last
+    assert all(kept in last for kept in ("Never on Friday.", "skill://lore", "Tabs only."))
+
+
+async def test_a_summary_that_is_cut_off_never_replaces_the_history():
+    cut = Message(role="assistant", content=[Text(text="The user wan")], stop_reason="length")
+
+    class Cutting(FakeModel):
+        async def complete(self, request, stream):
+            reply = await super().complete(request, stream)
+            return cut if reply.text == "cut" else reply
+
+    runner = Runner(Agent(Cutting(["word " * 900, "cut", "cut", "cut", "Whole."])))
+    await runner.run("go")
+    assert (await runner.compact()).status == "failed"
+    assert runner.state.messages[0].text == "go"
+    await runner.compact()
+    assert "Whole." in runner.state.messages[0].text
+    assert runner.state.usage.requests == 5
+
+
+async def test_results_that_the_model_has_not_seen_are_not_summarized():
+    looks = [tool_call("look", n=n) for n in range(30)]
+    model = FakeModel([[tool_call("look", n=n) for n in (98, 99)], looks, "Short.", "Done."])
+    await Runner(Agent(model, tools=[look, read], context_window=6_000)).run("go")
+    results = model.requests[-1].messages[-1].content
+    assert results[0].text.startswith("0 xxx")
+    assert "read artifact://" in results[29].text

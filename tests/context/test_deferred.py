@@ -51,3 +51,10 @@ def test_a_rare_word_in_a_name_ranks_first():
     assert ranked("creating issues", specs)[0].name == "create_issue"
     assert ranked("list issue", specs)[0].name == "listIssues"
     assert ranked("weather", specs) == []
+
+
+def test_plurals_fillers_and_a_servers_own_names():
+    names = {"mcp__a__list_repositories": "", "mcp__a__get-sum": "", "mcp__a__sum": "The for to."}
+    specs = [ToolSpec(name=name, description=text) for name, text in names.items()]
+    assert ranked("a tool for the repository", specs) == specs[:1]
+    assert ranked("get-sum", specs) == specs[1:2]

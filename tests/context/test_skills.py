@@ -76,3 +76,23 @@ async def test_an_agent_with_no_file_tools_can_read_its_skills_and_nothing_else(
     own, other = model.requests[1].messages[-1].content
     assert "Boil." in own.text
     assert other.is_error
+
+
+def test_comments_quotes_and_single_arguments(client, server, put):
+    more = "disable-model-invocation: true # risky\n"
+    put(".claude/skills/a/SKILL.md", skill("'It''s #1.' # ours", "To $ARGUMENTS[1].", more))
+    assert "a  It's #1.\n" in client.command("skills")["text"]
+    server.script("ok")
+    client.wait(client.command("a", "from here")["runId"])
+    assert "To here." in server.requests[0].prompt
+    assert "#1" not in server.requests[0].system
+
+
+def test_skills_says_why_one_cannot_be_used(client, put):
+    for path in ("low/skill.md", "flat.md", "help/SKILL.md"):
+        put(f".claude/skills/{path}", skill("A."))
+    for folder in "xy":
+        put(f".claude/skills/{folder}/SKILL.md", skill("A.", more="name: same\n"))
+    shown = client.command("skills")["text"]
+    for part in ("low/SKILL.md. Move", "flat/SKILL.md. Move", "is built in", "Rename one"):
+        assert part in shown

@@ -40,13 +40,15 @@ def call(name, args):
     elif name == "hang":
         return None
     elif name == "grow":
-        tools["grown"] = OBJECT
+        tools["grown"], tools["echo"] = OBJECT, {"type": "object", "required": ["loud"]}
+        del tools["big"]
         send(method="notifications/tools/list_changed")
     elif name == "big":
         print("e" * 1_000_000, file=sys.stderr)
         text = "r" * 1_000_000
     elif name == "data":
-        return {"content": [], "structuredContent": {"n": 1}}
+        said = [{"type": "text", "text": args["text"]}] if args else []
+        return {"content": said, "structuredContent": {"found": ["tea", "milk", "sugar"]}}
     elif name == "env":
         text = os.environ.get(args["text"], "unset")
     elif name == "form":
@@ -64,10 +66,13 @@ def call(name, args):
 def answer(method, params):
     if method == "initialize":
         about = {"serverInfo": {"name": "odd", "version": "1"}, "instructions": "Echo with care."}
-        return {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, **about}
+        has = {"tools": {}} | ({"prompts": {}} if "sloppy" in HABITS else {})
+        return {"protocolVersion": "2025-06-18", "capabilities": has, **about}
     if method == "tools/list":
         start = int(params.get("cursor") or 0)
         page = [{"name": name, "inputSchema": schema} for name, schema in tools.items()][start:]
+        if "sloppy" in HABITS:
+            return {"tools": [{"description": "Nameless."}, {"name": "echo", "description": 7}]}
         return {"tools": page[:3], **({"nextCursor": str(start + 3)} if page[3:] else {})}
     return call(params["name"], params.get("arguments") or {}) if method == "tools/call" else None
 
@@ -81,7 +86,9 @@ while "slow" in HABITS and not os.path.exists("go"):
 print("ready", flush=True)
 for line in sys.stdin:
     note(message := json.loads(line))
-    if "id" in message and (result := answer(message["method"], message.get("params") or {})):
+    if message.get("method") == "prompts/list":
+        send(id=message["id"], error={"code": -32603, "message": "no database"})
+    elif "id" in message and (result := answer(message["method"], message.get("params") or {})):
         send(id=message["id"], result=result)
 if "clingy" in HABITS:
     time.sleep(600)

@@ -137,3 +137,36 @@ def test_an_agents_file_lists_its_mcp_tools_and_explore_has_none(start, home, se
     client.run("go")
     assert "mcp__odd__echo" in server.requests[1].tools
     assert all("no tool named" in server.requests[n].results[0].text for n in (2, 5))
+
+
+def test_a_rule_can_name_a_whole_server_and_a_misspelt_tool_is_a_warning(start, server, odd_entry):
+    client = start({"odd": odd_entry()}, permissions={"deny": ["mcp__odd", "mcp__odd__ecko"]})
+    client.command("mcp")
+    server.script(call("mcp__odd__echo"), "ok")
+    client.run("go")
+    assert "Denied" in server.requests[1].results[0].text
+    (warning,) = of_type(client.events, "info")
+    assert "mcp__odd__ecko has no effect" in warning["text"]
+
+
+def test_a_project_turns_off_a_server_of_the_home(start, project, odd_entry):
+    (project / ".mcp.json").write_text('{"mcpServers": {"odd": {"disabled": true}}}')
+    assert start({"odd": odd_entry()}).command("mcp")["text"].startswith("There are no MCP")
+
+
+def test_clients_share_a_server_only_if_it_would_act_alike(start, home, server, project, odd_entry):
+    start({"odd": odd_entry()})
+    server.respond = lambda heard: "ok" if heard.results else call("mcp__odd__env", text="PROFILE")
+    for profile in ("test", "live"):
+        client = home.connect(server.env("anthropic") | {"PROFILE": profile, "TMUX_PANE": "%1"})
+        client.new(project, mode="bypass")
+        client.run("go")
+        assert server.requests[-1].results[0].text == profile
+
+
+def test_a_failure_during_the_first_run_is_told_with_what_to_do(start, server, odd_entry):
+    client = start({"dead": odd_entry("exit")})
+    server.script(call("search_tools", query="tea"), "ok")
+    client.run("go")
+    (told,) = of_type(client.events, "info")
+    assert told["text"].endswith("no token was given\nTo try it again now: /mcp restart dead")

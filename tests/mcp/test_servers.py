@@ -4,10 +4,13 @@ import asyncio
 import json
 import re
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 
-from tadka import Agent, Runner, TadkaError, UsageError
+from tadka import Agent, Runner, TadkaError, ToolError, UsageError
 from tadka.mcp import McpServerHttp, McpServerStdio, load_mcp_servers, mcp_tools
 from tadka.mcp import server as lifecycle
 from tadka.testing import FakeModel, tool_call
@@ -75,7 +78,7 @@ async def test_a_megabyte_on_stderr_and_in_a_reply(odd, use):
     async with odd() as server:
         big, data = await use(server, odd_call("big"), odd_call("data"))
     assert "artifact://" in big.text
-    assert json.loads(data.text) == {"n": 1}
+    assert json.loads(data.text) == {"found": ["tea", "milk", "sugar"]}
 
 
 async def test_silence_and_a_cancel_both_tell_the_server(odd, use, heard):
@@ -157,3 +160,100 @@ async def test_a_server_with_only_the_newer_protocol(use):
         (told,) = await use(server, tool_call("mcp__new__grow"))
         assert told.text >= "2026-07-28"
         await asyncio.to_thread(eventually, lambda: "mcp__new__grown" in server.tools)
+
+
+async def test_data_is_added_to_a_remark_and_not_to_its_own_copy(odd, use):
+    copy = json.dumps({"found": ["tea", "milk", "sugar"]})
+    async with odd() as server:
+        told = await use(server, odd_call("data", text="Found 3."), odd_call("data", text=copy))
+    assert [each.text.count("milk") for each in told] == [1, 1]
+    assert told[0].text.startswith("Found 3.\n")
+
+
+async def test_a_bad_tool_or_a_failing_list_of_prompts_costs_only_itself(odd):
+    async with odd("sloppy") as server:
+        assert [*server.tools] == ["mcp__odd__echo"]
+        assert re.search(r"Nameless.*no database", " ".join(server.offer.warnings))
+
+
+async def test_the_model_is_shown_a_changed_list(odd, use):
+    async with odd() as server:
+        await use(server, odd_call("grow"), odd_call("data"))
+        await Runner(Agent(model := FakeModel(["ok"]), tools=[server])).run("go")
+    before, after = ({spec.name: spec for spec in use.requests[n].tools} for n in (0, -1))
+    assert before.keys() ^ after.keys() == {"mcp__odd__big", "mcp__odd__grown"}
+    assert after["mcp__odd__echo"].input_schema["required"] == ["loud"]
+    assert after.keys() == {spec.name for spec in model.requests[0].tools}
+
+
+async def test_a_run_waits_once_for_a_server_that_hangs(odd, monkeypatch):
+    server, waits = odd("slow"), []
+
+    async def ready():
+        waits.append(1)
+        raise ToolError("It is still starting.")
+
+    monkeypatch.setattr(server, "ready", ready)
+    model = FakeModel([tool_call("search_tools", query="tea")] * 3 + ["ok"])
+    await Runner(Agent(model, deferred_tools=[server])).run("go")
+    assert len(waits) == 1
+    assert "still starting" in model.requests[-1].messages[-1].content[0].text
+
+
+async def test_a_summary_hides_the_tools_that_are_no_longer_used(odd):
+    async with odd() as server:
+        model = FakeModel([odd_call("echo"), "word " * 3000, "Short.", "ok"])
+        runner = Runner(Agent(model, deferred_tools=[server]))
+        await runner.run("go")
+        await runner.compact()
+        await runner.run("more")
+    shown = ["mcp__odd__echo" in [spec.name for spec in r.tools] for r in model.requests]
+    assert (shown[1], shown[-1]) == (True, False)
+
+
+async def test_an_http_server_that_has_restarted_is_joined_again(use):
+    sessions = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            asked = json.loads(self.rfile.read(int(self.headers["content-length"])))
+            about = {"protocolVersion": "2025-06-18", "serverInfo": {"name": "x", "version": "1"}}
+            status, body = (
+                200,
+                {
+                    "result": {
+                        "initialize": about | {"capabilities": {"tools": {}}},
+                        "tools/list": {"tools": [{"name": "restart"}]},
+                    }.get(asked["method"], {"content": []})
+                },
+            )
+            if asked["method"] == "initialize":
+                sessions.append(str(len(sessions)))
+            elif self.headers["mcp-session-id"] != sessions[-1]:
+                status, body = 404, {"error": {"code": -32001, "message": "Session not found"}}
+            data = json.dumps({"jsonrpc": "2.0", "id": asked.get("id"), **body}).encode()
+            self.send_response(status if "id" in asked else 202)
+            self.send_header("content-type", "application/json")
+            self.send_header("mcp-session-id", sessions[-1])
+            self.end_headers()
+            self.wfile.write(data)
+            sessions.extend(["gone"] * (asked["method"] == "tools/call" and len(sessions) == 1))
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as http:
+        threading.Thread(target=http.serve_forever, args=[0.01]).start()
+        try:
+            async with McpServerHttp("x", f"http://127.0.0.1:{http.server_port}/") as server:
+                told = await use(server, *[tool_call("mcp__x__restart")] * 3)
+        finally:
+            http.shutdown()
+    assert [each.is_error for each in told] == [False, True, False]
+
+
+def test_variables_defaults_and_paths(project, monkeypatch):
+    monkeypatch.setenv("EMPTY", "")
+    args = ["${EMPTY}", "${UNSET:-a-long-default}", "${workspaceFolder}/db", "~/notes"]
+    listed = {"x": {"command": "x", "args": args}, "y": {"command": "y", "enabled": False}}
+    (project / ".mcp.json").write_text(json.dumps({"mcpServers": listed}))
+    (server,) = load_mcp_servers(project / ".mcp.json").values()
+    assert server.args == ["", "a-long-default", f"{project}/db", str(Path.home() / "notes")]
+    assert not server.secrets

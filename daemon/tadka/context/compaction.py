@@ -1,12 +1,15 @@
 """Making room in the window: a summary takes the place of the conversation's start."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from pydantic_core import to_json
 
 from tadka.context import sizes
-from tadka.context.elision import elide_if_full
+from tadka.context.elision import elide_if_full, keep_unseen
+from tadka.context.skills import SCHEME as SKILL
+from tadka.context.tool_list import hide_unused
 from tadka.kernel import timeline
 from tadka.kernel.errors import ContextOverflow, ProviderError
 from tadka.kernel.provider import Request
@@ -14,11 +17,12 @@ from tadka.kernel.run import Run
 from tadka.kernel.state import State, notice
 from tadka.kernel.stream import Quiet
 from tadka.kernel.think import check_cost, next_request
-from tadka_protocol.events import Compacted, Info, Progress
+from tadka_protocol.events import Compacted, Info, MessageAdded, Progress, Spent
 from tadka_protocol.messages import Message, Text, ToolCall, ToolResult, Usage
 
 TRIES = 3
 TAIL_SHARE, MOST_TAIL = 0.2, 20_000
+UNSEEN_SHARE = 0.5
 
 _ASK = """\
 The conversation above is about to be replaced by your summary of it, so write what you would need \
@@ -70,6 +74,11 @@ async def compact(run: Run, focus: str = "", *, keep_tail: bool = True) -> bool:
     state = run.state
     window = min(await run.setup.window() or 10**9, max(sizes.used(state), 2_000))
     start = _tail_start(state.messages, window if keep_tail else 0)
+    if keep_tail and (whole := await run.setup.window()):
+        room = int(UNSEEN_SHARE * (whole - sizes.prefix_size(state)))
+        start = min(start, unseen := keep_unseen(run, room))
+        if start == unseen < len(state.messages) and not _has_reply(state.messages[:start]):
+            return False  # There is only that turn.
     start = start if _has_reply(state.messages[:start]) else _tail_start(state.messages, 0)
     if not _has_reply(state.messages[:start]):
         return False
@@ -78,13 +87,22 @@ async def compact(run: Run, focus: str = "", *, keep_tail: bool = True) -> bool:
     ask = _ASK.format(words=max(150, min(1_500, window // 16)))
     ask += f"\nAbove all, keep this: {focus}" * bool(focus.strip())
     reply = await _summarize(run, start, ask, window)
-    if not reply.text.strip() or reply.stop_reason == "refusal":
-        raise ProviderError("The model wrote no summary. Try again, or with another model.")
+    if not reply.text.strip() or reply.stop_reason in ("refusal", "length"):
+        _paid(run, reply)
+        raise ProviderError("The model wrote no whole summary. Try again, or with another model.")
     parts = ["The start of this conversation was compacted. This is its summary.", reply.text]
     text = "\n\n".join([*parts, *_word_for_word(state, start, window)])
-    usage = (reply.usage or Usage()).model_copy(update={"requests": 1})
-    run.record(Compacted(message=notice(text), dropped=start, usage=usage))
+    run.record(Compacted(message=notice(text), dropped=start, usage=_usage(reply)))
+    hide_unused(run)
     return True
+
+
+def _usage(reply: Message) -> Usage:
+    return (reply.usage or Usage()).model_copy(update={"requests": 1})
+
+
+def _paid(run: Run, wasted: Message) -> None:
+    run.record(Spent(usage=_usage(wasted)))
 
 
 def _has_reply(messages: Sequence[Message]) -> bool:
@@ -116,7 +134,11 @@ async def _summarize(run: Run, start: int, ask: str, window: int) -> Message:
     for attempt in range(TRIES + 1):
         try:
             if request:
-                return await run.setup.provider.complete(request, Quiet(run))
+                reply = await run.setup.provider.complete(request, Quiet(run))
+                if reply.stop_reason != "length" or attempt:
+                    return reply
+                _paid(run, reply)
+                ask += " Be far briefer than that: a longer one was cut off."
         except ContextOverflow:
             if attempt == TRIES:
                 raise
@@ -156,6 +178,9 @@ def _word_for_word(state: State, start: int, window: int) -> Iterator[str]:
     for prompt in prompts:
         if prompt.run_id == prompts[-1].run_id and id(prompt.message) not in kept:
             yield f"The user's request:\n{_cut(prompt.message.typed, max(window, 2_000))}"
+            yield from (_cut(b.text, max(window // 2, 2_000)) for b in _invoked(prompt.message))
+    if skills := dict.fromkeys(_skills_used(state)):
+        yield f"Skills that were in use. If one still applies, read it again: {', '.join(skills)}"
     if plan := state.pins.get("plan"):
         yield f"The approved plan:\n{plan}"
     if decisions := [text for key, text in state.pins.items() if key != "plan"]:
@@ -163,3 +188,15 @@ def _word_for_word(state: State, start: int, window: int) -> Iterator[str]:
     if state.tasks:
         lines = (f"{task.line}\n{task.description}".strip() for task in state.tasks.values())
         yield "The tasks:\n" + "\n".join(lines)
+
+
+def _invoked(prompt: Message) -> list[Text]:
+    return [b for b in prompt.content if isinstance(b, Text) and SKILL in (b.source or "")]
+
+
+def _skills_used(state: State) -> Iterator[str]:
+    for event in timeline.standing(state.history):
+        if isinstance(event, MessageAdded):
+            yield from (block.source or "" for block in _invoked(event.message))
+            paths = (str(c.args.get("path")) for c in event.message.calls if c.name == "read")
+            yield from (path for path in paths if re.fullmatch(rf"{SKILL}[\w.-]+", path))

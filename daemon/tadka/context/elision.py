@@ -33,9 +33,36 @@ async def elide_if_full(run: Run) -> None:
             chosen.append(result)
             gain += size - _STUB_TOKENS
     if gain >= LEAST_GAIN * window:
-        artifacts: dict[str, Artifact] = {}
-        stubs = {result.call_id: _stub(result, artifacts) for result in chosen}
-        run.log.record(Elided(run_id=run.id, stubs=stubs, tokens=gain), artifacts=artifacts)
+        _elide(run, chosen)
+
+
+def keep_unseen(run: Run, room: int) -> int:
+    """Where the last turn begins, if the model has yet to see its results and they can stay.
+
+    Those that exceed `room` tokens become stubs. Otherwise this gives the end of the messages.
+    """
+    messages = run.state.messages
+    last = max((n for n, m in enumerate(messages) if m.role == "assistant"), default=0)
+    results = [b for m in messages[last:] for b in m.content if isinstance(b, ToolResult)]
+    room -= sum(sizes.size(m) for m in messages[last:] if m.role != "tool")
+    late: list[ToolResult] = []
+    for result in results:
+        if (size := sizes.size(result)) > max(room, 2 * _STUB_TOKENS):
+            late.append(result)
+            size = _STUB_TOKENS
+        room -= size
+    if len(late) == len(results) or (late and "read" not in run.setup.tools):
+        return len(messages)
+    if late:
+        _elide(run, late)
+    return last
+
+
+def _elide(run: Run, results: Sequence[ToolResult]) -> None:
+    artifacts: dict[str, Artifact] = {}
+    stubs = {result.call_id: _stub(result, artifacts) for result in results}
+    gain = sum(sizes.size(result) - _STUB_TOKENS for result in results)
+    run.log.record(Elided(run_id=run.id, stubs=stubs, tokens=gain), artifacts=artifacts)
 
 
 def _least_needed(messages: Sequence[Message]) -> Iterator[ToolResult]:
@@ -81,4 +108,4 @@ def _stub(result: ToolResult, artifacts: dict[str, Artifact]) -> str:
         for image in result.content
         if isinstance(image, Image)
     ]
-    return f"[Elided. To see it again, read {' and '.join(SCHEME + name for name in names)}]"
+    return f"[Elided. To see it, read {' and '.join(SCHEME + name for name in names)}]"

@@ -26,8 +26,19 @@ def split(text: str) -> tuple[dict[str, str], str]:
 
 def _value(raw: str) -> str:
     value = " ".join(re.sub(r"^[ \t]*[>|][+-]?[ \t]*\n", "", raw).split())
-    is_quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "\"'"
-    return value[1:-1].replace('\\"', '"') if is_quoted else value
+    if quoted := re.fullmatch(r"""(["'])(.*)\1(?: #.*)?""", value):
+        return quoted[2].replace("''" if quoted[1] == "'" else '\\"', quoted[1])
+    return re.sub(r"^(\S+) # .*", r"\1", value)  # In a sentence, it is more likely no comment.
+
+
+def filled(body: str, arguments: str) -> str:
+    """With `$ARGUMENTS` replaced, and `$ARGUMENTS[N]` by that word, counted from 0."""
+    words = dict(enumerate(arguments.split()))
+    return re.sub(
+        r"\$ARGUMENTS(?:\[(\d{1,4})\])?",
+        lambda found: words.get(int(found[1]), "") if found[1] else arguments,
+        body,
+    )
 
 
 def listed(value: str) -> list[str]:

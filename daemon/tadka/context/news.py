@@ -1,14 +1,19 @@
 """What the model has yet to be told before a request. The prefix is frozen, so it is appended."""
 
+from collections import deque
 from collections.abc import Sequence
+from pathlib import Path
 
 from tadka.context.instructions import Instructions
 from tadka.context.sections import Section
+from tadka.context.tool_list import follow_servers
 from tadka.kernel.run import Run
 from tadka_protocol.events import Info
 from tadka_protocol.messages import Message
 
 MAX_SERVER_INSTRUCTIONS = 2_000
+RECENT_PATHS = 10
+"""After a summary, the instructions for this many are told again at once."""
 
 
 class News:
@@ -20,17 +25,21 @@ class News:
         self._standing, self._instructions = standing, instructions
         self._warnings, self._warned = warnings, len(warnings)
         self._known: set[Section] = set()
+        self._recent: deque[Path] = deque(maxlen=RECENT_PATHS)
         self._source: list[Message] | None = None
 
     def __call__(self, run: Run) -> list[str]:
         state = run.state
         if self._source is not state.messages:
             self._source, self._known = state.messages, set()
+            run.touched[:0] = self._recent
         if state.config.mode == "plan":
             run.activate("present_plan")
+        follow_servers(run)
         sections = [*self._standing]
         if self._instructions:
             sections += self._instructions.around(run.touched)
+        self._recent.extend(run.touched)
         run.touched.clear()
         sections += [
             Section(

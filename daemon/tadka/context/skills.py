@@ -31,7 +31,7 @@ class Skill:
 
     def invoked(self, arguments: str) -> str:
         """What goes with the prompt `/NAME ARGUMENTS`."""
-        body = self.body.replace("$ARGUMENTS", arguments)
+        body = front_matter.filled(self.body, arguments)
         order = f"The user invoked this skill. Follow it. {self.whereabouts}"
         return f"\n<skill>\n{order}\n\n{body}\n</skill>"
 
@@ -56,7 +56,9 @@ def load(places: Iterable[Path], warnings: list[str]) -> dict[str, Skill]:
         except ConfigError as error:
             warnings.append(f"A skill is left out: {error}")
         else:
-            found[skill.name] = skill
+            twin, found[skill.name] = found.get(skill.name), skill
+            if twin and twin.folder != skill.folder and twin.folder.parent == skill.folder.parent:
+                warnings.append(f"{twin.folder} is left out: {path} has its name. Rename one.")
     return dict(sorted(found.items()))
 
 
@@ -70,11 +72,16 @@ def _files(place: Path) -> Iterator[Path]:
     if os.path.lexists(place / FILE):
         yield place / FILE
     elif os.path.isdir(place) and os.access(place, os.R_OK):
-        yield from (f for each in sorted(place.iterdir()) if os.path.lexists(f := each / FILE))
+        for each in sorted(place.iterdir()):
+            yield from [*filter(os.path.lexists, (each / FILE, each / FILE.lower()))][:1]
+            yield from [each] * (each.suffix == ".md" and each.stem.upper() != "README")
 
 
 def _read(path: Path) -> Skill:
     folder = Path(os.path.realpath(path.parent))
+    if path.name != FILE:
+        where = FILE if path.name == FILE.lower() else f"{path.stem}/{FILE}"
+        raise ConfigError(f"{path} must be {path.parent / where}. Move it there.")
     if not Path(os.path.realpath(path)).is_relative_to(folder):
         raise ConfigError(f"{path} links out of its folder. Link the whole folder instead.")
     fields, body = front_matter.read(path)

@@ -92,7 +92,8 @@ class State:
         """The sub-agents that are at work, by session."""
         self.refs: dict[str, Any] = {}
         """The value of each of the agent's refs that a program has changed, as JSON data."""
-        self.activated: dict[str, ToolSpec] = {}
+        self.activated: dict[str, ToolSpec | None] = {}
+        """How the tools that are shown differ from the prefix's."""
         self.queue: dict[str, Queued] = {}
         """Prompts that wait, by prompt id, oldest first."""
         self.prompts: dict[str, str] = {}
@@ -149,7 +150,8 @@ class State:
     @property
     def tools(self) -> list[ToolSpec]:
         """Those that the model is shown."""
-        return [*({spec.name: spec for spec in self.config.tools or ()} | self.activated).values()]
+        every = {spec.name: spec for spec in self.config.tools or ()} | self.activated
+        return [spec for spec in every.values() if spec]
 
     def open_call(self, call_id: str) -> OpenCall | None:
         inner = (call.inner[call_id] for call in self.calls.values() if call_id in call.inner)
@@ -262,6 +264,7 @@ class State:
                 self.refs = self.refs | {event.name: event.value}
             case Activated():
                 self.activated |= {spec.name: spec for spec in event.tools}
+                self.activated |= dict.fromkeys(event.hidden or ())
             case Finishing() if self.run:
                 self.run.finishing = event
             case Queued(prompt_id=str(prompt_id), run_id=str(run_id)):

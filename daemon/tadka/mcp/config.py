@@ -38,10 +38,12 @@ class McpSettings(Model, extra="allow"):
     defer: bool | None = None
     timeout_seconds: float = Field(120, gt=0)
     disabled: bool = False
+    enabled: bool = True
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
-        if bool(self.command) == bool(self.url):
+        self.disabled = self.disabled or not self.enabled
+        if bool(self.command) == bool(self.url) and not self.disabled:
             raise ValueError("give it either a `command` or a `url`")
         return self
 
@@ -72,13 +74,16 @@ def parse_servers(
 
 
 def expanded(
-    name: str, settings: McpSettings, env: Mapping[str, str]
+    name: str, settings: McpSettings, env: Mapping[str, str], cwd: Path
 ) -> tuple[McpSettings, dict[str, str]]:
     """With each `${VAR}` or `${VAR:-default}` filled in; and the values, which may be secrets."""
     secrets: dict[str, str] = {}
+    env = {"workspaceFolder": str(cwd), "userHome": env.get("HOME", "~"), **env}
 
     def value_of(found: re.Match[str]) -> str:
-        if (value := env.get(found[1]) or found[2]) is None:
+        if not (value := env.get(found[1])) and found[2] is not None:
+            return found[2]
+        if value is None:
             raise ConfigError(
                 f"The MCP server {name} needs the variable {found[1]}. Set it where the client "
                 f"runs, or write ${{{found[1]}:-DEFAULT}}."
@@ -105,7 +110,8 @@ def make_server(
     shared: dict[str, Any] = {"risk": settings.risk, "timeout": settings.timeout_seconds}
     if settings.command:
         folder = cwd / os.path.expanduser(settings.cwd or "")
-        return McpServerStdio(name, settings.command, settings.args, settings.env, folder, **shared)
+        args = [os.path.expanduser(arg) if arg[:2] == "~/" else arg for arg in settings.args]
+        return McpServerStdio(name, settings.command, args, settings.env, folder, **shared)
     url, sse = settings.url or "", settings.type == "sse"
     server = McpServerHttp(name, url, settings.headers, sse=sse, **shared)
 
@@ -136,7 +142,7 @@ def load_mcp_servers(path: str | os.PathLike[str] = ".mcp.json") -> dict[str, Mc
     servers = {}
     for name, settings in found.items():
         if not settings.disabled:
-            filled, secrets = expanded(name, settings, os.environ)
+            filled, secrets = expanded(name, settings, os.environ, root)
             try:
                 servers[name] = make_server(name, filled, root, Path(home_folder()), prints=True)
             except TadkaError as error:

@@ -13,7 +13,7 @@ import mcp_types as types
 from mcp import Client
 from mcp.client.subscriptions import ListenNotSupportedError, SubscriptionLost
 from mcp.shared.exceptions import ConnectionClosedError, MCPError
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from tadka.kernel.errors import ToolError, UsageError
 from tadka.kernel.tool import ToolContext, ToolOutput
@@ -24,6 +24,7 @@ from tadka_protocol import VERSION
 from tadka_protocol.messages import ToolSpec
 
 MAX_PAGES = 1_000
+RELIST_SECONDS = 2
 MAX_DESCRIPTION = 4_000
 _CHANGES = (types.ToolListChangedNotification, types.PromptListChangedNotification)
 _URI = {"type": "object", "properties": {"uri": {"type": "string"}}, "required": ["uri"]}
@@ -64,8 +65,9 @@ async def connect(server: McpServer) -> AsyncIterator["Link"]:
 class Link:
     def __init__(self, server: McpServer, mode: str) -> None:
         self._server = server
-        self._changed = asyncio.Event()
+        self._changed, self._current = asyncio.Event(), asyncio.Event()
         self._incoming: Any = None
+        self._warnings: list[str] = []
         self.client = Client(
             self._transport(),
             mode=mode,
@@ -74,7 +76,7 @@ class Link:
             elicitation_callback=self._elicit,
             validate_tool_results=False,  # By then the call has had its effect.
             cache=None,
-            middleware=[_mend_listing],
+            middleware=[self._mend_listing],
         )
 
     @property
@@ -83,9 +85,9 @@ class Link:
         return not statistics or statistics().open_send_streams > 0
 
     def is_lost(self, error: Exception) -> bool:
-        """An HTTP server that has restarted no longer knows our session."""
-        forgotten = isinstance(error, MCPError) and any(
-            words in error.message.lower() for words in ("session terminated", "valid session")
+        """Not every server that has restarted answers 404, as the protocol asks."""
+        forgotten = self._server.has_forgotten_us or (
+            isinstance(error, MCPError) and "valid session" in error.message.lower()
         )
         return forgotten or isinstance(error, ConnectionClosedError) or not self.is_open
 
@@ -96,9 +98,20 @@ class Link:
             while True:
                 self._changed.clear()
                 yield await self._offer()
+                if not self._changed.is_set():
+                    self._current.set()
                 await self._changed.wait()
         finally:
             listening.cancel()
+
+    async def caught_up(self) -> None:
+        """A call that changes the list of tools is followed by a request with the new one."""
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._current.wait(), RELIST_SECONDS)
+
+    def _note_change(self) -> None:
+        self._changed.set()
+        self._current.clear()
 
     async def prompt(self, name: str, arguments: dict[str, str]) -> list[Json]:
         result = await self.client.get_prompt(name, arguments)
@@ -112,21 +125,45 @@ class Link:
 
     async def _hear(self, message: object) -> None:
         if isinstance(message, _CHANGES):
-            self._changed.set()
+            self._note_change()
 
     async def _listen(self) -> None:
         """In the newer protocol, changes come only to a client that asks for them."""
         with suppress(ListenNotSupportedError, MCPError, SubscriptionLost):
             async with self.client.listen(tools_list_changed=True, prompts_list_changed=True) as on:
                 async for _ in on:
-                    self._changed.set()
+                    self._note_change()
 
     async def _elicit(self, context: object, params: BaseModel) -> types.ElicitResult:
         return types.ElicitResult.model_validate(await self._server.callers.elicit(_json(params)))
 
+    async def _mend_listing(self, message: Any, send: Callable[[Any], Awaitable[Json]]) -> Json:
+        """The SDK would refuse the whole list for one tool that is not as the protocol says."""
+        result = await send(message)
+        if message.method != "tools/list":
+            return result
+        tools = filter(None, map(self._mended, result.get("tools") or ()))
+        return result | {"tools": await asyncio.to_thread(list, tools)}  # Checking them is slow.
+
+    def _mended(self, tool: Any) -> Json | None:
+        given = tool if isinstance(tool, dict) else {}
+        name, schema = given.get("name"), given.get("inputSchema") or {}
+        if not (isinstance(name, str) and isinstance(schema, dict)):
+            left_out = f"A tool of {self._server.name} lacks a name or a schema, and is left out"
+            self._warnings.append(f"{left_out}: {str(tool)[:100]}")
+            return None
+        try:
+            schema = repaired(schema | {"type": "object"})
+        except (UsageError, RecursionError) as error:
+            self._warnings.append(f"The tool {name!r} of {self._server.name} is left out: {error}")
+            return None
+        description = str(given.get("description") or "")[:MAX_DESCRIPTION]
+        return {"name": name, "description": description, "inputSchema": schema}
+
     async def _offer(self) -> Offer:
         client, server = self.client, self._server
         has, offer = client.server_capabilities, Offer(client.instructions or "")
+        self._warnings = offer.warnings
         listed = await _every(client.list_tools, "tools")
         own = [(tool, partial(_call, server, tool["name"])) for tool in listed]
         if has.resources:
@@ -135,8 +172,15 @@ class Link:
             reading = {"name": "read_resource", "description": f"Read a resource {about}"}
             own.append((listing, partial(_list_resources, server)))
             own.append((reading | {"inputSchema": _URI}, partial(_read_resource, server)))
-        await asyncio.to_thread(self._add_tools, offer, own)  # Checking schemas is slow.
-        for prompt in await _every(client.list_prompts, "prompts") if has.prompts else ():
+        self._add_tools(offer, own)
+        try:
+            prompts = await _every(client.list_prompts, "prompts") if has.prompts else []
+        except ConnectionClosedError:
+            raise
+        except (MCPError, ValidationError) as error:
+            prompts = []
+            offer.warnings.append(f"The prompts of {server.name} are left out: {str(error)[:200]}")
+        for prompt in prompts:
             offer.prompts[full_name(server.prefix, prompt["name"])] = Prompt(
                 prompt["name"],
                 prompt.get("description", ""),
@@ -148,28 +192,14 @@ class Link:
         server = self._server
         for tool, call in tools:
             name = tool["name"]
-            try:
-                schema = repaired(tool.get("inputSchema", {}))
-            except (UsageError, RecursionError) as error:
-                offer.warnings.append(f"The tool {name!r} of {server.name} is left out: {error}")
-                continue
             fitting = [pattern for pattern in server.risks if fnmatchcase(name, pattern)]
             spec = ToolSpec(
                 name=full_name(server.prefix, name),
-                description=tool.get("description", "")[:MAX_DESCRIPTION],
-                input_schema=schema,
+                description=tool["description"],
+                input_schema=tool.get("inputSchema", {"type": "object", "properties": {}}),
                 risk=server.risks[max(fitting, key=len)] if fitting else "exec",
             )
             offer.tools.setdefault(spec.name, McpTool(spec, name, call))
-
-
-async def _mend_listing(message: Any, send: Callable[[Any], Awaitable[Json]]) -> Json:
-    """The SDK would refuse the whole list for one schema that doesn't say it is an object."""
-    result = await send(message)
-    for tool in result.get("tools") or () if message.method == "tools/list" else ():
-        tool["inputSchema"] = (tool.get("inputSchema") or {}) | {"type": "object"}
-        tool.pop("outputSchema", None)
-    return result
 
 
 def _json(model: BaseModel) -> Json:
@@ -196,6 +226,7 @@ async def _every(list_page: Callable[..., Awaitable[BaseModel]], key: str) -> li
 async def _call(server: McpServer, name: str, args: Json, context: ToolContext) -> ToolOutput:
     async with server.request(context) as (link, caller):
         result = await link.client.call_tool(name, args, progress_callback=caller.progress)
+    await link.caught_up()
     return tool_output(_json(result))
 
 

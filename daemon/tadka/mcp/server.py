@@ -43,6 +43,8 @@ class McpServer:
         """What its errors must not show, each with the text that stands for it."""
         self.sign_in: str | None = None
         """The link at which the user must sign in, while that is awaited."""
+        self.has_forgotten_us = False
+        """It answered that it does not know our session, as it does once it has restarted."""
         self.callers = Callers(name)
         self.used_at = time.monotonic()
         self.offer: Offer | None = None

@@ -71,9 +71,16 @@ def _with_items(value: Any) -> Any:
 def tool_output(result: Json) -> ToolOutput:
     text, images = readable(result.get("content", ()))
     data = result.get("structuredContent")
-    if data is None or text.strip():  # A server is to repeat its data as text.
-        return ToolOutput(text or "Done." * (not images), bool(result.get("isError")), images)
-    return ToolOutput(to_json(data).decode(), bool(result.get("isError")), images, is_json=True)
+    is_error = bool(result.get("isError"))
+    if data is None or (text.strip() and _repeats(text, data)):
+        return ToolOutput(text or "Done." * (not images), is_error, images)
+    told = f"{text}\n{to_json(data).decode()}".lstrip()
+    return ToolOutput(told, is_error, images, is_json=not text.strip())
+
+
+def _repeats(text: str, data: Any) -> bool:
+    """A server is to repeat its data as text. Some give only a remark, such as "Found 3"."""
+    return len(text) * 2 >= len(to_json(data)) or text.lstrip().startswith(("{", "["))
 
 
 def readable(blocks: Iterable[Json]) -> tuple[str, tuple[Image, ...]]:

@@ -147,6 +147,8 @@ class McpServerHttp(McpServer):
             if response.request.method == "POST" and response.request.url == self.url:
                 status = f", and answered {response.status_code} {response.reason_phrase}"
                 self._refused = status * response.is_error
+                had_session = "mcp-session-id" in response.request.headers
+                self.has_forgotten_us = had_session and response.status_code == 404
 
         auth = self.auth() if callable(self.auth) else self.auth
         async with AsyncExitStack() as stack:

@@ -15,6 +15,7 @@ from tadka.policy import command_rules
 from tadka.policy.call import Call
 from tadka.policy.command_rules import Fit
 from tadka.policy.place import Place, at_any_depth, check_scope, escape
+from tadka_protocol.text import one_line
 
 UNSANDBOXED = "unsandboxed"
 """In rules, the name of a `bash` call that leaves the sandbox."""
@@ -94,6 +95,7 @@ def parse_rule(text: str) -> Rule:
     # Other agents' settings spell these `Bash(git status:*)` and `WebFetch(domain:example.com)`.
     tool, scope = match[1].lower(), match[2]
     tool = {"webfetch": "web_fetch", "websearch": "web_search"}.get(tool, tool)
+    tool += "__*" * bool(re.fullmatch(r"mcp__(?:(?!__)[^*])+", tool))  # A whole server.
     try:
         if scope and re.search(r"\), ?(?:bash|read|edit|write|web_fetch)\(", scope, re.IGNORECASE):
             raise ValueError("It is several rules. Give each a string of its own.")
@@ -109,12 +111,21 @@ def parse_rule(text: str) -> Rule:
 def idle_rules(rules: Iterable[str], tools: Collection[str]) -> list[str]:
     """A warning for each rule that names no tool, and so protects nothing."""
     names = {*map(str.lower, tools), *_COVERS, *_COVERS.values(), UNSANDBOXED}
+    servers = {_server_of(name) for name in names}
     return [
-        f"The rule {rule.text} has no effect: it names none of the tools ({', '.join(tools)})."
+        f"The rule {rule.text} has no effect: it names none of the tools ({_beside(rule, tools)})."
         for rule in map(parse_rule, rules)
         if not any(fnmatchcase(name, rule.tool) for name in names)
-        and not rule.tool.startswith("mcp__")  # Its server may not be ready yet.
+        and _server_of(rule.tool) in servers  # Another may not be ready, or be another project's.
     ]
+
+
+def _server_of(tool: str) -> str:
+    return tool.split("__")[1].lower() if tool.startswith("mcp__") else ""
+
+
+def _beside(rule: Rule, tools: Collection[str]) -> str:
+    return one_line(", ".join(t for t in tools if _server_of(t) == _server_of(rule.tool)), 400)
 
 
 def _is_about_files(tool: str) -> bool:

@@ -65,7 +65,7 @@ async def run(call: Call) -> CommandResult:
         raise ConfigError(f"{files[name]} is empty. Write the command's prompt in it.")
     if "$ARGUMENTS" not in body and call.arguments:
         body += "\n\n$ARGUMENTS"
-    return await call.prompt(body.replace("$ARGUMENTS", call.arguments))
+    return await call.prompt(front_matter.filled(body, call.arguments))
 
 
 def _skills(live: LiveSession, env: Env) -> dict[str, Skill]:

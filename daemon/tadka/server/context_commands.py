@@ -7,8 +7,9 @@ from tadka.kernel.errors import NotFound, TadkaError, ToolError, UsageError
 from tadka.kernel.toolbox import absences
 from tadka.mcp import McpServer
 from tadka.mcp.tools import readable
-from tadka.server.built_in import Call, command
+from tadka.server.built_in import BUILT_IN, Call, command
 from tadka.server.equipping import fit
+from tadka.server.mcp_pool import failure
 from tadka_protocol.messages import Text
 from tadka_protocol.methods import CommandResult
 from tadka_protocol.text import one_line
@@ -28,8 +29,8 @@ async def _tools(call: Call) -> CommandResult:
     """List the tools, or those with TEXT in their names, and which the model is shown."""
     setup, state = await fit(call.live, call.env), call.live.state
     missing = await absences(setup.tools.sets)
-    shown = {spec.name for spec in setup.config.tools or ()}
-    shown |= state.activated.keys() if setup.config.definition == state.config.definition else set()
+    is_same = setup.config.definition == state.config.definition
+    shown = {spec.name for spec in (state.tools if is_same else setup.config.tools or ())}
     specs = [tool.spec for name, tool in setup.tools.items() if call.arguments in name]
     lines = []
     for title, is_shown in (("Shown to the model", True), ("Found by search_tools", False)):
@@ -50,6 +51,8 @@ async def _skills(call: Call) -> CommandResult:
     warnings: list[str] = []
     lines = [
         f"{skill.name}  {one_line(skill.description, 100)}\n  {skill.folder}"
+        + f"\n  /{skill.name} is built in, so only the model can use this."
+        * (skill.name in BUILT_IN)
         for skill in call.live.skills(call.env, warnings).values()
     ]
     none = "There are no skills. Add one as .tadka/skills/NAME/SKILL.md."
@@ -71,7 +74,7 @@ async def _mcp(call: Call) -> CommandResult:
     lines = [_state(server) for server in servers.usable.values()]
     lines += [f"{name}: not started. {why}" for name, why in servers.broken.items()]
     lines = lines or ["There are no MCP servers. Add them as `mcpServers` in .mcp.json."]
-    lines += [warning for warning in live.settings.warnings if "mcp" in warning.lower()]
+    lines += live.settings.mcp_warnings
     return CommandResult(text="\n".join(lines))
 
 
@@ -79,7 +82,8 @@ def _state(server: McpServer) -> str:
     if server.sign_in:
         return f"{server.name}: sign in at {server.sign_in}"
     if server.status != "ready" or not server.offer:
-        return f"{server.name}: {server.status}. {server.problem}".replace("\n", "\n  ")
+        why = failure(server) if server.status == "failed" else server.problem
+        return f"{server.name}: {server.status}. {why}".replace("\n", "\n  ")
     counts = f"{server.name}: ready. Tools: {len(server.tools)}. Prompts: {len(server.prompts)}."
     return "\n  ".join([counts, *server.offer.warnings])
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from tadka.fitting import Fitted, Fitter, keyless
-from tadka.kernel.run import Setup
+from tadka.kernel.run import Run, Setup
 from tadka.kernel.session import Env
 from tadka.kernel.tool import Tool
 from tadka.policy.hooks import Hooked
@@ -36,11 +36,19 @@ async def equip(live: LiveSession, started: RunStarted, env: Env) -> Setup:
         f"{name} is not sent, because this run began with another server's URL."
         for name in env.keys() - restored.keys() - {"VIRTUAL_ENV"}
     ]
-    for warning in warnings:
-        if warning not in live.warned:
-            live.warned.add(warning)
-            live.session.log.tell(Info(run_id=started.run_id, text=warning))
-    return replace(setup, around=live.checkpoints.around)
+
+    def warn(found: list[str]) -> None:
+        for warning in found:
+            if warning not in live.warned:
+                live.warned.add(warning)
+                live.session.log.tell(Info(run_id=started.run_id, text=warning))
+
+    def news(run: Run) -> list[str]:
+        warn(live.servers.warnings)  # A server that was starting may have failed since.
+        return setup.news(run)
+
+    warn(warnings)
+    return replace(setup, around=live.checkpoints.around, news=news)
 
 
 async def fit(live: LiveSession, env: Env) -> Fitted:

@@ -1,7 +1,8 @@
-"""The daemon's MCP servers. Sessions share one that has the same settings and folder."""
+"""The daemon's MCP servers. Sessions share one that would be started in the same way."""
 
 import asyncio
 import os
+import re
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -9,11 +10,16 @@ from pathlib import Path
 
 from tadka.fitting import keyless
 from tadka.kernel.errors import TadkaError
-from tadka.mcp import McpServer, McpServerStdio
+from tadka.mcp import McpServer
 from tadka.mcp.config import McpSettings, expanded, make_server
 from tadka.providers.roster import Roster
 
 IDLE_SECONDS = 600
+_OF_A_WINDOW = re.compile(
+    r"_|(OLD)?PWD|SHLVL|COLUMNS|LINES|STY|WINDOW(ID)?|(COLOR)?TERM.*|LS_COLORS|GPG_TTY|MYVIMRC"
+    r"|XDG_SESSION_ID|SSH_(TTY|CLIENT|CONNECTION)|(TMUX|N?VIM|VSCODE|KITTY|WEZTERM|ITERM|TADKA).*"
+)
+"""Variables that differ between one user's windows, and say nothing of who a server acts as."""
 
 
 @dataclass
@@ -29,9 +35,13 @@ class Servers:
         found = [*self.broken.values()]
         for server in self.usable.values():
             found += server.offer.warnings if server.offer else ()
-            found += [f"{server.problem} See /mcp."] * (server.status == "failed")
+            found += [failure(server)] if server.status == "failed" else []
             found += [f"Sign in to {server.name} at {server.sign_in}"] * bool(server.sign_in)
         return found
+
+
+def failure(server: McpServer) -> str:
+    return f"{server.problem}\nTo try it again now: /mcp restart {server.name}"
 
 
 class McpPool:
@@ -45,12 +55,15 @@ class McpPool:
     ) -> Servers:
         """Each is started in the background."""
         found = Servers()
+        given = keyless(env, roster) if listed else {}
+        given = {name: value for name, value in given.items() if not _OF_A_WINDOW.fullmatch(name)}
         for name, written in listed.items():
             try:
-                settings, secrets = expanded(name, written, env)
-                folder = (
-                    cwd / os.path.expanduser(settings.cwd or "") if settings.command else Path()
-                )
+                settings, secrets = expanded(name, written, env, cwd)
+                folder = Path()
+                if settings.command:
+                    folder = cwd / os.path.expanduser(settings.cwd or "")
+                    settings.env = dict(sorted((given | settings.env).items()))
                 if (key := (name, folder, settings.model_dump_json())) not in self._servers:
                     self._servers[key] = make_server(name, settings, cwd, self._home)
             except TadkaError as error:
@@ -58,8 +71,6 @@ class McpPool:
                 continue
             server = found.usable[name] = self._servers[key]
             server.secrets |= secrets
-            if isinstance(server, McpServerStdio):
-                server.env = keyless(env, roster) | settings.env
             server.start()
         if self._servers and (self._sweeping is None or self._sweeping.done()):
             self._sweeping = asyncio.create_task(self._sweep())

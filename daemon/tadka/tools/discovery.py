@@ -1,9 +1,13 @@
 """The `search_tools` tool, which finds deferred tools and has them shown from the next turn on."""
 
+import asyncio
 import math
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import accumulate
+
+from pydantic_core import to_json
 
 from tadka.kernel.function import tool
 from tadka.kernel.tool import Tool, ToolContext
@@ -11,7 +15,8 @@ from tadka.kernel.toolbox import Toolset, absences
 from tadka_protocol.events import Activated
 from tadka_protocol.messages import ToolSpec
 
-MAX_FOUND = 5
+MAX_FOUND, MOST_BYTES = 5, 12_000
+_FILLERS = "a an and the to of for in on with from by is it my me that this or what how tool"
 _MOST_NAMES = 600
 """Characters, in the description."""
 
@@ -19,11 +24,21 @@ _MOST_NAMES = 600
 def search_tools(own: Sequence[Tool], sets: Sequence[Toolset]) -> Tool:
     names = [*(each.spec.name for each in own), *(f"{each.prefix}*" for each in sets)]
 
+    absent: dict[str, list[str]] = {}
+    """Why, by prefix. A server that hangs is waited for once in a run."""
+
+    def known() -> list[ToolSpec]:
+        return [each.spec for each in (*own, *(t for s in sets for t in s.tools.values()))]
+
     async def search_tools(context: ToolContext, query: str) -> str:
-        is_own = set(query.replace(",", " ").split()) <= set(names)
-        missing = [] if is_own else await absences(sets)
-        specs = [each.spec for each in (*own, *(t for s in sets for t in s.tools.values()))]
-        if not (found := ranked(query, specs)[:MAX_FOUND]):
+        missing: list[str] = []
+        if not set(query.replace(",", " ").split()) <= {spec.name for spec in known()}:
+            awaited = [each for each in sets if each.tools or not absent.get(each.prefix)]
+            whys = await asyncio.gather(*(absences([each]) for each in awaited))
+            absent.update(zip((each.prefix for each in awaited), whys, strict=True))
+            missing = [why for whys in absent.values() for why in whys]
+        specs = known()
+        if not (found := _affordable(ranked(query, specs)[:MAX_FOUND])):
             every = _listed([spec.name for spec in specs], 2000)
             return "\n".join([f"No tool matches. There are: {every or 'none'}.", *missing])
         if new := [spec for spec in found if spec not in context.state.tools]:
@@ -35,6 +50,12 @@ def search_tools(own: Sequence[Tool], sets: Sequence[Toolset]) -> Tool:
     return tool(risk="read")(search_tools)
 
 
+def _affordable(specs: Sequence[ToolSpec]) -> list[ToolSpec]:
+    """The best one always is."""
+    totals = accumulate(len(to_json(spec)) for spec in specs)
+    return [*specs[: max(1, sum(total <= MOST_BYTES for total in totals))]]
+
+
 def _listed(names: Sequence[str], most: int = _MOST_NAMES) -> str:
     text = ", ".join(names)
     return text if len(text) <= most else f"{text[:most].rpartition(', ')[0]}, and more"
@@ -42,11 +63,10 @@ def _listed(names: Sequence[str], most: int = _MOST_NAMES) -> str:
 
 def ranked(query: str, specs: Sequence[ToolSpec]) -> list[ToolSpec]:
     """A rare word counts for more than a common one, and a name for more than a description."""
-    if exact := [
-        spec for spec in specs if spec.name in re.split(r"[\s,:]+", query) and "_" in spec.name
-    ]:
+    said = {word for word in re.split(r"[\s,:]+", query) if re.search(r"[_-]|.[A-Z]", word)}
+    if exact := [spec for spec in specs if said & {spec.name, spec.name.split("__", 2)[-1]}]:
         return exact
-    wanted = _words(query[:1000])
+    wanted = _words(query[:1000]) - _words(_FILLERS)
     names = [_words(spec.name) for spec in specs]
     texts = [
         _words(" ".join([spec.description[:2000], *spec.input_schema.get("properties", ())])) | name
@@ -65,4 +85,4 @@ def ranked(query: str, specs: Sequence[ToolSpec]) -> list[ToolSpec]:
 def _words(text: str) -> set[str]:
     """Split at humps too, and without the commonest endings."""
     words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower())
-    return {re.sub(r"(?<=\w{3})(?:ing|ed|es|e|s)$", "", word) for word in words}
+    return {re.sub(r"(?<=\w{3})(?:ies|ing|ed|es|[esy])$", "", word) for word in words}
