@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo test test-slow check bench schema lock
+.PHONY: demo test test-slow check bench capture schema lock
 
 demo: $(READY)
 	$(BIN)/tadka run "Read LICENSE. Which licence does this project use?"
@@ -22,6 +22,9 @@ check: $(READY)
 
 bench: $(READY)
 	$(BIN)/python -m tests.bench
+
+capture: $(READY)
+	$(BIN)/python -m tests.capture
 
 schema: $(READY)
 	$(BIN)/python protocol/generate.py

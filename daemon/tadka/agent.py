@@ -86,8 +86,7 @@ class Agent(Generic[T]):
     def __post_init__(self) -> None:
         for problem in self._problems():
             raise UsageError(problem)
-        names = [self._name_of(each) for each in (*self.tools, *self.deferred_tools)]
-        names += ["task", "transfer"] * bool(self.subagents)
+        names = self.tool_names + ["task", "transfer"] * bool(self.subagents)
         names += [method.spec.name for ref in self.bound_refs for method in ref.methods.values()]
         for name, count in Counter(names).items():
             if count > 1:
@@ -148,6 +147,10 @@ class Agent(Generic[T]):
             ),
         }
         return [problem for problem, is_so in found.items() if is_so]
+
+    @cached_property
+    def tool_names(self) -> list[str]:
+        return [self._name_of(each) for each in (*self.tools, *self.deferred_tools)]
 
     def _name_of(self, item: Any) -> str:
         if isinstance(made := self.as_tool(item), Agent):

@@ -257,6 +257,8 @@ class JobStarted(Event):
     type: Literal["jobStarted"] = "jobStarted"
     job_id: str
     title: str
+    by_user: Maybe[bool] = None
+    """It is `/shell`: its output comes as deltas with the job's id as `callId`."""
 
 
 class JobFinished(Event):
@@ -268,6 +270,8 @@ class JobFinished(Event):
     """How, in words."""
     output: str = ""
     """What the model had not read yet."""
+    command: Maybe[str] = None
+    """If the user ran it. The model is then shown all this."""
 
 
 class Option(Model):

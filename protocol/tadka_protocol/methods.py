@@ -175,8 +175,28 @@ class SessionDetails(SessionInfo):
     tasks: list[Task]
     jobs: list[JobStarted]
     """Those that are running."""
+    tools: list[str] = Field(default_factory=list)
+    """The agent's own, deferred or not."""
+    subagents: list[str] = Field(default_factory=list)
+    mcp_servers: list[str] = Field(default_factory=list)
     read_only: Maybe[str] = None
     """Why the session can't run, if it can't."""
+
+
+class ContextUse(Model):
+    tokens: int
+    """About how many the next request takes."""
+    window: Maybe[int] = None
+
+
+class FilesParams(SessionRef):
+    query: str = Field(default="", max_length=1000)
+    """Part of a path. One that ends in `/` lists that folder."""
+
+
+class Files(Model):
+    paths: list[str]
+    """The best 50, from the session's folder. A folder's ends in `/`."""
 
 
 class ListParams(Model):
@@ -409,6 +429,8 @@ CANCEL = Method(
 )
 WITHDRAW = Method("session/withdraw", WithdrawParams, Empty, "Take back a prompt that waits.")
 GET = Method("session/get", SessionRef, SessionDetails, "The session as it is now.")
+CONTEXT = Method("session/context", SessionRef, ContextUse, "How full the model's window is.")
+FILES = Method("session/files", FilesParams, Files, "Paths that complete an `@` mention.")
 LIST = Method("session/list", ListParams, Sessions, "List or search the sessions.")
 HISTORY = Method("session/history", HistoryParams, History, "Stored events, paged backwards.")
 ARTIFACT = Method("artifact/read", ArtifactParams, ArtifactContent, "An artifact's content.")
@@ -440,7 +462,7 @@ STOP = Method("daemon/stop", StopParams, Empty, "End the daemon. It needs no han
 REQUESTS: list[Method[Any, Any]] = [
     *(NEW, ATTACH, DETACH, PROMPT, WAIT, ANSWER, CANCEL, WITHDRAW, GET, LIST, HISTORY, ARTIFACT),
     *(FORK, REWIND, CONFIGURE, DELETE, EXPORT, MARKDOWN, IMPORT, COMMAND_LIST, COMMAND_RUN),
-    *(COMPACT, MODEL_LIST, STATUS, STOP),
+    *(COMPACT, CONTEXT, FILES, MODEL_LIST, STATUS, STOP),
 ]
 """What a client may ask of the daemon."""
 

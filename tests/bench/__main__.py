@@ -11,6 +11,7 @@ from tadka.kernel.fork import fork
 from tadka.store import SqliteStore
 from tests.bench.measuring import report, timed
 from tests.bench.requests import first_request, long_run, twenty_files
+from tests.bench.terminal import terminal
 from tests.bench.tools import large_repository, memory
 from tests.support.home import Home
 from tests.support.model_server import ModelServer, Reply, call
@@ -112,6 +113,7 @@ def main():
         (project := Path(scratch, "project").resolve()).mkdir()
         with Home(project.with_name("home")) as home:
             runs(home, server, project)
+            terminal(home, server, project)
             client = home.connect(server.env("anthropic"))
             cancels(client, server, project)
             for counted in (first_request, twenty_files, long_run):

@@ -3,7 +3,7 @@
 import os
 import signal
 import sys
-from argparse import ArgumentParser
+from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from importlib import import_module
 
 from tadka_clients.cli.terminal import say
@@ -14,7 +14,8 @@ from tadka_protocol.codes import Code
 # Each module has a function of the command's name, which takes a parser and the arguments.
 COMMANDS = {
     "run": ("run", "Send one prompt, and print the answer"),
-    "attach": ("attach", "Watch a session, and answer its questions"),
+    "attach": ("attach", "Go on with a session, live or stored"),
+    "repl": ("repl", "Talk line by line, from a pipe or a plain terminal"),
     "sessions": ("sessions", "List, show, search, export, import or delete sessions"),
     "trust": ("trust", "Review a project's settings, hooks and agents, and trust them"),
     "rpc": ("rpc", "Send one request to the daemon, and print the result"),
@@ -49,21 +50,28 @@ def main() -> int:
 
 
 def _dispatch(argv: list[str]) -> int:
-    name = argv[0] if argv else "--help"
+    name = argv[0] if argv else ""
+    if name in ("-V", "--version"):
+        print(f"tadka {VERSION}")
+        return 0
     if name in COMMANDS:
         module, summary = COMMANDS[name]
         parser = ArgumentParser(f"tadka {name}", description=f"{summary}.", allow_abbrev=False)
-        status: int = getattr(import_module(f"{__name__}.{module}"), name)(parser, argv[1:])
-        return status
-    if name in ("-V", "--version"):
-        print(f"tadka {VERSION}")
-    elif name in ("-h", "--help", "help"):
-        print("usage: tadka COMMAND [ARGUMENTS]\n")
-        print("An AI agent whose sessions live in one daemon, which every client shares.\n")
-        print("\n".join(f"  {name:10}{summary}" for name, (_, summary) in COMMANDS.items()))
-        print('\nTry: tadka run "What does this project do?"')
-        print("`tadka COMMAND --help` says more, and `tadka --version` names the release.")
-    else:
-        say(f"tadka: {name!r} is not a command. `tadka --help` lists them; `tadka run` prompts.")
-        return WRONG_USAGE
-    return 0
+        return int(getattr(import_module(f"{__name__}.{module}"), name)(parser, argv[1:]))
+    if name.isalpha() and name != "help":  # A slip must not go to a model as a prompt.
+        from difflib import get_close_matches
+
+        for near in get_close_matches(name, COMMANDS, 1, 0.8):
+            say(f"tadka: {name!r} is not a command. Did you mean {near!r}? Else: tadka -- {name}")
+            return WRONG_USAGE
+    listed = "\n".join(f"  {name:10}{summary}" for name, (_, summary) in COMMANDS.items())
+    parser = ArgumentParser(
+        "tadka",
+        "tadka [PROMPT] [FLAGS]\n       tadka COMMAND [ARGUMENTS]",
+        "An AI agent whose sessions live in one daemon, which every client shares.\n"
+        f"With no command, it opens the terminal client.\n\ncommands:\n{listed}",
+        "`tadka COMMAND --help` says more, and `tadka --version` names the release.",
+        formatter_class=RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    return int(import_module(f"{__name__}.chat").chat(parser, ["-h"] if argv == ["help"] else argv))

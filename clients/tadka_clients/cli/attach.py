@@ -4,6 +4,7 @@ import os
 from argparse import ArgumentParser
 
 from tadka_clients import launch
+from tadka_clients.cli.chat import has_terminal, start_terminal
 from tadka_clients.cli.follow import EXIT_STATUS, Follower
 from tadka_clients.cli.sessions import latest
 from tadka_clients.cli.terminal import DIM, say
@@ -11,7 +12,7 @@ from tadka_clients.jsonrpc import Json
 
 
 def attach(parser: ArgumentParser, argv: list[str]) -> int:
-    parser.epilog = "Ctrl-C leaves, and the run goes on."
+    parser.epilog = "With a flag, or no terminal, it prints plain lines. Leaving cancels no run."
     add = parser.add_argument
     add("id", nargs="?", metavar="ID", help="by default, this folder's last session")
     add("--json", action="store_true", help="print each event as a line of JSON")
@@ -22,6 +23,8 @@ def attach(parser: ArgumentParser, argv: list[str]) -> int:
     follower = Follower(wire, latest(wire) if args.id is None else args.id, as_json=args.json)
     follower.cursor = args.after
     session = follower.request("session/get")
+    if has_terminal() and not (args.json or args.after or args.until_idle):
+        return start_terminal(wire, session, {})
     follower.questions = {question["questionId"]: question for question in session["questions"]}
     replayed = follower.attach()
     if not args.json:

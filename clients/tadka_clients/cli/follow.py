@@ -33,10 +33,26 @@ class Follower:
         self.cursor = 0
         self.progress = Progress()
         self.questions: dict[str, Json] = {}
-        self._as_json = as_json
+        self.as_json = as_json
         self._deltas = as_json or sys.stdout.isatty()
         self._shown: str | None = None
+        self._unsent = ""
+        """An answer to the question on screen, typed as the connection was lost."""
         self._interrupts: int | None = None
+
+    @classmethod
+    def joining(cls, wire: Wire, session: Json, *, as_json: bool) -> "Follower":
+        """From now on, given what `session/get` says."""
+        follower = cls(wire, session["sessionId"], as_json=as_json)
+        follower.cursor = session["lastSeq"]
+        follower.questions = {each["questionId"]: each for each in session["questions"]}
+        follower.attach()
+        return follower
+
+    def reconnect(self) -> None:
+        self.wire.socket.close()
+        self.wire = launch.connect(os.environ, say)
+        self.attach()
 
     def request(self, method: str, **params: object) -> Json:
         result: Json = self.wire.request(method, {"sessionId": self.session_id, **params})
@@ -67,9 +83,7 @@ class Follower:
                 if lost.stopped or (reconnects := reconnects + 1) > _RECONNECTS:
                     self.progress.end_line()
                     raise ClientError(f"{lost} To go on: tadka attach {self.session_id}") from None
-                self.wire.socket.close()
-                self.wire = launch.connect(os.environ, say)
-                self.attach()
+                self.reconnect()
                 yield {"type": "reconnected"}
 
     @contextmanager
@@ -86,6 +100,9 @@ class Follower:
             yield
         finally:
             signal.signal(signal.SIGINT, signal.default_int_handler)
+            os.close(self._interrupts)
+            os.close(writer)
+            self._interrupts = None
 
     def _take(self, event: Json) -> None:
         if event["sessionId"] == self.session_id:
@@ -98,7 +115,7 @@ class Follower:
                 self._shown = None
                 if attended():
                     say("\nWithdrawn." if event["withdrawn"] else "\nAnswered by another client.")
-        if self._as_json:
+        if self.as_json:
             show_json(event)
         else:
             self.progress.draw(event)
@@ -107,6 +124,10 @@ class Follower:
         question = next(iter(self.questions.values()), None)
         if question and self._shown != question["questionId"]:
             self._present(question)
+        elif question and (unsent := self._unsent):
+            self._unsent = ""
+            self._answer(question, unsent)
+            return
         sources = [self.wire.socket.fileno()]
         sources += [0] if question and attended() else []
         sources += [self._interrupts] if self._interrupts is not None else []
@@ -127,11 +148,11 @@ class Follower:
             self._answer(question, line.decode(errors="replace"))
 
     def _present(self, question: Json) -> None:
-        self._shown = question["questionId"]
+        self._shown, self._unsent = question["questionId"], ""
         self.progress.end_line()
         if attended():
             questions.present(question)
-        elif not self._as_json:
+        elif not self.as_json:
             title = one_line(question["title"], 160)
             say(
                 f"Waiting for an answer to: {title}\nGive it in: tadka attach {self.session_id}",
@@ -142,6 +163,9 @@ class Follower:
         if answer := questions.interpret(question, line):
             try:
                 self.request("session/answer", questionId=question["questionId"], **answer)
+            except Disconnected:
+                self._unsent = line
+                raise
             except RequestError as error:
                 if error.code != Code.QUESTION_CLOSED:  # That one is explained by its event.
                     say(f"{error}\n> ", end="")

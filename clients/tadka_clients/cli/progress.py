@@ -40,7 +40,7 @@ class Progress:
                 self._message(event["message"])
             case "task":
                 self.note(f"{_BOXES.get(event['status'], '[ ]')} {one_line(event['subject'], 160)}")
-            case "jobFinished":
+            case "jobFinished" if "command" not in event:
                 self.note(f"• {event['jobId']} has ended. {event['ending']}.", DIM)
             case "compacted":
                 self.note(f"Compacted {event['dropped']} messages into a summary.", DIM)

@@ -33,15 +33,9 @@ def present(question: Json) -> None:
                 say(f"  {name}: {json.dumps(value, ensure_ascii=False)}")
     for path in question.get("paths", []):
         say(f"  {path}", DIM)
-    notes = [
-        question.get("reason", ""),
-        "it runs in the sandbox" * question.get("sandboxed", False),
-    ]
-    if notes := [
-        note for note in notes if note not in ("", f"{question.get('tool')} needs approval")
-    ]:
-        say(f"  Note: {'; '.join(notes)}.", YELLOW)
-    for key, option in _options(question).items():
+    if remarks := notes(question):
+        say(f"  Note: {'; '.join(remarks)}.", YELLOW)
+    for key, option in keyed_options(question).items():
         reason = (
             " (add a reason after the n)" if option["id"] == "deny" and "callId" in question else ""
         )
@@ -59,7 +53,7 @@ def present(question: Json) -> None:
 
 def interpret(question: Json, line: str) -> Json | None:
     """The answer that a typed line gives."""
-    options = _options(question)
+    options = keyed_options(question)
     if question["kind"] == "ask" and line.strip():
         chosen = options.get(line.strip())
         return {"option": chosen["id"]} if chosen else {"text": line.strip()}
@@ -84,6 +78,15 @@ def agrees() -> bool:
     return os.read(0, 1000).strip().lower() in (b"y", b"yes")
 
 
-def _options(question: Json) -> dict[str, Json]:
+def keyed_options(question: Json) -> dict[str, Json]:
     numbered = enumerate(question["options"], 1)
     return {_KEYS.get(option["id"], str(n)): option for n, option in numbered}
+
+
+def notes(question: Json) -> list[str]:
+    """Why it is asked, unless that is obvious; and where it would run."""
+    found = [
+        question.get("reason", ""),
+        "it runs in the sandbox" * question.get("sandboxed", False),
+    ]
+    return [note for note in found if note not in ("", f"{question.get('tool')} needs approval")]

@@ -119,7 +119,9 @@ def deliver(prompt: Queued) -> MessageAdded:
 
 def job_notice(job: JobFinished) -> MessageAdded:
     text = f"The background job {job.job_id} has ended. {job.ending}."
-    if job.output:
+    if job.command is not None:
+        text = f"The user ran this command.\n$ {job.command}\n{job.output}\n[{job.ending}]"
+    elif job.output:
         text += f" job_output has its last {len(job.output):,} characters."
     return MessageAdded(job_id=job.job_id, message=notice(text))
 

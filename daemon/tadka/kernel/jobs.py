@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 from tadka.kernel.errors import StoreError, ToolError
-from tadka.kernel.log import Log
+from tadka.kernel.log import KEPT_OUTPUT, Log
 from tadka.kernel.spill import spill
 from tadka.kernel.state import State
 from tadka_protocol.events import Info, JobFinished, JobStarted
@@ -47,14 +47,19 @@ class Jobs:
     def __len__(self) -> int:
         return len(self._running)
 
-    def start(self, title: str, work: Work) -> str:
+    def start(self, title: str, work: Work, *, by_user: bool = False) -> str:
         if len(self) >= MAX_JOBS:
             raise ToolError(f"{MAX_JOBS} jobs are running: {', '.join(self._running)}. Stop one.")
         job_id, job = f"job{len(self._log.state.jobs) + 1}", _Job()
-        self._log.record(JobStarted(job_id=job_id, title=title))
+        self._log.record(JobStarted(job_id=job_id, title=title, by_user=by_user or None))
+
+        def put(text: str) -> None:
+            job.add(text)
+            if by_user:
+                self._log.stream("output", text[-KEPT_OUTPUT:], job_id)
 
         async def working() -> str:
-            return await work(job.add)
+            return await work(put)
 
         self._running[job_id], job.task = job, asyncio.create_task(working())
         job.task.add_done_callback(lambda _: self._ended(job_id))
@@ -89,8 +94,11 @@ class Jobs:
             error = job.task.exception()
             job.ending = f"It failed: {error}" if error else job.task.result()
         output, artifacts = spill(job.take())
+        self._log.drop_drafts(job_id)
+        finished = JobFinished(job_id=job_id, ending=job.ending, output=output)
+        if isinstance(started := self._log.state.jobs[job_id], JobStarted) and started.by_user:
+            finished.command = started.title
         try:
-            finished = JobFinished(job_id=job_id, ending=job.ending, output=output)
             self._log.record(finished, artifacts=artifacts)
         except StoreError as error:
             self._log.tell(Info(text=f"{job_id} has ended. {error}"))

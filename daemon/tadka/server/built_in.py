@@ -3,15 +3,20 @@
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from tadka.figures import about, effort, stats
+from tadka.fitting import keyless
 from tadka.kernel import timeline
-from tadka.kernel.errors import NotFound, UsageError
+from tadka.kernel.errors import NotFound, ToolError, UsageError
 from tadka.kernel.session import Env
 from tadka.server import sessions
 from tadka.server.hub import Hub
 from tadka.server.live import LiveSession
 from tadka.survey import describe, is_listed, survey
+from tadka.tools.shell import in_background
+from tadka.workspace import LocalWorkspace
+from tadka_protocol.events import JobFinished
 from tadka_protocol.messages import Block
 from tadka_protocol.methods import (
     CommandInfo,
@@ -180,6 +185,25 @@ async def _tasks(call: Call) -> CommandResult:
     if plan := call.live.state.pins.get("plan"):
         lines = [plan, *[""] * bool(lines), *lines]
     return CommandResult(text="\n".join(lines) or "There are no tasks.")
+
+
+@command("/shell COMMAND")
+async def _shell(call: Call) -> CommandResult:
+    """Run a command of your own, and show it to the model with the next prompt."""
+    if not call.arguments:
+        raise UsageError("/shell takes a command, as in: /shell git status")
+    live = call.live
+    workspace = LocalWorkspace(live.cwd, keyless(call.env, live.check_runnable().roster))
+    work = partial(in_background, workspace, call.arguments, None)
+    try:
+        job_id = live.session.jobs.start(call.arguments, work, by_user=True)
+    except ToolError as error:
+        raise UsageError(str(error)) from None
+    await live.session.log.until(lambda: isinstance(live.state.jobs[job_id], JobFinished))
+    ended = live.state.jobs[job_id]
+    assert isinstance(ended, JobFinished)
+    status = f"[{ended.ending}]" * (ended.ending != "Exit code 0")
+    return CommandResult(text="\n".join(filter(None, [ended.output.rstrip("\n"), status])))
 
 
 @command("/jobs [stop ID]")

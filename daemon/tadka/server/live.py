@@ -171,7 +171,7 @@ class LiveSession:
         return self.session.working or bool(self.session.jobs) or behind
 
     async def prompt(self, params: PromptParams, env: Env, more: Sequence[Block] = ()) -> str:
-        keyless(env, self._check_runnable().roster)  # The prompt itself may hold a key.
+        keyless(env, self.check_runnable().roster)  # The prompt itself may hold a key.
         if known := self.state.prompts.get(params.prompt_id or ""):
             return known
         blocks = [*more, *await attached(self.session, self.gate(), params, env)]
@@ -193,14 +193,14 @@ class LiveSession:
         return self.session.prompt(params.text, options, env, params.delivery, blocks)
 
     def compact(self, focus: str, env: Env) -> str:
-        self._check_runnable()
+        self.check_runnable()
         if not self.state.messages:
             raise UsageError("There is nothing to compact yet. Send a prompt first.")
         kept = environment.kept(env, self.state.config.provider or "")
         return self.session.prompt("", RunOptions(compact=focus, unattended=True, env=kept), env)
 
     def answer(self, question_id: str, answer: Answer, env: Env) -> None:
-        self._check_runnable()
+        self.check_runnable()
         self.session.answer(question_id, answer, env, self.gate())
 
     @cached_property
@@ -232,7 +232,7 @@ class LiveSession:
                 f"This session is read-only: {error if name in agents.names else why}"
             ) from None
 
-    def _check_runnable(self) -> Settings:
+    def check_runnable(self) -> Settings:
         if self.session.log.sealed:
             raise ReadOnly(self.session.log.sealed)
         if not self.cwd.is_dir():
@@ -282,13 +282,18 @@ class LiveSession:
 
     def details(self) -> SessionDetails:
         state, config, read_only = self.state, self.state.config, None
+        offered: dict[str, Any] = {}
         try:
-            self._check_runnable()
+            offered["mcp_servers"] = [*self.check_runnable().mcp_servers]
+            agent = self.agent(config)
+            offered["tools"] = agent.tool_names
+            offered["subagents"] = [each.name for each in agent.subagents]
         except (ReadOnly, ConfigError) as error:
             read_only = str(error)
         run = None if self.session.unstored else state.run
         return SessionDetails(
             **dict(self.info()),
+            **offered,
             agent=config.agent or "",
             provider=config.provider or "",
             mode=config.mode or "default",

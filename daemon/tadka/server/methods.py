@@ -6,15 +6,17 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
+from tadka.context import sizes
 from tadka.kernel.errors import UsageError
 from tadka.server import commands, rewind, sessions
 from tadka.server.attaching import attach, detach
 from tadka.server.built_in import Call
+from tadka.server.completing import completions
 from tadka.server.connection import Connection, Routes
 from tadka.server.hub import Hub
 from tadka.settings import load_settings
 from tadka.store import export, markdown, search
-from tadka.survey import survey
+from tadka.survey import describe, survey
 from tadka_protocol import methods as m
 from tadka_protocol.events import Config, Event, RunResult
 
@@ -91,6 +93,20 @@ async def _withdraw(hub: Hub, client: Connection, params: m.WithdrawParams) -> m
 async def _get(hub: Hub, client: Connection, params: m.SessionRef) -> m.SessionDetails:
     async with hub.use(params.session_id) as live:
         return live.details()
+
+
+@_handles(m.CONTEXT)
+async def _context(hub: Hub, client: Connection, params: m.SessionRef) -> m.ContextUse:
+    async with hub.use(params.session_id) as live:
+        config, roster = live.state.config, live.settings.roster
+        model = await describe(config.model or "", config.provider or "", client.env, roster)
+        return m.ContextUse(tokens=sizes.used(live.state), window=model.context_window)
+
+
+@_handles(m.FILES)
+async def _files(hub: Hub, client: Connection, params: m.FilesParams) -> m.Files:
+    async with hub.use(params.session_id) as live:
+        return m.Files(paths=await completions(live.cwd, client.env, params.query))
 
 
 @_handles(m.LIST)

@@ -11,7 +11,9 @@ from pydantic import Field
 
 from tadka.kernel.errors import ToolError
 from tadka.kernel.function import tool
+from tadka.kernel.sandbox import Sandbox
 from tadka.kernel.tool import Action, ToolContext, ToolOutput
+from tadka.kernel.workspace import Workspace
 from tadka.tools.results import attempt, legible
 from tadka_protocol.messages import ToolSpec
 
@@ -42,7 +44,9 @@ async def _run(
         unsandboxed: Ask the user to run this one outside the sandbox.
     """
     if background:
-        job_id = context.jobs.start(command, partial(_in_background, context, command))
+        job_id = context.jobs.start(
+            command, partial(in_background, context.workspace, command, context.sandbox)
+        )
         if not context.in_program:
             context.run.activate("job_output", "job_stop")
         return ToolOutput(f"Started {job_id}. job_output reads it, and job_stop ends it.")
@@ -95,9 +99,11 @@ async def job_stop(context: ToolContext, job_id: str) -> str:
     return await context.jobs.read(job_id, 0)
 
 
-async def _in_background(context: ToolContext, command: str, put: Callable[[str], None]) -> str:
+async def in_background(
+    workspace: Workspace, command: str, sandbox: Sandbox | None, put: Callable[[str], None]
+) -> str:
     decode = codecs.getincrementaldecoder("utf-8")("replace").decode
-    code = await context.workspace.run(command, lambda data: put(decode(data)), context.sandbox)
+    code = await workspace.run(command, lambda data: put(decode(data)), sandbox)
     return f"Exit code {code}"
 
 

@@ -1,0 +1,58 @@
+"""What the terminal, the REPL and `tadka run` share in holding a conversation."""
+
+import os
+import re
+import time
+
+from tadka_clients.errors import ClientError, RequestError
+from tadka_clients.jsonrpc import Json
+from tadka_clients.wire import Wire
+from tadka_protocol.codes import Code
+
+OWN_COMMANDS = {
+    "/reset": "Start a new session, with this one's model, mode and rules.",
+    "/sessions [ID]": "Go on with another session.",
+    "/clear": "Clear the screen.",
+    "/exit": "Leave. A run goes on.",
+}
+_COMMAND = re.compile(r"/(\w[\w.-]*)(?:\s+(.*))?", re.DOTALL)
+
+
+def as_command(text: str, *, shell: bool = True) -> tuple[str, str] | None:
+    """Its name and its arguments. `!COMMAND` is short for `/shell COMMAND`."""
+    if shell and text.startswith("!"):
+        return "shell", text[1:].strip()
+    found = _COMMAND.fullmatch(text)
+    return (found[1], (found[2] or "").strip()) if found else None
+
+
+def is_unknown_command(error: RequestError, name: str) -> bool:
+    """True for "/tmp is full", which is a prompt. "/hlep" is a slip, and raises."""
+    if error.code != Code.NOT_FOUND or "no command" not in str(error):
+        return False
+    if not os.path.exists(f"/{name}"):
+        raise ClientError(f"{error} To send it as a prompt, put a space first.") from None
+    return True
+
+
+def like(session: Json) -> Json:
+    """The params for a new session with the same settings."""
+    kept = ("cwd", "model", "provider", "agent", "mode", "effort", "allow", "deny", "addDirs")
+    return {name: session.get(name) for name in kept}
+
+
+def forget_if_empty(wire: Wire, session_id: str) -> bool:
+    """Delete a session in which nothing was said or run."""
+    which = {"sessionId": session_id}
+    last = wire.request("session/history", which | {"limit": 50})
+    if is_empty := not last["hasMore"] and all(e["type"] == "configured" for e in last["events"]):
+        wire.request("session/delete", which)
+    return bool(is_empty)
+
+
+def ago(when: float) -> str:
+    seconds = max(time.time() - when, 0)
+    for unit, size in (("d", 86_400), ("h", 3_600), ("m", 60)):
+        if seconds >= size:
+            return f"{seconds // size:.0f}{unit} ago"
+    return "just now"

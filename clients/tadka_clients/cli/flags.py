@@ -1,0 +1,82 @@
+"""The flags that `tadka`, `tadka repl` and `tadka run` share, and the session that they name."""
+
+import os
+import re
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from functools import partial
+
+from tadka_clients.cli import attachments
+from tadka_clients.cli.sessions import latest
+from tadka_clients.jsonrpc import Json
+from tadka_clients.wire import Wire
+
+_EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max", "auto", "default")
+
+
+def add(parser: ArgumentParser, prompt_help: str) -> None:
+    def positive(text: str) -> int:
+        if not text.isdecimal() or not int(text):
+            raise ArgumentTypeError(f"{text!r} is not a whole number above 0")
+        return int(text)
+
+    def dollars(text: str) -> float:
+        if not re.fullmatch(r"\$?(\d{1,9}\.?\d*|\.\d+)", text):
+            raise ArgumentTypeError(f"{text!r} is not an amount of US dollars, such as 0.50")
+        return float(text.removeprefix("$"))
+
+    add = parser.add_argument
+    add("prompt", nargs="*", metavar="PROMPT", help=prompt_help)
+    add("--model", help="an id, PROVIDER:ID, or `local` for the embedded model")
+    add("--provider", help="whose model it is, when the id doesn't say")
+    add("--agent", help="one of your own, or `program`; /agent lists them")
+    add("--mode", help="plan, default, accept-edits, auto (sandboxed) or bypass")
+    add("--allow", action="append", default=[], metavar="RULE", help="such as 'bash(make *)'")
+    add("--deny", action="append", default=[], metavar="RULE", help="holds in every mode")
+    add("--add-dir", action="append", default=[], metavar="DIR", help="one more to work in")
+    add("--max-turns", type=positive, metavar="N", help="the most model replies (200)")
+    add("--max-cost", type=dollars, metavar="USD", help="make no request after this is spent")
+    add("--effort", choices=_EFFORTS, metavar="LEVEL", help=f"of thought: {', '.join(_EFFORTS)}")
+    attach = partial(add, action="append", dest="attachments")
+    attach("--attach", type=attachments.file, metavar="PATH[:A-B]", help="send a file, or lines")
+    attach("--image", type=attachments.image, metavar="FILE", help="send an image")
+    which = parser.add_mutually_exclusive_group().add_argument
+    which("--session", metavar="ID", help="go on with this session")
+    which("--continue", dest="resume", action="store_true", help="go on with this folder's last")
+
+
+def parse(parser: ArgumentParser, argv: list[str]) -> Namespace:
+    args = parser.parse_intermixed_args(argv)
+    args.addDirs = [os.path.realpath(folder) for folder in args.add_dir]
+    if args.session == "":
+        parser.error("--session needs an id; `tadka sessions` lists them")
+    return args
+
+
+def is_new(args: Namespace) -> bool:
+    return not (args.session or args.resume)
+
+
+def new_session(wire: Wire, args: Namespace, deltas: bool) -> str:
+    chosen = ("model", "provider", "agent", "mode", "effort", "allow", "deny", "addDirs")
+    params = {name: getattr(args, name) for name in chosen}
+    made = wire.request("session/new", {"cwd": os.getcwd(), "deltas": deltas, **params})
+    return str(made["sessionId"])
+
+
+def open_session(wire: Wire, args: Namespace, deltas: bool = False) -> Json:
+    """A new or an earlier one, with the flags applied, as `session/get` gives it."""
+    session_id = new_session(wire, args, deltas) if is_new(args) else args.session or latest(wire)
+    session: Json = wire.request("session/get", {"sessionId": session_id})
+    if not is_new(args) and (wanted := changes(args, session)):
+        wire.request("session/configure", {"sessionId": session_id, **wanted})
+        session = wire.request("session/get", {"sessionId": session_id})
+    return session
+
+
+def changes(args: Namespace, session: Json) -> Json:
+    """What the flags would change in an earlier session."""
+    found = {name: getattr(args, name) for name in ("model", "provider", "mode", "effort")}
+    found["agent"] = args.agent if args.agent != session["agent"] else None
+    for name in ("allow", "deny", "addDirs"):
+        found[name] = getattr(args, name) and [*dict.fromkeys(session[name] + getattr(args, name))]
+    return {name: value for name, value in found.items() if value}

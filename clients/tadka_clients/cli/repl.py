@@ -1,0 +1,127 @@
+"""`tadka repl`: a conversation line by line, for pipes and plain terminals."""
+
+import os
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib import import_module
+
+from tadka_clients import launch
+from tadka_clients.cli import flags, sending
+from tadka_clients.cli.conversation import OWN_COMMANDS, ago, as_command, forget_if_empty, like
+from tadka_clients.cli.follow import Follower, attended
+from tadka_clients.cli.terminal import DIM, RED, say, show
+from tadka_clients.errors import ClientError, Disconnected
+from tadka_clients.jsonrpc import Json
+from tadka_protocol.text import one_line
+
+_MAX_LINE = 16_000_000
+
+
+def repl(parser: ArgumentParser, argv: list[str]) -> int:
+    parser.epilog = "The exit status is that of the last line that failed, as for `tadka run`."
+    flags.add(parser, "the first line")
+    return converse(flags.parse(parser, argv))
+
+
+def converse(args: Namespace) -> int:
+    wire = launch.connect(os.environ, say)
+    session = flags.open_session(wire, args)
+    talk = _Talk(Follower.joining(wire, session, as_json=False), args)
+    talk.made += [session["sessionId"]] * flags.is_new(args)
+    if attended():
+        say(f"Tadka, with {session['model']} in {session['cwd']}. /help lists the commands.", DIM)
+    try:
+        for line in _lines(" ".join(args.prompt)):
+            if line.strip() in ("/exit", "/quit"):
+                break
+            if line.strip():
+                talk.take(line)
+    finally:
+        with suppress(ClientError):
+            for session_id in talk.made:
+                forget_if_empty(talk.follower.wire, session_id)
+    return 0 if attended() else talk.status
+
+
+def _lines(first: str) -> Iterator[str]:
+    yield first
+    if not os.isatty(0):
+        while data := sys.stdin.buffer.readline(_MAX_LINE):
+            yield data.decode("utf-8-sig", "replace").rstrip("\r\n")
+        return
+    with suppress(ImportError):
+        import_module("readline")  # It gives `input` its editing keys.
+    while True:
+        try:
+            yield input("> " * os.isatty(1))
+        except KeyboardInterrupt:
+            say("")
+        except EOFError:
+            say("")
+            return
+
+
+class _Talk:
+    def __init__(self, follower: Follower, args: Namespace) -> None:
+        self.follower, self.status = follower, 0
+        self.made: list[str] = []
+        self._options: Json = {"maxTurns": args.max_turns, "maxCost": args.max_cost}
+        self._attachments = args.attachments
+
+    def take(self, line: str) -> None:
+        try:
+            try:
+                self.follower.request("session/get")
+            except Disconnected:  # While it waited for this line.
+                self.follower.reconnect()
+            if not self._own_command(*as_command(line) or ("", "")):
+                self._send(line)
+        except ClientError as error:
+            say(f"tadka: {error}", RED)
+            self.status = 1
+
+    def _send(self, line: str) -> None:
+        follower = self.follower
+        options = self._options | {"unattended": not attended(), "attachments": self._attachments}
+        options["typed"] = line if "@" in line else None
+        with follower.catching_interrupt():
+            result = sending.send(follower, line, as_command(line), options)
+            if "sessionId" in result:
+                self._move_to(result["sessionId"])
+            if "runId" in result:
+                self._attachments = None
+                self.status = sending.finish(follower, result["runId"]) or self.status
+                if self.status == 130 and not attended():
+                    raise KeyboardInterrupt
+
+    def _own_command(self, name: str, arguments: str) -> bool:
+        follower = self.follower
+        if name in ("reset", "new"):
+            made = follower.wire.request("session/new", like(follower.request("session/get")))
+            self.made.append(made["sessionId"])
+            self._move_to(made["sessionId"])
+            say("This is a new session.", DIM)
+        elif name in ("sessions", "resume") and arguments:
+            self._move_to(arguments)
+        elif name in ("sessions", "resume"):
+            for each in follower.wire.request("session/list", {"limit": 20})["sessions"]:
+                facts = [each["sessionId"], f"{each['status']:7}", f"{ago(each['updatedAt']):8}"]
+                show("  ".join([*facts, one_line(each["title"], 60)]))
+        elif name == "clear":
+            can_clear = os.isatty(1) and os.environ.get("TERM") != "dumb"
+            print("\x1b[H\x1b[2J" * can_clear, end="", flush=True)
+        elif name == "help":
+            own = (f"{usage:32}  {about}" for usage, about in OWN_COMMANDS.items())
+            show("\n".join([follower.request("command/run", name="help")["text"], *own]))
+        else:
+            return False
+        return True
+
+    def _move_to(self, session_id: str) -> None:
+        wire = self.follower.wire
+        session = wire.request("session/get", {"sessionId": session_id})
+        self.follower.request("session/detach")
+        self.follower = Follower.joining(wire, session, as_json=False)
+        wire.notifications.clear()

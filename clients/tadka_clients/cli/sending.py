@@ -1,0 +1,84 @@
+"""Sending a prompt or a command from a line-by-line client, and showing how it ends."""
+
+import shlex
+import sys
+
+from tadka_clients.cli import questions
+from tadka_clients.cli.conversation import is_unknown_command
+from tadka_clients.cli.follow import EXIT_STATUS, Follower, attended
+from tadka_clients.cli.terminal import DIM, say, show, show_json
+from tadka_clients.errors import ClientError, RequestError
+from tadka_clients.jsonrpc import Json
+
+
+def send(follower: Follower, text: str, command: tuple[str, str] | None, options: Json) -> Json:
+    """The result names the run to wait for, if there is one."""
+    if command:
+        try:
+            result = follower.request(
+                "command/run", name=command[0], arguments=command[1], **options
+            )
+        except RequestError as error:
+            if not is_unknown_command(error, command[0]):
+                raise
+        else:
+            if "runId" not in result:
+                _show_result(follower, result)
+            return result
+    session = follower.request("session/get") if follower.cursor else {}
+    open_run: str | None = session.get("runId")
+    if session.get("questions") and options["unattended"]:
+        raise ClientError(
+            "The session waits for an answer, which nobody here can give, so nothing was sent. "
+            f"Answer it in `tadka attach {follower.session_id}`, or send this with --detach."
+        )
+    if open_run and not (text.strip() or options["attachments"]):
+        return {"runId": open_run}
+    if open_run and options.get("delivery") != "steer":
+        say("The session is in a run, so this prompt waits its turn.", DIM)
+    return follower.request("session/prompt", text=text, **options)
+
+
+def _show_result(follower: Follower, result: Json) -> None:
+    show_json(result) if follower.as_json else show(result["text"])
+    if follower.as_json or not (line := result.get("confirm")):
+        return
+    if not attended():
+        say(f"To go ahead: tadka run --session {follower.session_id} {shlex.quote(line)}")
+    elif questions.agrees():
+        _show_result(follower, follower.request("command/run", name=line))
+
+
+def finish(follower: Follower, run_id: str, typed: bool = False) -> int:
+    follower.progress.own_run = run_id
+    answered = False
+    for event in follower.events(lambda: follower.request("session/cancel", runId=run_id)):
+        if "rootSessionId" in event:
+            continue
+        if event.get("runId") != run_id:
+            may_be_held = event["type"] in ("runFinished", "reconnected")
+            if may_be_held and follower.request("session/get")["status"] == "idle":
+                follower.request("run/wait", runId=run_id)  # Its error says so.
+            continue
+        if event["type"] == "message" and event["message"]["role"] == "assistant":
+            answered = all(block["type"] != "toolCall" for block in event["message"]["content"])
+        elif event["type"] == "withdrawn" and event["delivery"] == "queue":
+            say("Cancelled.")
+            return EXIT_STATUS["cancelled"]
+        elif event["type"] == "runFinished":
+            follower.progress.end_line()
+            status, text = event["status"], event["outputText"]
+            whole = status == "completed" or (answered and status == "limit")
+            if (
+                not follower.as_json
+                and status == "completed"
+                and (typed or event["output"] is not None)
+            ):
+                if typed or not follower.progress.streams:
+                    show_json(event["output"], indent=2 if sys.stdout.isatty() else None)
+            elif whole and text and not (follower.as_json or typed or follower.progress.streams):
+                show(text.removesuffix("\n"))
+            if status == "interrupted":
+                say(f"To continue: tadka run --session {follower.session_id}")
+            return EXIT_STATUS.get(status, 1)
+    raise AssertionError("A session's events never end.")

@@ -1,0 +1,1 @@
+"""The terminal client. Like the commands, it does without pydantic, so that it starts fast."""

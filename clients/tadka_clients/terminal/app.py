@@ -1,0 +1,272 @@
+"""The terminal: it draws one session's events, and turns what the user does into requests."""
+
+import asyncio
+import os
+import signal
+import time
+import uuid
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
+from typing import Any
+
+from prompt_toolkit.application import Application
+from prompt_toolkit.cursor_shapes import ModalCursorShapeConfig
+from prompt_toolkit.enums import EditingMode
+from prompt_toolkit.output import ColorDepth
+
+from tadka_clients.channel import Channel
+from tadka_clients.cli.conversation import as_command, is_unknown_command
+from tadka_clients.errors import ClientError, Disconnected, RequestError
+from tadka_clients.jsonrpc import Json
+from tadka_clients.terminal import commands, keys, screen
+from tadka_clients.terminal.draft import Draft
+from tadka_clients.terminal.following import Following
+from tadka_clients.terminal.lines import BAD, Line
+from tadka_clients.terminal.picker import Item, Picker
+from tadka_clients.terminal.question import Asked
+from tadka_clients.terminal.view import View
+from tadka_protocol.codes import Code
+
+_YES_OR_NO = [{"id": "once", "label": "Yes"}, {"id": "deny", "label": "No"}]
+_TICK_SECONDS = 0.1
+
+
+class Terminal(Following):
+    def __init__(self, session: Json, options: Json, *, is_new: bool) -> None:
+        """`options` go with every prompt."""
+        super().__init__(session, is_new)
+        self.draft = Draft(lambda: commands.listed(self), self._paths)
+        self.asked: Asked | None = None
+        self.picker: Picker | None = None
+        self.flash = ""
+        self.typed_at = 0.0
+        self._options = options
+        self._confirming: Json | None = None
+        self._timer: asyncio.TimerHandle | None = None
+        self._tasks: set[asyncio.Future[None]] = set()
+        view = View(self)
+        self.app: Application[None] = Application(
+            view.layout,
+            key_bindings=keys.bindings(self),
+            output=screen.output(),
+            color_depth=ColorDepth.MONOCHROME
+            if os.environ.get("NO_COLOR")
+            else ColorDepth.ANSI_COLORS_ONLY,
+            include_default_pygments_style=False,
+            erase_when_done=True,
+            min_redraw_interval=1 / 60,
+            max_render_postpone_time=0,
+            terminal_size_polling_interval=None,
+            before_render=lambda _: self._before_frame(view),
+        )
+        self.app.ttimeoutlen = 0.05
+        self.screen = screen.Screen(self.app)
+        self.draft.buffer.on_text_changed += self._typed
+        self.use_keys()
+
+    async def run(self, channel: Channel, first: str, attachments: list[Json] | None) -> None:
+        def begin() -> None:
+            for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
+                asyncio.get_running_loop().add_signal_handler(number, self.leave)
+            self.spawn(self.link.keep(channel, lambda error: self.note(str(error), BAD)))
+            if first.strip() or attachments:
+                self.spawn(self._send(first, "queue", attachments))
+
+        self.show(self.session)
+        with suppress(EOFError):  # The terminal has closed.
+            await self.app.run_async(begin, set_exception_handler=False)
+        for task in self._tasks:
+            task.cancel()
+
+    def leave(self, error: BaseException | None = None) -> None:
+        if self.app.is_running and not self.app.is_done:
+            self.app.exit(exception=error) if error else self.app.exit()
+
+    def spawn(self, work: Awaitable[object]) -> None:
+        async def reported() -> None:
+            try:
+                await work
+            except ClientError as error:
+                self.note(str(error), BAD)
+            except Exception as error:  # Our fault: it is shown once the terminal is restored.
+                self.leave(error)
+
+        self._tasks.add(task := asyncio.ensure_future(reported()))
+        task.add_done_callback(self._tasks.discard)
+
+    # Drawing
+
+    def room(self) -> int:
+        return self.screen.room()
+
+    def put(self, lines: Iterable[Line]) -> None:
+        self.screen.print(lines)
+
+    def ring(self) -> None:
+        self.app.output.bell()
+
+    def print(self, kind: str, lines: Iterable[Line]) -> None:
+        self.put(self.transcript.block(kind, lines))
+
+    def show_briefly(self, text: str) -> None:
+        def end() -> None:
+            self.flash = self.flash * (self.flash != text)
+            self.app.invalidate()
+
+        self.flash = text
+        self.app.invalidate()
+        asyncio.get_running_loop().call_later(2, end)
+
+    def use_keys(self) -> None:
+        is_vi = commands.saved_keys().exists()
+        self.app.editing_mode = EditingMode.VI if is_vi else EditingMode.EMACS
+        if is_vi:
+            self.app.cursor = ModalCursorShapeConfig()
+
+    def _before_frame(self, view: View) -> None:
+        """It sets a timer only while something moves, so an idle terminal costs nothing."""
+        self._settle_question()
+        view.prepare()
+        wait = self.asked.wait(self.typed_at) if self.asked else 0
+        moves = self.session["status"] == "running" or (self.transcript.calls and not self.asked)
+        if self._timer:
+            self._timer.cancel()
+        if (wait or moves) and not self.link.trouble:
+            self._timer = asyncio.get_running_loop().call_later(
+                wait or _TICK_SECONDS, self.app.invalidate
+            )
+
+    def _typed(self, _: object) -> None:
+        self.typed_at = time.monotonic() if self.draft.buffer.text else self.typed_at
+        if self.picker:
+            self.picker.place = 0
+
+    async def expand(self) -> None:
+        if not self.transcript.results:
+            self.show_briefly("There is no more to show")
+            return
+        result = self.transcript.results.pop()
+        if result.artifact:
+            result.text = await self.artifact(result.artifact)
+        await self.put_slowly(self.transcript.block("Result", result.lines(self.room())))
+
+    # Questions
+
+    def is_armed(self) -> bool:
+        """Whether a key answers the question. What is typed for the draft never does."""
+        if not self.asked or self.draft.label or self.asked.wait(self.typed_at):
+            return False
+        return self.asked.focused or not self.draft.buffer.text
+
+    def confirm(self, text: str, line: str) -> None:
+        question = {"questionId": line, "kind": "confirm", "title": "Go ahead?", "text": text}
+        self._confirming = question | {"options": _YES_OR_NO}
+        self.app.invalidate()
+
+    def answer(self, **answer: str) -> None:
+        asked, self._confirming = self.asked, None
+        assert asked is not None
+        if asked.question["kind"] != "confirm":
+            self.transcript.own.add(asked.id)
+            self.spawn(self._answer(asked.id, answer))
+        elif answer["option"] != "deny":
+            self.spawn(self._send(asked.id, "queue"))
+        self._settle_question()
+
+    async def _answer(self, question_id: str, answer: Json) -> None:
+        try:
+            await self.call("session/answer", questionId=question_id, **answer)
+        except ClientError as error:
+            self.transcript.own.discard(question_id)
+            if not (isinstance(error, RequestError) and error.code == Code.QUESTION_CLOSED):
+                raise
+
+    def _settle_question(self) -> None:
+        waiting = (
+            q for q in self.session["questions"] if q["questionId"] not in self.transcript.own
+        )
+        question = self._confirming or (next(waiting, None) if self.is_current else None)
+        if (question and question["questionId"]) == (self.asked and self.asked.id):
+            return
+        if self.draft.label and not self.picker:  # Words for a question that has gone are kept.
+            unsent = self.draft.buffer.text
+            self.draft.take_back()
+            self.draft.put_back(unsent)
+        self.asked = Asked(question) if question else None
+        if self.asked:
+            self.transcript.shown_diffs.add(self.asked.question.get("diff", ""))
+            self.print(self.asked.id, self.asked.body(self.room(), self.session["cwd"]))
+            self.ring()
+
+    # The input box
+
+    def pick(self, label: str, items: list[Item], chosen: Callable[[str], Awaitable[Any]]) -> None:
+        self.draft.lend(label)
+        self.picker, self.flash = Picker(items, chosen), ""
+        self.app.invalidate()
+
+    def close_lent_box(self) -> None:
+        self.picker = None
+        self.draft.take_back()
+
+    def submit(self, delivery: str) -> None:
+        draft, asked, text = self.draft, self.asked, self.draft.buffer.text
+        if picker := self.picker:
+            if item := picker.current(text):
+                self.close_lent_box()
+                self.spawn(picker.chosen(item.value))
+        elif draft.label and asked:
+            words = draft.whole(text).strip()
+            if words or not asked.takes_words:
+                self.close_lent_box()
+                if not asked.takes_words:
+                    self.answer(option="deny", text=words)
+                elif words.isdigit() and words in asked.options:
+                    self.answer(option=asked.options[words]["id"])
+                else:
+                    self.answer(text=words)
+        elif text.strip():
+            self.spawn(self._send(draft.take(), delivery))
+        elif self.transcript.is_unfinished and self.session["status"] == "idle":
+            self.spawn(self._send("", delivery))
+
+    def cancel(self) -> bool:
+        """End the user's own command, else the run. It says whether there was either."""
+        own = [job for job in self.session["jobs"] if job.get("byUser")]
+        if own:
+            self.spawn(self.call("command/run", name=f"/jobs stop {own[-1]['jobId']}"))
+        elif self.session["status"] != "idle":
+            self.spawn(self.call("session/cancel"))
+        return bool(own) or self.session["status"] != "idle"
+
+    async def _send(self, typed: str, delivery: str, attachments: list[Json] | None = None) -> None:
+        text, prompt_id = self.draft.whole(typed), uuid.uuid4().hex
+        options = self._options | {"delivery": delivery, "promptId": prompt_id}
+        options |= {"typed": typed if "@" in typed else None, "attachments": attachments}
+        self.transcript.own.add(prompt_id)
+        try:
+            if command := as_command(typed):
+                try:
+                    return await commands.run(
+                        self, command[0], self.draft.whole(command[1]), options
+                    )
+                except RequestError as error:
+                    if not is_unknown_command(error, command[0]):
+                        raise
+            try:
+                await self.call("session/prompt", text=text, **options)
+            except Disconnected:  # With its id, it can't start twice.
+                await self.call("session/prompt", text=text, **options)
+        except ClientError:
+            self.draft.put_back(typed)
+            raise
+
+    async def _paths(self, query: str) -> list[str]:
+        paths: list[str] = (await self.call("session/files", query=query))["paths"]
+        return paths
+
+    def farewell(self) -> str:
+        session = self.session
+        doing = {"running": "The run goes on.", "waiting": "The question stays open."}
+        back = f"To come back: tadka attach {session['sessionId']}"
+        return f"{doing.get(session['status'], '')} {back}".strip()

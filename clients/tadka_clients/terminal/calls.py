@@ -1,0 +1,128 @@
+"""A tool call: one line while it runs, and a short result once it has ended."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from tadka_clients.jsonrpc import Json
+from tadka_clients.terminal.code import counts, diff_lines
+from tadka_clients.terminal.lines import (
+    ACCENT,
+    BAD,
+    BOLD,
+    DIM,
+    GOOD,
+    Line,
+    fitted,
+    length,
+    output_lines,
+    paragraph,
+    safe,
+)
+from tadka_protocol.text import one_line
+
+RESULT_ROWS, DIFF_ROWS, LIVE_ROWS = 4, 24, 3
+_COUNTED = {"read": "line", "find": "file", "search": "line"}
+
+
+def spinner() -> str:
+    return "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"[int(time.time() * 10) % 10]
+
+
+def duration(seconds: float) -> str:
+    if seconds < 60:
+        return f"{seconds:.1f}s" if seconds < 10 else f"{seconds:.0f}s"
+    return f"{seconds // 60:.0f}m {seconds % 60 // 1:.0f}s"
+
+
+def text_of(blocks: list[Json]) -> str:
+    return "".join(b["text"] for b in blocks if b["type"] == "text" and "source" not in b)
+
+
+@dataclass
+class Result:
+    """All of one that was shown in part."""
+
+    title: str
+    text: str
+    is_diff: bool = False
+    artifact: Json | None = None
+
+    def lines(self, room: int) -> Iterator[Line]:
+        yield from paragraph(self.title, room, BOLD, [(DIM, "▾ ")])
+        if self.is_diff:
+            yield from diff_lines(self.text, room)
+        else:
+            yield from ([("", line)] for line in output_lines(self.text))
+
+
+@dataclass
+class Call:
+    tool: str
+    title: str
+    started: float
+    parent: "Call | None" = None
+    agent: str = ""
+    """The sub-agent that makes it, where several are at work."""
+    output: str = ""
+    is_announced: bool = False
+    hidden: Result | None = field(default=None, init=False)
+
+    @property
+    def pad(self) -> str:
+        return f"  {self.parent.pad}" if self.parent else ""
+
+    def heading(self, mark: tuple[str, str], room: int, *notes: Line) -> Line:
+        name, space, rest = safe(one_line(self.title, 400)).partition(" ")
+        after: Line = [piece for note in notes if note for piece in (("", "  "), *note)]
+        who = (DIM, f"{safe(self.agent)}: " * bool(self.agent))
+        line = [("", self.pad), mark, ("", " "), who, (BOLD, name), ("", space + rest)]
+        return fitted(line, max(room - length(after), 12)) + after
+
+    def live(self, room: int) -> Iterator[Line]:
+        spent = [(DIM, duration(max(time.time() - self.started, 0)))]
+        yield self.heading((ACCENT, spinner()), room, spent)
+        yield from (self._quoted(line, room) for line in output_lines(self.output)[-LIVE_ROWS:])
+
+    def finished(self, event: Json, room: int, *, diff_is_shown: bool) -> Iterator[Line]:
+        text, failed = text_of(event["content"]), event["isError"]
+        lines, diff = output_lines(text.removesuffix("[Exit code 0]")), event.get("diff")
+        seconds = event.get("time", 0) - self.started
+        note: Line = counts(diff) if diff else []
+        if counted := (not failed and _COUNTED.get(self.tool)):
+            number = sum(not line.startswith(("[", "No ")) for line in lines)
+            note = [(DIM, f"{number:,} {counted}{'s' * (number != 1)}")] * (
+                len(event["content"]) == 1
+            )
+        mark = (BAD, "✗") if failed else (GOOD, "●")
+        yield self.heading(mark, room, note, [(DIM, duration(seconds))] * (seconds >= 0.1))
+        whole = Result(self.title, diff or text, bool(diff))
+        if "artifactId" in event and not diff:
+            whole.artifact = {key: event[key] for key in ("sessionId", "artifactId")}
+        if diff:
+            rows = [] if diff_is_shown or self.parent else [*diff_lines(diff[:20_000], room)]
+            yield from rows[:DIFF_ROWS]
+            yield from self._more(len(rows) - DIFF_ROWS, room)
+            self.hidden = whole
+        elif failed and self.tool != "bash":
+            first = "\n".join(lines[:RESULT_ROWS])[:600]
+            yield from paragraph(first, room, BAD, [("", f"{self.pad}  ")])
+            self.hidden = whole
+        else:
+            yield from self.excerpt(lines * (not counted and (failed or not self.parent)), room)
+            self.hidden = whole if lines else None
+
+    def excerpt(self, lines: list[str], room: int, most: int = RESULT_ROWS) -> Iterator[Line]:
+        """A command's verdict is at the end of its output, and any other's at the start."""
+        is_command, left = self.tool == "bash", len(lines) - most
+        yield from self._more(left * is_command, room)
+        yield from (
+            self._quoted(line, room) for line in (lines[-most:] if is_command else lines[:most])
+        )
+        yield from self._more(left * (not is_command), room)
+
+    def _more(self, count: int, room: int) -> list[Line]:
+        return [self._quoted(f"… {count:,} more, Ctrl-O shows all", room)] * (count > 0)
+
+    def _quoted(self, text: str, room: int) -> Line:
+        return fitted([(DIM, f"{self.pad}  │ {text}")], room)

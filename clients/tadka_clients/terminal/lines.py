@@ -1,0 +1,114 @@
+"""Styled lines, and fitting them to a width.
+
+Only the terminal's own sixteen colours are used, so every theme looks right, light or dark.
+"""
+
+import re
+from collections.abc import Iterator
+
+from prompt_toolkit.utils import get_cwidth
+
+from tadka_protocol.text import harmless
+
+Line = list[tuple[str, str]]
+"""Pieces of harmless text, each with its style."""
+
+BOLD, DIM, ACCENT = "bold", "dim", "ansicyan"
+GOOD, BAD, NOTICE = "ansigreen", "ansired", "ansimagenta"
+
+_WORD = re.compile(r" +|[^ ]+")
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
+
+
+def safe(text: str) -> str:
+    return harmless(text).expandtabs(4)
+
+
+def output_lines(text: str) -> list[str]:
+    """A program's output: without its colours, and with only the last state of a progress bar."""
+    lines = _COLOUR.sub("", text).rstrip().split("\n") if text.strip() else []
+    return [safe(line.rstrip("\r").rpartition("\r")[2]) for line in lines]
+
+
+def width(text: str) -> int:
+    # U+FE0F asks for the emoji form of the character before it, which takes two cells.
+    return len(text) if text.isascii() else sum(map(get_cwidth, text)) + text.count("\ufe0f")
+
+
+def length(line: Line) -> int:
+    return sum(width(text) for _, text in line)
+
+
+def fitted(line: Line, room: int) -> Line:
+    """Cut, with an ellipsis, if it is too long."""
+    line = [(style, text[: room * 2]) for style, text in line]
+    if length(line) <= room:
+        return line
+    return [*next(wrapped(line, room - 1, words=False)), (DIM, "…")]
+
+
+def wrapped(
+    line: Line,
+    room: int,
+    first: Line | None = None,
+    rest: Line | None = None,
+    *,
+    words: bool = True,
+) -> Iterator[Line]:
+    """Rows, each after its prefix. Without `words` they break anywhere, and lose no space."""
+    first = first or []
+    rest = [("", " " * length(first))] if rest is None else rest
+    row, used, space = [*first], 0, max(room - length(first), 8)
+    for piece in _words(line) if words else ([part] for part in line):
+        size = length(piece)
+        if words and used and used + size > space and (size <= space or piece[0][1][0] == " "):
+            yield _trimmed(row)
+            row, used = [*rest], 0
+            if piece[0][1][0] == " ":
+                continue
+        for style, text in piece:
+            at = 0
+            while (end := _end_within(text, at, space - used)) < len(text):
+                yield [*row, (style, text[at:end])]
+                row, used, at = [*rest], 0, end
+            row.append((style, text[at:]))
+            used += width(text[at:])
+    yield row
+
+
+def paragraph(
+    text: str, room: int, style: str = "", first: Line | None = None, rest: Line | None = None
+) -> Iterator[Line]:
+    """Any text, made harmless and wrapped."""
+    rest = [("", " " * length(first or []))] if rest is None else rest
+    for line in safe(text).split("\n"):
+        indent = min(len(line) - len(line.lstrip(" ")), room // 2)
+        pad = [("", " " * indent)]
+        yield from wrapped([(style, line[indent:])], room, [*(first or ()), *pad], [*rest, *pad])
+        first = rest
+
+
+def _words(line: Line) -> Iterator[Line]:
+    """A word may span styles, as one in bold does with its comma."""
+    word: Line = []
+    for style, text in line:
+        for part in _WORD.findall(text):
+            if word and " " in (part[0], word[0][1][0]):
+                yield word
+                word = []
+            word.append((style, part))
+    if word:
+        yield word
+
+
+def _end_within(text: str, start: int, cells: int) -> int:
+    if text[start : start + cells + 1].isascii():
+        return min(len(text), start + max(cells, 0))
+    for at in range(start, len(text)):
+        if (cells := cells - width(text[at])) < 0 and text[at] != "\ufe0f":
+            return at
+    return len(text)
+
+
+def _trimmed(row: Line) -> Line:
+    return row[:-1] if row and not row[-1][1].strip() else row

@@ -1,0 +1,184 @@
+"""Markdown as it streams. Each finished line is drawn once and for all, so the cost is linear."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any
+
+from tadka_clients.terminal.code import Highlighter
+from tadka_clients.terminal.lines import ACCENT, BOLD, DIM, Line, length, safe, wrapped
+
+_FENCE = re.compile(r"( *)(`{3,}|~{3,}) *([^\s`]*)[^`]*")
+_HEADING = re.compile(r" {0,3}(#{1,6}) +(.*)")
+_RULE = re.compile(r" {0,3}([-*_])(?: *\1){2,} *")
+_LEAD = re.compile(r"((?: {0,3}> ?)*)( *)(?:([-*+]|\d{1,9}[.)]) +)?")
+_DIVIDER = re.compile(r"[ |:-]*-[ |:-]*")
+_CELL_END = re.compile(r"(?<!\\)\|")
+_MARKUP = re.compile(r"[*_`\[<~\\&]")
+_INLINE = {"strong": "bold", "em": "italic", "s": "strike", "link": "underline"}
+_LONG_LINE, _LONGEST_LINE, _MOST_ROWS = 240, 2_000, 200
+
+
+@cache
+def _parser() -> Any:
+    from markdown_it import MarkdownIt
+
+    return MarkdownIt("commonmark", {"html": False}).enable("strikethrough")
+
+
+def inline(text: str, style: str = "") -> Line:
+    if not _MARKUP.search(text):
+        return [(style, text)]
+    line: Line = []
+    styles, link = [style], ""
+    for token in _parser().parseInline(text)[0].children:
+        kind, _, edge = token.type.rpartition("_")
+        if edge == "open":
+            styles.append(_INLINE.get(kind, ""))
+            link = token.attrs.get("href", link)
+        elif edge == "close":
+            styles.pop()
+            if kind == "link" and link not in (line[-1][1] if line else ""):
+                line.append((DIM, f" ({safe(link)})"))
+        else:  # An entity such as &#27; is only now a character.
+            own = ACCENT if token.type == "code_inline" else ""
+            line.append((" ".join([*styles, own]), safe(token.content).replace("\n", " ")))
+    return line
+
+
+class Markdown:
+    def __init__(self, room: Callable[[], int]) -> None:
+        self._room = room
+        self._partial = ""
+        self._begun: tuple[Line, Line] | None = None
+        """Of a long line whose first rows are out: its last row so far, and the prefix of each."""
+        self._fence: tuple[re.Match[str], Highlighter] | None = None
+        self._table: list[str] = []
+        self._blank = True
+
+    def feed(self, text: str) -> Iterator[Line]:
+        *whole, self._partial = (self._partial + text).split("\n")
+        for line in whole:
+            yield from self._line(safe(line.removesuffix("\r")))
+        if len(self._partial) > _LONG_LINE and not (self._fence or self._table):
+            yield from self._start_of_long_line()
+
+    def close(self) -> Iterator[Line]:
+        if self._partial or self._begun:
+            yield from self.feed("\n")
+        yield from self._end_table()
+
+    def pending(self) -> list[Line]:
+        """What is not final yet, as it looks for now."""
+        text = safe(self._partial[-_LONGEST_LINE:])
+        if self._fence:
+            code = self._fence[1].line(text, final=False) if text.strip("`~ ") else []
+            return [*wrapped(code, self._room(), words=False)] if code else []
+        if self._table:
+            return [*self._table_rows(self._table[:2] + self._table[2:][-8:])]
+        return [] if _FENCE.match(text) or not (text or self._begun) else [*self._prose(text)]
+
+    def _line(self, text: str) -> Iterator[Line]:
+        fence = None if self._begun else _FENCE.fullmatch(text)
+        if self._fence:
+            opening, highlighter = self._fence
+            if fence and fence[2].startswith(opening[2]) and not fence[3]:
+                self._fence = None
+            else:  # Neither wrapped nor framed, so that it can be copied.
+                yield highlighter.line(text)
+            return
+        if text.lstrip().startswith("|") and not self._begun:
+            self._table.append(text)
+            self._blank = False
+            if len(self._table) == _MOST_ROWS:
+                yield from self._end_table()
+            return
+        yield from self._end_table()
+        if fence:
+            self._fence = fence, Highlighter(fence[3])
+        elif text.strip() or self._begun:
+            yield from self._prose(text)
+        elif not self._blank:
+            yield []
+        self._blank, self._begun = not (text.strip() or self._begun), None
+
+    def _prose(self, text: str) -> Iterator[Line]:
+        room = self._room()
+        if self._begun:
+            row, prefix = self._begun
+            return wrapped([*row, ("", " "), *inline(text)], room, prefix, prefix)
+        if heading := _HEADING.fullmatch(text):
+            style = f"{BOLD} {ACCENT}" if len(heading[1]) < 3 else BOLD
+            return wrapped(inline(heading[2], style), room)
+        if _RULE.fullmatch(text):
+            return iter([[(DIM, "─" * min(room, 40))]])
+        first, rest, text = _lead(text, room)
+        return wrapped(inline(text), room, first, rest)
+
+    def _start_of_long_line(self) -> Iterator[Line]:
+        """Put out a paragraph's first rows, from a place where no markup is open."""
+        head, _, tail = self._partial.rpartition(" ")
+        is_open = any(head.count(mark) % 2 for mark in ("`", "**"))
+        is_open |= head.count("[") > head.count("]")
+        is_open |= head.count("*") % 2 != head.lstrip().startswith("* ")
+        if not head.strip() or head.lstrip()[0] in "#|" or (is_open and len(head) < _LONGEST_LINE):
+            return
+        prefix = self._begun[1] if self._begun else _lead(head, self._room())[1]
+        *rows, last = self._prose(safe(head))
+        if rows:
+            self._partial, self._begun = tail, (last[len(prefix) :], prefix)
+            yield from rows
+
+    def _end_table(self) -> Iterator[Line]:
+        rows, self._table = self._table, []
+        return self._table_rows(rows) if rows else iter(())
+
+    def _table_rows(self, source: list[str]) -> Iterator[Line]:
+        has_head = len(source) > 1 and bool(_DIVIDER.fullmatch(source[1]))
+        rows = [
+            [inline(cell.strip(), BOLD * (has_head and not n)) for cell in _cells(row)]
+            for n, row in enumerate(source)
+            if not (has_head and n == 1)
+        ]
+        count = max(map(len, rows))
+        rows = [row + [[]] * (count - len(row)) for row in rows]
+        widths = [max(length(row[n]) for row in rows) for n in range(count)]
+        room = self._room() - 2 * (count - 1)
+        cap = next((c for c in range(room, 7, -1) if sum(min(w, c) for w in widths) <= room), 0)
+        if not cap:  # Too narrow for columns: a line for each cell.
+            for row in rows[has_head:]:
+                for head, cell in zip(rows[0], row, strict=True):
+                    yield from wrapped([*head, ("", ": ")] * has_head + cell, self._room())
+                yield []
+            return
+        widths = [min(each, cap) for each in widths]
+        for n, row in enumerate(rows):
+            cells = [[*wrapped(cell, each)] for cell, each in zip(row, widths, strict=True)]
+            for depth in range(max(map(len, cells))):
+                line: Line = []
+                for parts, each in zip(cells, widths, strict=True):
+                    part = parts[depth] if depth < len(parts) else []
+                    line += [*part, ("", " " * (each - length(part) + 2))]
+                yield line[:-1]
+            if has_head and not n:
+                yield [(DIM, "  ".join("─" * each for each in widths))]
+
+
+def _cells(row: str) -> list[str]:
+    return _CELL_END.split(row.strip().removeprefix("|").removesuffix("|"))
+
+
+def _lead(text: str, room: int) -> tuple[Line, Line, str]:
+    """A line's quote bars, indent and bullet, as prefixes of its first and later rows."""
+    lead = _LEAD.match(text)
+    assert lead is not None
+    bars = (DIM, "│ " * min(lead[1].count(">"), 4))
+    mark = f"{'•' if lead[3] in '-*+' else lead[3]} " if lead[3] else ""
+    indent = lead[2][: room // 2]
+    return [bars, (DIM, indent + mark)], [bars, ("", indent + " " * len(mark))], text[lead.end() :]
+
+
+def rendered(text: str, room: int) -> Iterator[Line]:
+    markdown = Markdown(lambda: room)
+    yield from markdown.feed(text)
+    yield from markdown.close()

@@ -1,0 +1,55 @@
+"""Completing an `@` mention: the paths that fit what has been typed."""
+
+import asyncio
+import heapq
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from tadka.kernel.errors import ToolError
+from tadka.kernel.session import Env
+from tadka.providers.memory import Memory
+from tadka.workspace import LocalWorkspace
+
+MOST_FOUND, MOST_KNOWN = 50, 50_000
+_KEPT_SECONDS, _WALK_SECONDS = 5, 3
+_known: Memory[list[str]] = Memory()
+
+
+async def completions(cwd: Path, env: Env, query: str) -> list[str]:
+    workspace = LocalWorkspace(cwd, env)
+    folder, slash, start = query.rpartition("/")
+    if not start or query.startswith(("/", "~/", "../")):
+        with suppress(OSError, ToolError):
+            names = await workspace.entries(workspace.resolve(folder + slash or "."))
+            fitting = (n for n in names if n.startswith(start) and (start or n[0] != "."))
+            return [folder + slash + name for name in fitting][:MOST_FOUND]
+    if (paths := _known.get(cwd)) is None:
+        paths = _known.keep(cwd, await _walk(workspace), _KEPT_SECONDS)
+        asyncio.get_running_loop().call_later(_KEPT_SECONDS, _known.forget, cwd)
+    return await asyncio.to_thread(_best, paths, query.lower().removeprefix("./"))
+
+
+async def _walk(workspace: LocalWorkspace) -> list[str]:
+    try:
+        async with asyncio.timeout(_WALK_SECONDS):
+            found = await workspace.find(workspace.cwd, "*", limit=MOST_KNOWN)
+    except (TimeoutError, OSError, ToolError):  # A home folder, say. Its top can still be listed.
+        return await workspace.entries(workspace.cwd)
+    top = len(str(workspace.cwd).rstrip("/")) + 1
+    files = [str(path)[top:] for path in found.first]
+    folders = {file[: slash.end()] for file in files for slash in re.finditer("/", file)}
+    return [*files, *folders]
+
+
+def _best(paths: list[str], query: str) -> list[str]:
+    """The start of a name, then any part of the path, then its letters in order."""
+
+    def rank(path: str) -> int:
+        if path.startswith(query) or f"/{query}" in path[path.rfind("/", 0, -1) :]:
+            return 0
+        letters = iter(path)
+        return 1 if query in path else 2 if all(each in letters for each in query) else 3
+
+    ranked = ((rank(path.lower()), len(path), path) for path in paths if path.isprintable())
+    return [path for place, _, path in heapq.nsmallest(MOST_FOUND, ranked) if place < 3]

@@ -1,0 +1,169 @@
+"""The terminal client in tmux: runs, questions, other clients and restarts."""
+
+import re
+import threading
+
+from tests.support.home import eventually
+from tests.support.model_server import Reply, call
+
+TOUCH = call("bash", command="touch made")
+OPTIONS = "Deny, and say why"
+
+
+def test_a_reply_streams_in_place_and_ends_in_the_scrollback_once(window, server):
+    server.script(Reply("**First** half. Later half.", hold=(hold := threading.Event())))
+    t = window()
+    assert re.search(r"(?s)Tadka .* at anthropic\n▌ /.*\d+ tools · sub-agents", t.screen)
+    t.enter("go")
+    assert "Later" not in t.wait("First half")
+    hold.set()
+    t.wait("idle · default · claude-sonnet-5-5 · ↑10 ↓5")
+    assert t.all.count("First half. Later half.") == 1
+
+
+def test_one_key_approves_and_a_long_command_is_all_shown(window, server, project):
+    command = "touch made #" + "".join(f"{n:03}" for n in range(96))
+    server.script(call("bash", command=command), "All done.")
+    t = window("tadka go")
+    assert command.replace(" ", "") in re.sub(r"[┃\s]", "", t.wait(OPTIONS))
+    assert t.show("window_bell_flag") == "1"
+    t.type("y")
+    t.wait("All done.")
+    assert (project / "made").exists()
+
+
+def test_an_edit_shows_its_diff_and_is_denied_with_a_reason(window, server, project):
+    edit = call("edit", path="notes.txt", old_string="42", new_string="43")
+    server.script(call("read", path="notes.txt"), edit, "Understood.")
+    t = window("tadka go")
+    assert re.search(r"1 -The answer is 42\.\n.*1 \+The answer is 43\.", t.wait(OPTIONS))
+    t.type("r")
+    t.wait("reason ›")
+    t.enter("it is 42")
+    t.wait("Understood.")
+    assert "it is 42" in server.requests[2].results[-1].text
+    assert "42" in (project / "notes.txt").read_text()
+
+
+def test_what_is_being_typed_answers_no_question(window, server, project):
+    server.script(Reply("Hm.", calls=[TOUCH], hold=(hold := threading.Event())), "All done.")
+    t = window("tadka go", ready="Enter steers")
+    t.type("sa")
+    hold.set()
+    t.wait("Tab to answer")
+    t.type("y yes")
+    t.wait("› say yes")
+    assert not (project / "made").exists()
+    t.keys("Tab")
+    t.wait("Tab to answer", gone=True)
+    t.type("y")
+    assert "› say yes" in t.wait("All done.")
+
+
+def test_the_agents_question_takes_a_number_or_words(window, server):
+    asking = call("ask", question="Which tea?", options=["Assam", "Sencha"])
+    server.script(asking, asking, "Brewing.")
+    t = window("tadka go", ready="own answer")
+    t.type("2")
+    eventually(lambda: len(server.requests) == 2 and t.all.count("Which tea?") == 2)
+    t.wait("own answer")
+    t.enter("Rooibos")
+    t.wait("Brewing.")
+    first, second = server.requests[2].results
+    assert ("Sencha" in first.text, "Rooibos" in second.text) == (True, True)
+
+
+def test_enter_steers_and_tab_queues(window, server):
+    hold = threading.Event()
+    server.script(Reply("Looking.", calls=[call("read", path="notes.txt")], hold=hold), "A.", "B.")
+    t = window("tadka go", ready="Look")
+    t.type("later on")
+    t.keys("Tab")
+    t.wait("queued: later on")
+    t.enter("be brief")
+    t.wait("steers: be brief")
+    hold.set()
+    t.wait("B.")
+    assert [request.prompt for request in server.requests[1:]] == ["be brief", "later on"]
+
+
+def test_esc_cancels_and_keeps_the_draft(window, server):
+    server.script(Reply("Half of it, and no more", hold=threading.Event()))
+    t = window("tadka go", ready="Half of it")
+    t.type("my draft")
+    t.keys("Escape")
+    assert "› my draft" in t.wait("Cancelled.")
+
+
+def test_leaving_keeps_the_run_and_says_how_to_come_back(window, server):
+    server.script(Reply("First half. Later half.", hold=(hold := threading.Event())))
+    t = window("stty -g >before; tadka go; stty -g | cmp - before && echo same", ready="First half")
+    t.keys("C-d")
+    back = re.search(r"The run goes on. To come back: (.*)\nsame", t.wait("same\n$"))[1]
+    t.enter(f"clear; {back}")
+    t.wait("Enter steers")
+    hold.set()
+    t.wait("First half. Later half.")
+
+
+def test_two_terminals_share_a_session(window, server):
+    server.script("Hello.", TOUCH, "All done.")
+    one = window("tadka hi", ready="Hello.")
+    two = window("tadka attach", ready="Hello.")
+    one.enter("make it")
+    assert "› make it\n  from another client" in two.wait(OPTIONS)
+    one.wait(OPTIONS)
+    two.type("y")
+    shown = one.wait("All done.")
+    assert "Allow once (by another client)" in shown
+    assert OPTIONS not in shown
+
+
+def test_a_question_and_the_draft_outlast_the_daemon(window, home, server, project):
+    server.script(TOUCH, "All done.")
+    t = window("tadka go", home=home, ready=OPTIONS)
+    t.type("my draft")
+    t.wait("› my draft")
+    home.kill()
+    eventually(lambda: home.pid)
+    t.wait("waiting")
+    t.keys("Tab")
+    t.wait("Tab to answer", gone=True)
+    t.type("y")
+    assert "› my draft" in t.wait("All done.")
+    assert t.all.count("Run this command?") == 1
+
+
+def test_an_interrupted_run_goes_on_with_enter(window, home, server):
+    server.script(Reply("First half. Later half.", hold=threading.Event()), "Whole.")
+    t = window("tadka go", home=home, ready="First half")
+    home.kill()
+    t.wait("Press Enter to go on")
+    t.keys("Enter")
+    t.wait("Whole.")
+
+
+def test_a_stopped_daemon_stays_so_until_something_is_sent(window, home, server):
+    server.script("Hello.")
+    t = window(home=home)
+    home.tadka("stop")
+    t.wait("stopped")
+    assert home.pid is None
+    t.enter("hi")
+    t.wait("Hello.")
+
+
+def test_a_sub_agents_calls_are_indented_and_a_result_expands(window, server):
+    task = call("task", agent="explore", prompt="Find it")
+    server.script(task, call("read", path="notes.txt"), "42", call("bash", command="seq 101 130"))
+    server.script("All done.")
+    t = window("tadka --allow bash go", size=(80, 60), ready="All done.")
+    assert "\n  ● read notes.txt" in t.screen
+    assert "│ 101" not in t.screen
+    t.keys("C-o")
+    t.wait("\n101\n102\n")
+
+
+def test_with_no_model_it_says_what_to_do(window, home):
+    t = window("unset ANTHROPIC_API_KEY ANTHROPIC_BASE_URL; tadka", home=home, size=(200, 24))
+    assert "set ANTHROPIC_API_KEY or OPENAI_API_KEY" in t.screen
