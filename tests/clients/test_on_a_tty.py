@@ -84,7 +84,7 @@ def test_a_question_goes_away_when_another_terminal_answers(terminal, server):
     server.script(TOUCH, "all done")
     running = terminal("run", "go")
     running.expect_exact("[n] Deny")
-    other = terminal("attach")
+    other = terminal("attach", "--until-idle")
     other.expect(r"\[n\] Deny.*\n> ")
     other.sendline("y")
     other.expect_exact("all done")

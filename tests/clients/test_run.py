@@ -142,7 +142,7 @@ def test_a_script_detaches_watches_and_answers(spawn, tadka, server, project):
         (["run", "--max-turns", "0", "go"], {}, 2, "whole number above 0"),
         (["rpc", "session/list", "{nope"], {}, 2, "not JSON"),
         (["attach", "nope"], {}, 1, "no session 'nope'"),
-        (["frobnicate"], {}, 2, "not a command"),
+        (["sesions"], {}, 2, "not a command"),
     ],
 )
 def test_bad_input_gets_one_message_with_the_fix(tadka, args, env, status, words):
