@@ -43,7 +43,7 @@ def terminal(home, server, project):
         server.script(Reply(answer(40_000), delay=0.0005, hold=threading.Event()))
         child.send("go\r")
         child.expect_exact("prices")
-        keys = map(chr, itertools.count(0x4E00))
+        keys = (chr(code).encode() for code in itertools.count(0x4E00))
 
         def echo():
             with suppress(pexpect.TIMEOUT):
