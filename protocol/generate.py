@@ -26,8 +26,8 @@ class _Plain(GenerateJsonSchema):
 
 
 def schema() -> Json:
-    requests = [*methods.REQUESTS, methods.TOOL_CALL]
-    models: list[type[Model]] = [ResponseError, UnknownEvent, *EVENTS.values()]
+    requests = [*methods.REQUESTS, *methods.CLIENT_REQUESTS]
+    models: list[type[Model]] = [ResponseError, methods.Request, UnknownEvent, *EVENTS.values()]
     models += [model for method in requests for model in (method.params, method.result)]
     models += [note.params for note in methods.NOTIFICATIONS if note.name != methods.EVENT]
     refs, document = models_json_schema([(m, MODE) for m in models], schema_generator=_Plain)
@@ -49,7 +49,7 @@ def schema() -> Json:
         "requests": {
             method.name: {
                 "description": method.summary,
-                "sender": "daemon" if method is methods.TOOL_CALL else "client",
+                "sender": "daemon" if method in methods.CLIENT_REQUESTS else "client",
                 "params": refs[method.params, MODE],
                 "result": refs[method.result, MODE],
             }

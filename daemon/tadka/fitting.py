@@ -23,6 +23,7 @@ from tadka.kernel.seams import Gate
 from tadka.kernel.state import State
 from tadka.kernel.tool import Tool
 from tadka.kernel.toolbox import Toolbox, Toolset
+from tadka.kernel.workspace import Workspace
 from tadka.providers.choice import BUILT_IN, Choice, choose, fast_model, goes_on_at
 from tadka.providers.fenced import FencedPrograms
 from tadka.providers.roster import Env, Roster
@@ -50,6 +51,7 @@ class Fitter:
     """Tadka's. Without it, no instructions or skills of the user's own are read."""
     offered: Sequence[Toolset] = ()
     """Deferred toolsets that are shown all the same if they are small, and ready in time."""
+    workspace: Callable[[Path, Env], Workspace] = LocalWorkspace
 
     def skills(self, agent: Agent[Any], warnings: list[str]) -> dict[str, Skill]:
         if isinstance(agent.skills, bool):
@@ -88,7 +90,7 @@ class Fitter:
         )
         config.cwd, config.agent = str(self.cwd), agent.name
         config.provider, config.model = choice.provider.name, choice.model
-        workspace = LocalWorkspace(self.cwd, keyless(self.env, self.roster))
+        workspace = self.workspace(self.cwd, keyless(self.env, self.roster))
         return Fitted(
             agent=agent,
             first=first,

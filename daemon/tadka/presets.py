@@ -10,13 +10,14 @@ from tadka.kernel.provider import Provider
 from tadka.kernel.tool import Tool
 from tadka.programs import ProgramTool
 from tadka.tools import ask, coding_tools, current_time, pin, present_plan, task_tools, web_tools
+from tadka.tools.diagnosing import diagnostics
 
 DEFAULT = "default"
 
 program = ProgramTool()
 
 _RARE = {"job_output", "job_stop", "task_list", "task_get", "present_plan", "current_time"}
-_RARE |= {"web_search", "program", "pin"}
+_RARE |= {"web_search", "program", "pin", "diagnostics"}
 
 _REPORT = "Your answer is all that the agent who asked will see, so make it complete in itself. "
 _REPORT += "Name code as `path:line`, and say what you looked for and did not find."
@@ -74,7 +75,7 @@ def coding_instructions() -> str:
 def coding_agent(searxng: str | None = None, subagents: Sequence[Agent[Any]] = ()) -> Agent:
     """The daemon's default."""
     every = [*coding_tools(), *task_tools(), ask, *web_tools(searxng)]
-    every += [present_plan, current_time, program, pin]
+    every += [present_plan, current_time, program, pin, diagnostics]
     helpers = {each.name: each for each in (explore_agent(), plan_agent(), *subagents)}
     return Agent(
         instructions=coding_instructions(),

@@ -286,7 +286,7 @@ class Question(Event):
 
     type: Literal["question"] = "question"
     question_id: str
-    kind: Annotated[Literal["permission", "ask", "plan", "trust"], Open()]
+    kind: Annotated[Literal["permission", "ask", "plan", "trust", "save"], Open()]
     title: str
     options: list[Option]
     tool: Maybe[str] = None

@@ -18,7 +18,7 @@ from tadka_protocol.events import (
     Task,
 )
 from tadka_protocol.messages import Image, Text, ToolSpec, Usage
-from tadka_protocol.model import Maybe, Model
+from tadka_protocol.model import Maybe, Model, Open
 from tadka_protocol.models import Effort, ModelInfo
 
 EffortSetting = Literal[Effort, "auto", "default"]
@@ -71,6 +71,8 @@ class NewParams(Model):
     autonomous: Maybe[bool] = None
     tools: Maybe[list[ToolSpec]] = None
     """Tools that this client lends. It is sent `tool/call` for each call."""
+    mcp_servers: Maybe[dict[str, dict[str, Any]]] = None
+    """More MCP servers, as in the settings. They are not stored: give them at each attach."""
     deltas: bool = True
     """False to be sent no `delta` events."""
 
@@ -80,6 +82,8 @@ class AttachParams(SessionRef):
     """The last `seq` that the client already has."""
     tools: Maybe[list[ToolSpec]] = None
     """Tools that this client lends. A new name or schema holds from the next run."""
+    mcp_servers: Maybe[dict[str, dict[str, Any]]] = None
+    """More MCP servers, as in the settings, for as long as this client is attached."""
     deltas: bool = True
     """False to be sent no `delta` events."""
 
@@ -117,6 +121,8 @@ class PromptOptions(SessionRef):
     """A JSON Schema that the answer must fit. The result's `output` is then that answer."""
     typed: Maybe[str] = Field(default=None, max_length=200_000)
     """The part of the text that the user typed. Each `@path` in it is attached."""
+    viewing: Maybe[FileAttachment] = None
+    """Where the user's cursor is. With `endLine` it is a selection, whose lines are attached."""
 
 
 class PromptParams(PromptOptions):
@@ -137,8 +143,21 @@ class WaitParams(SessionRef, RunRef):
     pass
 
 
-class AnswerParams(Answer, SessionRef):
+class QuestionRef(SessionRef):
     question_id: str
+
+
+class AnswerParams(Answer, QuestionRef):
+    pass
+
+
+class Proposal(Model):
+    """Both texts are whole, with LF and no BOM. An amended `after` is an answer's `content`."""
+
+    path: str
+    before: Maybe[str] = None
+    """Left out for a new file."""
+    after: str
 
 
 class CancelParams(SessionRef):
@@ -349,6 +368,8 @@ class CommandResult(Model):
     """The run that the command started."""
     confirm: Maybe[str] = None
     """A command line to send if the user agrees to `text`."""
+    failed: Maybe[bool] = None
+    """The user's own shell command did not succeed."""
 
 
 class ModelListParams(Model):
@@ -399,6 +420,29 @@ class ToolCallResult(Model):
     images: list[Image] = Field(default_factory=list)
 
 
+class DocumentRef(Model):
+    uri: str
+
+
+class Diagnostic(Model):
+    line: int = Field(ge=1)
+    severity: Annotated[Literal["error", "warning", "info", "hint"], Open()] = "error"
+    message: str
+    source: Maybe[str] = None
+
+
+class Diagnostics(DocumentRef):
+    diagnostics: list[Diagnostic]
+    """All of that file's. They replace its earlier ones."""
+
+
+class Request(Model):
+    """The argument of the command `tadka.prompt`, which a code action names."""
+
+    text: str
+    attachment: FileAttachment
+
+
 P = TypeVar("P", bound=Model)
 R = TypeVar("R", bound=Model)
 
@@ -424,6 +468,9 @@ DETACH = Method(
 PROMPT = Method("session/prompt", PromptParams, RunRef, "Store a prompt, and name its run.")
 WAIT = Method("run/wait", WaitParams, RunResult, "Answer when the run has ended.")
 ANSWER = Method("session/answer", AnswerParams, Empty, "Answer a question. The first answer wins.")
+PROPOSAL = Method(
+    "session/proposal", QuestionRef, Proposal, "A question's file, before and after its change."
+)
 CANCEL = Method(
     "session/cancel", CancelParams, Cancelled, "End a run. The next prompt in the queue starts."
 )
@@ -462,17 +509,21 @@ STOP = Method("daemon/stop", StopParams, Empty, "End the daemon. It needs no han
 REQUESTS: list[Method[Any, Any]] = [
     *(NEW, ATTACH, DETACH, PROMPT, WAIT, ANSWER, CANCEL, WITHDRAW, GET, LIST, HISTORY, ARTIFACT),
     *(FORK, REWIND, CONFIGURE, DELETE, EXPORT, MARKDOWN, IMPORT, COMMAND_LIST, COMMAND_RUN),
-    *(COMPACT, CONTEXT, FILES, MODEL_LIST, STATUS, STOP),
+    *(COMPACT, CONTEXT, FILES, PROPOSAL, MODEL_LIST, STATUS, STOP),
 ]
 """What a client may ask of the daemon."""
 
 TOOL_CALL = Method("tool/call", ToolCallParams, ToolCallResult, "Run a tool that the client lent.")
+SAVE = Method("editor/save", DocumentRef, Empty, "Save a buffer. The user has agreed.")
+CLIENT_REQUESTS: list[Method[Any, Any]] = [TOOL_CALL, SAVE]
 """What the daemon may ask of a client."""
 
 ENVIRONMENT = "client/environment"
 EVENT = "session/event"
 CHANGED = "session/changed"
 STOPPING = "daemon/stopping"
+DIAGNOSTICS = "editor/diagnostics"
+RELOAD = "editor/reload"
 
 
 @dataclass(frozen=True)
@@ -488,4 +539,6 @@ NOTIFICATIONS = [
     Notification(EVENT, "daemon", Event, "Something happened in an attached session."),
     Notification(CHANGED, "daemon", SessionChanged, "A followed session changed, or was deleted."),
     Notification(STOPPING, "daemon", Empty, "The daemon ends on purpose: don't restart it."),
+    Notification(DIAGNOSTICS, "client", Diagnostics, "What the editor finds wrong in a file."),
+    Notification(RELOAD, "daemon", DocumentRef, "The agent wrote this saved buffer's file."),
 ]

@@ -47,3 +47,7 @@ def test_piped_text_is_never_a_command_for_run(tadka, server, project):
         assert tadka("run", "-", input=text).returncode == 0
     assert len(server.requests) == 2
     assert not (project / "made").exists()
+
+
+def test_a_users_command_that_fails_sets_the_status(tadka):
+    assert tadka("repl", input="!false\n!true\n").returncode == 1

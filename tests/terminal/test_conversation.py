@@ -3,6 +3,8 @@
 import re
 import threading
 
+import pytest
+
 from tests.support.home import eventually
 from tests.support.model_server import Reply, call
 
@@ -64,13 +66,13 @@ def test_the_agents_question_takes_a_number_or_words(window, server):
     asking = call("ask", question="Which tea?", options=["Assam", "Sencha"])
     server.script(asking, asking, "Brewing.")
     t = window("tadka go", ready="own answer")
-    t.type("2")
+    t.enter("2")
     eventually(lambda: len(server.requests) == 2 and t.all.count("Which tea?") == 2)
     t.wait("own answer")
-    t.enter("Rooibos")
+    t.enter("1 tasse d'Élodie")
     t.wait("Brewing.")
     first, second = server.requests[2].results
-    assert ("Sencha" in first.text, "Rooibos" in second.text) == (True, True)
+    assert ("Sencha" in first.text, "1 tasse d'Élodie" in second.text) == (True, True)
 
 
 def test_enter_steers_and_tab_queues(window, server):
@@ -167,3 +169,53 @@ def test_a_sub_agents_calls_are_indented_and_a_result_expands(window, server):
 def test_with_no_model_it_says_what_to_do(window, home):
     t = window("unset ANTHROPIC_API_KEY ANTHROPIC_BASE_URL; tadka", home=home, size=(200, 24))
     assert "set ANTHROPIC_API_KEY or OPENAI_API_KEY" in t.screen
+
+
+@pytest.mark.parametrize("words", ["actually wait", "you must not", "stop"])
+def test_a_sentence_that_starts_with_an_options_key_is_a_sentence(window, server, project, words):
+    server.script(TOUCH)
+    t = window("tadka go", ready=OPTIONS)
+    t.enter(words)
+    t.wait(f"steers: {words}")
+    assert not (project / "made").exists()
+
+
+def test_a_lasting_approval_takes_enter(window, server):
+    server.script(TOUCH, TOUCH, "All done.")
+    t = window("tadka go", ready=OPTIONS)
+    t.type("s")
+    t.wait("in this session: Enter confirms")
+    t.keys("Enter")
+    t.wait("All done.")
+
+
+def test_a_command_that_is_off_the_screen_is_said_to_be(window, server):
+    server.script(call("bash", command="rm notes.txt" + "\n" * 40 + "echo hello"))
+    t = window("tadka go", ready=OPTIONS)
+    assert re.search(r"Scroll up for all 4\d rows: bash rm notes.txt", t.screen)
+    t.keys("C-l")
+    eventually(lambda: t.all.count("Run this command?") == 2)
+
+
+def test_modes_passed_through_in_a_run_allow_nothing(window, server, project):
+    writing = call("write", path="made", content="")
+    server.script(Reply("Hm.", calls=[writing], hold=(hold := threading.Event())))
+    t = window("tadka go", ready="Enter steers")
+    t.keys("BTab")
+    t.wait("accept-edits")
+    hold.set()
+    t.wait("write made")
+    assert not (project / "made").exists()
+
+
+@pytest.mark.parametrize("key", ["Escape", "Up"])
+def test_a_queued_prompt_can_be_taken_back(window, server, key):
+    server.script(Reply("Half of it, and no more", hold=threading.Event()))
+    t = window("tadka go", ready="Half of it")
+    t.type("later on")
+    t.keys("Tab")
+    t.wait("queued: later on")
+    t.keys(key)
+    t.wait("queued:", gone=True)
+    t.wait("› later on\n─")
+    assert len(server.requests) == 1

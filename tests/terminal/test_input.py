@@ -144,3 +144,32 @@ def test_fork_goes_on_in_the_copy_and_help_lists_all(window, home, server):
     t.wait("@PATH")
     names = "reset fork tools skills model stats clear compact auto autonomous exit rewind"
     assert all(f"  /{name}" in t.all for name in names.split())
+
+
+def test_a_long_paste_is_whole_in_the_history_and_its_mark_goes_at_once(window, home, server):
+    server.script("A.")
+    t = window(home=home)
+    t.paste("x\n" * 20)
+    t.wait("#1]")
+    t.keys("BSpace")
+    t.wait("Ask anything")
+    t.paste("a line\n" * 20)
+    t.keys("Enter")
+    t.wait("A.")
+    assert (home.path / "history").read_text().count("+a line") == 20
+
+
+def test_a_refused_command_leaves_the_box_empty(window):
+    t = window()
+    t.enter("/undo files")
+    assert "Ask anything" in t.wait("no prompt to undo")
+
+
+def test_a_paste_into_the_repl_is_one_draft(window, server, project):
+    server.script("Got it.")
+    t = window("tadka repl", ready="\n>")
+    t.paste("one\n!touch made\n")
+    t.wait("!touch made")
+    t.keys("Enter")
+    t.wait("Got it.")
+    assert server.requests[0].prompt.split() == ["one", "!touch", "made"]

@@ -67,3 +67,11 @@ def test_a_diffs_lines_are_never_taken_for_its_header():
     )
     rows = ["f", "     7 --- a", "     7 +++ b", "g", "     1 -x"]
     assert plain(diff_lines(diff, 40, names=True)) == rows
+
+
+def test_code_and_names_keep_every_character():
+    same = ["__init__.py, src/*.py, tests/**/*.py and a*b*c", "", "    __code__ = *x*"]
+    text = "\n".join(
+        [*same, "> ```", "> a *b* c", "> ```", "```", "\tmake", "```", "| `x|y` | *z*. |"]
+    )
+    assert plain(rendered(text, 80)) == [*same, "a *b* c", "\tmake", "x|y  z."]

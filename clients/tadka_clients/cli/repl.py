@@ -52,7 +52,8 @@ def _lines(first: str) -> Iterator[str]:
             yield data.decode("utf-8-sig", "replace").rstrip("\r\n")
         return
     with suppress(ImportError):
-        import_module("readline")  # It gives `input` its editing keys.
+        # It gives `input` its editing keys. A paste is then one draft.
+        import_module("readline").parse_and_bind("set enable-bracketed-paste on")
     while True:
         try:
             yield input("> " * os.isatty(1))
@@ -88,6 +89,7 @@ class _Talk:
         options["typed"] = line if "@" in line else None
         with follower.catching_interrupt():
             result = sending.send(follower, line, as_command(line), options)
+            self.status = 1 if result.get("failed") else self.status
             if "sessionId" in result:
                 self._move_to(result["sessionId"])
             if "runId" in result:

@@ -22,8 +22,9 @@ from tadka_clients.terminal import commands, keys, screen
 from tadka_clients.terminal.draft import Draft
 from tadka_clients.terminal.following import Following
 from tadka_clients.terminal.lines import BAD, Line
+from tadka_clients.terminal.modes import Modes
 from tadka_clients.terminal.picker import Item, Picker
-from tadka_clients.terminal.question import Asked
+from tadka_clients.terminal.question import HOLD_SECONDS, Asked
 from tadka_clients.terminal.view import View
 from tadka_protocol.codes import Code
 
@@ -36,6 +37,7 @@ class Terminal(Following):
         """`options` go with every prompt."""
         super().__init__(session, is_new)
         self.draft = Draft(lambda: commands.listed(self), self._paths)
+        self.modes = Modes(self)
         self.asked: Asked | None = None
         self.picker: Picker | None = None
         self.flash = ""
@@ -43,6 +45,7 @@ class Terminal(Following):
         self._options = options
         self._confirming: Json | None = None
         self._timer: asyncio.TimerHandle | None = None
+        self._holding: asyncio.TimerHandle | None = None
         self._tasks: set[asyncio.Future[None]] = set()
         view = View(self)
         self.app: Application[None] = Application(
@@ -108,6 +111,10 @@ class Terminal(Following):
     def print(self, kind: str, lines: Iterable[Line]) -> None:
         self.put(self.transcript.block(kind, lines))
 
+    def clear(self) -> None:
+        self.screen.clear()
+        self._print_question()
+
     def show_briefly(self, text: str) -> None:
         def end() -> None:
             self.flash = self.flash * (self.flash != text)
@@ -138,6 +145,8 @@ class Terminal(Following):
 
     def _typed(self, _: object) -> None:
         self.typed_at = time.monotonic() if self.draft.buffer.text else self.typed_at
+        if self.asked and not (self.draft.buffer.text or self.draft.label):
+            self.asked.has_older_draft = False
         if self.picker:
             self.picker.place = 0
 
@@ -157,6 +166,27 @@ class Terminal(Following):
         if not self.asked or self.draft.label or self.asked.wait(self.typed_at):
             return False
         return self.asked.focused or not self.draft.buffer.text
+
+    def hold_key(self, key: str) -> None:
+        assert self.asked is not None
+        self.asked.held = key
+        if not self.asked.needs_enter:
+            self._holding = asyncio.get_running_loop().call_later(HOLD_SECONDS, self.press_key)
+
+    def release_key(self) -> str:
+        if self._holding:
+            self._holding.cancel()
+        if not (asked := self.asked):
+            return ""
+        key, asked.held, asked.focused = asked.held, "", False
+        return key
+
+    def press_key(self) -> None:
+        if (key := self.release_key()) == "r":
+            self.draft.lend("reason")
+        elif key and self.asked:
+            self.answer(option=self.asked.options[key]["id"])
+        self.app.invalidate()
 
     def confirm(self, text: str, line: str) -> None:
         question = {"questionId": line, "kind": "confirm", "title": "Go ahead?", "text": text}
@@ -192,11 +222,18 @@ class Terminal(Following):
             unsent = self.draft.buffer.text
             self.draft.take_back()
             self.draft.put_back(unsent)
-        self.asked = Asked(question) if question else None
+        self.release_key()
+        self.asked = Asked(question, has_draft=bool(self.draft.buffer.text)) if question else None
         if self.asked:
             self.transcript.shown_diffs.add(self.asked.question.get("diff", ""))
-            self.print(self.asked.id, self.asked.body(self.room(), self.session["cwd"]))
+            self._print_question()
             self.ring()
+
+    def _print_question(self) -> None:
+        if self.asked:
+            rows = [*self.asked.body(self.room(), self.session["cwd"])]
+            self.asked.rows = len(rows)
+            self.print(self.asked.id, rows)
 
     # The input box
 
@@ -215,10 +252,10 @@ class Terminal(Following):
             if item := picker.current(text):
                 self.close_lent_box()
                 self.spawn(picker.chosen(item.value))
-        elif draft.label and asked:
+        elif asked and (draft.label or self._is_answer(text)):
             words = draft.whole(text).strip()
             if words or not asked.takes_words:
-                self.close_lent_box()
+                self.close_lent_box() if draft.label else draft.take()
                 if not asked.takes_words:
                     self.answer(option="deny", text=words)
                 elif words.isdigit() and words in asked.options:
@@ -227,8 +264,28 @@ class Terminal(Following):
                     self.answer(text=words)
         elif text.strip():
             self.spawn(self._send(draft.take(), delivery))
+            if asked and not as_command(text):
+                self.show_briefly("The model reads that once you have answered")
         elif self.transcript.is_unfinished and self.session["status"] == "idle":
             self.spawn(self._send("", delivery))
+
+    def _is_answer(self, text: str) -> bool:
+        """Words that were begun under the agent's own question."""
+        asked = self.asked
+        return bool(asked and asked.takes_words and not (asked.has_older_draft or as_command(text)))
+
+    def own_queued(self) -> list[Json]:
+        return [each for each in self.session["queue"] if each["promptId"] in self.transcript.own]
+
+    async def take_back(self, prompts: list[Json]) -> None:
+        for prompt in reversed(prompts):
+            with suppress(RequestError):  # It has just been delivered.
+                await self.call("session/withdraw", promptId=prompt["promptId"])
+                self.draft.put_back(prompt["text"])
+
+    async def _stop_run(self) -> None:
+        await self.take_back(self.own_queued())
+        await self.call("session/cancel")
 
     def cancel(self) -> bool:
         """End the user's own command, else the run. It says whether there was either."""
@@ -236,7 +293,7 @@ class Terminal(Following):
         if own:
             self.spawn(self.call("command/run", name=f"/jobs stop {own[-1]['jobId']}"))
         elif self.session["status"] != "idle":
-            self.spawn(self.call("session/cancel"))
+            self.spawn(self._stop_run())
         return bool(own) or self.session["status"] != "idle"
 
     async def _send(self, typed: str, delivery: str, attachments: list[Json] | None = None) -> None:
@@ -244,8 +301,10 @@ class Terminal(Following):
         options = self._options | {"delivery": delivery, "promptId": prompt_id}
         options |= {"typed": typed if "@" in typed else None, "attachments": attachments}
         self.transcript.own.add(prompt_id)
+        command = as_command(typed)
         try:
-            if command := as_command(typed):
+            await self.modes.settle()
+            if command:
                 try:
                     return await commands.run(
                         self, command[0], self.draft.whole(command[1]), options
@@ -257,8 +316,9 @@ class Terminal(Following):
                 await self.call("session/prompt", text=text, **options)
             except Disconnected:  # With its id, it can't start twice.
                 await self.call("session/prompt", text=text, **options)
-        except ClientError:
-            self.draft.put_back(typed)
+        except ClientError as error:
+            if not (command and isinstance(error, RequestError)):  # Else it is in the history.
+                self.draft.put_back(typed)
             raise
 
     async def _paths(self, query: str) -> list[str]:

@@ -18,6 +18,7 @@ from tadka_clients.terminal.lines import (
     output_lines,
     paragraph,
     safe,
+    wrapped,
 )
 from tadka_protocol.text import one_line
 
@@ -112,13 +113,16 @@ class Call:
             yield from self.excerpt(lines * (not counted and (failed or not self.parent)), room)
             self.hidden = whole if lines else None
 
-    def excerpt(self, lines: list[str], room: int, most: int = RESULT_ROWS) -> Iterator[Line]:
+    def excerpt(
+        self, lines: list[str], room: int, most: int = RESULT_ROWS, *, wrap: bool = False
+    ) -> Iterator[Line]:
         """A command's verdict is at the end of its output, and any other's at the start."""
         is_command, left = self.tool == "bash", len(lines) - most
         yield from self._more(left * is_command, room)
-        yield from (
-            self._quoted(line, room) for line in (lines[-most:] if is_command else lines[:most])
-        )
+        bar = [(DIM, f"{self.pad}  │ ")]
+        for line in lines[-most:] if is_command else lines[:most]:
+            rows = wrapped(fitted([(DIM, line)], room * 10), room, bar, bar, words=False)
+            yield from rows if wrap else [self._quoted(line, room)]
         yield from self._more(left * (not is_command), room)
 
     def _more(self, count: int, room: int) -> list[Line]:

@@ -35,13 +35,13 @@ async def listed(terminal: Terminal) -> list[Json]:
 
 
 async def run(terminal: Terminal, name: str, arguments: str, options: Json) -> None:
-    screen, room = terminal.screen, terminal.screen.room()
+    room = terminal.room()
     echo = [*paragraph(f"/{name} {arguments}".strip(), room, DIM, [(ACCENT, "› ")])]
     match name:
         case "exit" | "quit":
             terminal.leave()
         case "clear":
-            screen.clear()
+            terminal.clear()
             terminal.show_briefly("The conversation goes on; /reset starts anew")
         case "reset" | "new":
             made = await terminal.link.request("session/new", like(terminal.session))

@@ -58,12 +58,18 @@ class Draft:
             self._pastes[mark], text = text, mark
         self.buffer.insert_text(text, fire_event=False)
 
+    def mark_before_cursor(self) -> str:
+        before = self.buffer.document.text_before_cursor
+        return next((mark for mark in self._pastes if before.endswith(mark)), "")
+
     def whole(self, typed: str) -> str:
         return _PASTED.sub(lambda mark: self._pastes.get(mark[0], mark[0]), typed)
 
     def take(self) -> str:
         """Empty the box, and keep its text in the history."""
         typed = self.buffer.text
+        if typed and not self.label:
+            self.buffer.text = self.whole(typed)  # A mark means nothing to a later terminal.
         self.buffer.reset(append_to_history=not self.label)
         return typed
 

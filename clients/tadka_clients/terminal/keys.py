@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-import time
 from typing import TYPE_CHECKING
 
 from prompt_toolkit.document import Document
-from prompt_toolkit.filters import Condition, is_searching, vi_insert_mode
+from prompt_toolkit.filters import Condition, is_searching, vi_insert_mode, vi_navigation_mode
 from prompt_toolkit.input.ansi_escape_sequences import ANSI_SEQUENCES
-from prompt_toolkit.key_binding import ConditionalKeyBindings, KeyBindings, KeyBindingsBase
+from prompt_toolkit.key_binding import (
+    ConditionalKeyBindings,
+    KeyBindings,
+    KeyBindingsBase,
+    merge_key_bindings,
+)
 from prompt_toolkit.key_binding import KeyPressEvent as Event
 from prompt_toolkit.keys import Keys
 
@@ -19,7 +23,7 @@ HELP = {
     "Enter": "Send. During a run, steer it",
     "Tab": "Complete; turn to a question; during a run, queue",
     "Ctrl-J, Alt-Enter": "A new line, as is \\ before Enter",
-    "Esc": "Cancel the run",
+    "Esc": "Cancel the run, and take back what you queued",
     "Shift-Tab": "The next mode",
     "Up, Ctrl-R": "Earlier prompts; search them",
     "Ctrl-G": "Edit the draft in $EDITOR",
@@ -28,7 +32,6 @@ HELP = {
     "Ctrl-D": "Leave. A run goes on",
     "@PATH, !COMMAND": "Attach a file; run a command and show it to the model",
 }
-_CYCLE = ("default", "accept-edits", "auto", "plan")
 _LEAVE = "Ctrl-C again leaves"
 
 
@@ -39,6 +42,9 @@ def bindings(terminal: Terminal) -> KeyBindingsBase:
     completing = Condition(
         lambda: bool(buffer.complete_state and buffer.complete_state.completions)
     )
+    empty = Condition(lambda: not buffer.text)
+    busy = Condition(lambda: terminal.session["status"] != "idle")
+    holding = Condition(lambda: bool(terminal.asked and terminal.asked.held))
     # Alt and a key arrive together, as Esc and that key.
     alone = Condition(lambda: not terminal.app.key_processor.input_queue)
     ANSI_SEQUENCES.update(dict.fromkeys(("\x1b[13;2u", "\x1b[27;2;13~"), Keys.ControlJ))
@@ -74,21 +80,18 @@ def bindings(terminal: Terminal) -> KeyBindingsBase:
         elif draft.label:
             return
         elif asked := terminal.asked:
-            if asked.takes_words and (terminal.is_armed() or not asked.options):
-                draft.lend("answer")
-            else:
+            if not asked.takes_words:
                 asked.focused = not asked.focused
+            elif asked.has_older_draft:
+                draft.lend("answer")
         elif terminal.session["status"] != "idle":
             terminal.submit("queue")
 
     @add("s-tab")
     def _(event: Event) -> None:
-        now = terminal.session["mode"]
-        mode = _CYCLE[(_CYCLE.index(now) + 1) % len(_CYCLE)] if now in _CYCLE else _CYCLE[0]
-        terminal.session["mode"] = mode
-        terminal.spawn(terminal.call("session/configure", mode=mode))
+        terminal.modes.cycle()
 
-    @add("escape", eager=True, filter=alone & ~vi_insert_mode)
+    @add("escape", eager=True, filter=alone & (~vi_insert_mode | (empty & busy)))
     def _(event: Event) -> None:
         if completing():
             buffer.cancel_completion()
@@ -111,7 +114,7 @@ def bindings(terminal: Terminal) -> KeyBindingsBase:
         elif not terminal.cancel():
             terminal.show_briefly(_LEAVE)
 
-    @add("c-d", filter=Condition(lambda: not buffer.text))
+    @add("c-d", filter=empty)
     def _(event: Event) -> None:
         terminal.leave()
 
@@ -146,26 +149,44 @@ def bindings(terminal: Terminal) -> KeyBindingsBase:
 
     @add("<bracketed-paste>")
     def _(event: Event) -> None:
-        if terminal.asked and terminal.asked.takes_words and terminal.is_armed():
-            draft.lend("answer")
         draft.paste(event.data)
 
-    def answer_key(event: Event) -> None:
-        asked, key = terminal.asked, event.data
-        assert asked is not None
-        if asked.takes_words and (
-            key not in asked.options or not key.isdigit() or len(asked.options) > 9
-        ):
-            draft.lend("answer")
-            buffer.insert_text(key)
-        elif key in asked.options:
-            terminal.answer(option=asked.options[key]["id"])
-        elif key == "r" and asked.takes_reason:
-            draft.lend("reason")
-        else:
-            asked.focused, terminal.typed_at = False, time.monotonic()
-            buffer.insert_text(key)
+    @add("backspace", filter=Condition(lambda: bool(draft.mark_before_cursor())))
+    def _(event: Event) -> None:
+        buffer.delete_before_cursor(len(draft.mark_before_cursor()))
 
-    for character in map(chr, range(33, 127)):
-        add(character, eager=True, filter=Condition(terminal.is_armed))(answer_key)
-    return ConditionalKeyBindings(keys, ~is_searching)
+    @add("c-l")
+    def _(event: Event) -> None:
+        terminal.clear()
+
+    @add("up", filter=empty & ~picking & Condition(lambda: bool(terminal.own_queued())))
+    def _(event: Event) -> None:
+        terminal.spawn(terminal.take_back(terminal.own_queued()[-1:]))
+
+    def answers(key: str) -> Condition:
+        return Condition(
+            lambda: (
+                bool(terminal.asked and key in terminal.asked.keys and terminal.is_armed())
+                and not (key in "asr" and vi_navigation_mode())
+            )
+        )
+
+    for key in "ynsar123456789":
+        add(key, eager=True, filter=answers(key))(lambda e: terminal.hold_key(e.data))
+
+    # While a key is held, no other has its usual meaning.
+    held = KeyBindings()
+    held.add("enter", eager=True)(lambda _: terminal.press_key())
+
+    @held.add("<any>", eager=True)
+    def _(event: Event) -> None:
+        key = terminal.release_key()
+        if event.key_sequence[0].key == Keys.BracketedPaste:
+            draft.paste(key + event.data)
+        elif event.data.isprintable():
+            buffer.insert_text(key + event.data)
+
+    both = merge_key_bindings(
+        [ConditionalKeyBindings(keys, ~holding), ConditionalKeyBindings(held, holding)]
+    )
+    return ConditionalKeyBindings(both, ~is_searching)

@@ -7,13 +7,19 @@ from typing import Any
 
 from tadka_clients.terminal.code import Highlighter
 from tadka_clients.terminal.lines import ACCENT, BOLD, DIM, Line, length, safe, wrapped
+from tadka_protocol.text import harmless
 
-_FENCE = re.compile(r"( *)(`{3,}|~{3,}) *([^\s`]*)[^`]*")
+_FENCE = re.compile(r"([ >]*)(`{3,}|~{3,}) *([^\s`]*)[^`]*")
 _HEADING = re.compile(r" {0,3}(#{1,6}) +(.*)")
 _RULE = re.compile(r" {0,3}([-*_])(?: *\1){2,} *")
 _LEAD = re.compile(r"((?: {0,3}> ?)*)( *)(?:([-*+]|\d{1,9}[.)]) +)?")
 _DIVIDER = re.compile(r"[ |:-]*-[ |:-]*")
-_CELL_END = re.compile(r"(?<!\\)\|")
+_CELL = re.compile(r"((?:`[^`]*`|\\\||[^|])*)\|")
+_CODE_OR_NAME = re.compile(
+    r"(`+).*?\1|\\.|(?P<name>(?<=/)\*+|\*(?=\.\w)|\*\*(?=/\*)|(?<=\w)\*(?=\w)|\b__\w+__\b)",
+    re.ASCII,
+)
+"""`__init__` and `src/*.py` are emphasis to CommonMark, and names to whoever writes them here."""
 _MARKUP = re.compile(r"[*_`\[<~\\&]")
 _INLINE = {"strong": "bold", "em": "italic", "s": "strike", "link": "underline"}
 _LONG_LINE, _LONGEST_LINE, _MOST_ROWS = 240, 2_000, 200
@@ -31,6 +37,9 @@ def inline(text: str, style: str = "") -> Line:
         return [(style, text)]
     line: Line = []
     styles, link = [style], ""
+    text = _CODE_OR_NAME.sub(
+        lambda m: re.sub(r"[*_]", r"\\\g<0>", m[0]) if m["name"] else m[0], text
+    )
     for token in _parser().parseInline(text)[0].children:
         kind, _, edge = token.type.rpartition("_")
         if edge == "open":
@@ -55,11 +64,12 @@ class Markdown:
         self._fence: tuple[re.Match[str], Highlighter] | None = None
         self._table: list[str] = []
         self._blank = True
+        self._in_list = self._in_code = False
 
     def feed(self, text: str) -> Iterator[Line]:
         *whole, self._partial = (self._partial + text).split("\n")
         for line in whole:
-            yield from self._line(safe(line.removesuffix("\r")))
+            yield from self._line(harmless(line.removesuffix("\r")))
         if len(self._partial) > _LONG_LINE and not (self._fence or self._table):
             yield from self._start_of_long_line()
 
@@ -85,8 +95,19 @@ class Markdown:
             if fence and fence[2].startswith(opening[2]) and not fence[3]:
                 self._fence = None
             else:  # Neither wrapped nor framed, so that it can be copied.
-                yield highlighter.line(text)
+                yield highlighter.line(text.removeprefix(opening[1] * (">" in opening[1])))
             return
+        text = text.expandtabs(4)
+        if text.strip() and not self._begun:
+            self._in_code = (
+                text.startswith("    ") and not self._in_list and (self._blank or self._in_code)
+            )
+            if not text.startswith(" "):
+                self._in_list = bool((lead := _LEAD.match(text)) and lead[3])
+            if self._in_code and not fence:
+                self._blank = False
+                yield [("", text)]
+                return
         if text.lstrip().startswith("|") and not self._begun:
             self._table.append(text)
             self._blank = False
@@ -165,7 +186,7 @@ class Markdown:
 
 
 def _cells(row: str) -> list[str]:
-    return _CELL_END.split(row.strip().removeprefix("|").removesuffix("|"))
+    return _CELL.findall(row.strip().removeprefix("|").removesuffix("|") + "|")
 
 
 def _lead(text: str, room: int) -> tuple[Line, Line, str]:

@@ -24,17 +24,24 @@ from tadka_protocol.text import one_line
 
 SEEN_SECONDS, PAUSE_SECONDS = 0.3, 1.0
 """No key answers before the question has been up so long, and the typing has paused so long."""
+HOLD_SECONDS = 0.5
+"""A key that another follows so soon was the start of a word."""
 
 _BAR: Line = [(NOTICE, "┃ ")]
 
 
 class Asked:
-    def __init__(self, question: Json) -> None:
+    def __init__(self, question: Json, *, has_draft: bool) -> None:
         self.question = question
         self.id: str = question["questionId"]
         self.options = keyed_options(question)
         self.focused = False
         """The user has turned to it from a draft."""
+        self.has_older_draft = has_draft
+        self.held = ""
+        """The key that was pressed, until a pause or Enter shows that it was meant."""
+        self.rows = 0
+        """Of its body."""
         self._shown_at = time.monotonic()
         self._whole_command = f"bash({glob.escape(str(question.get('args', {}).get('command')))})"
 
@@ -46,10 +53,19 @@ class Asked:
     def takes_reason(self) -> bool:
         return "n" in self.options and "callId" in self.question and not self.takes_words
 
+    @property
+    def keys(self) -> list[str]:
+        return [] if self.takes_words else [*self.options, *["r"] * self.takes_reason]
+
+    @property
+    def needs_enter(self) -> bool:
+        """An approval that lasts is never given by a stray letter."""
+        return self.held in ("s", "a")
+
     def wait(self, typed_at: float) -> float:
         """Seconds until a key counts as an answer."""
-        ready = max(self._shown_at + SEEN_SECONDS, typed_at + PAUSE_SECONDS)
-        return 0 if self.focused else max(ready - time.monotonic(), 0)
+        ready = max(self._shown_at + SEEN_SECONDS, 0 if self.focused else typed_at + PAUSE_SECONDS)
+        return max(ready - time.monotonic(), 0)
 
     def body(self, room: int, cwd: str) -> Iterator[Line]:
         question, args = self.question, dict(self.question.get("args", {}))
@@ -80,19 +96,24 @@ class Asked:
         for line in [*paths, *(f"{note[0].upper()}{note[1:]}." for note in notes(question))]:
             yield from paragraph(line, room, DIM, _BAR, _BAR)
 
-    def panel(self, room: int, *, armed: bool, has_draft: bool) -> Iterator[Line]:
+    def panel(self, room: int, rows: int, *, armed: bool, has_draft: bool) -> Iterator[Line]:
+        armed = not self.has_older_draft if self.takes_words else armed
         if not (armed or has_draft):
             return
-        key_style, style = (f"{BOLD} {ACCENT}", "") if armed else (DIM, DIM)
         choices = [(key, option["label"]) for key, option in self.options.items()]
         choices += [("r", "Deny, and say why")] * self.takes_reason
         yield _BAR
+        if self.rows + len(choices) + 7 > rows:
+            more = f"Scroll up for all {self.rows:,} rows: {one_line(self.question['title'], room)}"
+            yield fitted([*_BAR, (BOLD, safe(more))], room)
         for key, label in choices:
-            label = label.replace(self._whole_command, "this command")
-            lead = [*_BAR, (key_style, f"{key}  ")]
-            yield from paragraph(one_line(label, 200), room, style, lead, [*_BAR, ("", "   ")])
+            is_lit = armed and self.held in ("", key)
+            label = one_line(label.replace(self._whole_command, "this command"), 200)
+            label += ": Enter confirms" * (self.needs_enter and is_lit)
+            lead = [*_BAR, (f"{BOLD} {ACCENT}" if is_lit else DIM, f"{key}  ")]
+            yield from paragraph(label, room, "" if is_lit else DIM, lead, [*_BAR, ("", "   ")])
         if not armed:
             yield fitted([*_BAR, (BOLD, "Tab"), ("", " to answer; your draft is kept")], room)
         elif self.takes_words:
-            words = "Or type your own answer" if self.options else "Type your answer"
-            yield fitted([*_BAR, (DIM, words)], room)
+            words = "a number or your own answer" if self.options else "your answer"
+            yield fitted([*_BAR, (DIM, f"Type {words}, then Enter")], room)

@@ -67,6 +67,10 @@ def agenda(session: Json, room: int) -> Iterator[Line]:
         mark = (ACCENT, "  ▶ ") if is_begun else (DIM, "  ☐ ")
         yield fitted([mark, ("" if is_begun else DIM, safe(task["subject"]))], room)
     yield from [[(DIM, f"    and {len(left) - _MOST_TASKS} more")]] * (len(left) > _MOST_TASKS)
+    yield from queued(session, room)
+
+
+def queued(session: Json, room: int) -> Iterator[Line]:
     for prompt in session["queue"][-_MOST_QUEUED:]:
         how = "steers" if prompt["delivery"] == "steer" else "queued"
         yield fitted([(DIM, f"  ↳ {how}: "), ("", safe(one_line(prompt["text"], room)))], room)

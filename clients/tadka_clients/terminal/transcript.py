@@ -111,7 +111,7 @@ class Transcript:
             case "jobFinished" if call := self.calls.pop(key, None):
                 mark = (GOOD, "●") if event["ending"] == "Exit code 0" else (BAD, "✗")
                 heading = call.heading(mark, room, [(DIM, event["ending"])] * (mark[0] == BAD))
-                shown = call.excerpt(output_lines(event["output"]), room, _SHELL_ROWS)
+                shown = call.excerpt(output_lines(event["output"]), room, _SHELL_ROWS, wrap=True)
                 self.results.append(Result(call.title, event["output"]))
                 yield from self.block("call", [heading, *shown])
             case "rewound":

@@ -29,7 +29,9 @@ class View:
         self._below: list[Line] = []
         buffer = terminal.draft.buffer
         search = SearchToolbar(ignore_case=True, backward_search_prompt="history: ")
-        hint = ConditionalProcessor(AfterInput(self._hint), Condition(lambda: not buffer.text))
+        hint = ConditionalProcessor(
+            AfterInput(self._hint), Condition(lambda: not buffer.text) & ~is_searching
+        )
         self._box = Window(
             BufferControl(
                 buffer, [hint], search_buffer_control=search.control, preview_search=True
@@ -57,10 +59,8 @@ class View:
         session, transcript = terminal.session, terminal.transcript
         if asked := terminal.asked:
             armed, has_draft = terminal.is_armed(), bool(terminal.draft.buffer.text)
-            panel = (
-                [] if terminal.draft.label else asked.panel(room, armed=armed, has_draft=has_draft)
-            )
-            return [*panel, []]
+            panel = asked.panel(room, terminal.screen.size.rows, armed=armed, has_draft=has_draft)
+            return [*(() if terminal.draft.label else panel), *status.queued(session, room), []]
         under = [*status.agenda(session, room)]
         if session["status"] == "running" and not terminal.link.trouble:
             under.insert(0, status.working(transcript.activity, transcript.run_began, room))
@@ -80,7 +80,8 @@ class View:
             return [rule, *menu(items, state.complete_index or 0, room)]
         if terminal.flash:
             return [rule, fitted([(BOLD, terminal.flash)], room)]
-        return [rule, status.bar(terminal.session, terminal.context, terminal.link.trouble, room)]
+        session = terminal.session | {"mode": terminal.modes.shown}
+        return [rule, status.bar(session, terminal.context, terminal.link.trouble, room)]
 
     def _prefix(self, line: int, wraps: int) -> StyleAndTextTuples:
         mark = f"{self._terminal.draft.label} › ".lstrip()

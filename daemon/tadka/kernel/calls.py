@@ -108,6 +108,8 @@ async def _execute(
                 # The mode or the rules changed while it waited. The stricter holds.
                 decision = unless_denied(run, action)
                 context.sandbox = (decision and decision.sandbox) or context.sandbox
+            if action.before:
+                await action.before()
             outer = run.within()
             if me.writes and run.root.setup.around and not any(each.writes for each in outer):
                 call_id = (outer or [me])[-1].call_id

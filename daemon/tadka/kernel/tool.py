@@ -89,6 +89,8 @@ class Action:
     """Its work is all in the log, so after a restart `run` goes on where it was."""
     check: Callable[[], Awaitable[None]] | None = None
     """Awaited unless the gate denies the call, before any question. Its `ToolError` blocks it."""
+    before: Callable[[], Awaitable[None]] | None = None
+    """Awaited after its questions. What it does to files is the user's doing, not the call's."""
 
 
 @runtime_checkable

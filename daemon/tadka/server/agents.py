@@ -19,6 +19,7 @@ from tadka.context import front_matter
 from tadka.kernel.errors import ConfigError, TadkaError
 from tadka.kernel.toolbox import Narrowed
 from tadka.mcp import McpServer
+from tadka.mcp.config import McpSettings
 from tadka.providers.local import STARTER
 from tadka.settings import Settings
 from tadka.tools import coding_tools, finish
@@ -67,7 +68,9 @@ class Agents:
             return presets.starter_agent() if is_starter else self._default
         raise ConfigError(f"There is no agent {name[:64]!r}. Use one of: {', '.join(self.names)}.")
 
-    def completed(self, agent: Agent[Any], servers: Mapping[str, McpServer]) -> Agent[Any]:
+    def completed(
+        self, agent: Agent[Any], servers: Mapping[str, McpServer], listed: Mapping[str, McpSettings]
+    ) -> Agent[Any]:
         """With what the settings add. An agent that was written in Python brings its own."""
         settings = self._settings
         if agent.name in settings.agents or agent.context_files is False:
@@ -80,13 +83,13 @@ class Agents:
         shown, deferred = [*agent.tools], [*agent.deferred_tools]
         for name, server in servers.items():
             if (patterns := self._wanted.get(agent.name)) is None:
-                awaited = settings.mcp_servers[name].defer is False or agent.fenced_programs
+                awaited = listed[name].defer is False or agent.fenced_programs
                 (shown if awaited else deferred).append(server)
             elif own := [p for p in patterns if f"{p}__".startswith(server.prefix)]:
                 shown.append(
                     Narrowed(server, [f"{p}__*" if f"{p}__" == server.prefix else p for p in own])
                 )
-        helpers = [self.completed(each, servers) for each in agent.subagents]
+        helpers = [self.completed(each, servers, listed) for each in agent.subagents]
         return replace(agent, **changes, tools=shown, deferred_tools=deferred, subagents=helpers)
 
     def about(self, name: str) -> str:

@@ -5,6 +5,7 @@ import asyncio
 from tadka.kernel.errors import TadkaError
 from tadka.server.connection import Connection
 from tadka.server.hub import Hub
+from tadka.server.lent import lent_servers
 from tadka.server.outbox import encode_event, notification
 from tadka_protocol.events import Info
 from tadka_protocol.methods import EVENT, AttachParams
@@ -16,7 +17,9 @@ async def attach(hub: Hub, client: Connection, params: AttachParams) -> int:
     """Send the events after the cursor, and return the number of the last."""
     session_id = params.session_id
     _stop_joining(client, session_id)
-    if not params.tools and session_id not in hub.open and await _is_at_rest(hub, params):
+    servers = lent_servers(params.mcp_servers)
+    lends = params.tools or servers
+    if not lends and session_id not in hub.open and await _is_at_rest(hub, params):
         for text in await asyncio.to_thread(hub.store.texts, session_id, params.after):
             await client.outbox.send_paced(notification(EVENT, text))
             params.after += 1
@@ -25,6 +28,9 @@ async def attach(hub: Hub, client: Connection, params: AttachParams) -> int:
     async with hub.use(session_id) as live:
         if params.tools and params.after <= live.state.last_seq:
             live.lend(client, params.tools)
+        if servers and params.after <= live.state.last_seq:
+            live.lent_servers[client] = servers
+            live.start_servers(client.env)
         return await live.attach(client, params.after, params.deltas)
 
 

@@ -3,15 +3,16 @@
 import os
 import re
 from collections.abc import Iterator
-from pathlib import Path
+from contextlib import suppress
 
 from tadka.kernel.errors import ToolError, UsageError
 from tadka.kernel.run import tool_context
 from tadka.kernel.seams import Gate
-from tadka.kernel.session import Env, Session
+from tadka.kernel.session import Session
 from tadka.kernel.tool import ToolContext
+from tadka.kernel.workspace import Workspace
 from tadka.tools.reading import read
-from tadka.workspace import LocalWorkspace
+from tadka.tools.results import shown
 from tadka_protocol.messages import Block, Text
 from tadka_protocol.methods import MAX_ATTACHMENTS, FileAttachment, PromptOptions
 
@@ -22,8 +23,10 @@ _CODE = re.compile(r"```.*?(?:```|$)|`[^`\n]*`", re.DOTALL)
 _LONGEST_MENTION = 1000
 
 
-async def attached(session: Session, gate: Gate, options: PromptOptions, env: Env) -> list[Block]:
-    workspace = LocalWorkspace(Path(session.state.config.cwd or "/"), env)
+async def attached(
+    session: Session, gate: Gate, options: PromptOptions, workspace: Workspace
+) -> list[Block]:
+    context = tool_context(session.log, session.jobs, "", workspace)
     wanted = [*(options.attachments or ())]
     for mention in _mentions(options.typed or "", workspace):
         wanted += [mention] * (mention not in wanted)
@@ -37,17 +40,33 @@ async def attached(session: Session, gate: Gate, options: PromptOptions, env: En
             blocks.append(each)
             continue
         try:
-            blocks += await _read(
-                each, tool_context(session.log, session.jobs, "", workspace), gate
-            )
+            blocks += await _read(each, context, gate)
         except ToolError as error:
             raise UsageError(
                 f"Can't attach {each.path[:200]!r}, so nothing was sent. {error}"
             ) from None
+    if options.viewing and options.viewing not in wanted:
+        with suppress(ToolError):  # The user did not name it, so it never stops the prompt.
+            blocks += await _viewed(options.viewing, context, gate)
     return blocks
 
 
-def _mentions(typed: str, workspace: LocalWorkspace) -> Iterator[FileAttachment]:
+async def _viewed(file: FileAttachment, context: ToolContext, gate: Gate) -> list[Block]:
+    """Unlike a file that was named, it goes only if the agent could read it without asking."""
+    action = read.prepare({"path": file.path}, context)
+    if not action.paths or gate.decide(action, context.state, context.workspace).verdict != "allow":
+        return []
+    name = shown(action.paths[0], context.workspace)
+    if file.end_line is None:
+        text = f"\n<editor>The user has {name} open, at line {file.start_line or 1}.</editor>"
+        return [Text(text=text, source=name)]
+    selected, *images = await _read(file, context, gate)
+    assert isinstance(selected, Text)
+    selected.text = f"\n<editor>The user has selected these lines.</editor>{selected.text}"
+    return [selected, *images]
+
+
+def _mentions(typed: str, workspace: Workspace) -> Iterator[FileAttachment]:
     """An @word that names nothing on the disk is just a word, and so is one in code."""
     prose = re.sub(rf"(?<!\S)\S{{{_LONGEST_MENTION},}}", " ", _CODE.sub(" ", typed))
     for quoted, bare, first, last in _MENTION.findall(prose):
@@ -74,5 +93,6 @@ async def _read(file: FileAttachment, context: ToolContext, gate: Gate) -> list[
     output = await action.run()
     if output.is_error:
         raise ToolError(output.text)
-    text = f"\n<attached path={file.path!r}>\n{output.text}\n</attached>"
-    return [Text(text=text, source=file.path, files=dict(output.files) or None), *output.images]
+    inside = file.path.removeprefix(f"{context.workspace.cwd}/")
+    text = f"\n<attached path={inside!r}>\n{output.text}\n</attached>"
+    return [Text(text=text, source=inside, files=dict(output.files) or None), *output.images]

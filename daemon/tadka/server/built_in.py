@@ -203,7 +203,8 @@ async def _shell(call: Call) -> CommandResult:
     ended = live.state.jobs[job_id]
     assert isinstance(ended, JobFinished)
     status = f"[{ended.ending}]" * (ended.ending != "Exit code 0")
-    return CommandResult(text="\n".join(filter(None, [ended.output.rstrip("\n"), status])))
+    text = "\n".join(filter(None, [ended.output.rstrip("\n"), status]))
+    return CommandResult(text=text, failed=bool(status) or None)
 
 
 @command("/jobs [stop ID]")

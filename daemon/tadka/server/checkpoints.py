@@ -16,8 +16,9 @@ from tadka.kernel.log import Log
 from tadka.kernel.run import Run
 from tadka.kernel.tool import Action
 from tadka.store import SqliteStore
+from tadka.workspace.buffers import Editors
 from tadka.workspace.mirror import Difference
-from tadka.workspace.versions import Copy, take, version_of
+from tadka.workspace.versions import Copy, take_with, version_of
 from tadka.workspace.watching import Watched, Window, watched
 from tadka_protocol.events import Changed, FileChange, Info
 
@@ -28,8 +29,9 @@ _ESCAPED = re.compile("%(?=[0-9a-fA-F]{2})|[\udc80-\udcff]")
 class Checkpoints:
     """Its work is never cancelled. After a cancel it goes on behind the run, which ends at once."""
 
-    def __init__(self, log: Log, home: Path, settled: Callable[[], None]) -> None:
+    def __init__(self, log: Log, home: Path, editors: Editors, settled: Callable[[], None]) -> None:
         self._log, self._home, self._settled = log, home, settled
+        self.editors = editors
         self._tasks: set[asyncio.Task[Any]] = set()
         self._warned = False
 
@@ -90,16 +92,20 @@ class Checkpoints:
     async def _known(
         self, event: Changed, paths: list[Path], env: Mapping[str, str], meanwhile: "_Meanwhile"
     ) -> None:
-        def look() -> list[Difference]:
+        def look(unsaved: Mapping[Path, bytes]) -> list[Difference]:
             return [
-                Difference(p, take(p), None, sum(not f.exists() for f in p.parents)) for p in paths
+                Difference(p, take_with(unsaved, p), None, sum(not f.exists() for f in p.parents))
+                for p in paths
             ]
+
+        async def now() -> list[Difference]:
+            return await asyncio.to_thread(look, await self.editors.unsaved_files(*paths))
 
         await self.folder.before_known(env)
         try:
-            before = await asyncio.to_thread(look)
+            before = await now()
             # A call that refused has changed nothing: any difference is somebody else's.
-            after = await asyncio.to_thread(look) if await meanwhile() else before
+            after = await now() if await meanwhile() else before
         finally:
             await self.folder.after_known(paths)
         pairs = zip(before, after, strict=True)

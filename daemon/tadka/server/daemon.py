@@ -11,6 +11,7 @@ from tadka.fitting import keyless
 from tadka.kernel.errors import Busy
 from tadka.providers.choice import BUILT_IN
 from tadka.server.connection import Connection
+from tadka.server.editor.joining import as_editor
 from tadka.server.hub import Hub
 from tadka.server.methods import routes
 from tadka.server.outbox import notification
@@ -74,7 +75,8 @@ class Daemon:
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         async def serve() -> None:
             try:
-                await client.serve()
+                async with as_editor(self.hub, client):
+                    await client.serve()
             finally:
                 del self.clients[client]
                 self.hub.leave(client)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,7 @@ from tadka.policy.hooks import Hooked
 from tadka.policy.rules import idle_rules
 from tadka.providers.choice import exactly
 from tadka.server import environment
+from tadka.server.editor.awareness import Awareness
 from tadka.server.trusting import settle_trust
 from tadka.workspace import LocalWorkspace
 from tadka_protocol.events import Info, RunStarted
@@ -30,7 +32,8 @@ async def equip(live: LiveSession, started: RunStarted, env: Env) -> Setup:
     arm()
     await settle_trust(live, started, restored)
     arm()
-    setup = await fit(live, restored)
+    aware = Awareness(live.workspace(live.cwd, {}), live.state.session_id)
+    setup = await fit(live, restored, aware.wrap)
     warnings = [*_warnings(live, setup), *environment.moved(live.state.history, started)]
     warnings += [
         f"{name} is not sent, because this run began with another server's URL."
@@ -45,13 +48,13 @@ async def equip(live: LiveSession, started: RunStarted, env: Env) -> Setup:
 
     def news(run: Run) -> list[str]:
         warn(live.servers.warnings)  # A server that was starting may have failed since.
-        return setup.news(run)
+        return [*setup.news(run), *aware.news(run)]
 
     warn(warnings)
     return replace(setup, around=live.checkpoints.around, news=news)
 
 
-async def fit(live: LiveSession, env: Env) -> Fitted:
+async def fit(live: LiveSession, env: Env, wrap: Callable[[Tool], Tool] = lambda t: t) -> Fitted:
     """It records nothing."""
     config, settings, gate = live.state.config, live.settings, live.gate()
     agent = live.agent(config)
@@ -67,12 +70,14 @@ async def fit(live: LiveSession, env: Env) -> Fitted:
 
     def hooked(tool: Tool) -> Tool:
         wanted = settings.hooks.before_tool or settings.hooks.after_tool
-        return Hooked(tool, settings.hooks, gate.policy) if wanted else tool
+        return wrap(Hooked(tool, settings.hooks, gate.policy) if wanted else tool)
 
-    servers = live.start_servers(env).usable
-    agent = live.agents.completed(agent, servers)
-    offered = [each for name, each in servers.items() if settings.mcp_servers[name].defer is None]
-    fitter = Fitter(live.cwd, env, gate, settings.roster, hooked, live.home, offered)
+    listed, servers = live.mcp_servers, live.start_servers(env).usable
+    agent = live.agents.completed(agent, servers, listed)
+    offered = [each for name, each in servers.items() if listed[name].defer is None]
+    fitter = Fitter(
+        live.cwd, env, gate, settings.roster, hooked, live.home, offered, live.workspace
+    )
     return await fitter.fit(agent, choice, live.state)
 
 

@@ -15,6 +15,7 @@ from tadka.server.live import LiveSession
 from tadka.server.mcp_pool import McpPool
 from tadka.server.outbox import notification
 from tadka.store import SqliteStore
+from tadka.workspace.buffers import Editors
 from tadka.workspace.placeholders import sweep
 from tadka_protocol.events import (
     Answered,
@@ -40,6 +41,7 @@ class Hub:
         self.home = home
         self.store = store
         self.open: dict[str, LiveSession] = {}
+        self.editors = Editors()
         self.followers: dict[Connection, str | None] = {}
         """The clients that follow the list of sessions, with the folder that each asked for."""
         self.activity = asyncio.Event()
@@ -229,7 +231,8 @@ class Hub:
                 # Not now: the next prompt of its queue has yet to start.
                 asyncio.get_running_loop().call_soon(self._release, state.session_id)
 
-        live = LiveSession(state, self.store if recorded else None, self.home, self._pool, changed)
+        store = self.store if recorded else None
+        live = LiveSession(state, store, self.home, self._pool, self.editors, changed)
         live.claim = claim.pop_all()
         self.open[state.session_id] = live
         return live

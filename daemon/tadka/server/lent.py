@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
@@ -11,6 +12,7 @@ from pygls.exceptions import JsonRpcException
 from tadka.kernel.errors import ToolError, UsageError, explain
 from tadka.kernel.schemas import check_schema, checked_action
 from tadka.kernel.tool import Action, ToolContext, ToolOutput
+from tadka.mcp.config import McpSettings, parse_servers
 from tadka.server.connection import Connection
 from tadka_protocol.messages import ToolSpec
 from tadka_protocol.methods import TOOL_CALL, ToolCallParams, ToolCallResult
@@ -22,6 +24,14 @@ def check_spec(spec: ToolSpec) -> None:
     if spec.input_schema.get("type") != "object":
         raise UsageError(f'The inputSchema of the tool {spec.name} needs "type": "object".')
     check_schema(spec.input_schema, f"The inputSchema of the tool {spec.name}")
+
+
+def lent_servers(given: dict[str, Any] | None) -> dict[str, McpSettings]:
+    problems: list[str] = []
+    found = parse_servers(given or {}, Path("mcpServers"), None, problems)
+    if len(found) < len(given or ()):
+        raise UsageError(" ".join(problems))
+    return {name: each for name, each in found.items() if not each.disabled}
 
 
 @dataclass(frozen=True)

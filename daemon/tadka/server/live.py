@@ -17,6 +17,7 @@ from tadka.kernel.seams import Store
 from tadka.kernel.session import Env, Session
 from tadka.kernel.state import State
 from tadka.kernel.workspace import Workspace
+from tadka.mcp.config import McpSettings
 from tadka.policy.guardrails import allows_mcp
 from tadka.server import environment
 from tadka.server.agents import Agents
@@ -30,6 +31,8 @@ from tadka.server.mcp_pool import McpPool, Servers
 from tadka.server.notifying import Notifier
 from tadka.server.outbox import encode_event
 from tadka.settings import Settings, load_settings
+from tadka.workspace.buffered import BufferedWorkspace
+from tadka.workspace.buffers import Editors
 from tadka_protocol.address import records
 from tadka_protocol.events import (
     Answer,
@@ -65,11 +68,13 @@ class LiveSession:
         store: Store | None,
         home: Path,
         pool: McpPool,
+        editors: Editors,
         changed: Callable[[Event | None], None],
     ) -> None:
         self.state = state
         self.session = Session(Log(state, store, self), partial(equip, self), _log_exception)
-        self.checkpoints = Checkpoints(self.session.log, home, lambda: changed(None))
+        self.workspace = partial(BufferedWorkspace, editors, state.session_id)
+        self.checkpoints = Checkpoints(self.session.log, home, editors, lambda: changed(None))
         self.notifier = Notifier(self.session.log, lambda: changed(None))
         if parent := state.config.parent_session_id:
             self.session.log.sealed = f"This is a sub-agent's session. Use its parent, {parent}."
@@ -82,6 +87,7 @@ class LiveSession:
         self._changed = changed
         self.warned: set[str] = set()
         self.servers = Servers()
+        self.lent_servers: dict[Connection, dict[str, McpSettings]] = {}
         self._pool = pool
         self._lenders: list[tuple[str, Connection]] = []
 
@@ -125,6 +131,7 @@ class LiveSession:
 
     def detach(self, client: Connection) -> None:
         self.watchers.pop(client, None)
+        self.lent_servers.pop(client, None)
         self._lenders = [(name, who) for name, who in self._lenders if who is not client]
 
     def lend(self, client: Connection, tools: list[ToolSpec]) -> None:
@@ -174,7 +181,8 @@ class LiveSession:
         keyless(env, self.check_runnable().roster)  # The prompt itself may hold a key.
         if known := self.state.prompts.get(params.prompt_id or ""):
             return known
-        blocks = [*more, *await attached(self.session, self.gate(), params, env)]
+        workspace = self.workspace(self.cwd, env)
+        blocks = [*more, *await attached(self.session, self.gate(), params, workspace)]
         if self.rewinding:
             raise Busy("The session is being rewound. Send the prompt again in a moment.")
         if self.recorded and not records(env):
@@ -247,9 +255,15 @@ class LiveSession:
         fitter = Fitter(self.cwd, env, home=self.home)
         return fitter.skills(self.agent(self.state.config), warnings)
 
+    @property
+    def mcp_servers(self) -> dict[str, McpSettings]:
+        """Those of the settings, and of the clients that are attached."""
+        lent = {name: each for given in self.lent_servers.values() for name, each in given.items()}
+        return lent | self.settings.mcp_servers
+
     def start_servers(self, env: Env) -> Servers:
-        """The MCP servers that the settings name. It waits for none."""
-        listed = self.settings.mcp_servers
+        """It waits for none."""
+        listed = self.mcp_servers
         if listed and not allows_mcp(self.settings.guardrails):
             self.servers = Servers(
                 broken=dict.fromkeys(listed, "The guardrail mcpPolicy is denied.")
@@ -284,7 +298,8 @@ class LiveSession:
         state, config, read_only = self.state, self.state.config, None
         offered: dict[str, Any] = {}
         try:
-            offered["mcp_servers"] = [*self.check_runnable().mcp_servers]
+            self.check_runnable()
+            offered["mcp_servers"] = [*self.mcp_servers]
             agent = self.agent(config)
             offered["tools"] = agent.tool_names
             offered["subagents"] = [each.name for each in agent.subagents]

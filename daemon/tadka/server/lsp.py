@@ -1,10 +1,9 @@
 """pygls, made fit for many clients in one process. Every use of its private names is here."""
 
 import asyncio
-import io
 import json
 import logging
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator, Mapping, Sequence
 from concurrent.futures import Future
 from functools import cache
 from typing import Any
@@ -13,7 +12,6 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 from pygls.protocol import LanguageServerProtocol, default_converter, lsp_method
-from pygls.workspace import TextDocument
 
 from tadka_protocol import PROTOCOL, VERSION
 from tadka_protocol.codes import Code
@@ -38,7 +36,7 @@ def language_server(
     server = _Server("tadka", VERSION, protocol_cls=Endpoint, converter_factory=_shared_converter)
     endpoint = server.protocol
     assert isinstance(endpoint, Endpoint)
-    endpoint.handlers, endpoint.send, endpoint.hang_up = handlers, send, hang_up
+    endpoint.handlers, endpoint.send, endpoint.hang_up = {**handlers}, send, hang_up
     return endpoint
 
 
@@ -48,18 +46,20 @@ class _Server(LanguageServer):
             logging.getLogger(__name__).warning("A notification failed: %s", type(error).__name__)
 
 
-class _Document(TextDocument):
-    @property
-    def lines(self) -> list[str]:
-        # LSP ends lines at CR and LF only. pygls also splits at a form feed, U+2028 and others.
-        return io.StringIO(self.source, newline="").readlines()
-
-
 class Endpoint(LanguageServerProtocol):
-    handlers: Mapping[str, Handler]
+    handlers: dict[str, Handler]
+    """One for a method of LSP's gets its params as lsprotocol's types."""
+    commands: Sequence[str] = ()
+    options: Mapping[str, Any] = {}
+    encoding = "utf-16"
     send: Callable[[bytes], None]
     hang_up: Callable[[], None]
     _gone = False
+
+    @property
+    def is_plain(self) -> bool:
+        """It is an LSP editor that knows nothing of Tadka's own methods."""
+        return "protocol" not in self.options
 
     def receive(self, body: bytes) -> None:
         """Handle one message. Whatever is wrong with it, a request gets a reply."""
@@ -121,7 +121,8 @@ class Endpoint(LanguageServerProtocol):
         self, params: types.InitializeParams
     ) -> Generator[Any, Any, types.InitializeResult]:
         options = params.initialization_options
-        wanted = options.get("protocol", PROTOCOL) if isinstance(options, dict) else PROTOCOL
+        self.options = options if isinstance(options, dict) else {}
+        wanted = self.options.get("protocol", PROTOCOL)
         if type(wanted) is not int or wanted != PROTOCOL:
             raise JsonRpcException(
                 f"The client speaks protocol {wanted!r}, and this daemon (Tadka {VERSION}) speaks "
@@ -129,16 +130,26 @@ class Endpoint(LanguageServerProtocol):
                 Code.UNSUPPORTED_PROTOCOL,
             )
         result = yield from super().lsp_initialize(params)
-        result.capabilities.experimental = {"tadka": {"protocol": PROTOCOL}}
-        self.workspace._create_text_document = self._new_document  # type: ignore[assignment,method-assign]
+        chosen = result.capabilities.position_encoding
+        self.encoding = str(getattr(chosen, "value", chosen))
+        result.capabilities = types.ServerCapabilities(
+            position_encoding=chosen,
+            text_document_sync=types.TextDocumentSyncOptions(
+                open_close=True, change=types.TextDocumentSyncKind.Incremental, save=True
+            ),
+            code_action_provider=True,
+            workspace=result.capabilities.workspace,
+            experimental={"tadka": {"protocol": PROTOCOL}},
+        )
+        if self.is_plain:  # A plugin runs the commands itself, to show them in its chat.
+            result.capabilities.execute_command_provider = types.ExecuteCommandOptions(
+                self.commands
+            )
         return result
-
-    def _new_document(self, uri: str, **fields: Any) -> TextDocument:
-        return _Document(uri, position_codec=self.workspace.position_codec, **fields)
 
     def _dispatch(self, msg_id: MessageId | None, data: dict[str, Any]) -> None:
         method = data["method"]
-        own = method in self.handlers
+        own = method in self.handlers and method not in types.METHOD_TO_TYPES
         self._check_turn(msg_id, method)
         if not own and method not in types.METHOD_TO_TYPES:
             raise JsonRpcException(

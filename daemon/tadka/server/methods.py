@@ -14,6 +14,7 @@ from tadka.server.built_in import Call
 from tadka.server.completing import completions
 from tadka.server.connection import Connection, Routes
 from tadka.server.hub import Hub
+from tadka.server.proposal import proposal
 from tadka.settings import load_settings
 from tadka.store import export, markdown, search
 from tadka.survey import describe, survey
@@ -74,6 +75,12 @@ async def _answer(hub: Hub, client: Connection, params: m.AnswerParams) -> m.Emp
     async with hub.use(params.session_id) as live:
         live.answer(params.question_id, params, client.env)
     return m.Empty()
+
+
+@_handles(m.PROPOSAL)
+async def _proposal(hub: Hub, client: Connection, params: m.QuestionRef) -> m.Proposal:
+    async with hub.use(params.session_id) as live:
+        return await proposal(live, params.question_id)
 
 
 @_handles(m.CANCEL)

@@ -1,8 +1,9 @@
 """Takes a session's files and conversation back to an earlier event, and only its own files."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from tadka.kernel.errors import Busy, ToolError, UsageError
@@ -13,14 +14,12 @@ from tadka.server.live import LiveSession
 from tadka.server.rewind_plan import Plan, kept, plan, trails
 from tadka.tools.diff import unified
 from tadka.tools.text import why_not_text
-from tadka.workspace.versions import MAX_FILE, Copy, put, take, version_of
-from tadka_protocol.events import (
-    Changed,
-    Rewound,
-)
+from tadka.workspace.versions import MAX_FILE, Copy, put, take_with, version_of
+from tadka_protocol.events import Changed, FileChange, Rewound
 from tadka_protocol.methods import RewindParams, RewindResult
 
 MAX_DIFF = 1_000_000
+_Unsaved = Mapping[Path, bytes]
 
 
 async def rewind(live: LiveSession, params: RewindParams, env: Env) -> RewindResult:
@@ -42,15 +41,16 @@ async def _rewind(live: LiveSession, params: RewindParams, env: Env) -> RewindRe
     try:
         if not state.run:
             await checkpoints.finished()
+        unsaved, root = await checkpoints.editors.unsaved_files(Path("/")), checkpoints.folder.root
         made = await asyncio.to_thread(
-            plan, live.session.log, [*state.history], params, live.cwd, checkpoints.folder.root
+            plan, live.session.log, [*state.history], params, live.cwd, root, unsaved
         )
         if params.plan not in (None, made.result.plan):
             raise UsageError("More has happened since that list was shown. Ask for it again.")
         if not params.dry_run and (made.steps or params.conversation):
             await checkpoints.folder.before_known(env)
             try:
-                await _carry_out(live, params, made)
+                await _carry_out(live, params, made, unsaved)
             finally:
                 await checkpoints.folder.after_known(
                     [path_of(s.path, live.cwd) for s in made.steps]
@@ -60,17 +60,25 @@ async def _rewind(live: LiveSession, params: RewindParams, env: Env) -> RewindRe
         live.rewinding = False
 
 
-async def _carry_out(live: LiveSession, params: RewindParams, made: Plan) -> None:
+async def _carry_out(
+    live: LiveSession, params: RewindParams, made: Plan, unsaved: _Unsaved
+) -> None:
     log, result = live.session.log, made.result
     # What is about to be replaced is stored first, so that the rewind can be undone.
     paths = iter([path_of(step.path, live.cwd) for step in made.steps if step.before])
-    while copies := await asyncio.to_thread(_take_some, paths):
+    while copies := await asyncio.to_thread(_take_some, paths, unsaved):
         await live.checkpoints.keep(copies)
     rewound = Rewound(at=params.at, changes=made.steps, conflicts=result.conflicts)
     rewound.files, rewound.conversation = params.files, params.conversation
     log.record(rewound)
     since = log.state.last_seq
-    failed = await asyncio.to_thread(_restore, log, made, live.cwd)
+    in_editor = [step for step in made.steps if path_of(step.path, live.cwd) in unsaved]
+    on_disk = replace(made, steps=[step for step in made.steps if step not in in_editor])
+    failed = await asyncio.to_thread(_restore, log, on_disk, live.cwd)
+    failed |= await _restore_buffers(live, in_editor)
+    for step in on_disk.steps:
+        for buffer in live.checkpoints.editors.holding(path_of(step.path, live.cwd)):
+            buffer.editor.reload(buffer)
     result.reasons |= failed
     result.conflicts = sorted(result.reasons)
     result.restored = [name for name in result.restored if name not in failed]
@@ -78,10 +86,23 @@ async def _carry_out(live: LiveSession, params: RewindParams, made: Plan) -> Non
         log.record(Changed(since=since, changes=[s for s in made.steps if s.path not in failed]))
 
 
-def _take_some(paths: Iterator[Path]) -> list[Copy | None]:
+async def _restore_buffers(live: LiveSession, steps: list[FileChange]) -> dict[str, str]:
+    failed, workspace = {}, live.workspace(live.cwd, {})
+    for step in steps:
+        wanted = await asyncio.to_thread(kept, live.session.log, step.after)
+        assert wanted and wanted.data is not None and step.before  # noqa: PT018
+        try:
+            path = path_of(step.path, live.cwd)
+            await workspace.write(path, wanted.data, replaces=step.before.digest)
+        except (OSError, ToolError):
+            failed[step.path] = "its editor did not take the change"
+    return failed
+
+
+def _take_some(paths: Iterator[Path], unsaved: _Unsaved) -> list[Copy | None]:
     copies, size = list[Copy | None](), 0
     while size < MAX_FILE and (path := next(paths, None)):
-        copies.append(copy := take(path))
+        copies.append(copy := take_with(unsaved, path))
         size += len(copy.data or b"") if copy else 0
     return copies
 
@@ -107,15 +128,15 @@ async def diff(live: LiveSession) -> str:
     if not live.state.run:
         await live.checkpoints.finished()
     history, log = [*live.state.history], live.session.log
+    unsaved = await live.checkpoints.editors.unsaved_files(Path("/"))
 
     def compare() -> str:
         parts, size = list[str](), 0
         for name, trail in sorted(trails(history, 0).items()):
             if size > MAX_DIFF:
                 return "".join([*parts, "[The rest is cut.]\n"])
-            parts.append(
-                _compared(name, kept(log, trail.first.before), take(path_of(name, live.cwd)))
-            )
+            now = take_with(unsaved, path_of(name, live.cwd))
+            parts.append(_compared(name, kept(log, trail.first.before), now))
             size += len(parts[-1])
         return "".join(parts)
 

@@ -2,8 +2,9 @@
 
 import hashlib
 import os
+import stat
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from tadka.kernel.errors import NotFound
 from tadka.kernel.log import Log
 from tadka.kernel.state import UNKNOWN_OUTCOME
 from tadka.server.checkpoints import path_of
-from tadka.workspace.versions import Copy, take, version_of
+from tadka.workspace.versions import Copy, take_with, version_of
 from tadka_protocol.events import (
     Changed,
     Configured,
@@ -63,20 +64,29 @@ def trails(history: Sequence[Event], at: int) -> dict[str, Trail]:
     return found
 
 
-def plan(log: Log, history: list[Event], params: RewindParams, cwd: Path, root: Path) -> Plan:
+def plan(
+    log: Log,
+    history: list[Event],
+    params: RewindParams,
+    cwd: Path,
+    root: Path,
+    unsaved: Mapping[Path, bytes],
+) -> Plan:
     at = params.at if params.files else len(history)
     made = Plan(result := RewindResult(notes=_notes(log, history, params.at, at)))
     # What is replaced is kept, for a redo. It must not push out what is to be put back.
     room = (artifact.MAX_STORED if log.store else artifact.MAX_IN_MEMORY) // 2
     for name, trail in sorted(trails(history, at).items()):
         path, target = path_of(name, cwd), trail.first.before
-        now = take(path)
+        now = take_with(unsaved, path)
         if now and os.path.isdir(path) and not path.is_symlink() and trail.left[0] is None:
             now = None  # A folder took the file's place. Its files go first, and it with them.
         undone = trail.left[0] == target and version_of(now) not in trail.left
         if version_of(now) == target or undone:
             continue
         problem = trail.problem or _obstacle(path, trail, now, kept(log, target))
+        if path in unsaved and not (target and stat.S_ISREG(target.mode)):
+            problem = problem or "an editor has unsaved changes to it"
         if name in params.keep:
             problem = "you chose to keep it"
         elif not problem and now and (room := room - len(now.data or b"")) < 0:

@@ -17,6 +17,7 @@ from tadka.providers.roster import LOCAL
 from tadka.server.agents import Agents
 from tadka.server.connection import Connection
 from tadka.server.hub import Hub
+from tadka.server.lent import lent_servers
 from tadka.server.live import LiveSession, lendable
 from tadka.settings import Settings, load_settings
 from tadka_protocol.address import records
@@ -39,12 +40,13 @@ def folder(path: str, name: str = "cwd") -> Path:
     return resolved
 
 
-async def create(hub: Hub, client: Connection, params: NewParams) -> str:
+async def create(hub: Hub, client: Connection, params: NewParams, *, watch: bool = True) -> str:
     """Check everything first, so that a refused request leaves no session behind."""
     cwd, env = folder(params.cwd), client.env
     settings = load_settings(hub.home, cwd)
     _check_permissions(params)
     _check_provider(params, settings)
+    servers = lent_servers(params.mcp_servers)
     agents = Agents(settings, hub.home)
     agent = await _agent(agents, params.agent or DEFAULT)
     given = params.model, params.provider
@@ -74,8 +76,10 @@ async def create(hub: Hub, client: Connection, params: NewParams) -> str:
     with hub.add(State(), recorded=records(env)) as live:
         live.settings = settings
         live.session.configure(config)
+        if watch:
+            live.watch(client, 0, params.deltas)
+            live.lent_servers[client] = servers
         live.start_servers(env)
-        live.watch(client, 0, params.deltas)
         if params.tools:
             live.lend(client, params.tools)
         return live.state.session_id

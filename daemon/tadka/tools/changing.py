@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from tadka.kernel.errors import ToolError
 from tadka.kernel.function import tool
@@ -68,6 +69,18 @@ async def edit(
     """
     change = await _plan_edit(context, path, old_string, new_string, replace_all)
     return await _apply(context, path, change)
+
+
+def proposed(tool: str, args: dict[str, Any], before: Contents | None) -> bytes:
+    """The file as a call of `write` or `edit` would leave it."""
+    if tool == "write":
+        content = write.validate(args)["content"]
+        return Document(before.data).rewrite(content) if before else encode(content)
+    if tool != "edit" or before is None:
+        raise ToolError("It is not the text of one file.")
+    given = edit.validate(args)
+    old, new = with_lf(given["old_string"]), with_lf(given["new_string"])
+    return _edited("the file", before, old, new, given["replace_all"]).after
 
 
 async def _plan_write(context: ToolContext, path: Path, content: str) -> _Change:

@@ -37,6 +37,12 @@ def shared_ends(old: Sequence[object], new: Sequence[object]) -> tuple[int, int]
     return head, _shared(old[head:][::-1], new[head:][::-1])
 
 
+def changed_spans(old: list[str], new: list[str]) -> list[tuple[int, int, int, int]]:
+    """Where lines differ: the start and end in the old, then in the new."""
+    sides = ([line.encode(errors="surrogatepass") for line in side] for side in (old, new))
+    return [code[1:] for code in _Aligned(*sides).get_opcodes() if code[0] != "equal"]
+
+
 def _hunks(old: list[bytes], new: list[bytes]) -> Iterator[bytes]:
     for group in _Aligned(old, new).get_grouped_opcodes():
         (_, i, _, j, _), (_, _, i_end, _, j_end) = group[0], group[-1]

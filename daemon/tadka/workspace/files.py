@@ -29,7 +29,7 @@ def read(path: Path, start: int = 0) -> Contents:
             file.seek(start)
         data = file.read(LATER_BLOCK if start else BLOCK) or b""
         if not start and not file.read(1):
-            return Contents(data, len(data), _version(data))
+            return Contents(data, len(data), version_of(data))
     return Contents(data, status.st_size, f"{status.st_size}-{status.st_mtime_ns}")
 
 
@@ -48,7 +48,7 @@ def write(path: Path, data: bytes, replaces: str | None, umask: int = -1) -> str
                 folder.chmod(folder.stat().st_mode & stat.S_ISGID | 0o777 & ~mask)
     else:
         _replace(path, data, replaces)
-    return _version(data)
+    return version_of(data)
 
 
 def entries(path: Path) -> list[str]:
@@ -73,7 +73,7 @@ def stale(path: Path) -> StaleFile:
     return StaleFile(f"{path} has changed. Read it again first.")
 
 
-def _version(data: bytes) -> str:
+def version_of(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 
 

@@ -1,10 +1,9 @@
 """A file or link exactly as it is: taking it, and putting it back."""
 
-import hashlib
 import os
 import secrets
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from operator import attrgetter
 from pathlib import Path
@@ -55,7 +54,16 @@ def take(path: str | Path) -> Copy | None:
         data = None
     content = repr(stamp_of(status)).encode() if data is None else data
     kept = None if data and holds_key(data) else data
-    return Copy(status.st_mode, hashlib.sha256(content).hexdigest()[:32], kept)
+    return Copy(status.st_mode, files.version_of(content), kept)
+
+
+def take_with(unsaved: Mapping[Path, bytes], path: Path) -> Copy | None:
+    """An editor's unsaved text stands in for the file's."""
+    on_disk = take(path)
+    if (data := unsaved.get(path)) is None:
+        return on_disk
+    mode = on_disk.mode if on_disk else stat.S_IFREG | 0o644
+    return Copy(mode, files.version_of(data), None if holds_key(data) else data)
 
 
 def put(path: Path, now: FileVersion | None, wanted: Copy | None) -> None:

@@ -1,0 +1,80 @@
+"""Showing things in an editor that has no plugin, by whatever means it has."""
+
+import asyncio
+import tempfile
+import uuid
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException
+
+from tadka.server.lsp import Endpoint
+from tadka_protocol.text import harmless, one_line
+
+REPLY_SECONDS = 5
+MAX_MESSAGE = 200
+
+
+class Window:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
+
+    def say(self, text: str, kind: types.MessageType = types.MessageType.Info) -> None:
+        message = types.ShowMessageParams(kind, f"Tadka: {harmless(text)}")
+        self._endpoint.notify(types.WINDOW_SHOW_MESSAGE, message)
+
+    async def show(self, text: str, suffix: str = ".md") -> None:
+        """A line as a message; more as a document, which lasts as long as the connection."""
+        if len(text := text.strip()) > MAX_MESSAGE or "\n" in text:
+            path = Path(self._folder.name, f"tadka-{uuid.uuid4().hex[:6]}{suffix}")
+            await asyncio.to_thread(path.write_text, f"{harmless(text)}\n", encoding="utf-8")
+            params = types.ShowDocumentParams(path.as_uri(), take_focus=True)
+            if (await self._ask(types.WINDOW_SHOW_DOCUMENT, params) or {}).get("success"):
+                return
+            text = f"{one_line(text, MAX_MESSAGE)} (All of it: {path})"
+        self.say(text)
+
+    async def choose(self, text: str, labels: list[str]) -> str | None:
+        """None if the editor can't ask, or the user chose nothing."""
+        actions = [types.MessageActionItem(harmless(label)) for label in labels]
+        params = types.ShowMessageRequestParams(types.MessageType.Warning, harmless(text), actions)
+        reply = await self._ask(types.WINDOW_SHOW_MESSAGE_REQUEST, params, None) or {}
+        chosen = (label for label in labels if harmless(label) == reply.get("title"))
+        return next(chosen, None)
+
+    @asynccontextmanager
+    async def progress(self, token: str) -> AsyncIterator[Callable[[str], None]]:
+        def send(value: object) -> None:
+            if is_shown:
+                self._endpoint.notify(types.PROGRESS, types.ProgressParams(token, value))
+
+        window = self._endpoint.client_capabilities.window
+        if is_shown := bool(window and window.work_done_progress):
+            create = types.WorkDoneProgressCreateParams(token)
+            await self._ask(types.WINDOW_WORK_DONE_PROGRESS_CREATE, create)
+        send(types.WorkDoneProgressBegin("Tadka", cancellable=True, message="Working"))
+        try:
+            yield lambda text: send(types.WorkDoneProgressReport(message=one_line(text, 80)))
+        finally:
+            send(types.WorkDoneProgressEnd())
+
+    def close(self) -> None:
+        if "_folder" in vars(self):
+            self._folder.cleanup()
+
+    @cached_property
+    def _folder(self) -> tempfile.TemporaryDirectory[str]:
+        return tempfile.TemporaryDirectory(prefix="tadka-")
+
+    async def _ask(
+        self, method: str, params: object, seconds: float | None = REPLY_SECONDS
+    ) -> dict[str, Any] | None:
+        with suppress(JsonRpcException, ConnectionError, TimeoutError):
+            async with asyncio.timeout(seconds):
+                reply = await self._endpoint.request(method, params)
+            return reply if isinstance(reply, dict) else None
+        return None

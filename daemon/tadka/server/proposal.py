@@ -1,0 +1,35 @@
+"""The two sides of the change that a question proposes, for an editor's diff view."""
+
+import asyncio
+from pathlib import Path
+
+from tadka.kernel.errors import QuestionClosed, ToolError, UsageError
+from tadka.kernel.secrets import without_keys
+from tadka.server.live import LiveSession
+from tadka.tools.changing import proposed
+from tadka.tools.diff import unified
+from tadka.tools.results import attempt, shown
+from tadka.tools.text import Document
+from tadka_protocol.methods import Proposal
+
+
+async def proposal(live: LiveSession, question_id: str) -> Proposal:
+    """It is worked out anew, and given only if it is still what the question shows."""
+    if (question := live.state.questions.get(question_id)) is None:
+        raise QuestionClosed(f"The question {question_id!r} is not open.")
+    if not (question.diff and question.paths):
+        raise UsageError("This question proposes no file. Show its title and options.")
+    workspace, path = live.workspace(live.cwd, {}), Path(question.paths[0])
+    name, is_new = shown(path, workspace), question.diff.startswith("--- /dev/null")
+    try:
+        with attempt(f"read {name}"):
+            before = None if is_new else await workspace.read(path)
+        old = before.data if before else None
+        new = await asyncio.to_thread(proposed, question.tool or "", question.args or {}, before)
+        if without_keys(await asyncio.to_thread(unified, name, old, new)) != question.diff:
+            raise ToolError("It has changed since the question was put.")
+    except ToolError as error:
+        raise UsageError(f"The change to {name} can only be shown as its `diff`. {error}") from None
+    return Proposal(
+        path=str(path), before=None if old is None else Document(old).view, after=Document(new).view
+    )

@@ -1,0 +1,94 @@
+"""A workspace in which an editor's unsaved buffer stands in for its file."""
+
+import asyncio
+import tempfile
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+
+from tadka.kernel.workspace import Contents, Found, Hidden, Match
+from tadka.workspace import files
+from tadka.workspace.buffers import Buffer, Editors
+from tadka.workspace.local import LocalWorkspace
+
+
+class BufferedWorkspace(LocalWorkspace):
+    def __init__(
+        self, editors: Editors, session_id: str, cwd: Path, env: Mapping[str, str]
+    ) -> None:
+        super().__init__(cwd, env)
+        self.editors, self._session_id = editors, session_id
+
+    async def read(self, path: Path, start: int = 0) -> Contents:
+        if (buffer := await self.editors.unsaved(path)) is None:
+            return await super().read(path, start)
+        data = buffer.as_file(buffer.text)
+        return Contents(data[start:], len(data), files.version_of(data))
+
+    async def write(self, path: Path, data: bytes, *, replaces: str | None) -> str:
+        if buffer := await self.editors.unsaved(path):
+            if files.version_of(buffer.as_file(buffer.text)) != replaces:
+                raise files.stale(path)
+        elif (buffer := await self._showing(path, replaces)) is None:
+            version = await super().write(path, data, replaces=replaces)
+            for each in self.editors.holding(path):
+                each.editor.reload(each)
+            return version
+        await buffer.editor.edit(buffer, text := buffer.as_text(data))
+        buffer.edited_by.add(self._session_id)
+        return files.version_of(buffer.as_file(text))
+
+    async def _showing(self, path: Path, replaces: str | None) -> Buffer | None:
+        """The saved buffer in which the user expects to see this session's edits."""
+        for buffer in self.editors.holding(path) if replaces else ():
+            if buffer.editor.shows_edits_of(self._session_id):
+                version = buffer.version
+                same = await buffer.matches_disk()
+                if (await super().read(path)).version != replaces or buffer.version != version:
+                    raise files.stale(path)
+                return buffer if same else None
+        return None
+
+    async def search(
+        self,
+        path: Path,
+        pattern: str,
+        *,
+        glob: str,
+        ignore_case: bool,
+        limit: int,
+        hidden: Hidden = None,
+    ) -> Found[Match]:
+        search = partial(
+            super().search, pattern=pattern, glob=glob, ignore_case=ignore_case, limit=limit
+        )
+        unsaved = await self.editors.unsaved_files(path)
+        unsaved = {file: data for file, data in unsaved.items() if not (hidden and hidden(file))}
+        if not unsaved:
+            return await search(path, hidden=hidden)
+        if path in unsaved:
+            on_disk = Found[Match]([], 0)
+        else:
+            on_disk = await search(
+                path, hidden=lambda f: f in unsaved or bool(hidden and hidden(f))
+            )
+            walked = await self.find(path, "", limit=limit, hidden=lambda f: f not in unsaved)
+            # One that is on disk and was not walked is ignored.
+            unsaved = {f: d for f, d in unsaved.items() if f in walked.first or not f.exists()}
+        with tempfile.TemporaryDirectory() as scratch:
+            top = self.resolve(scratch) / "top"
+            await asyncio.to_thread(_lay_out, unsaved, path, top)
+            copies = await search(top)
+        moved = (Match(path / m.path.relative_to(top), m.line, m.text) for m in copies.first)
+        both = sorted([*on_disk.first, *moved], key=lambda match: (str(match.path), match.line))
+        return Found(both[:limit], on_disk.total + copies.total, on_disk.incomplete)
+
+
+def _lay_out(unsaved: Mapping[Path, bytes], origin: Path, top: Path) -> None:
+    """ripgrep's patterns and globs then mean the same for buffers as for files."""
+    if origin not in unsaved:
+        top.mkdir()
+    for path, data in unsaved.items():
+        copy = top / path.relative_to(origin)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        copy.write_bytes(data)

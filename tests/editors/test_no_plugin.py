@@ -1,0 +1,105 @@
+"""Code actions, questions and answers in an editor that only knows LSP."""
+
+import threading
+from pathlib import Path
+
+import pytest
+
+from tests.support.home import eventually
+from tests.support.model_server import Reply, call
+
+EDIT = call("edit", path="notes.txt", old_string="42", new_string="43")
+START = {"line": 0, "character": 0}
+FAULT = [{"range": {"start": START, "end": START}, "message": "off by one"}]
+
+
+@pytest.fixture
+def editor(editor_of, notes):
+    editor = editor_of()
+    editor.open(notes)
+    return editor
+
+
+def message(editor):
+    return editor.client.incoming("window/showMessage")["params"]["message"]
+
+
+def test_the_actions_fit_the_place(editor, notes):
+    def titles(line, **context):
+        return [each["title"][7:] for each in editor.actions(notes, line, **context)]
+
+    editor.type(notes, "x = 1\n# add the two up\ny = 2  # TODO: use a float\n")
+    assert titles(0, diagnostics=FAULT) == ["fix “off by one”", "explain"]
+    assert titles(1) == titles(2) == ["do what this comment says", "explain"]
+    assert titles(0, triggerKind=2) == titles(1, only=["source"]) == []
+
+
+def test_a_fix_is_approved_and_lands_in_the_buffer(editor, server, notes):
+    server.script(EDIT, "Fixed.")
+    editor.serve["window/showMessageRequest"] = lambda params: params["actions"][0]
+    editor.choose(notes, "fix", diagnostics=FAULT)
+    assert message(editor) == "Tadka: Fixed."
+    assert ("43" in editor.texts[notes.as_uri()], "42" in notes.read_text()) == (True, True)
+    assert "line 1 of notes.txt: off by one" in server.requests[0].prompt
+    steps = [
+        m["params"]["value"] for m in editor.client.messages if m.get("method") == "$/progress"
+    ]
+    assert (steps[0]["kind"], steps[0]["cancellable"], steps[-1]["kind"]) == ("begin", True, "end")
+
+
+@pytest.mark.parametrize("serve", [None, lambda params: None], ids=["unknown", "null"])
+def test_a_question_that_gets_no_reply_is_a_code_action(editor, server, notes, serve):
+    server.script(EDIT, "Fixed.")
+    editor.serve["window/showMessageRequest"] = serve
+    editor.choose(notes, "fix", diagnostics=FAULT)
+    assert message(editor) == "Tadka: answer with a code action: edit notes.txt"
+    editor.choose(notes, "show")
+    shown = editor.client.incoming("window/showDocument")["params"]["uri"]
+    assert "+The answer is 43." in Path(shown.removeprefix("file://")).read_text()
+    assert "All of it: /" in message(editor)
+    editor.choose(notes, "Allow once")
+    assert message(editor) == "Tadka: Fixed."
+
+
+def test_another_clients_question_is_offered_after_a_restart(editor_of, home, server, notes):
+    home.start()
+    server.script(call("bash", command="touch made\necho more"), "Made.")
+    client = home.connect(server.env("anthropic"))
+    client.new(notes.parent)
+    client.prompt("go")
+    client.next("question")
+    home.kill()
+    home.start()
+    editor = editor_of(home)
+    editor.open(notes)
+    editor.choose(notes, "Allow once: bash touch made echo more (not all shown)")
+    assert message(editor) == "Tadka: Made."
+
+
+def test_a_long_answer_is_a_document_that_goes_with_the_editor(editor, server, notes):
+    server.script("# Long\n\nanswer")
+    editor.serve["window/showDocument"] = lambda params: {"success": True}
+    editor.choose(notes, "explain")
+    path = Path(editor.client.incoming("window/showDocument")["params"]["uri"][len("file://") :])
+    assert path.read_text() == "# Long\n\nanswer\n"
+    editor.client.close()
+    eventually(lambda: not path.exists())
+
+
+@pytest.mark.parametrize("by", ["progress", "action"])
+def test_a_run_is_cancelled(editor, server, notes, by):
+    server.script(Reply("Half of it", hold=threading.Event()))
+    editor.choose(notes, "explain")
+    token = editor.client.incoming("$/progress")["params"]["token"]
+    if by == "progress":
+        editor.client.notify("window/workDoneProgress/cancel", {"token": token})
+    else:
+        editor.choose(notes, "cancel")
+    assert message(editor) == "Tadka: Cancelled."
+
+
+def test_options_choose_the_session_and_a_bad_one_is_shown(editor_of, notes):
+    editor = editor_of(mode="yolo")
+    editor.open(notes)
+    editor.choose(notes, "explain")
+    assert "accept-edits" in message(editor)
