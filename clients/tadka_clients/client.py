@@ -22,9 +22,12 @@ from tadka_protocol.messages import Risk, ToolSpec
 
 __all__ = ["Client", "LentTool", "Session"]
 
+Servers = dict[str, dict[str, Any]]
+"""As `mcpServers` in the settings."""
+
 _REPEATABLE = {
     *(m.GET, m.LIST, m.HISTORY, m.WAIT, m.ARTIFACT, m.MARKDOWN, m.COMMAND_LIST, m.STATUS),
-    *(m.ANSWER, m.CONFIGURE, m.DETACH, m.MODEL_LIST),
+    *(m.ANSWER, m.CONFIGURE, m.DETACH, m.MODEL_LIST, m.CONTEXT, m.FILES, m.PROPOSAL),
 }
 
 
@@ -64,6 +67,7 @@ class Client:
         self._ids = count(1)
         self._replies: dict[int, asyncio.Future[Json | Disconnected]] = {}
         self._lent: dict[str, dict[str, LentTool]] = {}
+        self._servers: dict[str, Servers] = {}
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def __aenter__(self) -> Self:
@@ -97,6 +101,7 @@ class Client:
         add_dirs: Sequence[str | os.PathLike[str]] = (),
         autonomous: bool | None = None,
         tools: Sequence[LentTool] = (),
+        mcp_servers: Servers | None = None,
     ) -> Session:
         """Make a session."""
         params = m.NewParams(
@@ -111,19 +116,24 @@ class Client:
             add_dirs=[*map(os.path.abspath, add_dirs)] or None,
             autonomous=autonomous,
             tools=[tool.spec for tool in tools] or None,
+            mcp_servers=mcp_servers,
             deltas=False,
         )
         session_id = (made := await self.request(m.NEW, params)).session_id
-        if tools:
+        if tools or mcp_servers:
+            self._servers[session_id] = mcp_servers or {}
             self._lent[session_id] = {tool.name: tool for tool in tools}
         else:
             await self.request(m.DETACH, made)  # Events are read on connections of their own.
         return Session(self, session_id)
 
-    async def open(self, session_id: str, *, tools: Sequence[LentTool] = ()) -> Session:
+    async def open(
+        self, session_id: str, *, tools: Sequence[LentTool] = (), mcp_servers: Servers | None = None
+    ) -> Session:
         """Go on with a session that any client made."""
         await self.request(m.GET, m.SessionRef(session_id=session_id))
-        if tools:
+        if tools or mcp_servers:
+            self._servers[session_id] = self._servers.get(session_id, {}) | (mcp_servers or {})
             lent = self._lent.get(session_id, {}) | {tool.name: tool for tool in tools}
             await self._lend(await self._connect(), session_id, lent)
             self._lent[session_id] = lent
@@ -208,6 +218,7 @@ class Client:
         params = m.AttachParams(
             session_id=session_id, after=now.last_seq, tools=specs, deltas=False
         )
+        params.mcp_servers = self._servers.get(session_id)
         await self._ask(channel, m.ATTACH, params)
 
     async def _read(self, channel: Channel) -> None:

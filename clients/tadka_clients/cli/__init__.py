@@ -24,6 +24,7 @@ COMMANDS = {
     "status": ("daemon", "Say whether the daemon runs"),
     "doctor": ("doctor", "Check the keys, servers, settings, daemon and outside programs"),
     "serve": ("serve", "Run the daemon in the foreground, or serve an editor on stdio"),
+    "acp": ("acp", "Serve Zed, JetBrains or another ACP editor on stdio"),
 }
 FAILED, WRONG_USAGE, CANCELLED = 1, 2, 130
 

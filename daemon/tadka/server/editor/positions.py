@@ -39,11 +39,12 @@ class Positions:
                 return types.Position(line - 1, len(lines[-1].encode(codec, "replace")) // width)
             return types.Position(line, 0)
 
-        new = split(text)
-        return [
-            types.TextEdit(types.Range(start_of(i), start_of(i_end)), "".join(new[j:j_end]))
-            for i, i_end, j, j_end in changed_spans(lines, new)
-        ]
+        new, edits = split(text), []
+        for i, i_end, j, j_end in changed_spans(lines, new):
+            back = i == len(lines) > 0  # Neovim adds a blank line to what is put past the end.
+            span = types.Range(start_of(i - back), start_of(i_end))
+            edits.append(types.TextEdit(span, "".join(new[j - back : j_end])))
+        return edits
 
     def _cut(self, lines: list[str], at: types.Position) -> tuple[str, str]:
         line = lines[at.line] if at.line < len(lines) else ""

@@ -1,0 +1,44 @@
+"""The mode and the model, as an ACP editor's pickers show them."""
+
+from typing import Any
+
+from acp import schema
+
+from tadka_protocol.methods import SessionDetails
+
+_MODES = {
+    "default": "Edits and commands ask",
+    "plan": "Only reads, until you approve a plan",
+    "accept-edits": "Edits in the folder pass",
+    "auto": "Edits and sandboxed commands pass",
+    "bypass": "Nothing asks",
+}
+
+
+class Choices:
+    def __init__(self, details: SessionDetails) -> None:
+        self.models: list[str] = []
+        self.take(details)
+
+    def take(self, details: SessionDetails) -> None:
+        self.mode, self.model = details.mode, f"{details.provider}:{details.model}"
+
+    @property
+    def modes(self) -> schema.SessionModeState:
+        every = [schema.SessionMode(id=n, name=n, description=about) for n, about in _MODES.items()]
+        return schema.SessionModeState(current_mode_id=self.mode, available_modes=every)
+
+    @property
+    def options(self) -> list[Any]:
+        models = dict.fromkeys([self.model, *self.models], "")
+        return [_select("mode", self.mode, _MODES), _select("model", self.model, models)]
+
+
+def _select(name: str, now: str, values: dict[str, str]) -> schema.SessionConfigOptionSelect:
+    options = [
+        schema.SessionConfigSelectOption(value=value, name=value, description=about or None)
+        for value, about in values.items()
+    ]
+    return schema.SessionConfigOptionSelect(
+        id=name, name=name.title(), category=name, current_value=now, options=options
+    )

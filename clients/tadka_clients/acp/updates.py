@@ -1,0 +1,163 @@
+"""A session's events as ACP's updates."""
+
+import os
+import re
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from acp import schema
+
+from tadka_protocol import events as e
+from tadka_protocol.messages import Text, Thinking
+from tadka_protocol.text import one_line
+
+_KINDS: dict[str, schema.ToolKind] = {
+    **dict.fromkeys(("read", "diagnostics"), "read"),
+    **dict.fromkeys(("edit", "write"), "edit"),
+    **dict.fromkeys(("find", "search", "search_tools"), "search"),
+    **dict.fromkeys(("bash", "program"), "execute"),
+    **dict.fromkeys(("web_fetch", "web_search"), "fetch"),
+    "task": "think",
+    "present_plan": "switch_mode",
+}
+_LIVE_CHARACTERS, _LIVE_SECONDS = 4_000, 0.2
+
+
+def fenced(text: str, language: str = "") -> str:
+    """Editors draw Markdown, and this keeps a text as it is."""
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+
+
+def content(text: str) -> list[Any]:
+    return [schema.ContentToolCallContent(content=schema.TextContentBlock(text=text))]
+
+
+def said(text: str) -> schema.AgentMessageChunk:
+    return schema.AgentMessageChunk(content=schema.TextContentBlock(text=text))
+
+
+def remark(text: str) -> Any:
+    return said(f"\n\n> {one_line(text, 1000)}\n\n")
+
+
+def call_id(event: e.Event) -> str:
+    """Ids are unique only within a session, and a sub-agent has its own."""
+    child = event.child_session_id if isinstance(event, e.Question) else None
+    owner = child or (event.session_id if event.root_session_id else None)
+    own = event.call_id or getattr(event, "question_id", "")
+    return f"{owner}:{own}" if owner else own
+
+
+class Updates:
+    def __init__(self, cwd: str) -> None:
+        self.own_prompts: set[str | None] = set()
+        self._cwd = cwd
+        self._streamed: dict[str, int] = {}
+        self._calls: dict[str, str] = {}
+        """The end of each open call's output."""
+        self._shown_at = 0.0
+        self._tasks: dict[str, e.Task] = {}
+
+    def of(self, event: e.Event) -> Iterator[Any]:
+        match event:
+            case e.ToolStarted():
+                yield from self.announce(event, event.tool, event.title, event.args)
+                yield schema.ToolCallProgress(tool_call_id=call_id(event), status="in_progress")
+            case e.ToolFinished():
+                yield from self.announce(event, event.tool, event.tool, None)
+                del self._calls[call_id(event)]
+                shown = _hunks(event) or content(fenced(event.text)) * bool(event.text)
+                status: schema.ToolCallStatus = "failed" if event.is_error else "completed"
+                yield schema.ToolCallProgress(
+                    tool_call_id=call_id(event), status=status, content=shown
+                )
+            case e.Delta(call_id=str()) if (key := call_id(event)) in self._calls:
+                self._calls[key] = (self._calls[key] + event.text)[-_LIVE_CHARACTERS:]
+                if time.monotonic() - self._shown_at > _LIVE_SECONDS:
+                    self._shown_at = time.monotonic()
+                    yield schema.ToolCallProgress(
+                        tool_call_id=key, content=content(fenced(self._calls[key]))
+                    )
+            case e.Info():
+                yield remark(event.text)
+            case _ if event.root_session_id:
+                pass
+            case e.Delta(call_id=None):
+                yield from self._said(event.kind, event.text)
+            case e.MessageAdded():
+                yield from self._message(event)
+            case e.Retry():
+                self._streamed = {}
+                yield remark(f"Trying again in {event.wait_seconds:.0f} s: {event.reason}")
+            case e.Progress() if not event.done:
+                yield remark(event.title)
+            case e.Compacted():
+                yield remark(f"Compacted {event.dropped} messages into a summary.")
+            case e.Rewound(conversation=True):
+                yield remark("The conversation was rewound: the model has forgotten part of it.")
+            case e.RunFinished():
+                self._streamed = {}
+                if event.stopped_by == "finish":
+                    yield said(event.output_text)
+            case e.Configured(title=str()):
+                yield schema.SessionInfoUpdate(title=event.title)
+            case e.Task():
+                self._tasks[event.task_id] = event
+                kept = (task for task in self._tasks.values() if task.status != "cancelled")
+                yield schema.AgentPlanUpdate(
+                    entries=[
+                        schema.PlanEntry.model_validate(
+                            {"content": task.subject, "status": task.status, "priority": "medium"}
+                        )
+                        for task in kept
+                    ]
+                )
+
+    def announce(
+        self, event: e.Event, tool: str, title: str, args: dict[str, Any] | None
+    ) -> Iterator[Any]:
+        if (key := call_id(event)) not in self._calls:
+            self._calls[key] = ""
+            path = (args or {}).get("path")
+            is_file = isinstance(path, str) and "://" not in path
+            places = [schema.ToolCallLocation(path=os.path.join(self._cwd, str(path)))] * is_file
+            yield schema.ToolCallStart(
+                tool_call_id=key,
+                title=one_line(title, 300),
+                kind=_KINDS.get(tool, "other"),
+                status="pending",
+                locations=places,
+                raw_input=args,
+            )
+
+    def _said(self, kind: str, text: str) -> Iterator[Any]:
+        self._streamed[kind] = self._streamed.get(kind, 0) + len(text)
+        update = schema.AgentMessageChunk if kind == "text" else schema.AgentThoughtChunk
+        yield from [update(content=schema.TextContentBlock(text=text))] * bool(text)
+
+    def _message(self, event: e.MessageAdded) -> Iterator[Any]:
+        message = event.message
+        if message.role == "user" and event.prompt_id not in self.own_prompts:
+            yield schema.UserMessageChunk(content=schema.TextContentBlock(text=message.typed))
+        elif message.role == "assistant":
+            for kind, wanted in (("thinking", Thinking), ("text", Text)):
+                blocks = (b for b in message.content if isinstance(b, Text | Thinking))
+                whole = "".join(block.text for block in blocks if isinstance(block, wanted))
+                yield from self._said(kind, whole[self._streamed.get(kind, 0) :])
+            self._streamed = {}
+
+
+def _hunks(event: e.ToolFinished) -> list[Any]:
+    """ACP wants an old and a new text. The log has a diff, so each hunk is one such pair."""
+    if not (event.diff and event.files):
+        return []
+    found = []
+    for hunk in re.split(r"(?m)^@@ .*\n", event.diff)[1:]:
+        lines = re.findall(r".*\n", hunk)
+        old, new = ("".join(x[1:] for x in lines if x[0] in marks) for marks in (" -", " +"))
+        is_new = event.diff.startswith("--- /dev/null")
+        path, before = next(iter(event.files)), None if is_new else old
+        found.append(schema.FileEditToolCallContent(path=path, old_text=before, new_text=new))
+    return found

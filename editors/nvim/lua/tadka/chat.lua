@@ -1,0 +1,216 @@
+---The chat's two windows: the transcript, and the input under it.
+local config = require("tadka.config")
+local page = require("tadka.page")
+local prompt = require("tadka.prompt")
+local session = require("tadka.session")
+local transcript = require("tadka.transcript")
+
+local M = {}
+
+local INPUT_ROWS = 4
+local input
+---The agent's question that was open when this draft was begun. Only such a draft answers it.
+local begun_under
+
+local function window_of(buf)
+  local win = buf and vim.fn.bufwinid(buf) or -1
+  return win ~= -1 and win or nil
+end
+
+local function draft()
+  return vim.trim(table.concat(vim.api.nvim_buf_get_lines(input, 0, -1, false), "\n"))
+end
+
+local function set_draft(text)
+  vim.api.nvim_buf_set_lines(input, 0, -1, false, vim.split(text, "\n", { plain = true }))
+end
+
+local function submit(queue)
+  local text, question = draft(), session.question()
+  if text == "" and question then
+    return require("tadka.question").open()
+  elseif text == "" and #prompt.attachments == 0 then
+    return
+  end
+  set_draft("")
+  prompt.send(text, {
+    queue = queue,
+    answers = question and question.questionId == begun_under,
+    put_back = function()
+      set_draft(vim.trim(text .. "\n" .. draft()))
+    end,
+  })
+  M.show_end()
+end
+
+local function map(buf, modes, key, action, about)
+  vim.keymap.set(modes, key, action, { buffer = buf, desc = about })
+end
+
+local function make_input()
+  input = vim.api.nvim_create_buf(false, true)
+  pcall(vim.api.nvim_buf_set_name, input, "tadka://input")
+  vim.bo[input].filetype = "tadka-input"
+  map(input, { "n", "i" }, "<CR>", function()
+    if vim.fn.complete_info({ "selected" }).selected >= 0 then
+      return vim.api.nvim_feedkeys(vim.keycode("<C-y>"), "in", false)
+    end
+    submit()
+  end, "Send, or steer the run")
+  map(input, { "n", "i" }, "<M-CR>", function()
+    submit(true)
+  end, "Queue the prompt")
+  map(input, "i", "<S-CR>", "<C-j>", "A new line")
+  vim.api.nvim_create_autocmd("InsertCharPre", {
+    buffer = input,
+    callback = function()
+      if draft() == "" then
+        begun_under = (session.question() or {}).questionId
+      end
+    end,
+  })
+  vim.api.nvim_create_autocmd({ "TextChangedI", "TextChangedP" }, {
+    buffer = input,
+    callback = function()
+      require("tadka.complete").offer()
+    end,
+  })
+  for _, buf in ipairs({ input, page.buffer() }) do
+    map(buf, "n", "<C-c>", "<Cmd>Tadka cancel<CR>", "Cancel the run")
+    map(buf, "n", "q", M.close, "Hide the chat")
+  end
+  map(page.buffer(), "n", "i", M.focus, "Write a prompt")
+  map(page.buffer(), "n", "<CR>", function()
+    if vim.fn.foldlevel(".") > 0 then
+      vim.cmd("normal! za")
+    elseif session.question() then
+      require("tadka.question").open()
+    end
+  end, "Open a fold, or answer the question")
+end
+
+local function plain(win, options)
+  local common = {
+    number = false,
+    relativenumber = false,
+    signcolumn = "no",
+    statusline = " ",
+    fillchars = "fold: ,eob: ",
+    spell = false,
+  }
+  common = vim.tbl_extend("force", common, { wrap = true, linebreak = true, list = false })
+  for name, value in pairs(vim.tbl_extend("force", common, options)) do
+    vim.wo[win][0][name] = value
+  end
+end
+
+function M.title()
+  local status = session.status()
+  return status ~= "" and status or "Tadka"
+end
+
+function M.hint()
+  local details, question = session.details, session.question()
+  local parts = {}
+  for _, each in ipairs(prompt.attachments) do
+    local lines = each.startLine and (":%d-%d"):format(each.startLine, each.endLine) or ""
+    parts[#parts + 1] = "+" .. (each.source or vim.fs.basename(each.path)) .. lines
+  end
+  for _, each in ipairs(details and details.queue or {}) do
+    parts[#parts + 1] = "↳ " .. transcript.one_line(each.text, 20)
+  end
+  if question then
+    parts[#parts + 1] = question.kind == "ask" and "Type your answer" or "<CR> answers"
+  elseif details and details.status ~= "idle" then
+    parts[#parts + 1] = "<CR> steers  <M-CR> queues  <C-c> cancels"
+  elseif #parts == 0 then
+    parts[1] = "<CR> sends  / commands  @ files"
+  end
+  return table.concat(parts, "  ")
+end
+
+function M.show_end()
+  local win = window_of(page.buffer())
+  if win then
+    vim.api.nvim_win_set_cursor(win, { vim.api.nvim_buf_line_count(page.buffer()), 0 })
+  end
+end
+
+---It leaves the focus where it is.
+function M.open()
+  if not (input and vim.api.nvim_buf_is_loaded(input)) then
+    make_input()
+  end
+  local win = window_of(page.buffer())
+  if not win then
+    local width = math.floor(vim.o.columns * config.width)
+    win = vim.api.nvim_open_win(page.buffer(), false, { split = "right", win = -1, width = width })
+    plain(win, {
+      winbar = " %{v:lua.require'tadka.chat'.title()}%<",
+      winfixwidth = true,
+      conceallevel = 2,
+      concealcursor = "nc",
+      smoothscroll = true,
+      winhighlight = "Folded:Normal",
+      foldtext = "",
+      foldmethod = "manual",
+      foldenable = true,
+      foldlevel = 0,
+    })
+    page.fold_all(win)
+    M.show_end()
+  end
+  if not window_of(input) then
+    local below = { split = "below", win = win, height = INPUT_ROWS }
+    plain(vim.api.nvim_open_win(input, false, below), {
+      winbar = "%#Comment# %{v:lua.require'tadka.chat'.hint()}%<",
+      winfixheight = true,
+      conceallevel = 0,
+      foldenable = false,
+    })
+  end
+end
+
+function M.focus()
+  M.open()
+  vim.api.nvim_set_current_win(window_of(input))
+  vim.cmd.startinsert({ bang = true })
+end
+
+function M.close()
+  for _, buf in pairs({ input, page.buffer() }) do
+    if window_of(buf) and #vim.api.nvim_tabpage_list_wins(0) > 1 then
+      vim.api.nvim_win_close(window_of(buf), true)
+    end
+  end
+end
+
+function M.toggle()
+  if window_of(page.buffer()) then
+    return M.close()
+  end
+  M.focus()
+end
+
+local group = vim.api.nvim_create_augroup("tadka.chat", {})
+vim.api.nvim_create_autocmd("User", {
+  group = group,
+  pattern = "TadkaStatus",
+  command = "redrawstatus!",
+})
+vim.api.nvim_create_autocmd("User", {
+  group = group,
+  pattern = "TadkaEvent",
+  callback = function(heard)
+    local event = heard.data
+    if window_of(page.buffer()) or event.rootSessionId then
+      return
+    elseif event.type == "question" then
+      vim.notify(("Tadka asks: %s (:Tadka answer)"):format(transcript.one_line(event.title, 40)))
+    elseif event.type == "runFinished" then
+      vim.notify("Tadka: the run has ended (" .. event.status .. ").")
+    end
+  end,
+})
+
+return M

@@ -1,0 +1,27 @@
+---Tadka in Neovim. See `:help tadka`.
+local M = {}
+
+---@param options? tadka.Config
+function M.setup(options)
+  local config = require("tadka.config")
+  for name, value in pairs(options or {}) do
+    if type(config[name]) ~= type(value) then
+      local wanted = config[name] == nil and "no option" or ("a " .. type(config[name]))
+      error(("tadka.setup: `%s` is %s. See :help tadka-setup"):format(name, wanted), 2)
+    end
+    config[name] = value
+  end
+end
+
+function M.connect()
+  require("tadka.sync")
+  require("tadka.link").connect()
+end
+
+---For a status line. It is empty while there is no session.
+function M.status()
+  local session = package.loaded["tadka.session"]
+  return session and session.status() or ""
+end
+
+return M

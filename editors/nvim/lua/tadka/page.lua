@@ -1,0 +1,144 @@
+---The chat's buffer, as blocks that grow or are replaced. A folded block shows its first line.
+local M = {}
+
+local namespace = vim.api.nvim_create_namespace("tadka")
+local DIFF = { ["+"] = "Added", ["-"] = "Removed", ["@"] = "Comment" }
+local buf, blocks = nil, {}
+
+function M.buffer()
+  if not (buf and vim.api.nvim_buf_is_loaded(buf)) then
+    buf, blocks = vim.api.nvim_create_buf(false, true), {}
+    vim.bo[buf].modeline, vim.bo[buf].modifiable, vim.bo[buf].undolevels = false, false, -1
+    pcall(vim.api.nvim_buf_set_name, buf, "tadka://chat") -- An unloaded one may have the name.
+    vim.bo[buf].filetype = "tadka"
+    vim.treesitter.language.register("markdown", "tadka")
+    if not pcall(vim.treesitter.start, buf) then
+      vim.bo[buf].syntax = "markdown"
+    end
+  end
+  return buf
+end
+
+---A window whose cursor is on the last line stays there.
+local function change(action)
+  local last = vim.api.nvim_buf_line_count(M.buffer())
+  local following = vim.tbl_filter(function(win)
+    return vim.fn.line(".", win) == last
+  end, vim.fn.win_findbuf(buf))
+  vim.bo[buf].modifiable = true
+  action()
+  vim.bo[buf].modifiable = false
+  for _, win in ipairs(following) do
+    vim.api.nvim_win_set_cursor(win, { vim.api.nvim_buf_line_count(buf), 0 })
+  end
+end
+
+local function resize(block, count)
+  local growth = count - block.count
+  block.count = count
+  for index = block.index + 1, #blocks do
+    blocks[index].row = blocks[index].row + growth
+  end
+end
+
+local function split(text)
+  return vim.split(text:gsub("\r\n", "\n"), "\n", { plain = true })
+end
+
+---By hand, since Neovim works out no folds while the user types in the input window.
+local function fold(win, block, open)
+  if block.folded and block.count > 1 and vim.wo[win].foldmethod == "manual" then
+    vim.api.nvim_win_call(win, function()
+      local view, range = vim.fn.winsaveview(), { block.row + 1, block.row + block.count }
+      vim.cmd.fold({ range = range })
+      if open then
+        vim.cmd.foldopen({ range = range })
+      end
+      vim.fn.winrestview(view)
+    end)
+  end
+end
+
+function M.clear()
+  blocks = {}
+  change(function()
+    vim.api.nvim_buf_set_lines(buf, 0, -1, false, {})
+  end)
+  vim.api.nvim_buf_clear_namespace(buf, namespace, 0, -1)
+end
+
+---@param style? {highlight?: string, folded?: boolean}
+function M.set(block, text, style)
+  local lines, old, opened = split(text), block.count, {}
+  for _, win in ipairs(vim.fn.win_findbuf(M.buffer())) do
+    opened[win] = vim.api.nvim_win_call(win, function()
+      return vim.fn.foldlevel(block.row + 1) > 0 and vim.fn.foldclosed(block.row + 1) == -1
+    end)
+  end
+  local was_folded = block.folded
+  block.folded = style and style.folded
+  resize(block, #lines)
+  change(function()
+    vim.api.nvim_buf_clear_namespace(buf, namespace, block.row, block.row + old)
+    if was_folded then -- Its fold goes with its lines.
+      vim.api.nvim_buf_set_lines(buf, block.row, block.row + old, false, {})
+    end
+    vim.api.nvim_buf_set_lines(buf, block.row, block.row + (was_folded and 0 or old), false, lines)
+    for win, open in pairs(opened) do
+      fold(win, block, open)
+    end
+  end)
+  local in_diff = false
+  for index, line in ipairs(lines) do
+    in_diff = line:match("^```+diff$") or (in_diff and not line:match("^```"))
+    local group = in_diff and (DIFF[line:sub(1, 1)] or "Normal")
+    if group then
+      vim.api.nvim_buf_set_extmark(
+        buf,
+        namespace,
+        block.row + index - 1,
+        0,
+        { end_col = #line, hl_group = group }
+      )
+    end
+  end
+  if style and style.highlight then
+    vim.api.nvim_buf_set_extmark(buf, namespace, block.row, 0, {
+      end_col = #lines[1],
+      hl_group = style.highlight,
+    })
+  end
+  return block
+end
+
+---A blank line sets it off, unless it is a call after a call.
+function M.add(kind, text, style)
+  M.buffer()
+  local last = blocks[#blocks]
+  if last and not (kind == "call" and last.kind == kind) then
+    blocks[#blocks + 1] = { index = #blocks + 1, row = last.row + last.count, count = 0 }
+    last = M.set(blocks[#blocks], "")
+  end
+  local row = last and last.row + last.count or 0
+  blocks[#blocks + 1] = { kind = kind, index = #blocks + 1, row = row, count = 0 }
+  return M.set(blocks[#blocks], text, style)
+end
+
+function M.append(block, text)
+  local lines, row = split(text), block.row + block.count - 1
+  resize(block, block.count + #lines - 1)
+  change(function()
+    vim.api.nvim_buf_set_text(buf, row, -1, row, -1, lines)
+  end)
+end
+
+function M.fold_all(win)
+  vim.api.nvim_win_call(win, function()
+    vim.cmd("normal! zE")
+  end)
+  for _, block in ipairs(blocks) do
+    fold(win, block)
+  end
+end
+
+return M

@@ -1,0 +1,173 @@
+---Answering the open question. A proposed file is reviewed, and may be amended, in a diff.
+local link = require("tadka.link")
+local session = require("tadka.session")
+local transcript = require("tadka.transcript")
+
+local M = {}
+
+---@type {id: string, from: integer, bufs: integer[], sent?: boolean}?
+local review
+
+function M.answer(question, answer, failed)
+  answer.questionId = question.questionId
+  link.request(
+    "session/answer",
+    vim.tbl_extend("force", answer, { sessionId = question.sessionId }),
+    nil,
+    function(problem)
+      link.warn(problem.message)
+      return failed and failed()
+    end
+  )
+end
+
+local function in_words(question, prompt, option)
+  vim.ui.input({ prompt = prompt }, function(text)
+    return text and (option or text ~= "") and M.answer(question, { option = option, text = text })
+  end)
+end
+
+local function choose(question, approve)
+  local choices = vim.list_slice(question.options)
+  if question.kind == "ask" then
+    choices[#choices + 1] = { label = "Answer in words", prompt = "Your answer: " }
+  elseif question.callId and choices[#choices].id == "deny" then
+    choices[#choices + 1] = { label = "Deny, and say why", prompt = "Why not? ", id = "deny" }
+  end
+  local function chosen(choice)
+    if choice and choice.prompt then
+      in_words(question, choice.prompt, choice.id)
+    elseif choice and approve and choice.id ~= "deny" then
+      approve(choice.id)
+    elseif choice then
+      M.answer(question, { option = choice.id })
+    end
+  end
+  if #question.options == 0 then
+    return chosen(choices[1])
+  end
+  local short = transcript.one_line(question.title, 100)
+  vim.ui.select(choices, {
+    prompt = short == question.title and short or short .. " (the chat has all of it)",
+    format_item = function(choice)
+      return transcript.one_line(choice.label, 100)
+    end,
+  }, chosen)
+end
+
+local function close_review()
+  local closing = review
+  review = nil
+  for _, buf in ipairs(closing and closing.bufs or {}) do
+    if vim.api.nvim_buf_is_valid(buf) then
+      vim.api.nvim_buf_delete(buf, { force = true })
+    end
+  end
+  if closing and vim.api.nvim_win_is_valid(closing.from) then
+    vim.api.nvim_set_current_win(closing.from)
+  end
+end
+
+local function side(name, text, path)
+  local buf = vim.api.nvim_create_buf(false, true)
+  vim.api.nvim_buf_set_name(buf, ("tadka://%s/%s"):format(name, vim.fs.basename(path)))
+  vim.bo[buf].modeline, vim.bo[buf].bufhidden, vim.bo[buf].undolevels = false, "wipe", -1
+  vim.api.nvim_buf_set_lines(
+    buf,
+    0,
+    -1,
+    false,
+    vim.split(text:gsub("\n$", ""), "\n", { plain = true })
+  )
+  vim.bo[buf].undolevels = vim.go.undolevels
+  vim.bo[buf].filetype = vim.filetype.match({ filename = path }) or ""
+  return buf
+end
+
+local function open_review(question, file)
+  close_review()
+  local before, after =
+    side("now", file.before or "", file.path), side("proposed", file.after, file.path)
+  vim.bo[before].modifiable, vim.bo[after].buftype, vim.bo[after].modified = false, "acwrite", false
+  local mine =
+    { id = question.questionId, bufs = { after, before }, from = vim.api.nvim_get_current_win() }
+  review = mine
+  vim.cmd.stopinsert()
+  vim.cmd("tab sbuffer " .. before)
+  vim.wo[0][0].winbar = " " .. vim.fn.fnamemodify(file.path, ":~:."):gsub("%%", "%%%%")
+  vim.cmd.diffthis()
+  vim.cmd("vertical rightbelow sbuffer " .. after)
+  vim.wo[0][0].winbar = " Amend freely.  :w approves  gd denies  go all options"
+  vim.cmd.diffthis()
+  vim.cmd("silent! normal! gg]c[c")
+
+  local function approve(option)
+    local text = table.concat(vim.api.nvim_buf_get_lines(after, 0, -1, false), "\n")
+    local ending = (file.after:match("\n$") and text ~= "") and "\n" or ""
+    local was_amended = text ~= file.after:gsub("\n$", "")
+    mine.sent, vim.bo[after].modified = true, false
+    M.answer(
+      question,
+      { option = option, content = was_amended and text .. ending or nil },
+      function()
+        mine.sent = false
+      end
+    )
+  end
+  vim.api.nvim_create_autocmd("BufWriteCmd", {
+    buffer = after,
+    callback = function()
+      approve("once")
+    end,
+  })
+  vim.api.nvim_create_autocmd("BufWipeout", {
+    buffer = after,
+    callback = vim.schedule_wrap(function()
+      return review == mine and close_review() or nil
+    end),
+  })
+  for _, buf in ipairs(mine.bufs) do
+    vim.keymap.set("n", "gd", function()
+      in_words(question, "Why not? ", "deny")
+    end, { buffer = buf, desc = "Deny the change" })
+    vim.keymap.set("n", "go", function()
+      choose(question, approve)
+    end, { buffer = buf, desc = "Choose an answer" })
+  end
+end
+
+function M.open()
+  local question = session.question()
+  if not question then
+    return link.warn("No question is open.")
+  elseif review and review.id == question.questionId then
+    return vim.fn.win_gotoid(vim.fn.win_findbuf(review.bufs[1])[1])
+  elseif not question.diff then
+    require("tadka.chat").open()
+    vim.cmd.redraw()
+    return choose(question)
+  end
+  session.call("session/proposal", { questionId = question.questionId }, function(file)
+    open_review(question, file)
+  end, function(problem)
+    link.warn(problem.message)
+    choose(question)
+  end)
+end
+
+vim.api.nvim_create_autocmd("User", {
+  group = vim.api.nvim_create_augroup("tadka.question", {}),
+  pattern = "TadkaEvent",
+  callback = function(heard)
+    if heard.data.type == "answered" and review and review.id == heard.data.questionId then
+      local after = review.bufs[1]
+      if vim.api.nvim_buf_is_valid(after) and vim.bo[after].modified and not review.sent then
+        vim.fn.setreg("0", vim.api.nvim_buf_get_lines(after, 0, -1, false))
+        link.warn('The question is closed. Your amended text is in register "0.')
+      end
+      close_review()
+    end
+  end,
+})
+
+return M

@@ -1,0 +1,142 @@
+---The session that the chat shows: following it from a cursor, and asking things of it.
+local config = require("tadka.config")
+local link = require("tadka.link")
+local transcript = require("tadka.transcript")
+
+local M = {
+  ---As `session/get` gives it.
+  details = nil,
+}
+
+local MOST_REPLAYED = 500
+local cursor, past, refreshing, creating = 0, 0, false, nil
+
+local function changed()
+  vim.api.nvim_exec_autocmds("User", { pattern = "TadkaStatus", modeline = false })
+end
+
+function M.call(method, params, done, failed)
+  params = vim.tbl_extend("force", params or {}, { sessionId = M.details.sessionId })
+  link.request(method, params, done, failed)
+end
+
+local function refresh()
+  if refreshing then
+    return
+  end
+  refreshing = true
+  vim.defer_fn(function()
+    refreshing = false
+    if M.details and link.client then
+      M.call("session/get", nil, function(details)
+        if M.details and details.sessionId == M.details.sessionId then
+          M.details = details
+          changed()
+        end
+      end, function() end) -- The next connection asks again.
+    end
+  end, 30)
+end
+
+local function attach()
+  M.call("session/attach", { after = cursor }, refresh, function(problem)
+    if not problem.lost then
+      M.leave()
+      link.warn(problem.message)
+    end
+  end)
+end
+
+function M.leave()
+  if M.details and link.client then
+    M.call("session/detach", nil, nil, function() end)
+  end
+  M.details = nil
+  transcript.clear()
+  changed()
+end
+
+function M.open(session_id, done, failed)
+  link.request("session/get", { sessionId = session_id }, function(details)
+    M.leave()
+    M.details, past = details, details.lastSeq
+    cursor = math.max(past - MOST_REPLAYED, 0)
+    if cursor > 0 then
+      transcript.note("For its start: tadka sessions show " .. session_id)
+    end
+    attach()
+    return done and done()
+  end, failed)
+end
+
+---A session is made only once it is needed, so that no empty ones are left behind.
+function M.ensure(done, failed)
+  if M.details then
+    return done()
+  elseif creating then
+    return table.insert(creating, { done = done, failed = failed })
+  end
+  creating = { { done = done, failed = failed } }
+  local function settle(problem)
+    local waiting = creating
+    creating = nil
+    for _, each in ipairs(waiting) do
+      if not problem then
+        each.done()
+      elseif each.failed then
+        each.failed(problem)
+      else
+        link.warn(problem.message)
+      end
+    end
+  end
+  local params = vim.tbl_extend("force", config.session, { cwd = vim.fn.getcwd() })
+  link.request("session/new", params, function(made)
+    M.open(made.sessionId, settle, settle)
+  end, settle)
+end
+
+function M.question()
+  return M.details and M.details.questions[1]
+end
+
+function M.status()
+  local details = M.details
+  if not details then
+    return ""
+  end
+  local cost = details.usage.cost
+  local parts = { link.trouble or details.status, details.mode, details.model }
+  parts[4] = cost and cost > 0 and (cost < 0.01 and "<$0.01" or ("$%.2f"):format(cost)) or nil
+  return table.concat(parts, " · ")
+end
+
+link.handlers["session/event"] = function(event)
+  local id = M.details and M.details.sessionId
+  local is_stored = event.seq and event.sessionId == id
+  if (event.rootSessionId or event.sessionId) ~= id or (is_stored and event.seq <= cursor) then
+    return
+  end
+  transcript.take(event)
+  cursor = is_stored and event.seq or cursor
+  if event.seq and (not is_stored or event.seq > past) then
+    refresh()
+    if event.type == "toolFinished" and event.tool == "bash" then
+      require("tadka.sync").reload_all()
+    end
+    vim.api.nvim_exec_autocmds("User", { pattern = "TadkaEvent", data = event, modeline = false })
+  end
+end
+
+link.handlers["session/changed"] = function(info)
+  if info.deleted and M.details and info.sessionId == M.details.sessionId then
+    M.leave()
+    link.warn("The session was deleted.")
+  end
+end
+
+table.insert(link.on_ready, function()
+  return M.details and attach()
+end)
+
+return M

@@ -1,0 +1,248 @@
+---A session's events as Markdown.
+local page = require("tadka.page")
+
+local M = {}
+
+local QUIET = { ask = true, present_plan = true, task_create = true, task_update = true }
+local DIM, MOST_LIVE = { highlight = "Comment" }, 2000
+local TASKS = { pending = "☐", in_progress = "▶", completed = "☑", cancelled = "☒" }
+local drafts, calls, questions, tasks = {}, {}, {}, {}
+
+local function longest_ticks(text)
+  local longest = 0
+  for ticks in text:gmatch("`+") do
+    longest = math.max(longest, #ticks)
+  end
+  return longest
+end
+
+local function fenced(text, language)
+  local fence = ("`"):rep(math.max(3, longest_ticks(text) + 1))
+  return ("%s%s\n%s\n%s"):format(fence, language or "", text:gsub("\n$", ""), fence)
+end
+
+function M.one_line(text, most)
+  local line = text:sub(1, most * 4):gsub("%s+", " ")
+  return vim.fn.strchars(line) > most and vim.fn.strcharpart(line, 0, most - 1) .. "…" or line
+end
+
+---So that no `*` or `_` in it is taken for markup, and hidden.
+local function literal(text)
+  local ticks = ("`"):rep(longest_ticks(text) + 1)
+  local pad = #ticks > 1 and " " or ""
+  return ticks .. pad .. text .. pad .. ticks
+end
+
+local function text_of(blocks, kind)
+  local parts = {}
+  for _, block in ipairs(blocks) do
+    parts[#parts + 1] = block.type == (kind or "text") and not block.source and block.text or nil
+  end
+  return table.concat(parts)
+end
+
+function M.note(text, highlight)
+  page.add("note", text, { highlight = highlight or "Comment" })
+end
+
+function M.command(line, text)
+  page.add(
+    "command",
+    literal(M.one_line(line, 200)) .. "\n" .. fenced(text, line == "/diff" and "diff" or "")
+  )
+end
+
+function M.clear()
+  drafts, calls, questions, tasks = {}, {}, {}, {}
+  page.clear()
+end
+
+local function draw(call, mark, highlight, body, language)
+  local head = ("%s%s %s"):format(call.indent, mark, literal(M.one_line(call.title, 120)))
+  local text = body and body ~= "" and head .. "\n" .. fenced(body, language) or head
+  local style = { highlight = highlight, folded = true }
+  call.block = call.block and page.set(call.block, text, style) or page.add("call", text, style)
+end
+
+local function call_of(event, title)
+  local key = event.sessionId .. (event.jobId or event.callId)
+  local is_inner = event.rootSessionId or key:find(".", #event.sessionId, true)
+  calls[key] = calls[key] or { title = title, output = "", indent = is_inner and "  " or "" }
+  return calls[key], key
+end
+
+---A thought is open while it streams.
+local function said(kind, text, is_whole)
+  local style = kind == "thinking" and { highlight = "Comment", folded = is_whole } or nil
+  text = kind == "thinking" and "Thinking\n" .. text or text
+  drafts[kind] = drafts[kind] and page.set(drafts[kind], text, style) or page.add(kind, text, style)
+end
+
+local on = {}
+
+function on.delta(event)
+  if event.callId then
+    local call = calls[event.sessionId .. event.callId]
+    if call then
+      call.output = ((event.offset > 0 and call.output or "") .. event.text):sub(-MOST_LIVE)
+      draw(call, "○", "DiagnosticInfo", call.output)
+    end
+  elseif event.rootSessionId then
+    return
+  elseif event.offset > 0 and drafts[event.kind] then
+    page.append(drafts[event.kind], event.text)
+  else
+    said(event.kind, event.text)
+  end
+end
+
+function on.message(event)
+  local message = event.message
+  if message.role == "user" then
+    local lines = { "## You", text_of(message.content) }
+    for _, block in ipairs(message.content) do
+      local name = block.source or (block.type == "image" and "an image")
+      lines[#lines + 1] = name and "with " .. literal(name) or nil
+    end
+    page.add("prompt", table.concat(lines, "\n"))
+  elseif message.role == "assistant" then
+    for _, kind in ipairs({ "thinking", "text" }) do
+      local text = vim.trim(text_of(message.content, kind))
+      local _, fences = ("\n" .. text):gsub("\n *```", "")
+      if text ~= "" then
+        said(kind, fences % 2 == 1 and text .. "\n```" or text, true)
+      end
+    end
+    drafts = {}
+  end
+end
+
+function on.toolStarted(event)
+  if not QUIET[event.tool] then
+    local call = call_of(event, event.title)
+    draw(call, "○", "DiagnosticInfo")
+  end
+end
+
+function on.toolFinished(event)
+  local call, key = call_of(event, event.tool)
+  calls[key] = nil
+  if event.isError then
+    draw(call, "✗", "DiagnosticError", text_of(event.content))
+  elseif not QUIET[event.tool] then
+    draw(call, "●", "DiagnosticOk", event.diff or text_of(event.content), event.diff and "diff")
+  end
+end
+
+function on.jobStarted(event)
+  if event.byUser then
+    draw(call_of(event, "! " .. event.title), "○", "DiagnosticInfo")
+  end
+end
+
+function on.jobFinished(event)
+  local call, key = call_of(event, event.jobId)
+  calls[key] = nil
+  draw(call, "●", "Comment", event.output .. "[" .. event.ending .. "]")
+end
+
+function on.question(event)
+  local args = vim.deepcopy(event.args or {})
+  local is_command = event.tool == "bash" and type(args.command) == "string"
+  local title = is_command and "Run this command?" or event.title
+  title = event.kind == "permission" and not is_command and literal(M.one_line(title, 300)) or title
+  local lines = { ("? %s%s"):format(event.agent and event.agent .. " asks: " or "", title) }
+  if is_command then
+    lines[2], args.command = fenced(args.command, "sh"), nil
+  end
+  if event.diff then
+    lines[#lines + 1] = fenced((event.diff:gsub("^.-\n.-\n", "", 1)), "diff")
+  elseif event.text then
+    lines[#lines + 1] = event.kind == "plan" and event.text or fenced(event.text)
+  elseif event.kind == "permission" and next(args) then
+    lines[#lines + 1] = fenced(vim.json.encode(args), "json")
+  end
+  if event.reason and event.reason ~= (event.tool or "") .. " needs approval" then
+    lines[#lines + 1] = "Note: " .. event.reason .. "."
+  end
+  local body = table.concat(lines, "\n")
+  local hint = event.diff and "opens the diff" or "answers"
+  local block = page.add("call", ("%s\n`<CR>` %s."):format(body, hint), {
+    highlight = "DiagnosticWarn",
+  })
+  questions[event.questionId] = { event = event, block = block, body = body }
+  if event.callId and not event.childSessionId then
+    call_of(event, event.title)
+  end
+end
+
+function on.answered(event)
+  local asked = questions[event.questionId]
+  questions[event.questionId] = nil
+  if asked then
+    local words = {}
+    for _, option in ipairs(asked.event.options) do
+      words[#words + 1] = option.id == event.option and option.label or nil
+    end
+    words[#words + 1] = event.text ~= "" and event.text or nil
+    words[#words + 1] = event.content and "as amended" or nil
+    local head = ("%s → %s"):format(M.one_line(asked.event.title, 60), table.concat(words, ", "))
+    head = event.withdrawn and head .. "Withdrawn" or head
+    local text = ("? %s\n%s"):format(literal(M.one_line(head, 200)), asked.body)
+    page.set(asked.block, text, { highlight = "Comment", folded = true })
+  end
+end
+
+function on.task(event)
+  local text = ("%s %s"):format(TASKS[event.status] or "☐", M.one_line(event.subject, 200))
+  local block = tasks[event.taskId]
+  tasks[event.taskId] = block and page.set(block, text) or page.add("call", text)
+end
+
+function on.retry(event)
+  for _, block in pairs(drafts) do
+    page.set(block, "The reply broke off here.", DIM)
+  end
+  drafts = {}
+  M.note(("Trying again in %.0f s: %s"):format(event.waitSeconds, M.one_line(event.reason, 200)))
+end
+
+function on.progress(event)
+  local share = event.done and (event.total or 0) > 0 and 100 * event.done / event.total
+  local text = M.one_line(event.title, 200) .. (share and (" %d%%"):format(share) or "")
+  local block = tasks[event.title]
+  tasks[event.title] = block and page.set(block, text, DIM) or page.add("note", text, DIM)
+end
+
+function on.runFinished(event)
+  drafts = {}
+  if event.error then
+    M.note(event.error.message, "DiagnosticError")
+  elseif event.status ~= "completed" then
+    M.note("Cancelled.")
+  elseif event.stoppedBy == "finish" then
+    page.add("text", event.outputText)
+  end
+end
+
+function on.info(event)
+  M.note(event.text, "DiagnosticWarn")
+end
+
+function on.compacted(event)
+  M.note(("Compacted %d messages into a summary."):format(event.dropped))
+end
+
+function on.rewound(event)
+  M.note(event.conversation and "The conversation was rewound." or "Files were rewound.")
+end
+
+local OF_CHILDREN = { delta = true, toolStarted = true, toolFinished = true, info = true }
+
+function M.take(event)
+  if on[event.type] and (OF_CHILDREN[event.type] or not event.rootSessionId) then
+    on[event.type](event)
+  end
+end
+
+return M

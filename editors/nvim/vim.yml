@@ -1,0 +1,4 @@
+base: lua51
+globals:
+  vim:
+    any: true

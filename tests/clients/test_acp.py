@@ -1,0 +1,156 @@
+"""`tadka acp`, driven by the official ACP client."""
+
+import asyncio
+import sys
+import threading
+from contextlib import AsyncExitStack
+
+import acp
+import pytest
+from acp import schema
+
+from tests.support.home import ROOT
+from tests.support.model_server import Reply, call
+
+EDIT = call("edit", path="notes.txt", old_string="42", new_string="43")
+
+
+class Zed:
+    def __init__(self):
+        self.updates, self.asked = [], []
+        self.choose = "once"
+
+    async def session_update(self, session_id, update, **_):
+        self.updates.append(update)
+
+    async def request_permission(self, session_id, tool_call, options, **_):
+        self.asked.append((tool_call, options))
+        if self.choose is None:
+            await asyncio.Event().wait()
+        chosen = schema.AllowedOutcome(option_id=self.choose)
+        return schema.RequestPermissionResponse(outcome=chosen)
+
+    def of(self, kind):
+        return [update for update in self.updates if update.session_update == kind]
+
+    def text(self, kind="agent_message_chunk"):
+        return "".join(update.content.text for update in self.of(kind))
+
+    async def start(self, cwd, **params):
+        self.session = await self.agent.new_session(str(cwd), **{"mcp_servers": []} | params)
+        self.id = self.session.session_id
+        return self
+
+    async def say(self, text, *more):
+        return (
+            await self.agent.prompt(self.id, [schema.TextContentBlock(text=text), *more])
+        ).stop_reason
+
+
+async def until(condition):
+    async with asyncio.timeout(20):
+        while not (found := condition()):
+            await asyncio.sleep(0.01)
+    return found
+
+
+@pytest.fixture
+async def zed_of(shared, server):
+    async with AsyncExitStack() as stack:
+
+        async def zed_of(home=shared):
+            zed, env = Zed(), home.env | server.env("anthropic")
+            spawned = acp.spawn_agent_process(zed, home.program, "acp", env=env)
+            zed.agent, _ = await stack.enter_async_context(spawned)
+            assert (await zed.agent.initialize(1)).agent_capabilities.load_session
+            return zed
+
+        yield zed_of
+
+
+@pytest.fixture
+async def zed(zed_of, project):
+    return await (await zed_of()).start(project)
+
+
+async def test_a_run_with_a_plan_a_diff_and_an_approval_and_its_replay(
+    zed, zed_of, server, project
+):
+    planning = [call("task_create", subject="Fix it"), call("read", path="notes.txt")]
+    server.script(Reply("Looking. ", thinking="Hm.", calls=planning), EDIT, "All done.")
+    assert await zed.say("go") == "end_turn"
+    assert (zed.text(), zed.text("agent_thought_chunk")) == ("Looking. All done.", "Hm.")
+    assert [entry.content for entry in zed.of("plan")[0].entries] == ["Fix it"]
+    [(asked, options)] = zed.asked
+    diff = (str(project / "notes.txt"), "The answer is 42.\n", "The answer is 43.\n")
+    for shown in (asked, zed.of("tool_call_update")[-1]):
+        assert [(each.path, each.old_text, each.new_text) for each in shown.content] == [diff]
+    assert (options[0].kind, options[-1].kind) == ("allow_once", "reject_once")
+    assert [each.kind for each in zed.of("tool_call")] == ["other", "read", "edit"]
+    assert (await until(lambda: zed.of("usage_update")))[0].used > 0
+
+    later = await zed_of()
+    [listed] = (await later.agent.list_sessions(cwd=str(project))).sessions
+    await later.agent.load_session(str(project), listed.session_id, [])
+    assert (later.text("user_message_chunk"), later.text(), later.asked) == ("go", zed.text(), [])
+
+
+async def test_cancel_and_a_failure(zed, server):
+    server.script(Reply("Half of it", hold=threading.Event()), Reply(status=401, error="Bad key"))
+    saying = asyncio.create_task(zed.say("go"))
+    await until(zed.text)
+    await zed.agent.cancel(zed.id)
+    assert await saying == "cancelled"
+    with pytest.raises(acp.RequestError, match="Bad key"):
+        await zed.say("again")
+
+
+async def test_modes_models_and_commands(zed, server, project):
+    assert zed.session.modes.current_mode_id == "default"
+    [offered] = await until(lambda: zed.of("available_commands_update"))
+    assert {"undo", "compact"} <= {each.name for each in offered.available_commands}
+    await zed.agent.set_session_mode(zed.id, "plan")
+    changed = await zed.agent.set_config_option("model", zed.id, "anthropic:claude-x")
+    assert [each.current_value for each in changed.config_options] == ["plan", "anthropic:claude-x"]
+    assert await zed.say("/auto") == "end_turn"
+    await until(lambda: "auto" in [u.current_mode_id for u in zed.of("current_mode_update")])
+    with pytest.raises(acp.RequestError, match="accept-edits"):
+        await zed.agent.set_session_mode(zed.id, "yolo")
+    assert not server.requests
+
+
+async def test_the_next_prompt_answers_the_agents_own_question(zed, server):
+    server.script(call("ask", question="Which tea?"), "Brewing.")
+    assert (await zed.say("go"), zed.text().strip()) == ("end_turn", "Which tea?")
+    await zed.say("Assam")
+    assert zed.text().endswith("Brewing.")
+    assert "Assam" in server.requests[1].results[0].text
+
+
+async def test_links_and_embedded_text_are_attached(zed, server, project):
+    server.script("Seen.")
+    link = schema.ResourceContentBlock(name="notes", uri=(project / "notes.txt").as_uri())
+    text = schema.TextResourceContents(uri="zed://a", text="oolong")
+    await zed.say("see", link, schema.EmbeddedResourceContentBlock(resource=text))
+    assert all(part in server.requests[0].prompt for part in ("The answer is 42.", "oolong"))
+
+
+async def test_a_question_and_the_editors_mcp_server_outlast_the_daemon(
+    zed_of, home, server, project
+):
+    script = [str(ROOT / "tests/mcp/odd_server.py")]
+    odd = schema.McpServerStdio(name="odd", command=sys.executable, args=script, env=[])
+    zed = await (await zed_of(home)).start(project, mcp_servers=[odd])
+    zed.choose = None
+    server.script(call("mcp__odd__echo", text="hello"), "All done.")
+    saying = asyncio.create_task(zed.say("go"))
+    await until(lambda: zed.asked)
+    home.kill()
+    await until(lambda: home.pid)
+    other = home.connect(server.env("anthropic"))
+    other.session_id = zed.id
+    await until(lambda: other.call("session/get")["mcpServers"])
+    other.answer(other.call("session/get")["questions"][0])
+    assert await saying == "end_turn"
+    result = server.requests[1].results[0]
+    assert ("hello" in result.text, result.is_error) == (True, False)

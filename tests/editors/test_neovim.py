@@ -1,0 +1,207 @@
+"""The Neovim plugin, in real headless Neovim."""
+
+import random
+import threading
+from contextlib import ExitStack
+
+import pytest
+
+from tests.support.home import eventually
+from tests.support.model_server import Reply, call
+from tests.support.neovim import Neovim
+from tests.support.raw import of_type
+from tests.support.tmux import Tmux
+
+READ = call("read", path="notes.txt")
+EDIT = call("edit", path="notes.txt", old_string="tea", new_string="coffee")
+ASKED = "require('tadka.session').question() ~= nil"
+IN_DIFF = "vim.wo.diff and vim.bo.modifiable"
+
+
+@pytest.fixture
+def nvim_of(shared, server, project):
+    with ExitStack() as stack:
+
+        def nvim_of(home=shared):
+            nvim = Neovim(home.env | server.env("anthropic"), project, "notes.txt")
+            stack.enter_context(nvim).until("#vim.lsp.get_clients({bufnr = 1}) > 0")
+            return nvim
+
+        yield nvim_of
+
+
+@pytest.fixture
+def nvim(nvim_of):
+    return nvim_of()
+
+
+@pytest.mark.parametrize(("amending", "result"), [("", "coffee"), ("GA, hot<Esc>", "coffee, hot")])
+def test_an_unsaved_buffer_is_read_changed_from_a_diff_and_undone(
+    nvim, server, notes, amending, result
+):
+    hold = threading.Event()
+    server.script(READ, Reply("First half. Later half.", calls=[EDIT], hold=hold), "All done.")
+    nvim.keys("oé😀 tea<Esc>:Tadka<CR>make it coffee<CR>")
+    assert "Later" not in nvim.wait("First half")
+    assert "2\té😀 tea" in server.requests[1].results[0].text
+    assert "notes.txt open, at line 2" in server.requests[0].prompt
+    hold.set()
+    nvim.until(ASKED)
+    nvim.keys("<CR>")
+    nvim.until(IN_DIFF)
+    nvim.keys(f"{amending}:w<CR>")
+    assert nvim.wait("All done.").count("First half. Later half.") == 1
+    assert nvim.text(1) == f"The answer is 42.\né😀 {result}"
+    assert (notes.read_text(), nvim.lua("return vim.fn.tabpagenr('$')")) == (
+        "The answer is 42.\n",
+        1,
+    )
+    nvim.keys("<Esc><C-w>hu")
+    eventually(lambda: nvim.text(1) == "The answer is 42.\né😀 tea")
+
+
+def test_any_rewrite_of_a_buffer_lands_exactly(nvim, server):
+    pick = random.Random(1)
+    lines = ["a", "", "é😀", "\tb", "\f"]
+    texts = [
+        "".join(f"{x}\n" for x in pick.choices(lines, k=pick.randint(1, 6))) for _ in range(25)
+    ]
+    seen = []
+
+    def respond(heard):
+        seen.append(nvim.text(1) + "\n")
+        done = len(heard.results) - 1
+        return call("write", path="notes.txt", content=texts[done]) if done < 25 else "All done."
+
+    server.script(READ)
+    server.respond = respond
+    nvim.keys("ox<Esc>")
+    nvim.lua("require('tadka').setup({session = {mode = 'bypass'}})")
+    nvim.lua(
+        "vim.api.nvim_buf_attach(1, false, {on_lines = vim.schedule_wrap(function() "
+        "vim.diagnostic.set(vim.api.nvim_create_namespace('x'), 1, {}) end)})"
+    )
+    nvim.command("Tadka go")
+    nvim.wait("All done.")
+    assert seen[1:] == texts
+    assert not any(result.is_error for result in server.requests[-1].results)
+
+
+def test_a_saved_buffer_follows_the_disk_and_new_errors_reach_the_model(nvim, server, notes):
+    nvim.lua("require('tadka').setup({session = {mode = 'bypass'}})")
+    nvim.lua(
+        "vim.api.nvim_create_autocmd('FileChangedShellPost', {callback = function() "
+        "vim.diagnostic.set(vim.api.nvim_create_namespace('x'), 1, "
+        "{{lnum = 0, col = 0, message = 'no coffee here'}}) end})"
+    )
+    notes.write_text("tea\n")
+    server.script(READ, EDIT, "All done.")
+    nvim.command("Tadka go")
+    nvim.wait("All done.")
+    assert (nvim.text(1), notes.read_text()) == ("coffee", "coffee\n")
+    assert b"notes.txt:1: error: no coffee here" in server.requests[2].raw
+    server.script("Fixed.")
+    nvim.command("Tadka diagnostics")
+    nvim.wait("Fixed.")
+    assert "- line 1: no coffee here" in server.requests[3].prompt
+
+
+def test_the_agents_edit_is_saved_before_a_command(nvim, server, notes):
+    nvim.lua("require('tadka').setup({session = {mode = 'bypass'}}); pick = 'Save and run'")
+    server.script(READ, EDIT, call("bash", command="cat notes.txt"), "All done.")
+    nvim.keys("Stea<Esc>:write other<CR>:Tadka go<CR>")
+    nvim.until(ASKED)
+    nvim.command("Tadka answer")
+    nvim.wait("All done.")
+    assert server.requests[3].results[-1].text == "coffee\n[Exit code 0]"
+    folded = "vim.fn.foldclosed(vim.fn.search('Exit code', 'w')) > 0"
+    nvim.keys("<C-w>l")
+    nvim.until(folded)
+
+
+def test_a_range_steering_queueing_and_cancelling(nvim, server):
+    server.script(Reply("Half of it, and no more", hold=threading.Event()), "Next.")
+    nvim.keys("otwo<Esc>V:Tadka explain<CR>")
+    nvim.wait("Half of it")
+    assert ("2\ttwo" in (asked := server.requests[0].prompt), "42" in asked) == (True, False)
+    nvim.command("Tadka! later on")
+    nvim.command("Tadka be brief")
+    nvim.until("#require('tadka.session').details.queue == 2")
+    assert nvim.lua("return require('tadka').status()").startswith("running · default · ")
+    nvim.command("Tadka cancel")
+    assert "Cancelled." in nvim.wait("Next.")
+
+
+def test_commands_completion_and_the_agents_question(nvim, server):
+    assert nvim.lua("return vim.fn.getcompletion('Tadka /stat', 'cmdline')") == ["/stats"]
+    nvim.keys(":Tadka<CR>see @not")
+    nvim.until("vim.fn.pumvisible() == 1")
+    server.script(call("ask", question="Which tea?"), "Brewing.")
+    nvim.keys("<C-n><CR><CR>")
+    nvim.until(ASKED)
+    nvim.keys("Assam<CR>")
+    assert "with `notes.txt`" in nvim.wait("Brewing.")
+    assert "Assam" in server.requests[1].results[0].text
+    nvim.keys("/hlep me<CR>")
+    assert "Did you mean /help?" in nvim.until("said[1]")
+    assert nvim.text("%") == "/hlep me"
+
+
+def test_a_code_action_goes_to_the_chat(nvim, server):
+    server.script("It is a number.")
+    nvim.lua("pick = 'explain'; vim.lsp.buf.code_action()")
+    assert "Explain line 1 of notes.txt" in nvim.wait("It is a number.")
+
+
+def test_it_reconnects_with_its_buffers_and_its_place(nvim_of, home, server):
+    server.script("Hello.", READ, EDIT, "All done.")
+    nvim = nvim_of(home)
+    nvim.keys("Stea<Esc>:Tadka hi<CR>")
+    nvim.wait("Hello.")
+    nvim.command("Tadka go")
+    nvim.until(ASKED)
+    home.kill()
+    eventually(lambda: home.pid)
+    nvim.until("require('tadka').status():match('^waiting')")
+    nvim.command("Tadka answer")
+    nvim.until(IN_DIFF)
+    nvim.keys(":w<CR>")
+    assert nvim.wait("All done.").count("Hello.") == 1
+    assert nvim.text(1) == "coffee"
+    home.tadka("stop")
+    nvim.until("require('tadka').status():match('^stopped')")
+    nvim.command("Tadka /stats")
+    nvim.wait("Effort")
+
+
+def test_a_run_outlives_neovim_and_the_daemon_and_ends_in_the_terminal(
+    nvim_of, home, server, project
+):
+    server.script(call("bash", command="touch made"), "All done.")
+    nvim = nvim_of(home)
+    nvim.command("Tadka make it")
+    nvim.until(ASKED)
+    nvim.quit()
+    home.kill()
+    with Tmux(home.env | server.env("anthropic"), project) as terminal:
+        terminal.enter("tadka attach")
+        terminal.wait("Allow once")
+        terminal.type("y")
+        terminal.wait("All done.")
+    assert (project / "made").exists()
+    other = home.connect()
+    other.attach(other.request("session/list")["sessions"][0]["sessionId"])
+    assert [event["status"] for event in of_type(other.log, "runFinished")] == ["completed"]
+    again = nvim_of(home)
+    again.lua("pick = 'make it'; vim.cmd('Tadka sessions')")
+    assert "Allow once" in again.wait("All done.")
+
+
+def test_health_help_and_a_missing_command(nvim):
+    nvim.command("checkhealth tadka")
+    nvim.until("vim.fn.search('OK Tadka .*protocol 1', 'nw') > 0")
+    nvim.command("help tadka-review")
+    nvim.lua("require('tadka').setup({cmd = {'no-tadka'}}); vim.lsp.get_clients()[1]:stop(true)")
+    nvim.until("require('tadka.link').trouble == 'offline'")
+    nvim.command("Tadka go")
+    assert "`no-tadka` is not on PATH" in nvim.until("said[#said]")

@@ -1,0 +1,99 @@
+"""A real, headless Neovim with the plugin, driven over its own socket."""
+
+import json
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Any, Self
+
+from tests.support.home import ROOT, eventually
+from tests.support.programs import needs
+
+WITH_PLUGIN = ["nvim", "--clean", "-n", "--cmd", f"set runtimepath+={ROOT}/editors/nvim"]
+
+# The stock picker blocks for keys. This one takes the first item that holds `pick`.
+PICKER = """
+said = {}
+vim.notify = function(text) table.insert(said, text) end
+vim.ui.input = function(_, done) done(words) end
+vim.ui.select = function(items, options, done)
+  offered = vim.tbl_map(options.format_item or tostring, items)
+  for index, label in ipairs(offered) do
+    if pick and label:find(pick, 1, true) then return done(items[index]) end
+  end
+end
+"""
+
+
+class Neovim:
+    def __init__(self, env: dict[str, str], cwd: Path, *args: str) -> None:
+        needs("nvim")
+        self._folder = tempfile.TemporaryDirectory()
+        self._env, self._socket = env, Path(self._folder.name, "socket")
+        self._process = subprocess.Popen(
+            [*WITH_PLUGIN, "--headless", "--listen", self._socket, *args],
+            env=env,
+            cwd=cwd,
+            stdin=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        )
+        eventually(self._socket.exists)
+        self.lua(PICKER)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        try:
+            assert self._process.poll() is not None or not self.lua("return vim.v.errmsg")
+        finally:
+            self._process.kill()
+            self._process.wait()
+            self._folder.cleanup()
+
+    def lua(self, code: str, *args: object) -> Any:
+        given = json.dumps([code, args]).replace("'", "''")
+        run = "vim.json.encode({assert(loadstring(_A[1]))(unpack(_A[2]))})"
+        found = json.loads(self._remote("expr", f"luaeval('{run}', json_decode('{given}'))"))
+        return found[0] if found else None
+
+    def keys(self, keys: str) -> None:
+        self._remote("send", keys)
+
+    def command(self, line: str) -> None:
+        self.lua("vim.cmd(...)", line)
+
+    def quit(self) -> None:
+        self.lua("vim.defer_fn(function() vim.cmd('qall!') end, 50)")
+        self._process.wait(20)
+
+    def text(self, name: str) -> str:
+        return self.lua("return table.concat(vim.fn.getbufline(..., 1, '$'), '\\n')", name)
+
+    @property
+    def chat(self) -> str:
+        return self.text(self.lua("return require('tadka.page').buffer()"))
+
+    def wait(self, text: str) -> str:
+        try:
+            return eventually(lambda: text in (now := self.chat) and now, 20)
+        except AssertionError:
+            said = self.lua("return {said, vim.fn.execute('messages')}")
+            raise AssertionError(f"{text!r} never came:\n{self.chat}\n{said}") from None
+
+    def until(self, condition: str) -> Any:
+        return eventually(lambda: self.lua(f"return {condition}"), 20)
+
+    def _remote(self, how: str, what: str) -> str:
+        command = [
+            "nvim",
+            "--clean",
+            "--headless",
+            "--server",
+            self._socket,
+            f"--remote-{how}",
+            what,
+        ]
+        done = subprocess.run(command, env=self._env, capture_output=True, text=True, timeout=30)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
