@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
+VSCODE := editors/vscode
 
-.PHONY: demo test test-slow check bench capture schema lock
+.PHONY: demo test test-slow check check-editors vsix bench capture schema lock
 
 demo: $(READY)
 	$(BIN)/tadka run "Read LICENSE. Which licence does this project use?"
@@ -23,7 +24,17 @@ check: $(READY)
 bench: $(READY)
 	$(BIN)/python -m tests.bench
 
-capture: $(READY)
+vsix: $(VSCODE)/node_modules
+	npm run --silent --prefix $(VSCODE) package
+
+$(VSCODE)/node_modules: $(VSCODE)/package-lock.json
+	npm ci --prefix $(VSCODE) --no-audit --no-fund
+
+check-editors: $(VSCODE)/node_modules
+	npm run --silent --prefix $(VSCODE) check
+	cd editors/nvim && stylua --check . && selene --quiet .
+
+capture: $(READY) vsix
 	$(BIN)/python -m tests.capture
 
 schema: $(READY)

@@ -1,0 +1,94 @@
+/** The chat view's side in the extension. The webview only draws, and can reach nothing itself. */
+import { randomUUID } from "node:crypto";
+import { resolve } from "node:path";
+import * as vscode from "vscode";
+import type { FromView, ToView } from "./messages";
+import type { Prompts } from "./prompts";
+import type { Review } from "./review";
+import type { Session } from "./session";
+
+export class Chat implements vscode.WebviewViewProvider {
+  private view: vscode.WebviewView | undefined;
+  private isReady = false;
+  private wantsFocus = false;
+
+  constructor(
+    private readonly root: vscode.Uri,
+    private readonly session: Session,
+    private readonly prompts: Prompts,
+    private readonly review: Review,
+    private readonly report: (error: unknown) => void,
+  ) {
+    session.shown.event((message) => this.post(message));
+    session.changed.event(() => this.postStatus());
+  }
+
+  get isVisible(): boolean {
+    return this.view?.visible ?? false;
+  }
+
+  async show(): Promise<void> {
+    this.wantsFocus = !this.isReady;
+    await vscode.commands.executeCommand("tadka.chat.focus");
+    this.post({ type: "focus" });
+  }
+
+  resolveWebviewView(view: vscode.WebviewView): void {
+    const { webview } = (this.view = view);
+    const [nonce, link] = [randomUUID(), (path: string) => vscode.Uri.joinPath(this.root, path)];
+    const policy = `default-src 'none'; style-src ${webview.cspSource}; script-src 'nonce-${nonce}'`;
+    webview.options = { enableScripts: true, localResourceRoots: [link("dist"), link("media")] };
+    webview.html = `<!doctype html><html lang="en"><meta charset="utf-8">
+      <meta http-equiv="Content-Security-Policy" content="${policy}; form-action 'none'; base-uri 'none'">
+      <link rel="stylesheet" href="${webview.asWebviewUri(link("media/chat.css"))}">
+      <body><script nonce="${nonce}" src="${webview.asWebviewUri(link("dist/webview.js"))}"></script>`;
+    webview.onDidReceiveMessage((message: FromView) => this.take(message).catch(this.report));
+    view.onDidDispose(() => ([this.view, this.isReady] = [undefined, false]));
+  }
+
+  private post(message: ToView): void {
+    if (this.isReady) void this.view?.webview.postMessage(message);
+  }
+
+  private postStatus(): void {
+    const { details, context, link } = this.session;
+    const status = { details, context, trouble: link.trouble, attached: this.prompts.labels };
+    this.post({ type: "status", status });
+    const value = details?.questions.length ?? 0;
+    if (this.view) this.view.badge = { value, tooltip: "Tadka waits for your answer" };
+  }
+
+  private async take(message: FromView): Promise<unknown> {
+    const { session, prompts } = this;
+    switch (message.type) {
+      case "ready":
+        this.isReady = true;
+        this.postStatus();
+        if (this.wantsFocus) this.post({ type: "focus" });
+        return session.details ? session.open(session.details.sessionId) : session.link.connect();
+      case "send":
+        return prompts.send(message.text, message.queue);
+      case "answer":
+        return this.review.answer(message.questionId, message.answer);
+      case "review":
+        return this.review.show(message.questionId, message.keepFocus);
+      case "complete": {
+        const items = await prompts.complete(message.word).catch(() => []); // Sending says why.
+        return this.post({ type: "completions", word: message.word, items });
+      }
+      case "image":
+        return prompts.attach([...prompts.attachments, message]);
+      case "detach":
+        return prompts.attach(prompts.attachments.toSpliced(message.index, 1));
+      case "withdraw":
+        return session.call("session/withdraw", { promptId: message.promptId });
+      case "open": {
+        const file = vscode.Uri.file(resolve(session.details?.cwd ?? "/", message.path));
+        const selection = new vscode.Range(message.line - 1, 0, message.line - 1, 0);
+        return vscode.window.showTextDocument(file, { selection });
+      }
+      case "run":
+        return vscode.commands.executeCommand(`tadka.${message.action}`);
+    }
+  }
+}

@@ -1,0 +1,104 @@
+/** Puts the parts together, and names the commands. */
+import * as vscode from "vscode";
+import { Chat } from "./chat";
+import { Link, NotInstalled } from "./link";
+import { pickMode, pickModel, pickSession } from "./pickers";
+import { linesOf, Prompts, selected } from "./prompts";
+import type { Request } from "./protocol";
+import { Review } from "./review";
+import { Session } from "./session";
+import { statusBar } from "./status";
+import { sync } from "./sync";
+
+const AROUND = 20;
+let link: Link | undefined;
+
+export function activate(context: vscode.ExtensionContext): void {
+  const session = new Session((link = new Link()), context.workspaceState);
+  const [prompts, review] = [new Prompts(session), new Review(session)];
+  const chat = new Chat(context.extensionUri, session, prompts, review, report);
+
+  async function report(error: unknown): Promise<void> {
+    const text = error instanceof Error ? error.message : String(error);
+    if (chat.isVisible) session.shown.fire({ type: "note", text, isError: true });
+    if (chat.isVisible && !(error instanceof NotInstalled)) return;
+    const buttons = error instanceof NotInstalled ? ["Open Settings"] : [];
+    const harmless = text.replaceAll("](", "] ("); // A notification makes links.
+    if (await vscode.window.showErrorMessage(`Tadka: ${harmless}`, ...buttons)) {
+      await vscode.commands.executeCommand("workbench.action.openSettings", "tadka.path");
+    }
+  }
+
+  async function prompt({ text, attachment }: Request): Promise<void> {
+    await chat.show();
+    await prompts.send(text, true, [attachment]);
+  }
+
+  async function fix(): Promise<void> {
+    if (!vscode.window.activeTextEditor) return;
+    const { document, selection } = vscode.window.activeTextEditor;
+    const { startLine, endLine } = linesOf(selection);
+    const all = vscode.languages.getDiagnostics(document.uri);
+    const here = all.filter(
+      ({ range }) => range.start.line < endLine && range.end.line >= startLine - 1,
+    );
+    const lines = (here.length ? here : all).map(
+      (each) => `- line ${each.range.start.line + 1}: ${each.message}`,
+    );
+    if (!lines.length) throw new Error("This file has no diagnostics to fix.");
+    const text = [
+      `Fix these problems in ${vscode.workspace.asRelativePath(document.uri)}:`,
+      ...lines,
+    ];
+    const around = { startLine: Math.max(startLine - AROUND, 1), endLine: endLine + AROUND };
+    const attachment = {
+      type: "file" as const,
+      path: document.fileName,
+      ...(here.length ? around : {}),
+    };
+    await prompt({ text: text.join("\n"), attachment });
+  }
+
+  const commands: Record<string, (argument: Request) => Promise<unknown>> = {
+    prompt,
+    fix,
+    open: () => chat.show(),
+    stop: () => session.cancel(),
+    model: () => pickModel(session),
+    mode: () => pickMode(session),
+    sessions: async () => (await pickSession(session)) && chat.show(),
+    async new() {
+      session.leave();
+      await chat.show();
+    },
+    async addSelection() {
+      const editor = vscode.window.activeTextEditor;
+      if (editor) prompts.attach([...prompts.attachments, selected(editor)]);
+      await chat.show();
+    },
+    approve: async () => review.active && review.answer(review.active, { option: "once" }),
+    async deny() {
+      const questionId = review.active;
+      const text =
+        questionId && (await vscode.window.showInputBox({ prompt: "Why not? Optional." }));
+      if (questionId && text !== undefined)
+        await review.answer(questionId, { option: "deny", text });
+    },
+  };
+
+  const keep = { webviewOptions: { retainContextWhenHidden: true } };
+  context.subscriptions.push(
+    sync(link),
+    review.registered,
+    statusBar(session, chat),
+    vscode.window.registerWebviewViewProvider("tadka.chat", chat, keep),
+    ...Object.entries(commands).map(([name, run]) =>
+      vscode.commands.registerCommand(`tadka.${name}`, (given) => run(given).catch(report)),
+    ),
+  );
+  link.connect().then(() => session.restore(), report);
+}
+
+export function deactivate(): Promise<void> | undefined {
+  return link?.dispose();
+}

@@ -1,0 +1,40 @@
+/** What the extension and its webview say to each other. */
+import type { AnswerParams, ContextUse, Event, SessionDetails } from "./protocol";
+
+export type Answer = Pick<AnswerParams, "option" | "text">;
+
+export interface Status {
+  details?: SessionDetails;
+  context?: ContextUse;
+  /** Why there is no connection. */
+  trouble?: string;
+  attached: string[];
+}
+
+export interface Completion {
+  insert: string;
+  label: string;
+  about?: string;
+}
+
+export type ToView =
+  | { type: "event"; event: Event }
+  | { type: "status"; status: Status }
+  | { type: "clear" }
+  | { type: "focus" }
+  | { type: "note"; text: string; isError?: boolean }
+  | { type: "command"; line: string; text: string }
+  | { type: "putBack"; text: string }
+  | { type: "completions"; word: string; items: Completion[] };
+
+export type FromView =
+  | { type: "ready" }
+  | { type: "send"; text: string; queue: boolean }
+  | { type: "answer"; questionId: string; answer: Answer }
+  | { type: "review"; questionId: string; keepFocus: boolean }
+  | { type: "complete"; word: string }
+  | { type: "image"; mediaType: string; data: string }
+  | { type: "detach"; index: number }
+  | { type: "withdraw"; promptId: string }
+  | { type: "open"; path: string; line: number }
+  | { type: "run"; action: "stop" | "model" | "mode" };

@@ -1,0 +1,47 @@
+/** Choosing a session, a model or a mode. */
+import * as vscode from "vscode";
+import type { Session } from "./session";
+
+const MODES = {
+  default: "Edits and commands ask",
+  "accept-edits": "Edits in the folder pass",
+  auto: "Edits and sandboxed commands pass",
+  plan: "Only reads, until you approve a plan",
+  bypass: "Nothing asks",
+};
+
+export async function pickSession(session: Session): Promise<boolean> {
+  const { sessions } = await session.link.request("session/list", { limit: 200 });
+  const here = session.folder;
+  const rank = (each: (typeof sessions)[0]) => +(each.cwd !== here) * 2 + +(each.status === "idle");
+  const items = sessions
+    .filter((each) => each.title)
+    .sort((a, b) => rank(a) - rank(b))
+    .map(({ sessionId, title, status, updatedAt, cwd }) => ({
+      sessionId,
+      label: title.replaceAll("$(", "\\$("),
+      description: status === "idle" ? new Date(updatedAt * 1000).toLocaleString() : status,
+      detail: cwd === here ? undefined : cwd,
+    }));
+  const placeHolder = items.length ? "Go on with a session" : "There is no session yet";
+  const chosen = await vscode.window.showQuickPick(items, { placeHolder, matchOnDetail: true });
+  if (chosen) await session.open(chosen.sessionId);
+  return chosen !== undefined;
+}
+
+export async function pickModel(session: Session): Promise<void> {
+  const { models } = await session.link.request("model/list", { cwd: session.folder });
+  if (!models.length) throw new Error("No provider lists its models. Send /model PROVIDER:ID.");
+  const items = models.map(({ provider, id, prices }) => ({
+    label: `${provider}:${id}`,
+    description: prices ? `$${prices.input} in, $${prices.output} out` : undefined,
+  }));
+  const chosen = await vscode.window.showQuickPick(items, { placeHolder: "From the next run on" });
+  if (chosen) await session.call("session/configure", { model: chosen.label });
+}
+
+export async function pickMode(session: Session): Promise<void> {
+  const items = Object.entries(MODES).map(([label, description]) => ({ label, description }));
+  const chosen = await vscode.window.showQuickPick(items, { placeHolder: "What may pass unasked" });
+  if (chosen) await session.call("session/configure", { mode: chosen.label });
+}

@@ -1,0 +1,67 @@
+/** The open question. It never takes the focus, so typing can't answer it. */
+import type { Answer } from "../messages";
+import type { Question } from "../protocol";
+import { button, code, el, hunks, tell, visible } from "./dom";
+import { markdown } from "./markdown";
+
+export function card(question: Question): HTMLElement {
+  const { questionId, kind } = question;
+  const { command, ...others } = question.args ?? {};
+  const isCommand = question.tool === "bash" && typeof command === "string";
+  const args = isCommand ? others : (question.args ?? {});
+  const answer = (given: Answer) => tell({ type: "answer", questionId, answer: given });
+
+  const words = el("input");
+  words.placeholder = words.ariaLabel = kind === "ask" ? "Your own answer" : "Or deny, and say why";
+  words.addEventListener("keydown", ({ key, isComposing }) => {
+    if (key !== "Enter" || isComposing || !words.value.trim()) return;
+    answer({ option: kind === "ask" ? undefined : "deny", text: words.value });
+  });
+  const options = question.options.map(({ id, label }, index) => {
+    const short = isCommand ? label.replace(`bash(${command})`, "this command") : label;
+    const text = () => (id === "deny" && words.value) || undefined;
+    return button(
+      visible(short),
+      () => answer({ option: id, text: text() }),
+      index ? "" : "primary",
+    );
+  });
+  const review = () => tell({ type: "review", questionId, keepFocus: false });
+
+  const title = isCommand ? "Run this command?" : question.title;
+  const isObvious = !question.reason || question.reason === `${question.tool} needs approval`;
+  const body = el(
+    "div",
+    "body",
+    isCommand && code(command),
+    question.diff && hunks(question.diff),
+    question.text && (kind === "plan" ? markdown(question.text) : code(question.text)),
+    kind === "permission" &&
+      !question.diff &&
+      Object.keys(args).length > 0 &&
+      code(JSON.stringify(args, null, 2)),
+  );
+  const lines = isCommand ? command.split("\n").length : 1;
+  const made = el(
+    "section",
+    "question",
+    el(
+      "h2",
+      "",
+      question.agent && `${question.agent} asks: `,
+      visible(title),
+      lines > 1 && ` (${lines} lines)`,
+    ),
+    body,
+    !isObvious && el("p", "dim", `Note: ${visible(question.reason ?? "")}.`),
+    question.sandboxed && el("p", "dim", "It runs in the sandbox."),
+    el("div", "options", ...options, question.diff && button("Open the diff", review)),
+    (kind === "ask" || (!!question.callId && question.options.some(({ id }) => id === "deny"))) &&
+      words,
+  );
+  body.tabIndex = 0;
+  made.role = "group";
+  made.ariaLabel = "Tadka's question";
+  if (question.diff && document.hasFocus()) tell({ type: "review", questionId, keepFocus: true });
+  return made;
+}

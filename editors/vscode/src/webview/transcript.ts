@@ -1,0 +1,185 @@
+/** A session's events as elements. */
+import type { Delta, Event, Message, Question, ToolFinished } from "../protocol";
+import { code, el, hunks, visible } from "./dom";
+import { Stream } from "./markdown";
+
+const QUIET = ["ask", "present_plan", "task_create", "task_update"];
+const MOST_LIVE = 4_000;
+
+interface Call {
+  element: HTMLDetailsElement;
+  body: HTMLElement;
+  output: string;
+}
+
+function textOf(blocks: Message["content"], type: "text" | "thinking" = "text"): string {
+  return blocks
+    .map((each) => (each.type === type && !("source" in each) ? each.text : ""))
+    .join("");
+}
+
+export class Transcript {
+  readonly element = el("main", "transcript");
+  private drafts = new Map<string, Stream>();
+  private calls = new Map<string, Call>();
+  private questions = new Map<string, Question>();
+  private progress: HTMLElement | undefined;
+
+  constructor() {
+    this.element.tabIndex = 0;
+    this.element.ariaLabel = "Conversation";
+  }
+
+  clear(): void {
+    this.element.replaceChildren();
+    for (const each of [this.drafts, this.calls, this.questions]) each.clear();
+  }
+
+  note(text: string, isError = false): HTMLElement {
+    const made = el("p", isError ? "note error" : "note", visible(text));
+    if (isError) made.role = "alert";
+    return this.element.appendChild(made);
+  }
+
+  take(event: Event): void {
+    const key = `${event.sessionId} ${"jobId" in event ? event.jobId : event.callId}`;
+    if (event.type !== "progress") this.progress?.remove();
+    switch (event.type) {
+      case "delta":
+        return event.callId ? this.output(key, event) : this.delta(event);
+      case "toolStarted":
+        return void (QUIET.includes(event.tool) || this.call(key, event.title, event));
+      case "toolFinished":
+        return this.finished(key, event);
+      case "info":
+        return void this.note(event.text);
+    }
+    if (event.rootSessionId) return;
+    switch (event.type) {
+      case "message":
+        return this.message(event.message);
+      case "jobStarted":
+        if (event.byUser) this.call(key, `! ${event.title}`, event).element.open = true;
+        return;
+      case "jobFinished":
+        return this.end(
+          key,
+          this.call(key, event.jobId, event),
+          event.ending !== "Exit code 0",
+          code(`${event.output}[${event.ending}]`),
+        );
+      case "question":
+        return void this.questions.set(event.questionId, event);
+      case "answered": {
+        const question = this.questions.get(event.questionId);
+        const chosen = question?.options.find(({ id }) => id === event.option)?.label;
+        const said = [chosen, event.text, event.content != null && "as amended"].filter(Boolean);
+        return void this.note(
+          `${question?.title.slice(0, 200) ?? "A question"} → ${said.join(", ") || "Withdrawn"}`,
+        );
+      }
+      case "retry":
+        for (const draft of this.drafts.values())
+          (draft.element.closest("details") ?? draft.element).remove();
+        this.drafts.clear();
+        return void this.note(
+          `Trying again in ${Math.round(event.waitSeconds)} s: ${event.reason}`,
+        );
+      case "progress": {
+        this.progress?.remove();
+        const share = event.total ? ` ${Math.floor((100 * (event.done ?? 0)) / event.total)}%` : "";
+        return void (this.progress = this.note(event.title + share));
+      }
+      case "compacted":
+        return void this.note(`Compacted ${event.dropped} messages into a summary.`);
+      case "rewound":
+        return void this.note(
+          event.conversation ? "The conversation was rewound." : "Files were rewound.",
+        );
+      case "runFinished":
+        if (event.stoppedBy === "finish") this.draft("text").finish(event.outputText ?? "");
+        this.drafts.clear();
+        if (event.error) this.note(event.error.message, true);
+        else if (event.status !== "completed") this.note("Cancelled.");
+    }
+  }
+
+  private draft(kind: string): Stream {
+    let stream = this.drafts.get(kind);
+    if (!stream) {
+      this.drafts.set(kind, (stream = new Stream()));
+      const thought =
+        kind === "thinking" &&
+        el("details", "thinking", el("summary", "", "Thinking"), stream.element);
+      if (thought) thought.open = true;
+      this.element.append(thought || stream.element);
+    }
+    return stream;
+  }
+
+  private delta({ kind, offset, text, rootSessionId }: Delta): void {
+    if (rootSessionId) return;
+    const earlier = offset === 0 && this.drafts.get(kind)?.element; // A new connection sends it all.
+    if (earlier) {
+      (earlier.closest("details") ?? earlier).remove();
+      this.drafts.delete(kind);
+    }
+    this.draft(kind).add(text);
+  }
+
+  private message({ role, content }: Message): void {
+    if (role === "user") {
+      const names = content.flatMap((each) =>
+        each.type === "image" ? "an image" : ("source" in each && each.source) || [],
+      );
+      const attached = names.length > 0 && el("div", "dim", `with ${names.join(", ")}`);
+      this.element.append(el("div", "prompt", textOf(content), attached));
+    } else if (role === "assistant") {
+      for (const kind of ["thinking", "text"] as const) {
+        const text = textOf(content, kind);
+        if (text.trim()) this.draft(kind).finish(text);
+      }
+      this.drafts.get("thinking")?.element.closest("details")?.removeAttribute("open");
+      this.drafts.clear();
+    }
+  }
+
+  private call(key: string, title: string, event: Event): Call {
+    let call = this.calls.get(key);
+    if (!call) {
+      const [, name, rest] = /^(\S*)(.*)$/s.exec(visible(title.slice(0, 400))) ?? [];
+      const inner = event.rootSessionId || event.callId?.includes(".") ? " inner" : "";
+      const [head, body] = [el("summary", "", el("b", "", name), rest), el("div")];
+      const element = this.element.appendChild(el("details", `call running${inner}`, head, body));
+      head.title = title.slice(0, 2000);
+      this.calls.set(key, (call = { element, body, output: "" }));
+    }
+    return call;
+  }
+
+  private output(key: string, { offset, text }: Delta): void {
+    const call = this.calls.get(key);
+    if (!call) return;
+    call.output = ((offset ? call.output : "") + text).slice(-MOST_LIVE);
+    call.body.replaceChildren(code(call.output.split("\n").slice(-12).join("\n")));
+    call.element.open = true;
+  }
+
+  private finished(key: string, event: ToolFinished): void {
+    if (QUIET.includes(event.tool) && !event.isError) return;
+    const call = this.call(key, event.tool, event);
+    call.element.open = false;
+    this.end(
+      key,
+      call,
+      !!event.isError,
+      event.diff ? hunks(event.diff) : code(textOf(event.content)),
+    );
+  }
+
+  private end(key: string, call: Call, failed: boolean, body: HTMLElement): void {
+    call.element.classList.replace("running", failed ? "failed" : "done");
+    call.body.replaceChildren(body);
+    this.calls.delete(key);
+  }
+}

@@ -1,0 +1,105 @@
+"""The packaged extension in real code-server, under Chromium. Both stay on loopback."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from playwright.sync_api import FrameLocator, Page, expect, sync_playwright
+
+from tests.support.home import ROOT, eventually
+from tests.support.programs import needs
+
+SETTINGS = {
+    "files.autoSave": "off",
+    "workbench.startupEditor": "none",
+    "workbench.secondarySideBar.defaultVisibility": "hidden",
+    "workbench.colorTheme": "Default Dark Modern",
+    "chat.disableAIFeatures": True,
+    "editor.quickSuggestions": {"other": False},
+    "editor.minimap.enabled": False,
+    "security.workspace.trust.enabled": False,
+}
+expect.set_options(timeout=40_000)
+
+
+def package() -> Path:
+    needs("code-server", "chromium", "npm")
+    subprocess.run(["make", "vsix"], cwd=ROOT, check=True, capture_output=True)
+    return ROOT / "editors/vscode/dist/tadka.vsix"
+
+
+class Code:
+    def __init__(self, page: Page) -> None:
+        self.page, self.keys = page, page.keyboard
+        self.status = page.locator("#tadka\\.tadka\\.tadka, .statusbar-item", has_text="Tadka").last
+
+    @property
+    def chat(self) -> FrameLocator:
+        return self.page.frame_locator("iframe.webview").frame_locator("#active-frame")
+
+    @property
+    def editor(self):
+        return self.page.locator(".editor-instance .monaco-editor .view-lines:visible").last
+
+    def pick(self, text: str, shown: str) -> None:
+        self.page.locator(".quick-input-box input").fill(text)
+        self.page.locator(".quick-input-list .monaco-list-row", has_text=shown).first.click()
+
+    def command(self, title: str) -> None:
+        self.keys.press("F1")
+        self.pick(f">{title}", title)
+
+    def open(self, name: str) -> None:
+        self.keys.press("F1")
+        self.pick(name, name)
+        expect(self.page.locator(".tab.active")).to_contain_text(name)
+        self.editor.click()
+
+    def say(self, text: str) -> None:
+        self.chat.get_by_label("Prompt").fill(text)
+        self.chat.get_by_label("Prompt").press("Enter")
+
+    def shows(self, text: str) -> None:
+        expect(self.chat.locator("body")).to_contain_text(text)
+
+
+@contextmanager
+def code(
+    vsix: Path, env: dict[str, str], folder: Path, scratch: Path, **settings: object
+) -> Iterator[Code]:
+    (scratch / "User").mkdir(parents=True)
+    (scratch / "User/settings.json").write_text(json.dumps(SETTINGS | settings))
+    program = Path(shutil.which("code-server"))
+    env = env | {"PATH": f"{program.parent}:{env['PATH']}", "EXTENSIONS_GALLERY": "{}"}
+    command = [program, "--user-data-dir", scratch, "--config", scratch / "config.yaml"]
+    subprocess.run(
+        [*command, "--install-extension", vsix], env=env, check=True, capture_output=True
+    )
+    command += ["--auth", "none", "--bind-addr", "127.0.0.1:0"]
+    command += ["--disable-telemetry", "--disable-update-check"]
+    with (log := scratch / "log").open("w") as out:
+        server = subprocess.Popen(command, env=env, stdout=out, stderr=out, start_new_session=True)
+    try:
+        url = eventually(lambda: re.search(r"listening on (http://127\S+)", log.read_text()))[1]
+        with sync_playwright() as playwright:
+            browser = playwright.chromium.launch(
+                executable_path=shutil.which("chromium"),
+                args=["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
+            )
+            page = browser.new_page(viewport={"width": 1280, "height": 760})
+            page.goto(f"{url}?folder={folder}")
+            expect(page.locator(".statusbar")).to_be_visible()
+            try:
+                yield Code(page)
+            finally:
+                page.screenshot(path=scratch / "last.png")
+                browser.close()
+    finally:
+        os.killpg(server.pid, signal.SIGKILL)
+        server.wait()
