@@ -1,44 +1,85 @@
-"""`make capture`: the README's picture, from the terminal client in tmux.
+"""`make capture`: the manual's pictures of the terminal, Neovim and VS Code.
 
 The tools are real. The model is the scripted one.
 """
 
 import io
+import json
 import re
+import shlex
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
+from playwright.sync_api import expect
 from rich.console import Console
 from rich.text import Text
 
+from tests.support import vscode
 from tests.support.bugfix import FILES, TEST
 from tests.support.home import ROOT, Home
 from tests.support.model_server import ModelServer, Reply, call
+from tests.support.neovim import WITH_PLUGIN
 from tests.support.tmux import Tmux
 
-with tempfile.TemporaryDirectory() as scratch, ModelServer() as server:
-    (project := Path(scratch, "stats").resolve()).mkdir()
-    for name, text in FILES.items():
-        (project / name).write_text(text)
-    edit = call("edit", path="mean.py", old_string="(len(values) - 1)", new_string="len(values)")
-    server.script(
-        call("bash", command=TEST),
-        call("read", path="mean.py"),
-        Reply("`mean` divides by **one too few**.", calls=[edit]),
-    )
-    with (
-        Home(project.with_name("home")) as home,
-        Tmux(home.env | server.env("anthropic"), project, 80, 40) as tmux,
-    ):
-        home.start()
-        tmux.enter("tadka --allow bash")
-        tmux.wait("Ask anything")
-        tmux.enter("The test fails. Fix it.")
-        tmux.wait("Deny, and say why")
-        shown = tmux.run("capture-pane", "-p", "-e").rstrip()
+PROMPT = "The test fails. Fix it."
 
-console = Console(file=io.StringIO(), record=True, width=80)
-console.print(Text.from_ansi(shown))
-picture = console.export_svg(title="tadka", unique_id="tadka")
-picture = re.sub(r"(?s)@font-face \{.*?\}", "", picture)  # It would fetch a font.
-(ROOT / "docs/terminal.svg").write_text(re.sub(r"\n\s*", "\n", picture))
+
+@contextmanager
+def scene():
+    with tempfile.TemporaryDirectory() as scratch, ModelServer() as server:
+        (project := Path(scratch, "stats").resolve()).mkdir()
+        for name, text in FILES.items():
+            (project / name).write_text(text)
+        fix = {"old_string": "(len(values) - 1)", "new_string": "len(values)"}
+        server.script(
+            call("bash", command=TEST),
+            call("read", path="mean.py"),
+            Reply(
+                "`mean` divides by **one too few**.", calls=[call("edit", path="mean.py", **fix)]
+            ),
+        )
+        with Home(project.with_name("home")) as home:
+            home.start()
+            (home.path / "settings.json").write_text(
+                json.dumps({"permissions": {"allow": ["bash"]}})
+            )
+            yield home.env | server.env("anthropic"), project
+
+
+def save(tmux, name):
+    console = Console(file=io.StringIO(), record=True, width=int(tmux.show("pane_width")))
+    console.print(Text.from_ansi(tmux.run("capture-pane", "-p", "-e", "-N").rstrip()), no_wrap=True)
+    picture = console.export_svg(title=name, unique_id="tadka")
+    picture = re.sub(r"(?s)@font-face \{.*?\}", "", picture)  # It would fetch a font.
+    (ROOT / f"docs/{name}.svg").write_text(re.sub(r"\n\s*", "\n", picture))
+
+
+with scene() as (env, project), Tmux(env, project, 80, 40) as tmux:
+    tmux.enter("tadka")
+    tmux.wait("Ask anything")
+    tmux.enter(PROMPT)
+    tmux.wait("Deny, and say why")
+    save(tmux, "terminal")
+
+with scene() as (env, project), Tmux(env, project, 120, 26) as tmux:
+    tmux.enter(shlex.join([*WITH_PLUGIN, "-c", "set termguicolors", "mean.py"]))
+    tmux.wait("def mean")
+    tmux.enter(":Tadka")
+    tmux.wait("sends")
+    tmux.enter(PROMPT)
+    tmux.wait("<CR> answers")
+    save(tmux, "neovim")
+
+plain = {"breadcrumbs.enabled": False, "diffEditor.renderSideBySide": False}
+with (
+    scene() as (env, project),
+    vscode.code(vscode.package(), env, project, project.with_name("code"), **plain) as code,
+):
+    expect(code.status).to_be_visible()
+    code.open("mean.py")
+    code.command("Tadka: Open Chat")
+    code.say(PROMPT)
+    expect(code.page.locator(".line-insert").first).to_be_visible()
+    code.page.wait_for_timeout(2000)  # For the colours.
+    code.page.screenshot(path=ROOT / "docs/vscode.png")

@@ -12,20 +12,21 @@ from pathlib import Path
 
 from playwright.sync_api import FrameLocator, Page, expect, sync_playwright
 
-from tests.support.home import ROOT, eventually
+from tests.support.home import ROOT, TADKA, eventually
 from tests.support.programs import needs
 
 SETTINGS = {
+    "tadka.path": TADKA,  # It takes its PATH from a login shell.
     "files.autoSave": "off",
     "workbench.startupEditor": "none",
     "workbench.secondarySideBar.defaultVisibility": "hidden",
-    "workbench.colorTheme": "Default Dark Modern",
+    "workbench.colorTheme": "Dark Modern",
     "chat.disableAIFeatures": True,
     "editor.quickSuggestions": {"other": False},
     "editor.minimap.enabled": False,
     "security.workspace.trust.enabled": False,
 }
-expect.set_options(timeout=40_000)
+expect.set_options(timeout=25_000)
 
 
 def package() -> Path:
@@ -37,7 +38,7 @@ def package() -> Path:
 class Code:
     def __init__(self, page: Page) -> None:
         self.page, self.keys = page, page.keyboard
-        self.status = page.locator("#tadka\\.tadka\\.tadka, .statusbar-item", has_text="Tadka").last
+        self.status = page.locator(".statusbar-item", has_text="Tadka").last
 
     @property
     def chat(self) -> FrameLocator:
@@ -73,11 +74,13 @@ class Code:
 def code(
     vsix: Path, env: dict[str, str], folder: Path, scratch: Path, **settings: object
 ) -> Iterator[Code]:
-    (scratch / "User").mkdir(parents=True)
-    (scratch / "User/settings.json").write_text(json.dumps(SETTINGS | settings))
+    for kind in ("User", "Machine"):
+        (scratch / kind).mkdir(parents=True)
+        (scratch / kind / "settings.json").write_text(json.dumps(SETTINGS | settings))
     program = Path(shutil.which("code-server"))
     env = env | {"PATH": f"{program.parent}:{env['PATH']}", "EXTENSIONS_GALLERY": "{}"}
     command = [program, "--user-data-dir", scratch, "--config", scratch / "config.yaml"]
+    command += ["--extensions-dir", scratch / "extensions"]
     subprocess.run(
         [*command, "--install-extension", vsix], env=env, check=True, capture_output=True
     )

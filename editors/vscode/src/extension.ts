@@ -89,6 +89,9 @@ export function activate(context: vscode.ExtensionContext): void {
   const keep = { webviewOptions: { retainContextWhenHidden: true } };
   context.subscriptions.push(
     sync(link),
+    vscode.workspace.onDidChangeConfiguration((change) => {
+      if (change.affectsConfiguration("tadka.path")) session.link.connect().catch(report);
+    }),
     review.registered,
     statusBar(session, chat),
     vscode.window.registerWebviewViewProvider("tadka.chat", chat, keep),

@@ -17,14 +17,9 @@ const [agenda, asking, chips, bar] = [
 const input = new Input(() => asking.querySelector<HTMLElement>(".options button, input")?.focus());
 const run = (action: "stop" | "model" | "mode") => () => tell({ type: "run", action });
 const [mode, model] = [button("", run("mode"), "link"), button("", run("model"), "link")];
-const [figures, stop] = [el("span", "dim figures"), button("Stop", run("stop"))];
-bar.append(
-  mode,
-  model,
-  figures,
-  stop,
-  button("Send", () => input.submit(false), "primary"),
-);
+const [figures, stop] = [el("span", "dim"), button("Stop", run("stop"))];
+const send = button("Send", () => input.submit(false), "primary");
+bar.append(el("div", "facts", mode, model, figures), stop, send);
 asking.ariaLive = "assertive";
 document.body.append(
   transcript.element,
