@@ -36,7 +36,7 @@ def test_the_actions_fit_the_place(editor, notes):
 
 def test_a_fix_is_approved_and_lands_in_the_buffer(editor, server, notes):
     server.script(EDIT, "Fixed.")
-    editor.serve["window/showMessageRequest"] = lambda params: params["actions"][0]
+    editor.serve["window/showMessageRequest"] = lambda params: params["actions"][1]
     editor.choose(notes, "fix", diagnostics=FAULT)
     assert message(editor) == "Tadka: Fixed."
     assert ("43" in editor.texts[notes.as_uri()], "42" in notes.read_text()) == (True, True)

@@ -155,10 +155,7 @@ class PlainEditor:
     async def _ask(self, question: Question) -> None:
         ids, summary = (question.session_id, question.question_id), _summary(question, MAX_MESSAGE)
         options = {option.label: option.id for option in question.options}
-        labels = [
-            *options,
-            *[_SHOW] * bool(question.diff or question.text or summary != question.title),
-        ]
+        labels = [_SHOW, *options]  # Emacs takes the first for a bare Enter.
         while options and (chosen := await self._window.choose(f"Tadka: {summary}", labels)):
             if chosen in options:
                 return await self._answer(*ids, options[chosen])
