@@ -28,6 +28,7 @@ class Zed:
         if self.choose is None:
             await asyncio.Event().wait()
         chosen = schema.AllowedOutcome(option_id=self.choose)
+        chosen = schema.DeniedOutcome() if self.choose == "dismiss" else chosen
         return schema.RequestPermissionResponse(outcome=chosen)
 
     def of(self, kind):
@@ -154,3 +155,13 @@ async def test_a_question_and_the_editors_mcp_server_outlast_the_daemon(
     assert await saying == "end_turn"
     result = server.requests[1].results[0]
     assert ("hello" in result.text, result.is_error) == (True, False)
+
+
+async def test_a_users_command_and_a_dismissed_question_end_the_turn(zed, server, project):
+    saying = asyncio.create_task(zed.say("!touch begun; sleep 100"))
+    await until((project / "begun").exists)
+    await zed.agent.cancel(zed.id)
+    assert await saying == "cancelled"
+    server.script(call("bash", command="true"))
+    zed.choose = "dismiss"
+    assert await zed.say(" /api returns 500") == "cancelled"

@@ -185,3 +185,29 @@ def test_the_model_is_told_what_the_user_looks_at(editor, results, server, notes
     editor.type(notes, "one\ntwo\n")
     results(viewing={"path": str(notes), **lines})
     assert told in server.requests[0].prompt
+
+
+def test_a_change_on_both_sides_is_told_and_never_offered_for_saving(editor, results, notes):
+    editor.type(notes, "tea\n")
+    pull = call("bash", command="echo pulled >> notes.txt")
+    pulled, read, _, cat = results(pull, READ, EDIT, CAT)
+    assert all("changed on disk and also" in each for each in (pulled, read, cat))
+    assert "older" not in cat
+
+
+def test_a_buffer_that_was_never_edited_hides_nothing_after_a_reconnection(editor, results, notes):
+    document = {"uri": notes.as_uri(), "languageId": "text", "version": 0, "text": "stale\n"}
+    editor.client.notify("textDocument/didOpen", {"textDocument": document})
+    assert results(READ) == ["1\tThe answer is 42."]
+
+
+def test_an_amendment_reaches_the_model_when_its_file_has_changed(editor, server, project, notes):
+    editor.type(notes, "tea\n")
+    editor.client.new(project)
+    server.script(READ, EDIT, "Done.")
+    run_id = editor.client.prompt("go")
+    question = editor.client.next("question")
+    editor.type(notes, "green tea\n")
+    editor.client.answer(question, content="cocoa\n")
+    editor.client.wait(run_id)
+    assert server.requests[2].results[1].text.endswith("version:\ncocoa\n")

@@ -49,7 +49,7 @@ def test_an_unsaved_buffer_is_read_changed_from_a_diff_and_undone(
     nvim.until(ASKED)
     nvim.keys("<CR>")
     nvim.until(IN_DIFF)
-    nvim.keys(f"{amending}:w<CR>")
+    nvim.keys(f"{amending}:q<CR>:Tadka answer<CR>ga")
     assert nvim.wait("All done.").count("First half. Later half.") == 1
     assert nvim.text(1) == f"The answer is 42.\né😀 {result}"
     assert (notes.read_text(), nvim.lua("return vim.fn.tabpagenr('$')")) == (
@@ -139,7 +139,8 @@ def test_commands_completion_and_the_agents_question(nvim, server):
     server.script(call("ask", question="Which tea?"), "Brewing.")
     nvim.keys("<C-n><CR><CR>")
     nvim.until(ASKED)
-    nvim.keys("Assam<CR>")
+    nvim.lua("vim.api.nvim_paste('Assam', false, -1)")
+    nvim.keys("<CR>")
     assert "with `notes.txt`" in nvim.wait("Brewing.")
     assert "Assam" in server.requests[1].results[0].text
     nvim.keys("/hlep me<CR>")
@@ -165,11 +166,13 @@ def test_it_reconnects_with_its_buffers_and_its_place(nvim_of, home, server):
     nvim.until("require('tadka').status():match('^waiting')")
     nvim.command("Tadka answer")
     nvim.until(IN_DIFF)
-    nvim.keys(":w<CR>")
+    nvim.keys("ga")
     assert nvim.wait("All done.").count("Hello.") == 1
     assert nvim.text(1) == "coffee"
     home.tadka("stop")
     nvim.until("require('tadka').status():match('^stopped')")
+    home.start()
+    nvim.until("require('tadka').status():match('^idle')")
     nvim.command("Tadka /stats")
     nvim.wait("Effort")
 
@@ -205,3 +208,17 @@ def test_health_help_and_a_missing_command(nvim):
     nvim.until("require('tadka.link').trouble == 'offline'")
     nvim.command("Tadka go")
     assert "`no-tadka` is not on PATH" in nvim.until("said[#said]")
+
+
+def test_writing_approves_nothing_and_a_denied_amendment_is_kept(nvim, server, notes):
+    notes.write_text("tea\n")
+    server.script(READ, EDIT, "Understood.")
+    nvim.command("Tadka go")
+    nvim.until(ASKED)
+    nvim.command("Tadka answer")
+    nvim.until(IN_DIFF)
+    nvim.lua("words = 'no'")
+    nvim.keys("A, hot<Esc>:wall<CR>gd")
+    nvim.wait("Understood.")
+    nvim.until("vim.fn.getreg('0') == 'coffee, hot\\n'")
+    assert notes.read_text() == "tea\n"

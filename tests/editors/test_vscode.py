@@ -59,6 +59,8 @@ def test_an_unsaved_buffer_is_read_amended_in_a_diff_and_undone(code_of, home, s
     code.page.locator(".editor.modified .view-lines:visible").first.click()
     code.keys.press("Control+End")
     code.keys.type(", hot")
+    code.shows("You have amended it")
+    expect(code.chat.get_by_text("You have amended it")).to_be_visible()
     code.keys.press("Control+Enter")
     code.shows("Allow once, as amended")
     expect(code.page.locator(".tab")).to_have_count(1)
@@ -71,8 +73,19 @@ def test_an_unsaved_buffer_is_read_amended_in_a_diff_and_undone(code_of, home, s
     expect(code.chat.locator("strong")).to_have_text("Safe")
     expect(code.chat.locator("main img, main script, main a[href^=command]")).to_have_count(0)
     expect(code.chat.get_by_text("First half. Later half.")).to_have_count(1)
+
+    server.script(call("write", path="new.txt", content="one"), "Written.")
+    code.say("another")
+    code.page.locator(".editor.modified .view-lines:visible").first.click()
+    code.keys.type(" two")
+    code.page.wait_for_timeout(3000)  # The editor backs its buffers up after a pause.
+    code.page.on("dialog", lambda dialog: dialog.accept())
     code.page.reload()
     code.shows("Allow once, as amended")
+    expect(code.chat.get_by_text("You have amended it")).to_be_visible()
+    code.chat.get_by_role("button", name="Allow once").click()
+    code.shows("Written.")
+    assert notes.with_name("new.txt").read_text() == "one two"
 
 
 def test_selections_diagnostics_completion_saving_and_other_sessions(

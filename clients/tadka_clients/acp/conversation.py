@@ -61,10 +61,13 @@ class Conversation:
         text, attachments = prompts.prompt(blocks)
         self._cancelled, self._run_id, self._ends = False, None, {}
         if (question := self._in_words) and not as_command(text):
+            if attachments:
+                self._updates.own_prompts.add(own := uuid.uuid4().hex)
+                await self.session.prompt(delivery="steer", prompt_id=own, attachments=attachments)
             await self.session.answer(question.question_id, text=text)
             self._in_words, run_id = None, question.run_id
         elif (run_id := await self._send(text, attachments)) is None:
-            return "end_turn"
+            return "cancelled" if self._cancelled else "end_turn"
         self._run_id = run_id
         if self._cancelled:
             await self.cancel()
@@ -82,6 +85,9 @@ class Conversation:
 
     async def cancel(self) -> None:
         self._cancelled = True
+        for job in (await self.session.get()).jobs:
+            if job.by_user:
+                await self.session.command("jobs", f"stop {job.job_id}")
         await self.session.cancel(self._run_id if self._run_id not in self._ends else None)
 
     async def _send(self, text: str, attachments: list[m.Attachment]) -> str | None:
@@ -152,7 +158,9 @@ class Conversation:
         if chosen == _IN_WORDS.id:
             await self._show(said(f"\n\n{question.title}"))
             self._in_words = question
-        elif chosen:
+        elif chosen is None:  # It was dismissed, and the turn would wait for ever.
+            await self.session.cancel(question.run_id)
+        else:
             try:
                 await self.session.answer(question.question_id, chosen)
             except RequestError as error:
@@ -172,7 +180,10 @@ class Conversation:
             )
             for o in options
         ]
-        reply = await self._editor.request_permission(self.session.id, call, offered)
+        try:
+            reply = await self._editor.request_permission(self.session.id, call, offered)
+        except acp.RequestError:
+            return None
         return reply.outcome.option_id if isinstance(reply.outcome, schema.AllowedOutcome) else None
 
     async def _body(self, question: e.Question) -> list[Any]:

@@ -46,7 +46,7 @@ def prompt(blocks: Sequence[Any]) -> tuple[str, list[Attachment]]:
                 attached.append(_image(of.mime_type or "", of.blob))
             case _:
                 attached.append(_image(block.type, ""))
-    return "".join(words).strip(), attached
+    return "".join(words).rstrip(), attached
 
 
 def _image(media_type: str, data: str) -> Image:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -48,7 +49,8 @@ async def write(context: ToolContext, path: Path, content: str) -> ToolOutput:
 
     To change part of a file, use edit.
     """
-    return await _apply(context, path, await _plan_write(context, path, content))
+    with _keeping_amendment(context):
+        return await _apply(context, path, await _plan_write(context, path, content))
 
 
 async def _preview_edit(
@@ -67,8 +69,20 @@ async def edit(
         old_string: The text as it is in the file, with its indentation and without line numbers.
             It must occur once, unless replace_all is true.
     """
-    change = await _plan_edit(context, path, old_string, new_string, replace_all)
-    return await _apply(context, path, change)
+    with _keeping_amendment(context):
+        change = await _plan_edit(context, path, old_string, new_string, replace_all)
+        return await _apply(context, path, change)
+
+
+@contextmanager
+def _keeping_amendment(context: ToolContext) -> Iterator[None]:
+    try:
+        yield
+    except ToolError as error:
+        if context.amended is None:
+            raise
+        lost = "The user had amended your change. Keep their amendments, which are in this version"
+        raise ToolError(f"{error}\n{lost}:\n{context.amended}") from None
 
 
 def proposed(tool: str, args: dict[str, Any], before: Contents | None) -> bytes:

@@ -58,6 +58,7 @@ class Buffer:
         self.edited_by: set[str] = set()
         """The sessions that have edited it, and have yet to offer to save it."""
         self._saved: int | None = None
+        self._opened_untouched = version == 0
         self._disk = _Disk()
         self._looking: asyncio.Task[None] | None = None
         self._look_again = False
@@ -70,6 +71,11 @@ class Buffer:
     def was_changed(self) -> bool:
         """Since it last matched the disk."""
         return _key(self.text) != self._saved
+
+    @property
+    def has_diverged(self) -> bool:
+        """The disk has changed too, as of the last look, so saving would overwrite that."""
+        return self._disk.key not in (None, self._saved)
 
     def changed(self) -> None:
         """A change may be a reload, so the disk is looked at before it can move on again."""
@@ -110,7 +116,8 @@ class Buffer:
             self._look_again = False
             await self._look(self._disk)
             if self._saved is None:
-                self._saved = first if self._disk.key is None else self._disk.key
+                is_as_loaded = self._opened_untouched and self._disk.stamp
+                self._saved = first if is_as_loaded or self._disk.key is None else self._disk.key
 
     async def _look(self, known: _Disk) -> None:
         self._disk = disk = await asyncio.to_thread(_on_disk, self.path, known)

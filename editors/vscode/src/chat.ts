@@ -52,7 +52,14 @@ export class Chat implements vscode.WebviewViewProvider {
 
   private postStatus(): void {
     const { details, context, link } = this.session;
-    const status = { details, context, trouble: link.trouble, attached: this.prompts.labels };
+    const isAmended = this.review.amended(details?.questions[0]?.questionId ?? "") !== undefined;
+    const status = {
+      details,
+      context,
+      isAmended,
+      trouble: link.trouble,
+      attached: this.prompts.labels,
+    };
     this.post({ type: "status", status });
     const value = details?.questions.length ?? 0;
     if (this.view) this.view.badge = { value, tooltip: "Tadka waits for your answer" };

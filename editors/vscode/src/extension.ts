@@ -15,7 +15,7 @@ let link: Link | undefined;
 
 export function activate(context: vscode.ExtensionContext): void {
   const session = new Session((link = new Link()), context.workspaceState);
-  const [prompts, review] = [new Prompts(session), new Review(session)];
+  const [prompts, review] = [new Prompts(session), new Review(session, context.workspaceState)];
   const chat = new Chat(context.extensionUri, session, prompts, review, report);
 
   async function report(error: unknown): Promise<void> {

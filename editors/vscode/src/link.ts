@@ -1,5 +1,6 @@
 /** The one connection to the daemon. After a crash it connects again; after `tadka stop` it waits. */
 import { execFile } from "node:child_process";
+import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import * as vscode from "vscode";
@@ -9,7 +10,7 @@ import {
   LanguageClient,
   RevealOutputChannelOn,
 } from "vscode-languageclient/node";
-import { PROTOCOL, type Protocol } from "./protocol";
+import { type DaemonStatus, PROTOCOL, type Protocol } from "./protocol";
 
 export type Requests = Protocol["requests"];
 export type Notifications = Protocol["notifications"];
@@ -32,6 +33,7 @@ export class Link {
   client: LanguageClient | undefined;
   readonly changed = new vscode.EventEmitter<void>();
   private connecting: Promise<LanguageClient> | undefined;
+  private socket = "";
   private readonly setups: ((client: LanguageClient) => void)[] = [];
   private readonly log = vscode.window.createOutputChannel("Tadka", { log: true });
 
@@ -66,8 +68,15 @@ export class Link {
   }
 
   async dispose(): Promise<void> {
-    this.trouble = "stopped";
-    await this.client?.dispose();
+    const { client } = this;
+    this.client = undefined;
+    await client?.dispose();
+  }
+
+  /** After `tadka stop` it starts no daemon, and joins one that another client has started. */
+  private async rejoin(): Promise<void> {
+    while (this.trouble === "stopped" && !existsSync(this.socket)) await sleep(250);
+    await this.connect();
   }
 
   private async start(): Promise<LanguageClient> {
@@ -78,6 +87,7 @@ export class Link {
         await promisify(execFile)(command, ["start"]);
         const client = this.make(command);
         await client.start();
+        this.socket = (await client.sendRequest<DaemonStatus>("daemon/status", {})).socket ?? "";
         this.set(client, undefined);
         return client;
       } catch (error) {
@@ -114,7 +124,7 @@ export class Link {
       if (client !== this.client || client.isRunning()) return;
       this.connecting = undefined;
       this.set(undefined, this.trouble ?? "reconnecting");
-      if (this.trouble !== "stopped") this.connect().catch((error) => this.log.error(error));
+      this.rejoin().catch((error) => this.log.error(error));
     });
     client.onNotification("daemon/stopping", () => void (this.trouble = "stopped"));
     for (const setup of this.setups) setup(client);

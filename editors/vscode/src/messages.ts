@@ -9,6 +9,8 @@ export interface Status {
   /** Why there is no connection. */
   trouble?: string;
   attached: string[];
+  /** The user has changed the file that the open question proposes. */
+  isAmended: boolean;
 }
 
 export interface Completion {

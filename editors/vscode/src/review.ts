@@ -1,67 +1,54 @@
-/** A proposed file in the diff editor. Its right side is a file in memory, which can be amended. */
+/**
+ * A proposed file in the diff editor, where it can be amended. A side's URI names its question, so
+ * the diff opens again after a reload. An amendment is kept until it has been sent.
+ */
 import { basename } from "node:path";
 import * as vscode from "vscode";
 import type { Answer } from "./messages";
+import type { Proposal } from "./protocol";
 import type { Session } from "./session";
 
 const [NOW, PROPOSED] = ["tadka-now", "tadka-proposed"];
 
-class Files implements vscode.FileSystemProvider {
-  readonly data = new Map<string, Uint8Array>();
+const questionOf = (uri: vscode.Uri) => (uri.scheme === PROPOSED ? uri.query : undefined);
+const withLf = (text: string) => text.replaceAll("\r\n", "\n");
+
+export class Review implements vscode.FileSystemProvider {
+  private readonly proposals = new Map<string, Proposal>();
+  private readonly sent = new Set<string>();
   readonly onDidChangeFile = new vscode.EventEmitter<vscode.FileChangeEvent[]>().event;
+  readonly registered: vscode.Disposable;
 
-  stat(uri: vscode.Uri): vscode.FileStat {
-    return { type: vscode.FileType.File, ctime: 0, mtime: 0, size: this.readFile(uri).length };
-  }
-  readFile(uri: vscode.Uri): Uint8Array {
-    const found = this.data.get(uri.toString());
-    if (!found) throw vscode.FileSystemError.FileNotFound(uri);
-    return found;
-  }
-  writeFile(uri: vscode.Uri, content: Uint8Array): void {
-    this.data.set(uri.toString(), content);
-  }
-  watch = () => new vscode.Disposable(() => {});
-  readDirectory = () => [];
-  createDirectory = () => {};
-  delete = () => {};
-  rename = () => {};
-}
-
-export class Review {
-  private readonly files = new Files();
-  /** By question. `text` is the proposal as the editor first showed it. */
-  private readonly open = new Map<string, { uri: vscode.Uri; text: string; isSent?: boolean }>();
-  readonly registered = vscode.Disposable.from(
-    vscode.workspace.registerFileSystemProvider(NOW, this.files, { isReadonly: true }),
-    vscode.workspace.registerFileSystemProvider(PROPOSED, this.files),
-  );
-
-  constructor(private readonly session: Session) {
+  constructor(
+    private readonly session: Session,
+    private readonly saved: vscode.Memento,
+  ) {
     session.happened.event((event) => {
       if (event.type === "answered") void this.close(event.questionId);
     });
+    this.registered = vscode.Disposable.from(
+      vscode.workspace.registerFileSystemProvider(NOW, this, { isReadonly: true }),
+      vscode.workspace.registerFileSystemProvider(PROPOSED, this),
+      vscode.workspace.onDidChangeTextDocument(({ document }) => {
+        if (questionOf(document.uri)) session.changed.fire();
+      }),
+    );
   }
 
   /** The question whose diff is in front. */
   get active(): string | undefined {
     const input = vscode.window.tabGroups.activeTabGroup.activeTab?.input;
-    const uri = input instanceof vscode.TabInputTextDiff ? input.modified : undefined;
-    return uri?.scheme === PROPOSED ? uri.query : undefined;
+    return input instanceof vscode.TabInputTextDiff ? questionOf(input.modified) : undefined;
   }
 
   async show(questionId: string, preserveFocus: boolean): Promise<void> {
-    let uri = this.open.get(questionId)?.uri;
-    if (!uri) {
-      const file = await this.session.call("session/proposal", { questionId });
-      uri = vscode.Uri.file(file.path).with({ scheme: PROPOSED, query: questionId });
-      this.files.writeFile(uri.with({ scheme: NOW }), Buffer.from(file.before ?? ""));
-      this.files.writeFile(uri, Buffer.from(file.after));
-      const text = (await vscode.workspace.openTextDocument(uri)).getText();
-      this.open.set(questionId, { uri, text });
-    }
-    const title = `${basename(uri.path)} (proposed by Tadka)`;
-    const options = { preserveFocus, preview: false };
+    const { path } = await this.proposal(questionId, this.session.details?.sessionId ?? "");
+    const fragment = this.session.details?.sessionId;
+    const uri = vscode.Uri.file(path).with({ scheme: PROPOSED, query: questionId, fragment });
+    const [title, options] = [
+      `${basename(path)} (proposed by Tadka)`,
+      { preserveFocus, preview: false },
+    ];
     await vscode.commands.executeCommand(
       "vscode.diff",
       uri.with({ scheme: NOW }),
@@ -73,34 +60,69 @@ export class Review {
 
   /** Any approval, from here or from the chat, is of the file as the user has left it. */
   async answer(questionId: string, answer: Answer): Promise<void> {
-    const review = this.open.get(questionId);
-    const content = answer.option === "deny" ? undefined : await this.amended(questionId);
-    if (review) review.isSent = true;
-    await this.session.call("session/answer", { ...answer, questionId, content });
+    const content = answer.option === "deny" ? undefined : this.amended(questionId);
+    if (content !== undefined) this.sent.add(questionId);
+    await this.session.call("session/answer", { ...answer, questionId, content }).catch((error) => {
+      this.sent.delete(questionId);
+      throw error;
+    });
   }
 
-  private async amended(questionId: string): Promise<string | undefined> {
-    const review = this.open.get(questionId);
-    const text = review && (await vscode.workspace.openTextDocument(review.uri)).getText();
-    return text === review?.text ? undefined : text;
+  amended(questionId: string): string | undefined {
+    const text = this.document(questionId)?.getText() ?? this.saved.get<string>(questionId);
+    const proposed = this.proposals.get(questionId)?.after;
+    return text === undefined || withLf(text) === proposed ? undefined : withLf(text);
+  }
+
+  async readFile({ scheme, query, fragment }: vscode.Uri): Promise<Uint8Array> {
+    const saved = scheme === PROPOSED ? this.saved.get<string>(query) : undefined;
+    const file = await this.proposal(query, fragment).catch(() => undefined); // It has been closed.
+    return Buffer.from(saved ?? (scheme === NOW ? file?.before : file?.after) ?? "");
+  }
+
+  async writeFile({ query }: vscode.Uri, content: Uint8Array): Promise<void> {
+    await this.saved.update(query, Buffer.from(content).toString());
+  }
+
+  async stat(uri: vscode.Uri): Promise<vscode.FileStat> {
+    return {
+      type: vscode.FileType.File,
+      ctime: 0,
+      mtime: 0,
+      size: (await this.readFile(uri)).length,
+    };
+  }
+
+  watch = () => new vscode.Disposable(() => {});
+  readDirectory = () => [];
+  createDirectory = () => {};
+  delete = () => {};
+  rename = () => {};
+
+  private document(questionId: string): vscode.TextDocument | undefined {
+    return vscode.workspace.textDocuments.find(({ uri }) => questionOf(uri) === questionId);
+  }
+
+  private async proposal(questionId: string, sessionId: string): Promise<Proposal> {
+    const found =
+      this.proposals.get(questionId) ??
+      (await this.session.link.request("session/proposal", { sessionId, questionId }));
+    this.proposals.set(questionId, found);
+    return found;
   }
 
   private async close(questionId: string): Promise<void> {
-    const review = this.open.get(questionId);
-    if (!review) return;
-    const unsent = !review.isSent && (await this.amended(questionId)) !== undefined;
-    this.open.delete(questionId);
-    if (unsent) {
-      const text = "Tadka: the question was closed elsewhere. Your amended text is still open.";
-      return void vscode.window.showWarningMessage(text);
-    }
-    await (await vscode.workspace.openTextDocument(review.uri)).save(); // Or closing would ask.
+    const content = this.sent.delete(questionId) ? undefined : this.amended(questionId);
+    await this.document(questionId)?.save(); // Or closing would ask.
     const tabs = vscode.window.tabGroups.all.flatMap((group) => group.tabs);
     const isOurs = ({ input }: vscode.Tab) =>
-      input instanceof vscode.TabInputTextDiff && input.modified.query === questionId;
+      input instanceof vscode.TabInputTextDiff && questionOf(input.modified) === questionId;
     await vscode.window.tabGroups.close(tabs.filter(isOurs), true);
-    for (const scheme of [NOW, PROPOSED]) {
-      this.files.data.delete(review.uri.with({ scheme }).toString());
+    await this.saved.update(questionId, undefined);
+    this.proposals.delete(questionId);
+    const words = "Tadka: your amended text was not used.";
+    if (content !== undefined && (await vscode.window.showWarningMessage(words, "Open It"))) {
+      await vscode.window.showTextDocument(await vscode.workspace.openTextDocument({ content }));
     }
   }
 }

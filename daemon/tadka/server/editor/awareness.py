@@ -34,6 +34,8 @@ class Awareness:
     def wrap(self, tool: Tool) -> Tool:
         if tool.spec.name == "bash":
             return _Wrapped(tool, self._command)
+        if tool.spec.name == "read":
+            return _Wrapped(tool, self._read)
         return _Wrapped(tool, self._change) if tool.spec.risk == "write" else tool
 
     def news(self, run: Run) -> list[str]:
@@ -51,16 +53,35 @@ class Awareness:
                 await self._settle(question.paths or [], answer.option == "save", context.run)
 
         async def run() -> ToolOutput:
-            unsaved = await self._editors.unsaved_files(self._workspace.cwd)
-            names = self._names([path for path in unsaved if _may_know(context.run, path)])
-            note = f"[The disk is older than the editor's unsaved {names}. Commands see the disk.]"
-            return _noted(await action.run(), note * bool(names))
+            output = await action.run()
+            older, diverged = await self._unsaved(context.run, self._workspace.cwd)
+            note = f"[The disk is older than the editor's unsaved {older}. Commands see the disk.]"
+            return _noted(_noted(output, note * bool(older)), diverged)
 
         return replace(action, question=self._offer(), before=save, run=run)
 
+    def _read(self, action: Action, context: ToolContext) -> Action:
+        async def run() -> ToolOutput:
+            output = await action.run()
+            return _noted(output, (await self._unsaved(context.run, *action.paths))[1])
+
+        is_open = any(map(self._editors.holding, action.paths))
+        return replace(action, run=run) if is_open and not context.in_program else action
+
+    async def _unsaved(self, run: Run, *tops: Path) -> tuple[str, str]:
+        """The names of the files that are only unsaved, and a note on those that have diverged."""
+        paths = [path for path in await self._editors.unsaved_files(*tops) if _may_know(run, path)]
+        both = [p for p in paths if any(each.has_diverged for each in self._editors.holding(p))]
+        note = (
+            f"[{self._names(both)} changed on disk and also has unsaved changes in the editor. "
+            "read and edit see the editor's; commands see the disk. Ask the user to settle that.]"
+        )
+        return self._names([path for path in paths if path not in both]), note * bool(both)
+
     def _offer(self) -> Question | None:
         every = self._editors.under(self._workspace.cwd)
-        if not (mine := [b for b in every if self._session_id in b.edited_by and b.was_changed]):
+        edited = (b for b in every if self._session_id in b.edited_by)
+        if not (mine := [b for b in edited if b.was_changed and not b.has_diverged]):
             return None
         can_save = all(buffer.editor.is_plugin for buffer in mine)
         return Question(
@@ -84,6 +105,10 @@ class Awareness:
                 and buffer is await self._editors.unsaved(buffer.path)
             ):
                 try:
+                    if buffer.has_diverged:
+                        raise ToolError(
+                            f"{buffer.path.name} has changed on disk, and is not saved."
+                        )
                     await buffer.editor.save(buffer)
                 except ToolError as error:
                     run.tell(Info(text=str(error)))

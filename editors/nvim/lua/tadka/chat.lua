@@ -9,8 +9,8 @@ local M = {}
 
 local INPUT_ROWS = 4
 local input
----The agent's question that was open when this draft was begun. Only such a draft answers it.
-local begun_under
+---The last question seen, and whether the draft was begun before it. Such a draft never answers.
+local seen, draft_is_older
 
 local function window_of(buf)
   local win = buf and vim.fn.bufwinid(buf) or -1
@@ -32,10 +32,13 @@ local function submit(queue)
   elseif text == "" and #prompt.attachments == 0 then
     return
   end
+  local answers = not (draft_is_older or queue)
+  local lead = vim.fn.getbufoneline(input, 1):match("^ /") and " " or "" -- It makes it a prompt.
   set_draft("")
-  prompt.send(text, {
+  draft_is_older = false
+  prompt.send(lead .. text, {
     queue = queue,
-    answers = question and question.questionId == begun_under,
+    answers = answers,
     put_back = function()
       set_draft(vim.trim(text .. "\n" .. draft()))
     end,
@@ -61,17 +64,10 @@ local function make_input()
     submit(true)
   end, "Queue the prompt")
   map(input, "i", "<S-CR>", "<C-j>", "A new line")
-  vim.api.nvim_create_autocmd("InsertCharPre", {
-    buffer = input,
-    callback = function()
-      if draft() == "" then
-        begun_under = (session.question() or {}).questionId
-      end
-    end,
-  })
   vim.api.nvim_create_autocmd({ "TextChangedI", "TextChangedP" }, {
     buffer = input,
     callback = function()
+      draft_is_older = draft_is_older and draft() ~= ""
       require("tadka.complete").offer()
     end,
   })
@@ -196,7 +192,25 @@ local group = vim.api.nvim_create_augroup("tadka.chat", {})
 vim.api.nvim_create_autocmd("User", {
   group = group,
   pattern = "TadkaStatus",
-  command = "redrawstatus!",
+  callback = function()
+    local id = (session.question() or {}).questionId
+    if id ~= seen then
+      seen, draft_is_older = id, input and vim.api.nvim_buf_is_loaded(input) and draft() ~= ""
+    end
+    vim.cmd("redrawstatus!")
+  end,
+})
+vim.api.nvim_create_autocmd("QuitPre", {
+  group = group,
+  callback = function()
+    local others = vim.tbl_filter(function(win)
+      local is_ours = vim.bo[vim.api.nvim_win_get_buf(win)].filetype:match("^tadka")
+      return not is_ours and vim.api.nvim_win_get_config(win).relative == ""
+    end, vim.api.nvim_tabpage_list_wins(0))
+    if #others == 1 and others[1] == vim.api.nvim_get_current_win() then
+      M.close()
+    end
+  end,
 })
 vim.api.nvim_create_autocmd("User", {
   group = group,

@@ -139,7 +139,10 @@ function M.run(call)
   else
     local attachments = call.range > 0 and { selection(call) } or nil
     chat.open()
-    prompt.send(text, { queue = call.bang, attachments = attachments, answers = true })
+    prompt.send(
+      text,
+      { queue = call.bang, attachments = attachments, answers = not (call.bang or attachments) }
+    )
     chat.show_end()
   end
 end

@@ -14,6 +14,7 @@ local M = {
 local ATTEMPTS, LOST = 5, "The connection to the daemon was lost. Try again."
 local starting, failures = false, 0
 local waiting, open = {}, {}
+local socket
 
 function M.warn(text)
   vim.notify("Tadka: " .. text, vim.log.levels.WARN)
@@ -42,6 +43,15 @@ local function give_up(why)
   end
 end
 
+---It starts no daemon, and joins one that another client has started.
+local function await_daemon()
+  if M.trouble == "stopped" and socket and vim.uv.fs_stat(socket) then
+    M.connect()
+  elseif M.trouble == "stopped" then
+    vim.defer_fn(await_daemon, 250)
+  end
+end
+
 local function ended()
   local was_ready, unanswered = M.client ~= nil, open
   M.client, starting, open = nil, false, {}
@@ -54,6 +64,8 @@ local function ended()
   elseif M.trouble ~= "stopped" or #waiting > 0 then
     M.trouble = "reconnecting"
     vim.defer_fn(M.connect, 100 * 2 ^ failures)
+  else
+    await_daemon()
   end
   for request in pairs(unanswered) do -- Neovim never calls these back.
     request.done({ message = LOST, lost = true })
@@ -76,6 +88,9 @@ local function ready(client)
   for _, action in ipairs(M.on_ready) do
     action(client)
   end
+  M.request("daemon/status", vim.empty_dict(), function(status)
+    socket = status.socket
+  end, function() end)
   local queued = waiting
   waiting = {}
   for _, request in ipairs(queued) do

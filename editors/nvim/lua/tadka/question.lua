@@ -5,7 +5,7 @@ local transcript = require("tadka.transcript")
 
 local M = {}
 
----@type {id: string, from: integer, bufs: integer[], sent?: boolean}?
+---@type {id: string, from: integer, path: string, proposed: string, bufs: integer[], sent?: boolean}?
 local review
 
 function M.answer(question, answer, failed)
@@ -55,23 +55,53 @@ local function choose(question, approve)
   }, chosen)
 end
 
+local function text_of(buf)
+  return table.concat(vim.api.nvim_buf_get_lines(buf, 0, -1, false), "\n")
+end
+
 local function close_review()
   local closing = review
   review = nil
-  for _, buf in ipairs(closing and closing.bufs or {}) do
-    if vim.api.nvim_buf_is_valid(buf) then
-      vim.api.nvim_buf_delete(buf, { force = true })
-    end
+  if not closing then
+    return
   end
-  if closing and vim.api.nvim_win_is_valid(closing.from) then
+  local after, was_in_it = closing.bufs[1], vim.tbl_contains(closing.bufs, vim.fn.bufnr())
+  if
+    vim.api.nvim_buf_is_valid(after)
+    and not closing.sent
+    and text_of(after) ~= closing.proposed
+  then
+    vim.fn.setreg("0", text_of(after), "l")
+    link.warn('Your amended text was not used. It is in register "0.')
+  end
+  for _, buf in ipairs(closing.bufs) do
+    pcall(vim.api.nvim_buf_delete, buf, { force = true })
+  end
+  if was_in_it and vim.api.nvim_win_is_valid(closing.from) then
     vim.api.nvim_set_current_win(closing.from)
   end
+end
+
+local function show_review()
+  local after, before = unpack(review.bufs)
+  if vim.fn.win_gotoid(vim.fn.win_findbuf(after)[1] or -1) == 1 then
+    return
+  end
+  review.from = vim.api.nvim_get_current_win()
+  vim.cmd.stopinsert()
+  vim.cmd("tab sbuffer " .. before)
+  vim.wo[0][0].winbar = " " .. vim.fn.fnamemodify(review.path, ":~:."):gsub("%%", "%%%%")
+  vim.cmd.diffthis()
+  vim.cmd("vertical rightbelow sbuffer " .. after)
+  vim.wo[0][0].winbar = " ga approve  gd deny  go more  (editable)%<"
+  vim.cmd.diffthis()
+  vim.cmd("silent! normal! gg]c[c")
 end
 
 local function side(name, text, path)
   local buf = vim.api.nvim_create_buf(false, true)
   vim.api.nvim_buf_set_name(buf, ("tadka://%s/%s"):format(name, vim.fs.basename(path)))
-  vim.bo[buf].modeline, vim.bo[buf].bufhidden, vim.bo[buf].undolevels = false, "wipe", -1
+  vim.bo[buf].modeline, vim.bo[buf].bufhidden, vim.bo[buf].undolevels = false, "hide", -1
   vim.api.nvim_buf_set_lines(
     buf,
     0,
@@ -88,45 +118,41 @@ local function open_review(question, file)
   close_review()
   local before, after =
     side("now", file.before or "", file.path), side("proposed", file.after, file.path)
-  vim.bo[before].modifiable, vim.bo[after].buftype, vim.bo[after].modified = false, "acwrite", false
-  local mine =
-    { id = question.questionId, bufs = { after, before }, from = vim.api.nvim_get_current_win() }
+  vim.bo[before].modifiable = false
+  local mine = {
+    id = question.questionId,
+    bufs = { after, before },
+    path = file.path,
+    proposed = text_of(after),
+  }
   review = mine
-  vim.cmd.stopinsert()
-  vim.cmd("tab sbuffer " .. before)
-  vim.wo[0][0].winbar = " " .. vim.fn.fnamemodify(file.path, ":~:."):gsub("%%", "%%%%")
-  vim.cmd.diffthis()
-  vim.cmd("vertical rightbelow sbuffer " .. after)
-  vim.wo[0][0].winbar = " Amend freely.  :w approves  gd denies  go all options"
-  vim.cmd.diffthis()
-  vim.cmd("silent! normal! gg]c[c")
+  show_review()
 
+  -- A key and not `:write`, which `:wall`, 'autowrite' and other plugins would do unasked.
   local function approve(option)
-    local text = table.concat(vim.api.nvim_buf_get_lines(after, 0, -1, false), "\n")
+    local text = text_of(after)
     local ending = (file.after:match("\n$") and text ~= "") and "\n" or ""
-    local was_amended = text ~= file.after:gsub("\n$", "")
-    mine.sent, vim.bo[after].modified = true, false
+    mine.sent = true
     M.answer(
       question,
-      { option = option, content = was_amended and text .. ending or nil },
+      { option = option, content = text ~= mine.proposed and text .. ending or nil },
       function()
         mine.sent = false
       end
     )
   end
-  vim.api.nvim_create_autocmd("BufWriteCmd", {
-    buffer = after,
-    callback = function()
-      approve("once")
-    end,
-  })
-  vim.api.nvim_create_autocmd("BufWipeout", {
+  vim.api.nvim_create_autocmd("BufWinLeave", {
     buffer = after,
     callback = vim.schedule_wrap(function()
-      return review == mine and close_review() or nil
+      for _, win in ipairs(vim.api.nvim_buf_is_valid(before) and vim.fn.win_findbuf(before) or {}) do
+        pcall(vim.api.nvim_win_close, win, true)
+      end
     end),
   })
   for _, buf in ipairs(mine.bufs) do
+    vim.keymap.set("n", "ga", function()
+      approve("once")
+    end, { buffer = buf, desc = "Approve the change" })
     vim.keymap.set("n", "gd", function()
       in_words(question, "Why not? ", "deny")
     end, { buffer = buf, desc = "Deny the change" })
@@ -140,8 +166,12 @@ function M.open()
   local question = session.question()
   if not question then
     return link.warn("No question is open.")
-  elseif review and review.id == question.questionId then
-    return vim.fn.win_gotoid(vim.fn.win_findbuf(review.bufs[1])[1])
+  elseif
+    review
+    and review.id == question.questionId
+    and vim.api.nvim_buf_is_loaded(review.bufs[1])
+  then
+    return show_review()
   elseif not question.diff then
     require("tadka.chat").open()
     vim.cmd.redraw()
@@ -157,14 +187,9 @@ end
 
 vim.api.nvim_create_autocmd("User", {
   group = vim.api.nvim_create_augroup("tadka.question", {}),
-  pattern = "TadkaEvent",
-  callback = function(heard)
-    if heard.data.type == "answered" and review and review.id == heard.data.questionId then
-      local after = review.bufs[1]
-      if vim.api.nvim_buf_is_valid(after) and vim.bo[after].modified and not review.sent then
-        vim.fn.setreg("0", vim.api.nvim_buf_get_lines(after, 0, -1, false))
-        link.warn('The question is closed. Your amended text is in register "0.')
-      end
+  pattern = "TadkaStatus",
+  callback = function()
+    if review and review.id ~= (session.question() or {}).questionId then
       close_review()
     end
   end,

@@ -34,7 +34,7 @@ export class Input {
   }
 
   submit(queue: boolean): void {
-    const text = this.box.value.trim();
+    const text = this.box.value.trimEnd(); // A space before a slash makes it a prompt.
     if (!text) return this.onEmpty();
     tell({ type: "send", text, queue });
     this.sent.push(text);

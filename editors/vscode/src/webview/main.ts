@@ -30,7 +30,8 @@ document.body.append(
 
 let askedId: string | undefined;
 
-function showStatus({ details, context, trouble, attached }: Status): void {
+function showStatus({ details, context, trouble, attached, isAmended }: Status): void {
+  asking.classList.toggle("amended", isAmended);
   const question = details?.questions[0];
   if (question?.questionId !== askedId) {
     if (asking.contains(document.activeElement)) input.box.focus();

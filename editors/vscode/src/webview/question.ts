@@ -53,6 +53,7 @@ export function card(question: Question): HTMLElement {
       lines > 1 && ` (${lines} lines)`,
     ),
     body,
+    el("p", "if-amended", "You have amended it. Allowing writes your version."),
     !isObvious && el("p", "dim", `Note: ${visible(question.reason ?? "")}.`),
     question.sandboxed && el("p", "dim", "It runs in the sandbox."),
     el("div", "options", ...options, question.diff && button("Open the diff", review)),
