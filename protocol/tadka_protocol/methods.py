@@ -5,6 +5,7 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from pydantic import Field
 
+from tadka_protocol.diagnostics import Diagnostic
 from tadka_protocol.events import (
     Answer,
     AnyEvent,
@@ -18,7 +19,7 @@ from tadka_protocol.events import (
     Task,
 )
 from tadka_protocol.messages import Image, Text, ToolSpec, Usage
-from tadka_protocol.model import Maybe, Model, Open
+from tadka_protocol.model import Maybe, Model
 from tadka_protocol.models import Effort, ModelInfo
 
 EffortSetting = Literal[Effort, "auto", "default"]
@@ -422,13 +423,6 @@ class ToolCallResult(Model):
 
 class DocumentRef(Model):
     uri: str
-
-
-class Diagnostic(Model):
-    line: int = Field(ge=1)
-    severity: Annotated[Literal["error", "warning", "info", "hint"], Open()] = "error"
-    message: str
-    source: Maybe[str] = None
 
 
 class Diagnostics(DocumentRef):

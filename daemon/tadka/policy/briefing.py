@@ -11,11 +11,11 @@ def briefing(policy: Policy) -> str:
         lines.append(f"The workspace also has these folders: {', '.join(map(str, added))}.")
     if policy.fence.shell == "denied":
         lines.append("You may run no commands.")
-    elif sandbox := policy.sandbox:
+    elif policy.has_sandbox:
         lines.append(
-            f"Commands run in a sandbox, {'with' if sandbox.network else 'with no'} network. "
-            + ("They can write in the workspace, but not in .git. " * sandbox.writable)
-            + ("The files are read-only to them. " * (not sandbox.writable))
+            f"Commands run in a sandbox, {'with' if policy.has_network else 'with no'} network. "
+            + ("They can write in the workspace, but not in .git. " * (not policy.read_only))
+            + ("The files are read-only to them. " * policy.read_only)
             + "Each has a /tmp and a localhost of its own, which end with it. Secrets are hidden."
         )
         if not policy.must_confine:

@@ -1,6 +1,6 @@
 """The one decision: whether a call passes, asks or is denied, and why. It is a pure function."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from tadka.kernel.sandbox import PROTECTED, Paths, Sandbox
@@ -25,7 +25,8 @@ class Policy:
     deny: Sequence[Rule]
     fence: Fence
     place: Place
-    protected: Paths
+    protected: Callable[[], Paths]
+    """It looks at the disk, so it waits until a write or a command needs it."""
     no_sandbox: str | None = None
     """Why there is none, if one is wanted and can't be had."""
 
@@ -42,9 +43,18 @@ class Policy:
         return self.mode == "plan" or self.fence.shell == "readonly"
 
     @property
+    def has_sandbox(self) -> bool:
+        return self.wants_sandbox and not self.no_sandbox
+
+    @property
+    def has_network(self) -> bool:
+        """In the sandbox."""
+        return self.fence.network == "open" and not self.read_only
+
+    @property
     def sandbox(self) -> Sandbox | None:
         """Where commands run. What would ask of a file tool is out of their reach."""
-        if not self.wants_sandbox or self.no_sandbox:
+        if not self.has_sandbox:
             return None
         rules, place = (*self.deny, *self.ask), self.place
         unread = (rule.paths for rule in rules if rule.tool == "read" and rule.scope)
@@ -53,9 +63,9 @@ class Policy:
             roots=place.roots,
             private=place.home,
             writable=not self.read_only,
-            network=self.fence.network == "open" and not self.read_only,
+            network=self.has_network,
             hidden=(*self.fence.denied, *unread),
-            read_only=(self.protected, *unwritten),
+            read_only=(self.protected(), *unwritten),
             visible_within=self.fence.reachable,
             writable_within=self.fence.writable,
         )
@@ -69,7 +79,7 @@ def decide(call: Call, policy: Policy) -> Decision:
         decision = Decision("ask", reason)
     else:
         # In `auto` the agent can edit what an allowed command runs, so that rule opens no way out.
-        leaves = call.unsandboxed and policy.sandbox is not None
+        leaves = call.unsandboxed and policy.has_sandbox
         name = UNSANDBOXED if leaves else call.name
         if rules := allowing(policy.allow, name, call, policy.place):
             decision = Decision("allow", f"the rules allow it: {', '.join(r.text for r in rules)}")
@@ -128,7 +138,7 @@ def _always_asks(call: Call, policy: Policy, sandbox: Sandbox | None) -> str | N
         return f"nothing holds this command to {limit}, as there is no sandbox: {policy.no_sandbox}"
     for path in call.writes if policy.mode != "bypass" and sandbox is None else ():
         elsewhere = not place.holds(path) and any(p.lower() in PROTECTED for p in path.parts)
-        if elsewhere or path in policy.protected:
+        if elsewhere or path in policy.protected():
             return f"{path} can make Tadka or another program run code, so changing it always asks"
     for rule in policy.ask:
         if rule.catches(call) == "yes" or rule.keeps_from(call):

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from tadka.kernel.errors import ConfigError
@@ -72,7 +73,7 @@ class Permissions:
             deny=[rule.placed(place) for rule in self._deny],
             fence=Fence.of(self._guardrails, place),
             place=place,
-            protected=place.protected(workspace),
+            protected=partial(place.protected, workspace),
         )
         if policy.wants_sandbox:
             return replace(policy, no_sandbox=workspace.why_no_sandbox(place.roots))

@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from tadka.kernel.errors import ToolError
@@ -59,6 +60,21 @@ class Place:
         A scope also covers where its links lead. One that starts with a / that leads nowhere is
         taken from the session's folder too, as other agents take it.
         """
+        linked_by, as_written = self._unlinked(scopes := tuple(scopes))
+        if linked_by is None or any(map(os.path.islink, linked_by)):
+            return self._widened(scopes)
+        return as_written
+
+    @lru_cache(maxsize=256)  # noqa: B019 (it is frozen and small)
+    def _unlinked(self, scopes: tuple[str, ...]) -> tuple[frozenset[str] | None, tuple[str, ...]]:
+        """The paths at which a link would widen them, and their globs while there is none."""
+        if any(scope.startswith("/") for scope in scopes):
+            return None, ()
+        starts = [literal_start(self.glob(scope))[0] for scope in map(at_any_depth, scopes)]
+        ways = frozenset(str(each) for start in starts for each in (start, *start.parents))
+        return ways, tuple(dict.fromkeys(self.under(map(at_any_depth, scopes))))
+
+    def _widened(self, scopes: tuple[str, ...]) -> tuple[str, ...]:
         wider = []
         for scope in map(at_any_depth, scopes):
             folder, rest = literal_start(self.glob(scope))
@@ -96,6 +112,7 @@ def _target(path: Path, workspace: Workspace) -> Path:
         return path
 
 
+@lru_cache(maxsize=1024)
 def escape(path: Path) -> str:
     from wcmatch import glob
 

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from pydantic_core import to_json
@@ -9,7 +10,7 @@ from pydantic_core import to_json
 from tadka.kernel.provider import Request, Stream
 from tadka.providers.facts import Facts
 from tadka.providers.families import claude_thinks_unasked, on_anthropic_wire
-from tadka.providers.history import legal_name, output, turns
+from tadka.providers.history import Turn, legal_name, output
 from tadka.providers.listing import read_listing
 from tadka.providers.messages_reader import MessagesReader
 from tadka.providers.service import Endpoint
@@ -65,9 +66,13 @@ class Anthropic(Wire):
         messages: list[dict[str, Any]] = []
         body["messages"] = messages
         prefix = _Prefix(self.name, body)
-        for reply, blocks in turns(request.messages):
-            role = "assistant" if reply else "user"
-            messages.append({"role": role, "content": list(_content(blocks, prefix))})
+
+        def render(turn: Turn) -> list[dict[str, Any]]:
+            role = "assistant" if turn.reply else "user"
+            return [{"role": role, "content": list(_content(turn.blocks, prefix))}]
+
+        key = request.model, request.system, [*request.tools]
+        self.rendered.extend(messages, request.messages, key, render)
         if "caching" not in facts.refused:
             _mark_for_cache(body)
         return body | _thinking(request, facts, body)
@@ -78,9 +83,13 @@ class Anthropic(Wire):
 
 def _mark_for_cache(body: dict[str, Any]) -> None:
     """Mark the prefix and the tail. A mark looks back only 20 blocks, so the last tail too."""
-    said = [message["content"] for message in body["messages"] if message["role"] == "user"]
-    for blocks in filter(None, [body.get("system") or body.get("tools"), *said[-2:]]):
-        blocks[-1]["cache_control"] = {"type": "ephemeral"}
+    mark, messages = {"cache_control": {"type": "ephemeral"}}, body["messages"]
+    if prefix := body.get("system") or body.get("tools"):
+        prefix[-1] |= mark
+    said = (n for n in reversed(range(len(messages))) if messages[n]["role"] == "user")
+    for n in islice(said, 2):  # In copies, since the next request has these without their marks.
+        *first, last = messages[n]["content"]
+        messages[n] = {"role": "user", "content": [*first, last | mark]}
 
 
 def _thinking(request: Request, facts: Facts, body: dict[str, Any]) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from contextlib import aclosing
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 from tadka.kernel.errors import ConfigError, ProviderError
 from tadka.kernel.network import Handshake
@@ -156,7 +156,7 @@ class Exchange:
     ) -> None:
         splitter = EventSplitter()
         head = bytearray()
-        size, heard = 0, False
+        size, heard, is_success = 0, False, response.is_success
         async with aclosing(cast("AsyncGenerator[bytes]", response.aiter_bytes())) as chunks:
             async for chunk in chunks:
                 size += len(chunk)
@@ -164,7 +164,7 @@ class Exchange:
                     raise garbled(self.service, f"it is larger than {MAX_REPLY_BYTES >> 20} MiB")
                 if not heard:
                     head += chunk[: _MAX_ERROR_BYTES - len(head)]
-                if not response.is_success:
+                if not is_success:
                     if len(head) == _MAX_ERROR_BYTES:
                         break
                 elif not reader.closed and self._feed(splitter, chunk, reader):
@@ -203,7 +203,7 @@ class Exchange:
         try:
             for name, data in splitter.feed(chunk):
                 data = data.strip()
-                event = json.loads(data.decode(errors="replace")) if data[:1] == b"{" else None
+                event = _parsed(data) if data[:1] == b"{" else None
                 if name == b"error" or (event and event.get("error")):
                     raise failure(self.service, self.model, data, None, {})
                 if event:
@@ -218,3 +218,10 @@ class Exchange:
         except _WRONG_SHAPE as error:
             raise garbled(self.service, error) from error
         return progress
+
+
+def _parsed(data: bytes) -> Any:
+    try:
+        return from_json(data)
+    except ValueError:  # It is quicker, and refuses half a character, which a delta may end in.
+        return json.loads(data.decode(errors="replace"))

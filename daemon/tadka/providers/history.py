@@ -1,10 +1,13 @@
 """Puts a conversation into the form that every wire accepts: turns that alternate, none empty."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from operator import is_
 from typing import Any, NamedTuple
 
 from tadka_protocol.messages import Block, Image, Message, Text, ToolCall, ToolResult, ToolSpec
+
+Item = dict[str, Any]
 
 _IMAGE_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp")
 _NOT_IN_NAMES = re.compile(r"[^a-zA-Z0-9_-]")
@@ -22,8 +25,8 @@ def turns(messages: Sequence[Message]) -> list[Turn]:
     found = [Turn(None, [])]
     for message in messages:
         if message.role == "assistant":
-            blocks = [block for block in message.content if not _blank(block)]
-            if any(isinstance(block, Text | ToolCall) for block in blocks):
+            if _is_reply(message):
+                blocks = [block for block in message.content if not _blank(block)]
                 found += [Turn(message, blocks), Turn(None, [])]
         elif message.role == "tool":
             found[-1].blocks.extend(b for b in message.content if isinstance(b, ToolResult))
@@ -40,6 +43,43 @@ def turns(messages: Sequence[Message]) -> list[Turn]:
         elif not (kept and kept[-1].reply and kept[-1].reply.stop_reason == "pause"):
             kept.append(Turn(None, [notice("Continue.")]))
     return kept
+
+
+class Rendered:
+    """The last conversation in a wire's form, so that each of its turns is converted once."""
+
+    def __init__(self) -> None:
+        self._key: object = None
+        self._messages: Sequence[Message] = ()
+        self._items: list[Item] = []
+
+    def extend(
+        self,
+        items: list[Item],
+        messages: Sequence[Message],
+        key: object,
+        render: Callable[[Turn], Iterable[Item]],
+    ) -> None:
+        """`key` is all else that `render` depends on. Only the last turn's items may be changed."""
+        done, start = len(self._messages), len(items)
+        goes_on = key == self._key and done < len(messages) and _is_reply(messages[done])
+        if not (goes_on and all(map(is_, self._messages, messages))):
+            done, self._items = 0, []
+        items += self._items
+        settled = next(
+            (n for n in range(len(messages) - 1, done, -1) if _is_reply(messages[n])), done
+        )
+        # Before a reply, `turns` puts an opening of its own, which a later part doesn't need.
+        for turn in turns(messages[done:settled])[bool(done) :] if settled > done else ():
+            items += render(turn)
+        self._key, self._messages, self._items = key, messages[:settled], items[start:]
+        for turn in turns(messages[settled:])[bool(settled) :]:
+            items += render(turn)
+
+
+def _is_reply(message: Message) -> bool:
+    said = (isinstance(b, Text | ToolCall) and not _blank(b) for b in message.content)
+    return message.role == "assistant" and any(said)
 
 
 def notice(text: str) -> Text:

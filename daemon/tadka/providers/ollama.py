@@ -2,14 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
 from tadka.kernel.provider import Request, Stream
 from tadka.providers.facts import FREE, Facts
-from tadka.providers.history import legal_name, object_schema, output, turns
+from tadka.providers.history import Turn, legal_name, object_schema, output
 from tadka.providers.reply import CallDraft, assistant_message, joined, well_formed
 from tadka.providers.service import Endpoint
 from tadka.providers.tool_schemas import inlined
@@ -90,12 +90,14 @@ class Ollama(Wire):
         messages: list[dict[str, Any]] = []
         if request.system.strip():
             messages.append({"role": "system", "content": request.system})
-        for reply, blocks in turns(request.messages):
-            if reply:
-                own = reply.provider == self.name and reply.model == request.model
-                messages.append(_assistant(blocks, own))
-            else:
-                messages += _results_and_user(blocks)
+
+        def render(turn: Turn) -> Iterable[dict[str, Any]]:
+            if (reply := turn.reply) is None:
+                return _results_and_user(turn.blocks)
+            own = reply.provider == self.name and reply.model == request.model
+            return [_assistant(turn.blocks, own)]
+
+        self.rendered.extend(messages, request.messages, request.model, render)
         options = {"num_ctx": facts.context_window or WINDOW}
         options |= {"num_predict": facts.output_limit} if facts.output_limit else {}
         think: str | bool | None = facts.effort(request.effort)

@@ -1,6 +1,6 @@
 """OpenAI's Chat Completions, as OpenAI and the many compatible servers speak it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from pydantic_core import to_json
@@ -10,7 +10,7 @@ from tadka.providers.chat_dialects import bent
 from tadka.providers.chat_reader import ChatReader
 from tadka.providers.facts import Facts
 from tadka.providers.families import is_openais, on_openai_wires
-from tadka.providers.history import legal_name, object_schema, output, turns
+from tadka.providers.history import Turn, legal_name, object_schema, output
 from tadka.providers.listing import read_listing
 from tadka.providers.service import Endpoint
 from tadka.providers.wire import Wire
@@ -49,12 +49,14 @@ class OpenAIChat(OpenAIWire):
         messages: list[dict[str, Any]] = []
         if request.system.strip():
             messages.append({"role": "system", "content": request.system})
-        for reply, blocks in turns(request.messages):
-            if reply:
-                own = reply.provider == self.name and reply.model == request.model
-                messages.append(_assistant(blocks, own and "echoes" not in facts.refused))
-            else:
-                messages.extend(_results_and_user(blocks))
+
+        def render(turn: Turn) -> Iterable[dict[str, Any]]:
+            if (reply := turn.reply) is None:
+                return _results_and_user(turn.blocks)
+            own = reply.provider == self.name and reply.model == request.model
+            return [_assistant(turn.blocks, own and "echoes" not in facts.refused)]
+
+        self.rendered.extend(messages, request.messages, (request.model, facts.refused), render)
         effort = facts.effort(request.effort)
         if request.tools and "thinking with tools" in facts.refused:
             effort = "none"

@@ -1,5 +1,7 @@
 """A stream in front of a stream, for a provider that wraps another."""
 
+import asyncio
+
 from tadka.kernel.provider import Stream
 
 
@@ -23,3 +25,40 @@ class Relay:
 
     def info(self, text: str) -> None:
         self.stream.info(text)
+
+
+class Gathering(Relay):
+    """Text that arrives all at once is passed on as one delta, when the reader next waits."""
+
+    def __init__(self, stream: Stream) -> None:
+        super().__init__(stream)
+        self._parts: list[str] = []
+        self._is_thought = False
+        self._failure: Exception | None = None
+
+    def text(self, text: str) -> None:
+        self._add(text, False)
+
+    def thinking(self, text: str) -> None:
+        self._add(text, True)
+
+    def flush(self) -> None:
+        if self._failure:
+            raise self._failure
+        if self._parts:
+            text, self._parts = "".join(self._parts), []
+            (self.stream.thinking if self._is_thought else self.stream.text)(text)
+
+    def _flush_later(self) -> None:
+        try:
+            self.flush()
+        except Exception as error:  # It belongs to the request, and is raised there.
+            self._failure = error
+
+    def _add(self, text: str, is_thought: bool) -> None:
+        if is_thought != self._is_thought or self._failure:
+            self.flush()
+            self._is_thought = is_thought
+        if not self._parts:
+            asyncio.get_running_loop().call_soon(self._flush_later)
+        self._parts.append(text)

@@ -15,6 +15,8 @@ CUT = (
 
 def well_formed(text: str) -> str:
     """Join the halves of surrogate pairs, and put U+FFFD for a half that is alone."""
+    if text.isascii():
+        return text
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 

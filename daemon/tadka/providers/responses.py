@@ -9,7 +9,7 @@ from pydantic_core import to_json
 from tadka.kernel.provider import Request, Stream
 from tadka.providers.facts import Facts
 from tadka.providers.families import is_openais
-from tadka.providers.history import legal_name, object_schema, output, turns
+from tadka.providers.history import Turn, legal_name, object_schema, output
 from tadka.providers.openai_chat import OpenAIWire
 from tadka.providers.responses_reader import ResponsesReader
 from tadka_protocol.messages import (
@@ -39,12 +39,13 @@ class OpenAIResponses(OpenAIWire):
             items.append({"type": "message", "role": "system", "content": request.system})
         elif request.system.strip():
             body["instructions"] = request.system
-        for reply, blocks in turns(request.messages):
-            if reply:
-                own = reply.provider == self.name and reply.model == request.model
-                items += _reply(blocks, own)
-            else:
-                items += _results_and_user(blocks)
+
+        def render(turn: Turn) -> Iterator[dict[str, Any]]:
+            if (reply := turn.reply) is None:
+                return _results_and_user(turn.blocks)
+            return _reply(turn.blocks, reply.provider == self.name and reply.model == request.model)
+
+        self.rendered.extend(items, request.messages, request.model, render)
         if request.tools:
             body["tools"] = [_tool(tool) for tool in request.tools]
             body |= {"tool_choice": "none"} if request.must_answer else {}

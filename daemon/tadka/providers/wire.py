@@ -16,10 +16,12 @@ from tadka.kernel.provider import Request, Stream
 from tadka.providers.exchange import Exchange, Reader
 from tadka.providers.facts import Facts
 from tadka.providers.failures import Unsupported
+from tadka.providers.history import Rendered
 from tadka.providers.inline_thinking import InlineThinking
 from tadka.providers.knowledge import Knowledge
 from tadka.providers.listing import ANY_MODEL, among
 from tadka.providers.memory import Memory
+from tadka.providers.relay import Gathering
 from tadka.providers.reply import well_formed
 from tadka.providers.retries import Patience, with_retries
 from tadka.providers.service import Endpoint, Service
@@ -66,6 +68,7 @@ class Wire(ABC):
         )
         self.extra_body = extra_body or {}
         self.patience = patience or Patience()
+        self.rendered = Rendered()
         self._known = Knowledge(
             self.service, self.wire_name, models or {}, self.presumed, self._look_up
         )
@@ -176,8 +179,11 @@ class Wire(ABC):
         exchange = self._exchange(request.model, self.path, fields)
 
         async def attempt() -> Message:
-            inline = InlineThinking(stream)
-            return inline.finish(await exchange.attempt(self.reader(body, facts, inline)))
+            inline = InlineThinking(gathering := Gathering(stream))
+            try:
+                return inline.finish(await exchange.attempt(self.reader(body, facts, inline)))
+            finally:
+                gathering.flush()
 
         return await with_retries(attempt, self.patience, stream)
 

@@ -9,7 +9,7 @@ from tadka.kernel.tool import ToolContext
 from tadka.kernel.workspace import Workspace
 from tadka.tools.results import BODY_LIMIT, fitting, shown
 from tadka.workspace.buffered import BufferedWorkspace
-from tadka_protocol.methods import Diagnostic
+from tadka_protocol.diagnostics import Diagnostic
 from tadka_protocol.text import one_line
 
 _ORDER = {"error": 0, "warning": 1}

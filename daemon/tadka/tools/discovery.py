@@ -4,17 +4,20 @@ import asyncio
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
 from itertools import accumulate
+from typing import Any
 
 from pydantic_core import to_json
 
-from tadka.kernel.function import tool
-from tadka.kernel.tool import Tool, ToolContext
+from tadka.kernel.schemas import checked_action
+from tadka.kernel.tool import Action, Tool, ToolContext, ToolOutput
 from tadka.kernel.toolbox import Toolset, absences
 from tadka_protocol.events import Activated
 from tadka_protocol.messages import ToolSpec
 
+_QUERY = {"type": "object", "properties": {"query": {"type": "string"}}, "required": ["query"]}
 MAX_FOUND, MOST_BYTES = 5, 12_000
 _FILLERS = "a an and the to of for in on with from by is it my me that this or what how tool"
 _MOST_NAMES = 600
@@ -30,7 +33,7 @@ def search_tools(own: Sequence[Tool], sets: Sequence[Toolset]) -> Tool:
     def known() -> list[ToolSpec]:
         return [each.spec for each in (*own, *(t for s in sets for t in s.tools.values()))]
 
-    async def search_tools(context: ToolContext, query: str) -> str:
+    async def search(query: str, context: ToolContext) -> str:
         missing: list[str] = []
         if not set(query.replace(",", " ").split()) <= {spec.name for spec in known()}:
             awaited = [each for each in sets if each.tools or not absent.get(each.prefix)]
@@ -46,8 +49,25 @@ def search_tools(own: Sequence[Tool], sets: Sequence[Toolset]) -> Tool:
         lines = (f"{spec.name}: {spec.description.partition(chr(10))[0][:200]}" for spec in found)
         return "\n".join(["You can call these from now on:", *lines, *missing])
 
-    search_tools.__doc__ = f"Find and load more tools by keyword. There are: {_listed(names)}."
-    return tool(risk="read")(search_tools)
+    about = f"Find and load more tools by keyword. There are: {_listed(names)}."
+    return _Search(
+        ToolSpec(name="search_tools", description=about, input_schema=_QUERY, risk="read"), search
+    )
+
+
+@dataclass(frozen=True)
+class _Search:
+    """Not a `@tool`: one is made for each run, and deriving a schema is slow."""
+
+    spec: ToolSpec
+    search: Callable[[str, ToolContext], Awaitable[str]]
+
+    def prepare(self, args: dict[str, Any], context: ToolContext) -> Action:
+        async def run() -> ToolOutput:
+            return ToolOutput(await self.search(args["query"], context))
+
+        action = checked_action(self.spec, args, run)
+        return replace(action, title=f"{self.spec.name} {args['query']}")
 
 
 def _affordable(specs: Sequence[ToolSpec]) -> list[ToolSpec]:

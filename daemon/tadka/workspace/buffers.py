@@ -17,7 +17,7 @@ from typing import Protocol
 from tadka.kernel.errors import ToolError
 from tadka.workspace import files
 from tadka.workspace.versions import Stamp, stamp_of
-from tadka_protocol.methods import Diagnostic
+from tadka_protocol.diagnostics import Diagnostic
 
 
 class Editor(Protocol):

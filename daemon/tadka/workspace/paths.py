@@ -20,9 +20,10 @@ def resolve(path: str, cwd: Path, home: str | None) -> Path:
         _check_possible(joined)
         resolved = os.path.realpath(joined)
         # At a loop, `realpath` gives up and tidies the rest as text, which may leave a link in.
-        _check_possible(resolved)
-        if os.path.realpath(resolved) != resolved:
-            raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
+        if resolved != joined:
+            _check_possible(resolved)
+            if os.path.realpath(resolved) != resolved:
+                raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
     except (OSError, ValueError) as error:
         reason = error.strerror if isinstance(error, OSError) else error
         raise ToolError(f"The path {path[:200]!r} is not usable: {reason}.") from None

@@ -1,4 +1,4 @@
-"""The OpenAI Agents SDK, with one tool and no tracing. It takes the prompt and a count of sessions."""
+"""The OpenAI Agents SDK, with one tool, untraced. It takes the prompt and a count of sessions."""
 
 import asyncio
 import sys

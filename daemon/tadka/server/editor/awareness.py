@@ -13,9 +13,9 @@ from tadka.kernel.tool import Action, Tool, ToolContext, ToolOutput
 from tadka.tools.diagnosing import diagnostics, has_source, listed
 from tadka.tools.results import shown
 from tadka.workspace.buffered import BufferedWorkspace
+from tadka_protocol.diagnostics import Diagnostic
 from tadka_protocol.events import Info, Option, Question
 from tadka_protocol.messages import ToolSpec
-from tadka_protocol.methods import Diagnostic
 
 DIAGNOSTICS_SECONDS = 1
 """How long a reply's last edit waits for the editor's verdict. A later one comes as a notice."""

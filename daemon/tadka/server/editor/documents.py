@@ -16,6 +16,7 @@ from tadka.server.editor.positions import Positions, split
 from tadka.server.lsp import Endpoint
 from tadka.workspace.buffers import Buffer, Editors
 from tadka_protocol import methods as m
+from tadka_protocol.diagnostics import Diagnostic
 
 REPLY_SECONDS, ECHO_SECONDS = 30, 3
 MAX_DIAGNOSED_FILES, MAX_DIAGNOSTICS = 2_000, 200
@@ -34,7 +35,7 @@ class Documents:
     def __init__(self, endpoint: Endpoint, editors: Editors) -> None:
         self.buffers: dict[Path, Buffer] = {}
         self.by_uri: dict[str, Buffer] = {}
-        self.diagnostics: dict[Path, list[m.Diagnostic]] = {}
+        self.diagnostics: dict[Path, list[Diagnostic]] = {}
         self.own_sessions: set[str] = set()
         self._endpoint, self._editors = endpoint, editors
         self._diagnosed: dict[Path, asyncio.Event] = {}
