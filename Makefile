@@ -22,7 +22,7 @@ check: $(READY)
 	$(BIN)/python protocol/generate.py --check
 
 bench: $(READY)
-	$(BIN)/python -m tests.bench
+	$(BIN)/python -m tests.bench $(PARTS)
 
 vsix: $(VSCODE)/node_modules
 	npm run --silent --prefix $(VSCODE) package

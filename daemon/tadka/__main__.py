@@ -8,6 +8,7 @@ import json
 import logging
 import logging.handlers
 import os
+import resource
 import signal
 import socket
 import sys
@@ -21,6 +22,7 @@ from tadka.kernel.secrets import without_keys
 from tadka_protocol.address import home_folder, lock_path, socket_path
 
 IDLE_SECONDS = 1800
+MOST_FILES = 10_240
 LOG_BYTES = 1_000_000
 LOCK_SECONDS = 30
 
@@ -91,6 +93,13 @@ def _serve(home: Path, background: bool, connection: int | None) -> None:
     # Loading a long session makes many objects and no cycles. Collections were half of its time.
     gc.freeze()
     gc.set_threshold(100_000, 50)
+    # While a thread computes, the event loop waits this long after each of its system calls.
+    sys.setswitchinterval(0.0002)
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < MOST_FILES:  # A session holds a lock, and a connection to its model.
+        resource.setrlimit(
+            resource.RLIMIT_NOFILE, (MOST_FILES if hard < 0 else min(MOST_FILES, hard), hard)
+        )
 
     def ready() -> None:
         if background:

@@ -25,13 +25,16 @@ def call_time(client, server, made):
     return (result["time"] - reply["time"]) * 1000
 
 
-def large_repository(home, client, server, project):
-    root = project.with_name("large")
+def make_repository(root):
     for n in range(FILES):
         (folder := root / f"package{n // 400}" / f"module{n // 20}").mkdir(
             parents=True, exist_ok=True
         )
         (folder / f"file{n}.py").write_text(f"def function_{n}(value):\n    return value\n" * 100)
+
+
+def large_repository(home, client, server, project):
+    make_repository(root := project.with_name("large"))
 
     def measure(made, mode="bypass"):
         client.new(root, mode=mode)

@@ -1,6 +1,7 @@
 """The four workloads, and the CPU that a whole run of one takes."""
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -60,6 +61,21 @@ def cpu_of(pid):
     children = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[13:15]
     own = time.clock_gettime(~pid << 3 | 2)  # What clock_getcpuclockid gives on Linux.
     return own + sum(map(int, children)) / os.sysconf("SC_CLK_TCK")
+
+
+def held_by(pid):
+    status = Path(f"/proc/{pid}/status").read_text()
+    size, peak = (int(re.search(rf"{name}:\s*(\d+)", status)[1]) for name in ("VmRSS", "VmHWM"))
+    tasks = [*Path(f"/proc/{pid}/task").iterdir()]
+    return {
+        "MB": size * 1.024 / 1000,
+        "peak": peak * 1.024 / 1000,
+        "descriptors": len(os.listdir(f"/proc/{pid}/fd")),
+        "threads": len(tasks),
+        "children": len(
+            subprocess.run(["pgrep", "-P", str(pid)], capture_output=True).stdout.split()
+        ),
+    }
 
 
 def with_tadka(home, env, cwd, work):

@@ -1,8 +1,10 @@
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from wcmatch import glob
 
 from tadka import Permissions, TadkaError
+from tadka.kernel.sandbox import Paths
 
 
 @pytest.mark.parametrize(
@@ -108,3 +110,16 @@ def test_a_deny_rule_does_not_take_an_argument_for_a_command(decide):
     assert (
         decide(Permissions("bypass", deny=["bash(rm *)"]), "bash", "echo rm a").verdict == "allow"
     )
+
+
+NAMES = st.lists(st.sampled_from(["a", ".env", "a.key", "x y"]), min_size=1, max_size=4)
+GLOBS = st.lists(
+    st.sampled_from(["**", "*", "a", ".env", "*.key", "{a,x y}"]), min_size=1, max_size=3
+)
+
+
+@given(st.lists(GLOBS, max_size=3), NAMES, st.sampled_from(["", "/"]))
+def test_globs_that_are_matched_together_mean_what_each_does(globs, names, end):
+    globs, name = tuple("/" + "/".join(each) for each in globs), "/" + "/".join(names) + end
+    flags = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE
+    assert Paths(globs).matches(name) == any(glob.globmatch(name, g, flags=flags) for g in globs)

@@ -12,6 +12,7 @@ import threading
 
 import pytest
 
+from tadka import Agent, Runner
 from tadka.kernel.errors import Unreachable
 from tadka.providers import OpenAIChat, Patience
 from tests.providers.talk import Recorder, ask, connect
@@ -145,3 +146,11 @@ async def test_the_environments_key_is_not_sent_to_a_server_named_in_code(server
     server.script("ok")
     await ask(connect(server, "openai"))
     assert "authorization" not in server.requests[0].headers
+
+
+async def test_a_user_and_password_in_the_url_are_sent_as_basic_auth():
+    with ModelServer(key=None) as server:
+        server.script("ok")
+        url = server.base_url("openai").replace("://", "://me:p%40ss@")
+        await Runner(Agent("m", OpenAIChat(base_url=url))).run("go")
+        assert server.requests[0].headers["authorization"] == "Basic bWU6cEBzcw=="

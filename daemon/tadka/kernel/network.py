@@ -48,10 +48,11 @@ class Handshake:
 
 
 def root_cause(error: BaseException) -> BaseException:
-    """The system's own error, which httpx wraps in several with less to say."""
+    """The system's own error, which the HTTP libraries wrap in several with less to say."""
     link: BaseException | None = error
     while link:
-        if isinstance(link, OSError) and link.errno:
+        is_own = type(link).__module__.startswith("aiohttp")
+        if isinstance(link, OSError) and link.errno and not is_own:
             return link
         group = link.exceptions if isinstance(link, BaseExceptionGroup) else ()
         link = group[0] if group else link.__cause__ or link.__context__

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 Access = Literal["hidden", "read", "write"]
+_ANYWHERE = re.compile(r"/\*\*/(?!.*\*\*)[^/{]+")
 _WILD = re.compile(r"(?:\\.|[^\\])*?[*?[{]")
 
 
@@ -30,12 +31,20 @@ class Paths:
 
 @lru_cache(maxsize=1024)
 def _compiled(globs: tuple[str, ...]) -> Callable[[str], bool]:
+    """A search tests every file that it finds, so `/**/NAME` is tried on the last name alone."""
+    names = [glob for glob in globs if _ANYWHERE.fullmatch(glob)]
+    whole = _expression([glob for glob in globs if glob not in names]).match
+    last = _expression([glob.removeprefix("/**") for glob in names]).match
+    return lambda name: bool(whole(name) or last(name[name.rfind("/", 0, -1) :]))
+
+
+def _expression(globs: list[str]) -> re.Pattern[str]:
     from wcmatch import glob
 
     case = glob.IGNORECASE if sys.platform == "darwin" else 0
-    return glob.compile(
-        globs, flags=glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE | case, limit=0
-    ).match
+    flags = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE | case
+    patterns = glob.translate(globs, flags=flags, limit=0)[0]
+    return re.compile("|".join(f"(?:{each})" for each in patterns) or "(?!)")
 
 
 def literal_start(glob: str) -> tuple[Path, str]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 from tadka.kernel.artifact import Artifact
 from tadka.kernel.sandbox import Sandbox
 from tadka.kernel.state import State
-from tadka.kernel.workspace import Workspace
+from tadka.kernel.workspace import Hidden, Workspace
 from tadka_protocol.events import Answer, Event, Question
 from tadka_protocol.messages import Image, ToolSpec
 
@@ -35,7 +35,7 @@ class ToolContext:
     """To the action's `question`. None when nobody can answer."""
     amended: str | None = None
     """The whole file as the user amended it while approving this call."""
-    hidden: Callable[[Path], bool] | None = None
+    hidden: Hidden = None
     """Which files the gate keeps from a call that reads a whole folder."""
     sandbox: Sandbox | None = None
     """Where the gate wants this call's commands to run."""

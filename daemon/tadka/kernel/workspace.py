@@ -9,8 +9,8 @@ from tadka.kernel.errors import ToolError
 from tadka.kernel.sandbox import Sandbox
 
 T = TypeVar("T")
-Hidden = Callable[[Path], bool] | None
-"""Which files to pass over as if they were ignored."""
+Hidden = Callable[[str], bool] | None
+"""Which files to pass over as if they were ignored, by their whole paths."""
 
 
 class StaleFile(ToolError):

@@ -187,4 +187,4 @@ def _hidden(call: Call, policy: Policy) -> Hidden:
     asking = (rule for rule in policy.ask if rule.catches(call) == "no")
     rules = (r for r in (*policy.deny, *asking) if r.tool in ("read", call.name) and r.scope)
     hidden = (*policy.fence.denied, *(rule.paths for rule in rules))
-    return lambda path: any(paths.matches(str(path)) for paths in hidden)
+    return lambda name: any(paths.matches(name) for paths in hidden)

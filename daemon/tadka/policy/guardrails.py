@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
@@ -101,7 +102,8 @@ class Guardrails(GuardrailSettings):
 class Fence:
     """The user's guardrails and each project's, at their strictest, for one place."""
 
-    denied: tuple[Paths, ...]
+    layers: Sequence[GuardrailSettings]
+    place: Place
     reachable: tuple[Paths, ...]
     writable: tuple[Paths, ...]
     shell: str
@@ -110,7 +112,22 @@ class Fence:
 
     @classmethod
     def of(cls, layers: Sequence[GuardrailSettings], place: Place) -> Self:
-        denied = []
+        def within(name: str) -> tuple[Paths, ...]:
+            lists = (getattr(layer, name) for layer in layers)
+            return tuple(Paths(place.under(scopes)) for scopes in lists if scopes is not None)
+
+        return cls(
+            layers,
+            place,
+            within("path_allow"),
+            within("write_scope"),
+            *(_strictest(layers, name) for name in _POLICIES),
+        )
+
+    @cached_property
+    def denied(self) -> tuple[Paths, ...]:
+        """It looks at the disk, so it waits until it is needed."""
+        denied, layers, place = [], self.layers, self.place
         for layer in layers:
             scopes = layer.path_deny
             lifted = place.under(
@@ -123,17 +140,7 @@ class Fence:
                 # A folder of such a name, as a virtualenv's often is, holds no secret.
                 denied.append(Paths(files, (*_SAMPLES, "/**/*/", *lifted)))
                 denied.append(Paths(place.guarded(SECRET_PLACES), lifted))
-
-        def within(name: str) -> tuple[Paths, ...]:
-            lists = (getattr(layer, name) for layer in layers)
-            return tuple(Paths(place.under(scopes)) for scopes in lists if scopes is not None)
-
-        return cls(
-            tuple(denied),
-            within("path_allow"),
-            within("write_scope"),
-            *(_strictest(layers, name) for name in _POLICIES),
-        )
+        return tuple(denied)
 
     @property
     def confines_commands(self) -> bool:

@@ -21,7 +21,16 @@ def garbled(service: Service, why: Exception | str) -> Transient:
     return Transient(ProviderError, reason, fix, retries=1)
 
 
+def network_errors() -> tuple[type[Exception], ...]:
+    import aiohttp
+    import httpx
+
+    own = aiohttp.ClientError, aiohttp.http.HttpProcessingError
+    return httpx.RequestError, *own, ssl.SSLError, TimeoutError
+
+
 def lost(service: Service, patience: Patience, error: Exception) -> Transient:
+    import aiohttp
     import httpx
 
     where = f"{service.name} at {service.place}"
@@ -38,7 +47,11 @@ def lost(service: Service, patience: Patience, error: Exception) -> Transient:
         reason = f"The certificate of {where} is not trusted: {cause.verify_message}."
         fix = "If a private authority signed it, set SSL_CERT_FILE to that authority's."
         return Transient(Unreachable, reason, fix, retries=0)
-    if not isinstance(error, httpx.ConnectError | httpx.ProxyError):
+    inner = error.__cause__  # The aiohttp transport calls any lost connection a failed one.
+    had_connected = isinstance(inner, aiohttp.ClientError) and not isinstance(
+        inner, aiohttp.ClientConnectorError
+    )
+    if had_connected or not isinstance(error, httpx.ConnectError | httpx.ProxyError):
         return broke_off(service, words)
     if (service.network.https_proxy or service.network.http_proxy) and not service.is_nearby:
         fix += " A proxy is set: check HTTPS_PROXY, HTTP_PROXY and NO_PROXY too."

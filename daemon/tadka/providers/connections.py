@@ -16,6 +16,7 @@ import time
 from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlsplit
 
@@ -43,7 +44,7 @@ class _Route(NamedTuple):
 
 class _FreeList:
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
-        self.idle: dict[_Route, deque[tuple[float, httpx.AsyncClient]]] = {}
+        self.idle: dict[_Route, deque[tuple[float, httpx.AsyncBaseTransport]]] = {}
         self.borrowed = 0
         self.open = True
         # An empty context, or the keeper would hold on to the first borrower's variables.
@@ -80,7 +81,7 @@ _loading = threading.Lock()
 
 
 @asynccontextmanager
-async def borrow(service: Service) -> AsyncIterator[httpx.AsyncClient]:
+async def borrow(service: Service) -> AsyncIterator[httpx.AsyncBaseTransport]:
     """A client for one request. It is kept for the next unless the block raises."""
     url, network = urlsplit(service.base_url), service.network
     secure = url.scheme == "https"
@@ -124,22 +125,22 @@ def _load(trusted: _Trusted) -> ssl.SSLContext:
                     f"The trusted certificates cannot be loaded: {error}. "
                     "Check SSL_CERT_FILE and SSL_CERT_DIR."
                 ) from error
-            # httpx imports its network layers when a transport is first made and closed.
-            asyncio.run(httpx.AsyncHTTPTransport(verify=context).aclose(), debug=False)
+            import_module("httpx_aiohttp")
             _contexts[trusted] = context
         return _contexts[trusted]
 
 
-def _new_client(route: _Route, context: ssl.SSLContext) -> httpx.AsyncClient:
+def _new_client(route: _Route, context: ssl.SSLContext) -> httpx.AsyncBaseTransport:
     import httpx
+    from httpx_aiohttp import AiohttpTransport
 
     limits = httpx.Limits(max_connections=1, keepalive_expiry=IDLE_SECONDS)
     try:
-        # A client that is given its transport ignores this process's proxy variables.
-        transport = httpx.AsyncHTTPTransport(
-            verify=context, limits=limits, uds=route.socket, proxy=route.proxy
-        )
-        return httpx.AsyncClient(transport=transport)
+        # A bare transport reads no variable, keeps no cookie and follows no redirect.
+        if route.proxy:
+            return httpx.AsyncHTTPTransport(verify=context, limits=limits, proxy=route.proxy)
+        # It takes half the CPU for a delta, and knows no SOCKS.
+        return AiohttpTransport(verify=context, limits=limits, uds=route.socket)
     except (ImportError, ValueError, httpx.InvalidURL):
         raise ConfigError(
             "The proxy cannot be used. Check HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and NO_PROXY; "

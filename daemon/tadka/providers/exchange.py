@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import json
 import re
-import ssl
+from base64 import b64encode
 from collections.abc import Awaitable, Mapping
 from contextlib import aclosing
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from pydantic_core import from_json, to_json
 
 from tadka.kernel.errors import ConfigError, ProviderError
 from tadka.kernel.network import Handshake
-from tadka.providers.breaks import broke_off, garbled, lost
+from tadka.providers.breaks import broke_off, garbled, lost, network_errors
 from tadka.providers.connections import borrow
 from tadka.providers.failures import failure
 from tadka.providers.retries import Patience, Transient
@@ -85,14 +85,12 @@ class Exchange:
     async def attempt(self, reader: Reader) -> Message:
         """Raises `Transient` where another attempt may succeed."""
         async with borrow(self.service) as client:
-            import httpx
-
             try:
                 async with asyncio.timeout(self.patience.idle) as deadline:
-                    response = await client.send(self._request(), stream=True)
+                    response = await client.handle_async_request(self._request())
                     async with aclosing(response):
                         await self._receive(response, reader, deadline)
-            except (httpx.RequestError, ssl.SSLError, TimeoutError) as error:
+            except network_errors() as error:
                 if not (reader.stop or reader.closed):
                     raise lost(self.service, self.patience, error) from error
         try:
@@ -104,17 +102,15 @@ class Exchange:
         """One attempt at a plain JSON answer."""
         body = bytearray()
         async with borrow(self.service) as client:
-            import httpx
-
             try:
-                response = await client.send(self._request("application/json"), stream=True)
+                response = await client.handle_async_request(self._request("application/json"))
                 pieces = cast("AsyncGenerator[bytes]", response.aiter_bytes())
                 async with aclosing(response), aclosing(pieces):
                     async for piece in pieces:
                         body += piece
                         if len(body) > MAX_LISTING_BYTES:
                             raise garbled(self.service, "it is too large")
-            except (httpx.RequestError, ssl.SSLError) as error:
+            except network_errors() as error:
                 raise lost(self.service, self.patience, error) from error
         if not response.is_success:
             raise failure(self.service, self.model, bytes(body), response.status_code, {})
@@ -139,9 +135,12 @@ class Exchange:
 
         headers = {"accept": accept, **_HEADERS, **self.headers, **self.service.headers}
         try:
+            if (url := httpx.URL(self.service.url(self.path))).userinfo:
+                pair = b64encode(f"{url.username}:{url.password}".encode()).decode()
+                url, headers["authorization"] = url.copy_with(userinfo=b""), f"Basic {pair}"
             return httpx.Request(
                 "GET" if self.content is None else "POST",
-                self.service.url(self.path),
+                url,
                 headers={name: value for name, value in headers.items() if value},
                 content=self.content,
                 extensions={"timeout": {"connect": self.patience.connect}, "trace": Handshake()},

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager
@@ -14,6 +15,7 @@ from tadka.server.connection import Connection
 from tadka.server.live import LiveSession
 from tadka.server.mcp_pool import McpPool
 from tadka.server.outbox import notification
+from tadka.server.tidying import Tidier
 from tadka.store import SqliteStore
 from tadka.workspace.buffers import Editors
 from tadka.workspace.placeholders import sweep
@@ -30,6 +32,8 @@ from tadka_protocol.methods import CHANGED, SessionChanged, SessionInfo
 
 MAX_UNRECORDED = 100
 """How many unrecorded sessions are kept while nobody uses them."""
+NEW_SECONDS = 2
+"""A session stays open so long for its first prompt, which would else load it all again."""
 MAX_RECENT, RECENT_SECONDS = 8, 30
 """States outlast their claims a little, or a client that pages or polls would load each anew."""
 
@@ -48,6 +52,9 @@ class Hub:
         """Set whenever something has begun or ended."""
         self._pool = McpPool(
             home, lambda: {s for live in self.open.values() for s in live.servers.usable.values()}
+        )
+        self._tidier = Tidier(
+            lambda: any(s.session.status == "running" for s in self.open.values())
         )
         self._users: Counter[str] = Counter()
         self._loading: dict[str, asyncio.Task[None]] = {}
@@ -251,9 +258,15 @@ class Hub:
 
     def _release(self, session_id: str) -> None:
         self.activity.set()
+        self._tidier.put_off()
         if (live := self.open.get(session_id)) is None or not self._unused(live):
             return
-        if live.recorded or not live.state.history:
+        history = live.state.history
+        young = (history[0].time or 0) + NEW_SECONDS - time.time() if len(history) == 1 else 0
+        if 0 < young <= NEW_SECONDS + 1:
+            asyncio.get_running_loop().call_later(young, self._release, session_id)
+            return
+        if live.recorded or not history:
             self.open.pop(session_id).claim.close()
             if live.state.history:
                 self._keep_a_while(live.state)

@@ -24,7 +24,7 @@ async def diagnostics(context: ToolContext, path: Path = Path()) -> str:
     found = [
         (file, each)
         for file, each in workspace.editors.diagnostics(path)
-        if not (context.hidden and context.hidden(file))
+        if not (context.hidden and context.hidden(str(file)))
     ]
     found.sort(key=lambda pair: _ORDER.get(pair[1].severity, 2))
     return listed(found, workspace) or "None. An editor may check only the files that are open."

@@ -63,16 +63,17 @@ class BufferedWorkspace(LocalWorkspace):
             super().search, pattern=pattern, glob=glob, ignore_case=ignore_case, limit=limit
         )
         unsaved = await self.editors.unsaved_files(path)
-        unsaved = {file: data for file, data in unsaved.items() if not (hidden and hidden(file))}
+        unsaved = {
+            file: data for file, data in unsaved.items() if not (hidden and hidden(str(file)))
+        }
         if not unsaved:
             return await search(path, hidden=hidden)
+        names = {*map(str, unsaved)}
         if path in unsaved:
             on_disk = Found[Match]([], 0)
         else:
-            on_disk = await search(
-                path, hidden=lambda f: f in unsaved or bool(hidden and hidden(f))
-            )
-            walked = await self.find(path, "", limit=limit, hidden=lambda f: f not in unsaved)
+            on_disk = await search(path, hidden=lambda f: f in names or bool(hidden and hidden(f)))
+            walked = await self.find(path, "", limit=limit, hidden=lambda f: f not in names)
             # One that is on disk and was not walked is ignored.
             unsaved = {f: d for f, d in unsaved.items() if f in walked.first or not f.exists()}
         with tempfile.TemporaryDirectory() as scratch:

@@ -63,8 +63,12 @@ async def run(
     errors: Sink | None = None,
     umask: int = -1,
     stdin: bytes | None = None,
+    bite: int = 1 << 16,
 ) -> int:
-    """Run a program and return its exit code. Without `errors`, stderr joins `output`."""
+    """Run a program and return its exit code. Without `errors`, stderr joins `output`.
+
+    `bite` is the most that a sink is given before other tasks get their turn.
+    """
     report = bytearray()
     with contextlib.ExitStack() as ours:
         with contextlib.ExitStack() as theirs:
@@ -72,7 +76,7 @@ async def run(
             def connect(ends: tuple[int, int], sink: Sink) -> _Reader:
                 ours.callback(os.close, ends[0])
                 theirs.callback(os.close, ends[1])
-                return ours.enter_context(contextlib.closing(_Reader(*ends, sink)))
+                return ours.enter_context(contextlib.closing(_Reader(*ends, sink, bite)))
 
             def reported(data: bytes) -> None:
                 report.extend(data)
@@ -100,16 +104,16 @@ async def run(
 class _Reader:
     """Passes on what arrives at a descriptor. `ended` holds the sink's exception, if any."""
 
-    def __init__(self, near: int, far: int, sink: Sink) -> None:
+    def __init__(self, near: int, far: int, sink: Sink, bite: int) -> None:
         self.far = far
         self._near = near
         self._sink = sink
         self._loop = asyncio.get_running_loop()
         self.ended: asyncio.Future[None] = self._loop.create_future()
         os.set_blocking(near, False)
-        self._loop.add_reader(near, self.read)
+        self._loop.add_reader(near, self.read, bite)
 
-    def read(self, size: int = 1 << 16) -> None:
+    def read(self, size: int) -> None:
         if self.ended.done():
             return
         try:

@@ -76,10 +76,12 @@ class Walk:
         )
 
     def _tally(self, limit: int, wanted: Filter | None) -> "_Tally":
+        top = str(self._folder).rstrip("/")  # Each name begins with "./".
+
         def shown(name: bytes) -> bool:
             if wanted and not wanted(name):
                 return False
-            return not (self._hidden and self._hidden(self._folder / os.fsdecode(name)))
+            return not (self._hidden and self._hidden(top + os.fsdecode(name[1:])))
 
         return _Tally(limit, shown if self._hidden else wanted)
 
@@ -114,7 +116,7 @@ class Walk:
             rest = data[end:]
 
         argv = [*self._argv, *flags, "--glob=!.git", "--", *targets]
-        code = await process.run(argv, self._folder, self._env, output, errors.extend)
+        code = await process.run(argv, self._folder, self._env, output, errors.extend, bite=4096)
         if code > 2 or (code == 2 and errors):
             reason = errors.decode(errors="replace").strip()[:2000]
             raise ToolError(reason or f"ripgrep ended with the code {code}. Try a narrower path.")

@@ -15,8 +15,8 @@ MAX_FILE = 1_000_000
 
 def project_roots(cwd: Path) -> list[Path]:
     """Each folder from the root of the git repository down to `cwd`."""
-    top = repository(cwd) or cwd
-    return [folder for folder in (*reversed(cwd.parents), cwd) if folder.is_relative_to(top)]
+    above = len(cwd.parts) - len((repository(cwd) or cwd).parts)
+    return [*reversed(cwd.parents[:above]), cwd]
 
 
 def read_text(path: Path) -> str:
