@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/ready
 VSCODE := editors/vscode
 
-.PHONY: demo test test-slow check check-editors vsix bench capture schema lock
+.PHONY: demo test test-slow check check-editors vsix bench fuzz capture schema lock
 
 demo: $(READY)
 	$(BIN)/tadka run "Read LICENSE. Which licence does this project use?"
@@ -23,6 +23,12 @@ check: $(READY)
 
 bench: $(READY)
 	$(BIN)/python -m tests.bench $(PARTS)
+
+fuzz: $(READY)
+	$(BIN)/pip install -q atheris
+	for target in frames streams text_calls rules front; do \
+		$(BIN)/python -m tests.fuzz $$target -max_total_time=180 || exit; \
+	done
 
 vsix: $(VSCODE)/node_modules
 	npm run --silent --prefix $(VSCODE) package

@@ -92,7 +92,7 @@ def _serve(home: Path, background: bool, connection: int | None) -> None:
 
     # Loading a long session makes many objects and no cycles. Collections were half of its time.
     gc.freeze()
-    gc.set_threshold(100_000, 50)
+    gc.set_threshold(20_000, 5)
     # While a thread computes, the event loop waits this long after each of its system calls.
     sys.setswitchinterval(0.0002)
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)

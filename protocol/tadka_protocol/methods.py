@@ -396,6 +396,8 @@ class DaemonStatus(Model):
     """Connections other than the caller's."""
     runs: int
     """Runs that are at work, or waiting for an answer."""
+    tasks: int = 0
+    """Of its event loop, for finding leaks."""
 
 
 class StopParams(Model):

@@ -40,7 +40,7 @@ def load(home, env, project):
     with_tadka(home, env, project, Work(rounds=2))
     _idle("Idle after a run", pid, "90 MB, 0 ms")
     _latency(home, env, project)
-    __import__("os").environ.get("Q") or _thousand(home, env, project, pid)
+    _thousand(home, env, project, pid)
 
 
 def _idle(name, pid, target=""):
@@ -95,7 +95,8 @@ def _latency(home, env, project):
         besides = {
             "alone": lambda: time.sleep(0.1),
             "beside searches of 20,000 files": lambda: run(large, call("search", pattern="value")),
-            "beside MCP servers that start": starts_a_server,
+            "beside the first MCP servers that start": starts_a_server,
+            "beside later ones": starts_a_server,
         }
         for name, beside in besides.items():
             late = _delays(home.connect(env), project, beside)

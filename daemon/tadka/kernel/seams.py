@@ -1,16 +1,15 @@
 """The seams around a session: who permits, who watches, and what remembers."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal, Protocol
 
 from tadka.kernel.artifact import Artifact
 from tadka.kernel.sandbox import Sandbox
 from tadka.kernel.state import State
 from tadka.kernel.tool import Action
-from tadka.kernel.workspace import Workspace
+from tadka.kernel.workspace import Hidden, Workspace
 from tadka_protocol.events import Answer, Event, Question
 
 
@@ -20,7 +19,7 @@ class Decision:
     reason: str
     rule: str | None = None
     """For `ask`: the narrowest rule that would let this call pass, if any would."""
-    hidden: Callable[[Path], bool] | None = None
+    hidden: Hidden = None
     """The files under the call's paths that it must leave out."""
     named: bool = False
     """An allow rule or a lasting approval names the subject itself, with no wildcard."""

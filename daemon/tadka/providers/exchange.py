@@ -45,7 +45,7 @@ _HEADERS = {
     "content-type": "application/json",
     "user-agent": f"tadka/{VERSION}",
 }
-_WRONG_SHAPE = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
+WRONG_SHAPE = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
 
 
 class Reader(Protocol):
@@ -95,7 +95,7 @@ class Exchange:
                     raise lost(self.service, self.patience, error) from error
         try:
             return reader.message()
-        except _WRONG_SHAPE as error:
+        except WRONG_SHAPE as error:
             raise garbled(self.service, error) from error
 
     async def fetch(self) -> Any:
@@ -125,7 +125,7 @@ class Exchange:
             raise lost(self.service, Patience(idle=LISTING_SECONDS), error).error() from None
         except Transient as passing:
             raise passing.error() from None
-        except _WRONG_SHAPE as error:
+        except WRONG_SHAPE as error:
             if isinstance(error, ConfigError):
                 raise
             raise garbled(self.service, error).error() from None
@@ -214,7 +214,7 @@ class Exchange:
             raise failure(self.service, self.model, to_json(error.args[0]), None, {}) from None
         except Failed as error:
             raise broke_off(self.service, str(error)) from error
-        except _WRONG_SHAPE as error:
+        except WRONG_SHAPE as error:
             raise garbled(self.service, error) from error
         return progress
 

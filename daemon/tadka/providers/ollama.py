@@ -115,8 +115,8 @@ class Ollama(Wire):
             "tools": None if request.must_answer else [*map(_tool, request.tools)] or None,
         }
 
-    def reader(self, body: dict[str, Any], facts: Facts, stream: Stream) -> "_Reader":
-        return _Reader(stream)
+    def reader(self, body: dict[str, Any], facts: Facts, stream: Stream) -> "OllamaReader":
+        return OllamaReader(stream)
 
 
 def _efforts(model: str) -> list[Effort]:
@@ -158,7 +158,7 @@ def _content(blocks: list[Block], between: str) -> dict[str, Any]:
     return {"content": text, "images": images} if images else {"content": text}
 
 
-class _Reader:
+class OllamaReader:
     def __init__(self, stream: Stream) -> None:
         self.stop: str | None = None
         self.closed = False

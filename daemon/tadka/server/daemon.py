@@ -119,6 +119,7 @@ class Daemon:
             protocol=PROTOCOL,
             clients=len(self.clients) - 1,
             runs=self.hub.runs,
+            tasks=len(asyncio.all_tasks()),
         )
 
     async def _stop(self, client: Connection, params: StopParams) -> Empty:

@@ -1,0 +1,135 @@
+"""Clients that drop, a model that fails, cancels and restarts. SOAK_SECONDS makes it long.
+
+The daemon is restarted in the first two fifths. After that it must hold no more and no more.
+"""
+
+import os
+import random
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+
+import pytest
+
+from tests.bench.works import held_by
+from tests.support.home import eventually
+from tests.support.model_server import Reply, call
+from tests.support.raw import Raw, Refused, of_type
+
+SECONDS = float(os.environ.get("SOAK_SECONDS", "10"))
+USERS, SPELLS, SPELLS_WITH_RESTARTS = 8, 20 if SECONDS > 60 else 5, 0.4
+REPLIES = [
+    *[Reply("Some words. " * 20, delay=0.002)] * 4,
+    call("read", path="notes.txt"),
+    call("search", pattern="answer"),
+    call("bash", command="echo one; sleep 0.1"),
+    call("task", agent="explore", prompt="Look."),
+    Reply(status=429, headers={"retry-after": "0"}),
+    Reply("Cut in half.", cut=True),
+    Reply("Fails in half.", error="Overloaded"),
+    Reply(status=400, error="Refused for good"),
+]
+
+
+class User:
+    """It keeps its own copy of each session's log, over any number of connections."""
+
+    def __init__(self, home, env, project, seed):
+        self.home, self.env, self.project = home, env, project
+        self.rng, self.counts = random.Random(seed), Counter()
+        self.session_id, self.log = None, []
+
+    def work(self, until):
+        while time.monotonic() < until or self.session_id:
+            try:
+                with closing(Raw.connect(self.home.socket)) as client:
+                    client.notify("client/environment", {"env": self.env})
+                    client.initialize()
+                    self.visit(client, is_last=time.monotonic() > until)
+            except OSError:
+                time.sleep(0.05)
+            except Refused as refusal:
+                if refusal.code != -32800:  # The daemon is stopping.
+                    raise
+
+    def visit(self, client, is_last):
+        self.session_id = self.session_id or client.new(self.project, mode="default")
+        client.attach(self.session_id, after=len(self.log)) if not client.session_id else None
+        try:
+            if is_last or len(self.log) > 80:
+                return self.finish(client)
+            if client.call("session/get")["status"] == "idle":
+                client.prompt("go")
+            while (roll := self.rng.random()) > 0.03:
+                details = client.call("session/get")
+                if details["status"] == "idle":
+                    return None
+                with suppress(Refused):  # Its run may have ended meanwhile.
+                    for question in details["questions"]:
+                        client.answer(question, self.rng.choice(["once", "once", "deny"]))
+                if roll > 0.98:
+                    self.counts["cancels"] += client.call("session/cancel")["cancelled"]
+                time.sleep(0.02)
+            self.counts["dropped connections"] += 1
+        finally:
+            self.log += client.log if self.session_id else []
+
+    def finish(self, client):
+        client.call("session/cancel")
+        stored = client.history()
+        while len(self.log + client.log) < len(stored):
+            client.read()
+        assert (self.log + client.log)[: len(stored)] == stored
+        assert [event["seq"] for event in stored] == [*range(1, len(stored) + 1)]
+        assert len(of_type(stored, "runStarted")) == len(ends := of_type(stored, "runFinished"))
+        self.counts.update(f"runs {end['status']}" for end in ends)
+        self.counts["events"] += len(stored)
+        self.session_id, self.log = None, []
+
+
+@pytest.mark.timeout(SECONDS * 2 + 120)
+def test_no_event_is_lost_and_nothing_grows(home, server, project):
+    rng, lock, held, restarts = random.Random(11), threading.Lock(), [], 0
+
+    def respond(heard):
+        with lock:
+            server.requests.clear()
+            return rng.choice(REPLIES)
+
+    def at_rest():
+        with closing(Raw.connect(home.socket)) as client:
+            status = client.request("daemon/status")
+        return not (status["runs"] or status["clients"]) and status
+
+    server.respond = respond
+    users = [User(home, home.env | server.env("anthropic"), project, n) for n in range(USERS)]
+    home.start()
+    for spell in range(SPELLS):
+        until, is_stormy = (
+            time.monotonic() + SECONDS / SPELLS,
+            spell < SPELLS * SPELLS_WITH_RESTARTS,
+        )
+        with ThreadPoolExecutor(USERS) as pool:
+            working = [pool.submit(user.work, until) for user in users]
+            while is_stormy and time.monotonic() < until:
+                time.sleep(rng.uniform(0.2, 1) * min(SECONDS / SPELLS, 15))
+                home.kill() if (restarts := restarts + 1) % 3 else home.tadka("stop")
+                home.start()
+            for each in working:
+                each.result()
+        if not is_stormy:
+            time.sleep(0.2)
+            status = eventually(at_rest)
+            held.append(held_by(status["pid"]) | {"tasks": status["tasks"]})
+
+    print(
+        restarts, "restarts", dict(sum((user.counts for user in users), Counter())), *held, sep="\n"
+    )
+    assert server.refusals == []
+    first, last = held[len(held) // 4], held[-1]
+    assert last["children"] == 0
+    assert last["tasks"] <= first["tasks"] + 2
+    assert last["descriptors"] <= first["descriptors"] + 2 * USERS  # Connections that wait.
+    assert last["MB"] <= first["MB"] + 25

@@ -1,0 +1,123 @@
+"""Tadka's own parsers, each as a function of bytes that asserts what must hold."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from tadka.context import front_matter
+from tadka.kernel.errors import ConfigError, ProviderError
+from tadka.kernel.state import State
+from tadka.kernel.tool import Action
+from tadka.policy import Permissions
+from tadka.providers import OpenAIChat
+from tadka.providers.breaks import garbled
+from tadka.providers.chat_reader import ChatReader
+from tadka.providers.exchange import WRONG_SHAPE, Exchange
+from tadka.providers.facts import Facts
+from tadka.providers.messages_reader import MessagesReader
+from tadka.providers.ollama import OllamaReader
+from tadka.providers.react import Rambling, ReactReader
+from tadka.providers.responses_reader import ResponsesReader
+from tadka.providers.retries import Patience, Transient
+from tadka.providers.sse import EventSplitter
+from tadka.tools import coding_tools
+from tadka.workspace import LocalWorkspace
+from tadka_protocol.framing import BadHeader, Frames, frame
+from tadka_protocol.messages import Message
+
+SPECS = {tool.spec.name: tool.spec for tool in coding_tools()}
+SERVICE = OpenAIChat(base_url="http://127.0.0.1:1").service
+WORKSPACE = LocalWorkspace(Path("/nowhere/project"), {"HOME": "/nowhere"})
+
+
+class Heard:
+    def __init__(self):
+        self.said = []
+
+    def text(self, text):
+        self.said.append(text.encode())
+
+    thinking = text
+
+
+def pieces(data):
+    size = 1 + len(data) % 7
+    return [data[at : at + size] for at in range(0, len(data), size)]
+
+
+def frames(data):
+    def bodies(chunks):
+        reader, found = Frames(64), []
+        with suppress(BadHeader):
+            for chunk in chunks:
+                for body in reader.feed(chunk):
+                    found.append(body if isinstance(body, bytes) else None)
+        return found
+
+    assert bodies([data]) == bodies(pieces(data))
+    assert bodies([frame(data[:64])]) == [data[:64]]
+
+
+def streams(data):
+    whole, split = EventSplitter(), EventSplitter()
+    assert whole.feed(data) == [event for piece in pieces(data) for event in split.feed(piece)]
+    readers = [
+        ChatReader(Heard()),
+        MessagesReader(Heard(), str),
+        ResponsesReader(Heard(), Facts()),
+        OllamaReader(Heard()),
+    ]
+    exchange = Exchange(SERVICE, Patience(), "m", "", {}, b"")
+    for reader in readers:
+        with suppress(Transient, ProviderError):
+            exchange._feed(EventSplitter(), data + b"\n\n", reader)
+            try:
+                reply = reader.message()
+            except WRONG_SHAPE as error:
+                raise garbled(SERVICE, error) from None
+            reply.model_dump()
+
+
+def text_calls(data):
+    reader = ReactReader(Heard(), [*SPECS.values()])
+    with suppress(Rambling):
+        for piece in pieces(data.decode(errors="replace")):
+            reader.text(piece)
+    Message(role="assistant", content=reader.finish(cut=len(data) % 2 == 0)).model_dump()
+
+
+def rules(data):
+    rule, _, subject = data.decode(errors="replace").partition("\n")
+    for side in ("allow", "deny"):
+        with suppress(ConfigError):
+            gate = Permissions(**{side: [rule]})
+            for name, paths in (("bash", ()), ("edit", (WORKSPACE.cwd / "src/a.py",))):
+                action = Action(SPECS[name], "", None, paths, subject)
+                verdict = gate.decide(action, State(), WORKSPACE).verdict
+                assert side == "allow" or name == "bash" or verdict != "allow"
+
+
+def front(data):
+    text = data.decode(errors="replace")
+    fields, body = front_matter.split(text)
+    assert body in text
+    for value in fields.values():
+        assert "\n" not in value
+        front_matter.listed(front_matter.filled(body, value))
+
+
+RECORDED = Path(__file__).parents[1] / "providers/streams"
+SEEDS = {
+    frames: [frame(b"{}") + b"\ncontent-length:70\nA: b\n\n" + b"x" * 70 + frame(b"")],
+    streams: [path.read_bytes()[-3000:] for path in sorted(RECORDED.glob("*.*.*"))],
+    text_calls: [
+        b'Thought: so\nAction: read\nAction Input: {"path": "a"}\nObservation: x',
+        b'<tool_call>{"name": "bash", "arguments": {"command": "ls"}}</tool_call>',
+        b'Final Answer: a\n```json\n{"tool": "read", "args": "{}"}\n```',
+    ],
+    rules: [
+        b"bash(git status:*)\ngit -C . status && echo 'a' > \"b\" | sudo env X=1 cat $(ls) <<E",
+        b"edit(src/**/{a,b}.[pq]y)\nbash -c 'rm ~/x'",
+        b"web_fetch(domain:*.a.b)\n",
+    ],
+    front: [b"---\nname: 'a''b' # c\ndescription: >\n  x: y\ntools:\n- a\n---\n$ARGUMENTS[0]"],
+}
