@@ -17,6 +17,8 @@ COMMANDS = {
     "attach": ("attach", "Go on with a session, live or stored"),
     "repl": ("repl", "Talk line by line, from a pipe or a plain terminal"),
     "sessions": ("sessions", "List, show, search, export, import or delete sessions"),
+    "batch": ("batch", "Run a file of tasks, here or on a Temporal cluster"),
+    "worker": ("batch", "Take a batch's tasks from Temporal"),
     "trust": ("trust", "Review a project's settings, hooks and agents, and trust them"),
     "rpc": ("rpc", "Send one request to the daemon, and print the result"),
     "start": ("daemon", "Start the daemon; any command does that when it needs to"),

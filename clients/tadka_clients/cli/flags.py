@@ -13,29 +13,36 @@ from tadka_clients.wire import Wire
 _EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max", "auto", "default")
 
 
-def add(parser: ArgumentParser, prompt_help: str) -> None:
-    def positive(text: str) -> int:
-        if not text.isdecimal() or not int(text):
-            raise ArgumentTypeError(f"{text!r} is not a whole number above 0")
-        return int(text)
+def positive(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
 
-    def dollars(text: str) -> float:
-        if not re.fullmatch(r"\$?(\d{1,9}\.?\d*|\.\d+)", text):
-            raise ArgumentTypeError(f"{text!r} is not an amount of US dollars, such as 0.50")
-        return float(text.removeprefix("$"))
 
+def dollars(text: str) -> float:
+    if not re.fullmatch(r"\$?(\d{1,9}\.?\d*|\.\d+)", text):
+        raise ArgumentTypeError(f"{text!r} is not an amount of US dollars, such as 0.50")
+    return float(text.removeprefix("$"))
+
+
+def add_for_agent(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("prompt", nargs="*", metavar="PROMPT", help=prompt_help)
     add("--model", help="an id, PROVIDER:ID, or `local` for the embedded model")
     add("--provider", help="whose model it is, when the id doesn't say")
     add("--agent", help="one of your own, or `program`; /agent lists them")
     add("--mode", help="plan, default, accept-edits, auto (sandboxed) or bypass")
     add("--allow", action="append", default=[], metavar="RULE", help="such as 'bash(make *)'")
     add("--deny", action="append", default=[], metavar="RULE", help="holds in every mode")
-    add("--add-dir", action="append", default=[], metavar="DIR", help="one more to work in")
     add("--max-turns", type=positive, metavar="N", help="the most model replies (200)")
-    add("--max-cost", type=dollars, metavar="USD", help="make no request after this is spent")
     add("--effort", choices=_EFFORTS, metavar="LEVEL", help=f"of thought: {', '.join(_EFFORTS)}")
+
+
+def add(parser: ArgumentParser, prompt_help: str) -> None:
+    add = parser.add_argument
+    add("prompt", nargs="*", metavar="PROMPT", help=prompt_help)
+    add_for_agent(parser)
+    add("--add-dir", action="append", default=[], metavar="DIR", help="one more to work in")
+    add("--max-cost", type=dollars, metavar="USD", help="make no request after this is spent")
     attach = partial(add, action="append", dest="attachments")
     attach("--attach", type=attachments.file, metavar="PATH[:A-B]", help="send a file, or lines")
     attach("--image", type=attachments.image, metavar="FILE", help="send an image")

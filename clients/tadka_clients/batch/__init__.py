@@ -1,0 +1,1 @@
+"""Many unattended tasks from one file, each with one result."""

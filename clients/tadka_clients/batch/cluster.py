@@ -1,0 +1,143 @@
+"""A batch on Temporal: a workflow for each task, whose one activity a `tadka worker` performs.
+
+The workflow's id is written down before it starts, so a batch that is run again finds the same
+one. Queueing, noticing a dead worker and trying again are all Temporal's.
+"""
+
+import asyncio
+import socket
+import uuid
+import zlib
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from datetime import timedelta
+from pathlib import Path
+
+from temporalio import activity, workflow
+from temporalio.client import Client as Temporal
+from temporalio.client import WorkflowFailureError
+from temporalio.common import RetryPolicy, WorkflowIDReusePolicy
+from temporalio.envconfig import ClientConfig
+from temporalio.exceptions import WorkflowAlreadyStartedError
+from temporalio.service import RPCError
+from temporalio.worker import UnsandboxedWorkflowRunner, Worker
+
+from tadka_clients.batch.performing import perform
+from tadka_clients.batch.running import Perform
+from tadka_clients.batch.tasks import Order, Result, failed
+from tadka_clients.cli.terminal import DIM, say
+from tadka_clients.client import Client
+from tadka_clients.errors import ClientError
+from tadka_protocol.address import home_folder
+
+MAX_PAYLOAD = 1_900_000
+"""Bytes, compressed. Temporal stops at 2 MiB."""
+SILENCE_SECONDS, ATTEMPTS = 15, 3
+_WORKFLOW, _ACTIVITY = "tadka-task", "tadka-perform"
+
+
+@workflow.defn(name=_WORKFLOW)
+class _Workflow:
+    @workflow.run
+    async def run(self, order: str, attempts: int) -> bytes:
+        packed: bytes = await workflow.execute_activity(
+            _ACTIVITY,
+            order,
+            start_to_close_timeout=timedelta(days=1),
+            heartbeat_timeout=timedelta(seconds=SILENCE_SECONDS),
+            retry_policy=RetryPolicy(maximum_attempts=attempts),
+        )
+        return packed
+
+
+@asynccontextmanager
+async def submitting(address: str, queue: str) -> AsyncIterator[Perform]:
+    temporal = await _connect(address)
+    say(f"Each task waits for a `tadka worker` on the queue {queue}.", DIM)
+
+    async def submit(order: Order, starting: Callable[[str], None], earlier: str | None) -> Result:
+        starting(name := earlier or f"tadka-{uuid.uuid4().hex}")
+        try:
+            with suppress(WorkflowAlreadyStartedError):
+                await temporal.start_workflow(
+                    _WORKFLOW,
+                    args=[order.model_dump_json(), ATTEMPTS if order.task.repo else 1],
+                    id=name,
+                    task_queue=queue,
+                    id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
+                )
+            packed = await temporal.get_workflow_handle(name).result()
+        except WorkflowFailureError as error:
+            cause = error.cause.__cause__ or error.cause
+            why = f"Its worker did not finish it, and it may have had effects ({cause})."
+            return failed(order.task, "interrupted", why, "interrupted")
+        except RPCError as error:
+            raise ClientError(
+                f"Temporal at {address} failed: {error}. Run the batch again."
+            ) from None
+        return Result.model_validate_json(zlib.decompress(packed))
+
+    yield submit
+
+
+def work(address: str, queue: str, jobs: int) -> None:
+    async def main() -> None:
+        async with Client() as client:
+
+            @activity.defn(name=_ACTIVITY)
+            async def carry_out(text: str) -> bytes:
+                return await _carry_out(client, Order.model_validate_json(text))
+
+            worker = Worker(
+                await _connect(address),
+                task_queue=queue,
+                workflows=[_Workflow],
+                activities=[carry_out],
+                max_concurrent_activities=jobs,
+                max_cached_workflows=0,  # So that no workflow waits for a worker that has died.
+                workflow_runner=UnsandboxedWorkflowRunner(),
+            )
+            say(f"Working on the queue {queue} at {address}, {jobs} at once.")
+            await worker.run()
+
+    asyncio.run(main())
+
+
+async def _carry_out(client: Client, order: Order) -> bytes:
+    async def beat() -> None:
+        while True:
+            activity.heartbeat()
+            await asyncio.sleep(1)
+
+    beating = asyncio.create_task(beat())
+    try:
+        result = await perform(client, order, lambda at: say(f"{order.task.id}: {at}", DIM))
+        result.worker, result.attempt = socket.gethostname(), activity.info().attempt
+        return await asyncio.to_thread(_packed, result)
+    finally:
+        beating.cancel()
+
+
+def _packed(result: Result) -> bytes:
+    whole = result.model_dump_json().encode()
+    if len(packed := zlib.compress(whole)) <= MAX_PAYLOAD:
+        return packed
+    path = Path(home_folder(), "results", f"{result.session_id}.json")
+    path.parent.mkdir(mode=0o700, exist_ok=True)
+    path.write_bytes(whole)
+    result.kept_at, result.output_text = str(path), result.output_text[:100_000]
+    result.output = result.patch = result.patch_base64 = None
+    return zlib.compress(result.model_dump_json().encode())
+
+
+async def _connect(address: str) -> Temporal:
+    """The namespace, TLS and the API key come from Temporal's own variables and profile."""
+    try:
+        settings = ClientConfig.load_client_connect_config()
+        settings["target_host"] = address
+        return await Temporal.connect(**settings)
+    except (RuntimeError, ValueError) as error:
+        why = str(error)[:300]
+        raise ClientError(
+            f"Can't reach Temporal at {address}. Check that it runs. ({why})"
+        ) from None

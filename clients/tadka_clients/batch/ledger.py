@@ -1,0 +1,105 @@
+"""The results' file, and beside it the list of tasks that have started and have no result yet."""
+
+import fcntl
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from tadka_clients.batch.tasks import Result
+from tadka_clients.errors import ClientError
+
+
+class Ledger:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.results: dict[str, Result] = {}
+        """Without their texts."""
+        self.started: dict[str, str] = {}
+        """Where each was last started: its session, or its workflow."""
+        self._journal = path.with_name(f"{path.name}.started")
+
+    def start(self, task_id: str, where: str) -> None:
+        self.started[task_id] = where
+        _append(self._journal, json.dumps([task_id, where]))
+
+    def finish(self, result: Result) -> None:
+        data = result.model_dump()
+        _append(self.path, json.dumps({"id": data.pop("id"), **data}))
+        self._keep(result)
+
+    def forget(self, task_ids: set[str]) -> None:
+        """Have them run again from the start."""
+        for task_id in task_ids:
+            self.start(task_id, "")
+            del self.results[task_id]
+        if task_ids:
+            draft = self.path.with_name(f"{self.path.name}.new")
+            with draft.open("wb") as file:
+                kept = (line for line, result in self._lines() if result.id not in task_ids)
+                file.writelines(kept)
+            os.replace(draft, self.path)
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        with self._journal.open("a+b") as journal:
+            try:
+                fcntl.flock(journal, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise ClientError(f"Another batch is writing {self.path}. Wait for it.") from None
+            try:
+                journal.seek(0)
+                entries = journal.read().rpartition(b"\n")[0]
+                journal.truncate(len(entries) + bool(entries))
+                self.started = dict(map(json.loads, entries.splitlines()))
+                self._read()
+                yield
+            finally:
+                if not any(at for key, at in self.started.items() if key not in self.results):
+                    self._journal.unlink()
+
+    def _read(self) -> None:
+        if not self.path.exists():  # Without their results, the user wants all of them anew.
+            self.started = {}
+            self._journal.write_bytes(b"")
+            self.path.touch()
+        line = b"\n"
+        for line, result in self._lines():  # noqa: B007
+            self._keep(result)
+        if not line.endswith(b"\n"):
+            _append(self.path, "")
+
+    def _lines(self) -> Iterator[tuple[bytes, Result]]:
+        with self.path.open("rb") as file:
+            for number, line in enumerate(file, 1):
+                try:
+                    if text := line.decode("utf-8-sig", "replace").strip():
+                        yield line, Result.model_validate_json(text)
+                except ValidationError:
+                    if line.endswith(b"\n") or not _is_torn(line):
+                        raise ClientError(
+                            f"{self.path}, line {number}, is not a result. Remove that line, or "
+                            "give --out another file."
+                        ) from None
+                    os.truncate(self.path, file.tell() - len(line))
+
+    def _keep(self, result: Result) -> None:
+        texts = {"output_text": "", "output": None, "patch": None, "patch_base64": None}
+        self.results[result.id] = result.model_copy(update=texts)
+
+
+def _is_torn(line: bytes) -> bool:
+    """The start of a result that a crash cut off."""
+    try:
+        json.loads(line)
+    except ValueError:
+        return line.startswith(b'{"id": "')
+    return False
+
+
+def _append(path: Path, line: str) -> None:
+    with path.open("a", encoding="utf-8") as file:
+        file.write(f"{line}\n")

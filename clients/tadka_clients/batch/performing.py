@@ -1,0 +1,137 @@
+"""One task on this machine's daemon: its checkout, its run, its patch and its check."""
+
+import asyncio
+import base64
+import os
+import tempfile
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from subprocess import DEVNULL, PIPE
+
+from tadka_clients.batch.tasks import Check, Order, Result, Task, failed
+from tadka_clients.client import Client, Session
+from tadka_clients.errors import ClientError
+
+MAX_CHECK_OUTPUT = 4_000
+GIT_SECONDS = 1_800
+
+
+async def perform(
+    client: Client, order: Order, starting: Callable[[str], None], earlier: str | None = None
+) -> Result:
+    """`starting` gets the session's id before anything runs in it, and `earlier` is such an id.
+
+    A folder's earlier run is waited for, and never repeated. A repository's starts afresh.
+    """
+    task, began = order.task, time.monotonic()
+    result = failed(task, "", "")
+    try:
+        async with AsyncExitStack() as stack:
+            folder, base = task.cwd or ".", ""
+            if task.repo:
+                await _stop(Session(client, earlier)) if earlier else None
+                folder, base = await stack.enter_async_context(_checkout(task))
+            if earlier and not task.repo:
+                session = Session(client, earlier)
+            else:
+                own = {key: v for key in ("model", "agent") if (v := getattr(task, key))}
+                session = await client.new(folder, **order.session | own)
+                starting(session.id)
+            result.session_id = session.id
+            try:
+                result = await _run(session, order)
+                if task.repo:
+                    await _add_patch(result, folder, base)
+                if task.check and result.status in ("completed", "limit"):
+                    result.check = await _check(session, task.check, order.check_seconds)
+            finally:
+                await _stop(session)
+    except (ClientError, OSError) as error:
+        result.status, result.error = "failed", failed(task, "batch", str(error)).error
+    result.seconds = round(time.monotonic() - began, 2)
+    return result
+
+
+async def _run(session: Session, order: Order) -> Result:
+    run_id = await session.prompt(
+        order.task.prompt,
+        unattended=True,
+        prompt_id="batch",  # So sending it again starts nothing new.
+        max_turns=order.max_turns,
+        max_cost=order.max_cost,
+        output_schema=order.task.output_schema,
+    )
+    return Result(id=order.task.id, session_id=session.id, **dict(await session.wait(run_id)))
+
+
+async def _stop(session: Session) -> None:
+    """Its run, and the jobs that would outlive it."""
+    with suppress(ClientError):  # It was deleted, or the daemon has gone and they with it.
+        now = await session.get()
+        await session.cancel() if now.run_id else None
+        for job in now.jobs:
+            await session.command("jobs", f"stop {job.job_id}")
+
+
+async def _check(session: Session, command: str, seconds: int) -> Check:
+    try:
+        async with asyncio.timeout(seconds):
+            ran = await session.command("shell", command)
+    except TimeoutError:
+        return Check(passed=False, output=f"It did not end in {seconds} s. See --check-seconds.")
+    return Check(passed=not ran.failed, output=ran.text[-MAX_CHECK_OUTPUT:])
+
+
+@asynccontextmanager
+async def _checkout(task: Task) -> AsyncIterator[tuple[str, str]]:
+    """The folder, and the commit that it starts from."""
+    scratch = tempfile.TemporaryDirectory(prefix="tadka-task-", ignore_cleanup_errors=True)
+    try:
+        folder = scratch.name
+        await _git(folder, "clone", "-q", "--no-hardlinks", "--", task.repo or "", ".")
+        await _git(folder, "checkout", "-q", task.ref, "--") if task.ref else None
+        await _git(folder, "remote", "set-url", "--push", "origin", "no-push")
+        yield folder, (await _git(folder, "rev-parse", "HEAD")).decode().strip()
+    finally:
+        await asyncio.to_thread(scratch.cleanup)
+
+
+async def _add_patch(result: Result, folder: str, base: str) -> None:
+    """Before the check, whose leavings are not the agent's work."""
+    await _git(folder, "add", "--all")
+    plain = ["--no-color", "--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/"]
+    patch = await _git(folder, "diff", "--cached", "--binary", *plain, base)
+    try:
+        result.patch = patch.decode()
+    except UnicodeDecodeError:
+        result.patch_base64 = base64.b64encode(patch).decode()
+
+
+async def _git(folder: str, *args: str) -> bytes:
+    # In a hook, these would name the user's own repository.
+    others = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+    env = {name: value for name, value in os.environ.items() if name not in others}
+    git = await asyncio.create_subprocess_exec(
+        *("git", *args),
+        cwd=folder,
+        env=env | {"GIT_TERMINAL_PROMPT": "0"},
+        stdin=DEVNULL,
+        stdout=PIPE,
+        stderr=PIPE,
+        start_new_session=True,
+    )
+    try:
+        async with asyncio.timeout(GIT_SECONDS):
+            out, errors = await git.communicate()
+    except TimeoutError:
+        raise ClientError(f"git {args[0]} did not end in {GIT_SECONDS} s.") from None
+    finally:
+        if git.returncode is None:
+            git.kill()
+            await git.wait()
+    if git.returncode:
+        raise ClientError(
+            f"git {args[0]} failed: {errors.decode(errors='replace').strip()[-1000:]}"
+        )
+    return out

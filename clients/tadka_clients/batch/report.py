@@ -1,0 +1,54 @@
+"""What a batch tells its user: progress while it runs, and a summary."""
+
+import os
+import sys
+from collections import Counter
+from collections.abc import Collection
+
+from tadka_clients.batch.tasks import Result
+from tadka_clients.cli.terminal import DIM, RED, say
+from tadka_protocol.messages import Usage
+from tadka_protocol.text import one_line
+
+_BAR = 20
+
+
+class Progress:
+    def __init__(self, total: int, earlier: Collection[Result]) -> None:
+        self._total, self._done = total, len(earlier)
+        self._failed = sum(not result.succeeded for result in earlier)
+        self._is_live = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+
+    def draw(self, spent: float) -> None:
+        if self._is_live:
+            bar = ("█" * (_BAR * self._done // max(self._total, 1))).ljust(_BAR, "░")
+            failed = f"  {self._failed:,} failed" * bool(self._failed)
+            self.erase()
+            say(f"{bar} {self._done:,}/{self._total:,}  ${spent:.2f}{failed}", end="")
+
+    def erase(self) -> None:
+        sys.stderr.write("\r\x1b[K" * self._is_live)
+
+    def ended(self, result: Result) -> None:
+        self._done += 1
+        self._failed += not result.succeeded
+        how = result.error.message if result.error else result.status
+        how += ", and failed its check" * bool(result.check and not result.check.passed)
+        if not (result.succeeded and self._is_live):
+            self.erase()
+            line = f"[{self._done}/{self._total}] {result.id}: {how}"
+            say(one_line(line, 400), DIM if result.succeeded else RED)
+
+
+def summary(results: Collection[Result], total: int, checks: int) -> str:
+    """`checks` counts the finished tasks that have one. One that could not run has not passed."""
+    counts = Counter[str](result.status for result in results)
+    counts["unfinished"] = total - len(results)
+    lines = [f"{total:,} tasks: " + ", ".join(f"{n:,} {name}" for name, n in counts.items() if n)]
+    if checks:
+        passed = sum(bool(result.check and result.check.passed) for result in results)
+        lines.append(f"Checks: {passed:,} of {checks:,} passed ({passed / checks:.0%})")
+    usage = sum((result.usage for result in results), Usage())
+    cost = "an unknown cost" if usage.cost is None and usage.requests else f"${usage.cost or 0:.4f}"
+    lines.append(f"Tokens: {usage.input_tokens:,} in, {usage.output_tokens:,} out, for {cost}")
+    return "\n".join(lines)

@@ -1,0 +1,138 @@
+"""A batch's tasks and their results, and reading the tasks' file."""
+
+import hashlib
+import json
+import os
+from collections import Counter
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from pydantic import ConfigDict, Field, ValidationError
+
+from tadka_protocol.errors import RunError
+from tadka_protocol.events import RunResult
+from tadka_protocol.model import Maybe, Model
+
+MAX_LINE = 1_000_000
+_KEYS = ("id", "prompt", "cwd", "repo", "ref", "model", "agent", "schema", "check")
+
+
+class Task(Model):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    id: str = Field(default="", max_length=200)
+    prompt: str = Field(pattern=r"\S")
+    cwd: Maybe[str] = None
+    repo: Maybe[str] = None
+    ref: Maybe[str] = None
+    model: Maybe[str] = None
+    agent: Maybe[str] = None
+    output_schema: Maybe[dict[str, Any]] = Field(default=None, alias="schema")
+    check: Maybe[str] = None
+
+
+class Order(Model):
+    """A task with all that the batch adds, as a worker gets it. It holds no key."""
+
+    task: Task
+    session: dict[str, Any]
+    """Arguments of `Client.new`."""
+    max_turns: int | None = None
+    max_cost: float | None = None
+    check_seconds: int
+
+
+class Check(Model):
+    passed: bool
+    output: str
+
+
+class Result(RunResult):
+    id: str
+    session_id: Maybe[str] = None
+    check: Maybe[Check] = None
+    patch: Maybe[str] = None
+    patch_base64: Maybe[str] = None
+    """In place of a patch that is not UTF-8."""
+    seconds: float = 0
+    worker: Maybe[str] = None
+    attempt: Maybe[int] = None
+    kept_at: Maybe[str] = None
+    """The worker's file with all of a result that was too large to send."""
+
+    @property
+    def succeeded(self) -> bool:
+        return self.status == "completed" and (self.check is None or self.check.passed)
+
+
+def failed(task: Task, kind: str, message: str, status: str = "failed") -> Result:
+    error = RunError(kind=kind, message=message)
+    return Result.model_validate({"id": task.id, "status": status, "error": error})
+
+
+def read(path: Path, *, is_local: bool) -> tuple[list[Task], list[str]]:
+    """The tasks, and what is wrong with each bad line."""
+    tasks, problems, lines, twins = [], [], dict[str, int](), Counter[str]()
+    with path.open("rb") as file:
+        for number, line in enumerate(file, 1):
+            try:
+                if (task := _parse(line)) is None:
+                    continue
+                if not task.id:  # By content, so that it stays when lines are added or moved.
+                    name = hashlib.sha256(task.model_dump_json().encode()).hexdigest()[:12]
+                    twins[name] += 1
+                    task.id = name + f"-{twins[name]}" * (twins[name] > 1)
+                if (first := lines.setdefault(task.id, number)) != number:
+                    raise ValueError(f"line {first} has the id {task.id!r} too. Change one")
+                tasks.append(_placed(task, path.absolute().parent, is_local))
+            except ValueError as error:
+                problems.append(f"{path}, line {number}: {error}.")
+    return tasks, problems
+
+
+def _parse(line: bytes) -> Task | None:
+    if len(line) > MAX_LINE:
+        raise ValueError("it is over 1 MB. Put the text in a file, and ask for that to be read")
+    try:
+        if not (text := line.decode("utf-8-sig")).strip():
+            return None
+        given = json.loads(text)
+    except UnicodeDecodeError:
+        raise ValueError("it is not UTF-8. Save the file as UTF-8") from None
+    except (ValueError, RecursionError) as error:
+        why = (
+            f"{error.msg}, at column {error.colno}"
+            if isinstance(error, json.JSONDecodeError)
+            else error
+        )
+        raise ValueError(f"it is not JSON ({why}). Write each task on one line") from None
+    if not isinstance(given, dict):
+        raise ValueError('a task is an object, such as {"prompt": "…"}')
+    for key in given.keys() - _KEYS:
+        near = ", ".join(get_close_matches(key, _KEYS, 1) or _KEYS)
+        raise ValueError(f"there is no key {key[:50]!r}. Use: {near}")
+    try:
+        task = Task.model_validate({key: v for key, v in given.items() if v not in (None, "")})
+    except ValidationError as error:
+        first = error.errors()[0]
+        why = "needs text" if first["loc"] == ("prompt",) else f"is wrong: {first['msg']}"
+        raise ValueError(f"`{first['loc'][0]}` {why}") from None
+    if task.cwd and task.repo:
+        raise ValueError("it has both `cwd` and `repo`. Give one")
+    if task.ref and (not task.repo or task.ref.startswith("-")):
+        raise ValueError("`ref` names a branch, a tag or a commit of its `repo`")
+    if "\0" in f"{task.cwd}{task.repo}{task.ref}{task.check}":
+        raise ValueError("a path or a command can't hold a NUL. Remove it")
+    return task
+
+
+def _placed(task: Task, folder: Path, is_local: bool) -> Task:
+    """Paths count from the tasks' file. With workers, only they can say if one exists."""
+    if task.repo and (source := folder / os.path.expanduser(task.repo)).exists():
+        task.repo = str(source)
+    if task.cwd:
+        task.cwd = str(folder / os.path.expanduser(task.cwd))
+        if is_local and not os.path.isdir(task.cwd):
+            raise ValueError(f"{task.cwd} is not a folder. Fix `cwd`")
+    return task

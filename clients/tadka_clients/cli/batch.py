@@ -1,0 +1,48 @@
+"""`tadka batch` and `tadka worker`: many tasks, on this machine or on Temporal's workers."""
+
+from argparse import ArgumentParser
+from importlib import import_module
+from importlib.util import find_spec
+
+from tadka_clients.cli import flags
+from tadka_clients.errors import ClientError
+
+
+def batch(parser: ArgumentParser, argv: list[str]) -> int:
+    parser.epilog = (
+        "Exit status: 0 if every task completed and passed its check, 1 if not, 2 for a bad line, "
+        "3 at the cost cap."
+    )
+    add = parser.add_argument
+    add("tasks", metavar="TASKS.jsonl", help='a task on each line, such as {"prompt": "…"}')
+    add("--out", required=True, metavar="RESULTS.jsonl", help="tasks that it has are not run again")
+    add("--jobs", type=flags.positive, metavar="N", help="tasks at once (4; with Temporal, 100)")
+    add("--max-cost", type=flags.dollars, metavar="USD", help="for the whole batch")
+    add("--retry-failed", action="store_true", help="run again what failed, or failed its check")
+    add("--check-seconds", type=flags.positive, default=600, metavar="N", help="for a check (600)")
+    flags.add_for_agent(parser)
+    _add_cluster(parser, required=False)
+    args = parser.parse_args(argv)
+    _need_temporal() if args.temporal else None
+    return int(import_module("tadka_clients.batch.running").main(args))
+
+
+def worker(parser: ArgumentParser, argv: list[str]) -> int:
+    _add_cluster(parser, required=True)
+    parser.add_argument("--jobs", type=flags.positive, default=4, metavar="N", help="at once (4)")
+    args = parser.parse_args(argv)
+    _need_temporal()
+    import_module("tadka_clients.batch.cluster").work(args.temporal, args.queue, args.jobs)
+    return 0
+
+
+def _add_cluster(parser: ArgumentParser, *, required: bool) -> None:
+    parser.add_argument("--temporal", metavar="ADDRESS", required=required, help="as HOST:7233")
+    parser.add_argument("--queue", default="tadka", metavar="NAME", help="Temporal's task queue")
+
+
+def _need_temporal() -> None:
+    if find_spec("temporalio") is None:
+        raise ClientError(
+            "This needs the `temporal` extra. Install Tadka as '/path/to/clone[temporal]'."
+        )
