@@ -193,7 +193,7 @@ def test_it_works_after_a_restart_in_a_fork_and_unrecorded(agent, home, server, 
     first = agent(home.connect(env))
     first.do(bash("rm notes.txt"))
     home.kill()
-    for path in (home.path / "checkpoints").iterdir():
+    for path in (p for p in (home.path / "checkpoints").iterdir() if p.is_file()):
         assert path.stat().st_mode & 0o077 == 0
         path.write_text("It is only a cache. " * 100)
     home.start()

@@ -49,7 +49,7 @@ class Mirror:
     def __init__(self, root: Path, file: Path | None) -> None:
         """Without a file, or if another process has it, the copy is in memory."""
         self.root = root
-        opened = _open(file) if file else None
+        opened = _open(file, root) if file else None
         self._limit = MAX_BYTES if opened else MAX_BYTES_IN_MEMORY
         self._db = opened or _prepared(":memory:")
         weakref.finalize(self, self._db.close)
@@ -182,12 +182,22 @@ def _holding(names: set[bytes]) -> set[bytes]:
     return holding | {b"", *(parent for folder in holding for parent in parents(folder))}
 
 
-def _open(file: Path) -> sqlite3.Connection | None:
+def _sweep(folder: Path) -> None:
+    """Remove the copies that are long unused, or whose folders are gone, like a batch's."""
+    for link in folder.glob("*.folder"):
+        copy = link.with_suffix("")
+        with suppress(FileNotFoundError):  # Another thread is at it too.
+            if not link.exists() or copy.stat().st_mtime < time.time() - _KEPT_DAYS * 86_400:
+                for each in (copy, Path(f"{copy}-journal"), link):
+                    each.unlink(missing_ok=True)
+
+
+def _open(file: Path, root: Path) -> sqlite3.Connection | None:
     try:
         file.parent.mkdir(mode=0o700, exist_ok=True)
-        for old in file.parent.iterdir():
-            if old.stat().st_mtime < time.time() - _KEPT_DAYS * 86_400:
-                old.unlink()
+        _sweep(file.parent)
+        with suppress(FileExistsError):
+            Path(f"{file}.folder").symlink_to(root)
         file.touch(0o600)
         return _prepared(file)
     except (OSError, sqlite3.Error) as error:
