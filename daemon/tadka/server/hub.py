@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import time
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager
@@ -32,8 +31,6 @@ from tadka_protocol.methods import CHANGED, SessionChanged, SessionInfo
 
 MAX_UNRECORDED = 100
 """How many unrecorded sessions are kept while nobody uses them."""
-NEW_SECONDS = 2
-"""A session stays open so long for its first prompt, which would else load it all again."""
 MAX_RECENT, RECENT_SECONDS = 8, 30
 """States outlast their claims a little, or a client that pages or polls would load each anew."""
 
@@ -261,12 +258,7 @@ class Hub:
         self._tidier.put_off()
         if (live := self.open.get(session_id)) is None or not self._unused(live):
             return
-        history = live.state.history
-        young = (history[0].time or 0) + NEW_SECONDS - time.time() if len(history) == 1 else 0
-        if 0 < young <= NEW_SECONDS + 1:
-            asyncio.get_running_loop().call_later(young, self._release, session_id)
-            return
-        if live.recorded or not history:
+        if live.recorded or not live.state.history:
             self.open.pop(session_id).claim.close()
             if live.state.history:
                 self._keep_a_while(live.state)
