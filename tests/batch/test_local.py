@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from tests.support.home import eventually
+from tests.support.model_server import Reply
 
 BATCH = ["batch", "tasks.jsonl", "--out", "out.jsonl", "--allow", "bash"]
 
@@ -52,6 +53,7 @@ def test_every_bad_line_is_named_before_anything_runs(tadka, server, project):
         '{"id": "a", "prompt": "x"}': "line 1 has the id",
         '{"prompt": "x", "cwd": "nope"}': "not a folder",
         '{"prompt": "x", "repo": "r", "ref": "--orphan"}': "`ref` names",
+        '{"prompt": "x", "schema": {"type": "nope"}}': "no JSON Schema",
         '["x"]': "is an object",
     }
     (project / "tasks.jsonl").write_text("\n".join(lines))
@@ -113,3 +115,28 @@ def test_after_its_end_a_folders_task_is_not_repeated_and_a_repos_starts_afresh(
     tadka(*BATCH)
     assert (results()["cwd"]["status"], (project / "a").read_text()) == (status, "x\n")
     assert results()["repo"]["patch"].count("+x") == 1
+
+
+def test_a_result_is_kept_until_it_is_replaced_and_fits_only_its_task(tadka, write, results):
+    write({"id": "a", "prompt": "go", "check": "false"})
+    tadka(*BATCH)
+    assert "no mode" in tadka(*BATCH, "--retry-failed", "--mode", "yolo").stderr
+    assert results()["a"]["check"]["passed"] is False
+    assert "from another prompt" in tadka(*BATCH, "--model", "claude-x").stderr
+
+
+def test_work_that_git_refuses_is_kept(tadka, write, results, repo, tmp_path):
+    write({"id": "a", "prompt": "$echo x >> count; git init -q sub", "repo": str(repo)})
+    tadka(*BATCH, env={"TMPDIR": str(tmp_path)})
+    [kept] = tmp_path.glob("tadka-task-*")
+    assert str(kept) in results()["a"]["error"]["message"]
+    assert (kept / "count").read_text() == "2\nx\n"
+
+
+def test_a_task_waits_for_a_share_that_another_holds(tadka, server, write, results):
+    respond = server.respond
+    dear = Reply("dear", usage=(100_000, 0))
+    server.respond = lambda heard: dear if "dear" in heard.messages[0].text else respond(heard)
+    write({"prompt": "dear"}, {"prompt": "$sleep 1"}, *[{"prompt": "$true"}] * 3)
+    flags = ["--jobs", "2", "--model", "claude-sonnet-4-5", "--max-cost", "0.5"]
+    assert (tadka(*BATCH, *flags).returncode, len(results())) == (0, 5)

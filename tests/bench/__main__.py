@@ -9,12 +9,19 @@ from pathlib import Path
 from tests.bench import peers
 from tests.bench.compare import compare, starts
 from tests.bench.features import features
-from tests.bench.load import curves, load
+from tests.bench.load import batch, curves, load
 from tests.bench.load_server import load_server
 from tests.bench.works import fill
 from tests.support.home import Home
 
-PARTS = {"peers": compare, "starts": starts, "curves": curves, "load": load, "features": features}
+PARTS = {
+    "peers": compare,
+    "starts": starts,
+    "curves": curves,
+    "load": load,
+    "batch": batch,
+    "features": features,
+}
 
 
 def main(wanted):

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from tadka.server.tidying import QUIET_SECONDS
 from tests.bench.tools import make_repository
-from tests.bench.works import WORKS, Work, cpu_of, held_by, with_tadka
+from tests.bench.works import WORKS, Work, cpu_of, held_by, spent, with_tadka
 from tests.support.home import ROOT
 from tests.support.model_server import ModelServer, call
 
@@ -43,12 +43,23 @@ def load(home, env, project):
     _thousand(home, env, project, pid)
 
 
+def batch(home, env, project):
+    tasks = ({"id": n, "prompt": Work(rounds=2).prompt} for n in range(1000))
+    (project / "tasks.jsonl").write_text("".join(f"{json.dumps(task)}\n" for task in tasks))
+    pid = home.start()
+    argv = [home.program, "batch", "tasks.jsonl", "--out", "out.jsonl", "--jobs", "8"]
+    client, wall = spent(argv, env, project)
+    assert len((project / "out.jsonl").read_text().splitlines()) == 1000
+    cpu, peak = client + cpu_of(pid), held_by(pid)["peak"]
+    print(f"\n1,000 tasks: {wall:.0f} s, {cpu:.0f} s of CPU, and {peak:.0f} MB in the daemon.")
+
+
 def _idle(name, pid, target=""):
     time.sleep(2)
     before = cpu_of(pid)
     time.sleep(10)
-    spent = (cpu_of(pid) - before) * 1000
-    _row(f"{name}: memory, and CPU in 10 s", f"{held_by(pid)['MB']:.0f} MB, {spent:.1f} ms", target)
+    used = (cpu_of(pid) - before) * 1000
+    _row(f"{name}: memory, and CPU in 10 s", f"{held_by(pid)['MB']:.0f} MB, {used:.1f} ms", target)
 
 
 def _thousand(home, env, project, pid):

@@ -36,6 +36,7 @@ def _reply(body: bytes) -> Reply:
     script = re.search(rb"work\((\d+),(\d+),([\d.]+)\)", body)
     rounds, deltas, gap = int(script[1]), int(script[2]), float(script[3])
     done = len(re.findall(rb'"role": ?"tool"', body))
+    assert not done or b"Line of file %04d" % ((done - 1) % 2000) in body, "The last read failed."
     reading = Call("read", {"path": f"{done % 2000}.txt"}, f"call_{done}")
     calls = [reading] * (done + 1 < rounds)
     text = "word " * deltas * bool(gap or not calls)

@@ -128,8 +128,9 @@ def test_no_event_is_lost_and_nothing_grows(home, server, project):
         restarts, "restarts", dict(sum((user.counts for user in users), Counter())), *held, sep="\n"
     )
     assert server.refusals == []
-    first, last = held[len(held) // 4], held[-1]
+    first, last = held[len(held) // 2], held[-1]
     assert last["children"] == 0
     assert last["tasks"] <= first["tasks"] + 2
-    assert last["descriptors"] <= first["descriptors"] + 2 * USERS  # Connections that wait.
-    assert last["MB"] <= first["MB"] + 25
+    assert last["descriptors"] <= first["descriptors"] + USERS  # Connections that wait.
+    assert last["threads"] <= first["threads"] + 2
+    assert SECONDS < 600 or last["MB"] <= first["MB"] + 4  # It warms up for some minutes.

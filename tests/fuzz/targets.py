@@ -13,6 +13,7 @@ from tadka.providers.breaks import garbled
 from tadka.providers.chat_reader import ChatReader
 from tadka.providers.exchange import WRONG_SHAPE, Exchange
 from tadka.providers.facts import Facts
+from tadka.providers.inline_thinking import InlineThinking
 from tadka.providers.messages_reader import MessagesReader
 from tadka.providers.ollama import OllamaReader
 from tadka.providers.react import Rambling, ReactReader
@@ -61,7 +62,7 @@ def streams(data):
     whole, split = EventSplitter(), EventSplitter()
     assert whole.feed(data) == [event for piece in pieces(data) for event in split.feed(piece)]
     readers = [
-        ChatReader(Heard()),
+        ChatReader(InlineThinking(Heard())),
         MessagesReader(Heard(), str),
         ResponsesReader(Heard(), Facts()),
         OllamaReader(Heard()),
@@ -87,13 +88,16 @@ def text_calls(data):
 
 def rules(data):
     rule, _, subject = data.decode(errors="replace").partition("\n")
-    for side in ("allow", "deny"):
-        with suppress(ConfigError):
-            gate = Permissions(**{side: [rule]})
-            for name, paths in (("bash", ()), ("edit", (WORKSPACE.cwd / "src/a.py",))):
-                action = Action(SPECS[name], "", None, paths, subject)
-                verdict = gate.decide(action, State(), WORKSPACE).verdict
-                assert side == "allow" or name == "bash" or verdict != "allow"
+    command = Action(SPECS["bash"], "", None, (), subject)
+    edit = Action(SPECS["edit"], "", None, (WORKSPACE.cwd / "src/a.py",))
+
+    def verdict(action, *mode, **rules):
+        return Permissions(*mode, **rules).decide(action, State(), WORKSPACE).verdict
+
+    with suppress(ConfigError):
+        for action in (command, edit):
+            if verdict(action, allow=[rule]) == "allow" != verdict(action):
+                assert verdict(action, "bypass", deny=[rule]) != "allow"
 
 
 def front(data):
@@ -117,6 +121,7 @@ SEEDS = {
     rules: [
         b"bash(git status:*)\ngit -C . status && echo 'a' > \"b\" | sudo env X=1 cat $(ls) <<E",
         b"edit(src/**/{a,b}.[pq]y)\nbash -c 'rm ~/x'",
+        b"bash(git *)\ngit status",
         b"web_fetch(domain:*.a.b)\n",
     ],
     front: [b"---\nname: 'a''b' # c\ndescription: >\n  x: y\ntools:\n- a\n---\n$ARGUMENTS[0]"],

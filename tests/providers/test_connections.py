@@ -154,3 +154,9 @@ async def test_a_user_and_password_in_the_url_are_sent_as_basic_auth():
         url = server.base_url("openai").replace("://", "://me:p%40ss@")
         await Runner(Agent("m", OpenAIChat(base_url=url))).run("go")
         assert server.requests[0].headers["authorization"] == "Basic bWU6cEBzcw=="
+
+
+async def test_a_gateways_long_header_is_no_fault(server):
+    server.script(Reply("ok", headers={"set-cookie": "a=" + "x" * 20_000}))
+    provider = OpenAIChat(base_url=server.base_url("openai"), api_key=server.key)
+    assert (await Runner(Agent("m", provider)).run("go")).output_text == "ok"

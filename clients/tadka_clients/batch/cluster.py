@@ -19,10 +19,10 @@ from temporalio.client import WorkflowFailureError
 from temporalio.common import RetryPolicy, WorkflowIDReusePolicy
 from temporalio.envconfig import ClientConfig
 from temporalio.exceptions import WorkflowAlreadyStartedError
-from temporalio.service import RPCError
+from temporalio.service import RPCError, RPCStatusCode
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
-from tadka_clients.batch.performing import perform
+from tadka_clients.batch.performing import ATTEMPTS, perform
 from tadka_clients.batch.running import Perform
 from tadka_clients.batch.tasks import Order, Result, failed
 from tadka_clients.cli.terminal import DIM, say
@@ -32,7 +32,7 @@ from tadka_protocol.address import home_folder
 
 MAX_PAYLOAD = 1_900_000
 """Bytes, compressed. Temporal stops at 2 MiB."""
-SILENCE_SECONDS, ATTEMPTS = 15, 3
+SILENCE_SECONDS = 15
 _WORKFLOW, _ACTIVITY = "tadka-task", "tadka-perform"
 
 
@@ -58,20 +58,25 @@ async def submitting(address: str, queue: str) -> AsyncIterator[Perform]:
     async def submit(order: Order, starting: Callable[[str], None], earlier: str | None) -> Result:
         starting(name := earlier or f"tadka-{uuid.uuid4().hex}")
         try:
-            with suppress(WorkflowAlreadyStartedError):
-                await temporal.start_workflow(
-                    _WORKFLOW,
-                    args=[order.model_dump_json(), ATTEMPTS if order.task.repo else 1],
-                    id=name,
-                    task_queue=queue,
-                    id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
-                )
+            # Temporal may have forgotten an earlier one, and would then run it again.
+            if order.task.repo or not earlier:
+                with suppress(WorkflowAlreadyStartedError):
+                    await temporal.start_workflow(
+                        _WORKFLOW,
+                        args=[order.model_dump_json(), ATTEMPTS if order.task.repo else 1],
+                        id=name,
+                        task_queue=queue,
+                        id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
+                    )
             packed = await temporal.get_workflow_handle(name).result()
         except WorkflowFailureError as error:
             cause = error.cause.__cause__ or error.cause
             why = f"Its worker did not finish it, and it may have had effects ({cause})."
             return failed(order.task, "interrupted", why, "interrupted")
         except RPCError as error:
+            if earlier and error.status == RPCStatusCode.NOT_FOUND:
+                why = f"It was started as {earlier}, which Temporal doesn't have. It may have run."
+                return failed(order.task, "interrupted", why, "interrupted")
             raise ClientError(
                 f"Temporal at {address} failed: {error}. Run the batch again."
             ) from None

@@ -31,16 +31,18 @@ class Ledger:
         _append(self.path, json.dumps({"id": data.pop("id"), **data}))
         self._keep(result)
 
-    def forget(self, task_ids: set[str]) -> None:
-        """Have them run again from the start."""
-        for task_id in task_ids:
-            self.start(task_id, "")
-            del self.results[task_id]
-        if task_ids:
+    def forget(self, task_id: str) -> None:
+        """Have it run again. Its line stays in the file until a new one has come."""
+        self.started.pop(task_id, None)
+        del self.results[task_id]
+
+    def _drop_replaced(self) -> None:
+        last = {result.id: number for number, (_, result) in enumerate(self._lines())}
+        if len(last) <= max(last.values(), default=-1):
             draft = self.path.with_name(f"{self.path.name}.new")
             with draft.open("wb") as file:
-                kept = (line for line, result in self._lines() if result.id not in task_ids)
-                file.writelines(kept)
+                lines = enumerate(self._lines())
+                file.writelines(line for n, (line, result) in lines if last[result.id] == n)
             os.replace(draft, self.path)
 
     @contextmanager
@@ -56,7 +58,10 @@ class Ledger:
                 journal.truncate(len(entries) + bool(entries))
                 self.started = dict(map(json.loads, entries.splitlines()))
                 self._read()
-                yield
+                try:
+                    yield
+                finally:
+                    self._drop_replaced()
             finally:
                 if not any(at for key, at in self.started.items() if key not in self.results):
                     self._journal.unlink()

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import os
+import shutil
 import tempfile
 import time
 from collections.abc import AsyncIterator, Callable
@@ -15,6 +16,8 @@ from tadka_clients.errors import ClientError
 
 MAX_CHECK_OUTPUT = 4_000
 GIT_SECONDS = 1_800
+ATTEMPTS = 3
+_CLONE = "tadka-task-"
 
 
 async def perform(
@@ -24,19 +27,27 @@ async def perform(
 
     A folder's earlier run is waited for, and never repeated. A repository's starts afresh.
     """
+    for _ in range(ATTEMPTS if order.task.repo else 1):
+        if (result := await _attempt(client, order, starting, earlier)).status != "interrupted":
+            break
+    return result
+
+
+async def _attempt(
+    client: Client, order: Order, starting: Callable[[str], None], earlier: str | None
+) -> Result:
     task, began = order.task, time.monotonic()
     result = failed(task, "", "")
     try:
         async with AsyncExitStack() as stack:
             folder, base = task.cwd or ".", ""
             if task.repo:
-                await _stop(Session(client, earlier)) if earlier else None
+                await _abandon(Session(client, earlier)) if earlier else None
                 folder, base = await stack.enter_async_context(_checkout(task))
             if earlier and not task.repo:
                 session = Session(client, earlier)
             else:
-                own = {key: v for key in ("model", "agent") if (v := getattr(task, key))}
-                session = await client.new(folder, **order.session | own)
+                session = await client.new(folder, **order.session | task.own_settings)
                 starting(session.id)
             result.session_id = session.id
             try:
@@ -62,7 +73,8 @@ async def _run(session: Session, order: Order) -> Result:
         max_cost=order.max_cost,
         output_schema=order.task.output_schema,
     )
-    return Result(id=order.task.id, session_id=session.id, **dict(await session.wait(run_id)))
+    ended, model = await session.wait(run_id), (await session.get()).model
+    return Result(id=order.task.id, session_id=session.id, model=model, **dict(ended))
 
 
 async def _stop(session: Session) -> None:
@@ -72,6 +84,14 @@ async def _stop(session: Session) -> None:
         await session.cancel() if now.run_id else None
         for job in now.jobs:
             await session.command("jobs", f"stop {job.job_id}")
+
+
+async def _abandon(session: Session) -> None:
+    """An earlier attempt, and the clone that it left."""
+    await _stop(session)
+    with suppress(ClientError):
+        if os.path.basename(folder := (await session.get()).cwd).startswith(_CLONE):
+            await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
 
 
 async def _check(session: Session, command: str, seconds: int) -> Check:
@@ -86,22 +106,25 @@ async def _check(session: Session, command: str, seconds: int) -> Check:
 @asynccontextmanager
 async def _checkout(task: Task) -> AsyncIterator[tuple[str, str]]:
     """The folder, and the commit that it starts from."""
-    scratch = tempfile.TemporaryDirectory(prefix="tadka-task-", ignore_cleanup_errors=True)
+    folder = tempfile.mkdtemp(prefix=_CLONE)
     try:
-        folder = scratch.name
         await _git(folder, "clone", "-q", "--no-hardlinks", "--", task.repo or "", ".")
         await _git(folder, "checkout", "-q", task.ref, "--") if task.ref else None
         await _git(folder, "remote", "set-url", "--push", "origin", "no-push")
         yield folder, (await _git(folder, "rev-parse", "HEAD")).decode().strip()
     finally:
-        await asyncio.to_thread(scratch.cleanup)
+        await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
 
 
 async def _add_patch(result: Result, folder: str, base: str) -> None:
     """Before the check, whose leavings are not the agent's work."""
-    await _git(folder, "add", "--all")
     plain = ["--no-color", "--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/"]
-    patch = await _git(folder, "diff", "--cached", "--binary", *plain, base)
+    try:
+        await _git(folder, "add", "--all")
+        patch = await _git(folder, "diff", "--cached", "--binary", *plain, base)
+    except ClientError as error:
+        os.rename(folder, kept := f"{folder}-kept")
+        raise ClientError(f"There is no patch, so its clone is kept in {kept}. {error}") from None
     try:
         result.patch = patch.decode()
     except UnicodeDecodeError:

@@ -1,6 +1,8 @@
 """A batch: which tasks are left, how many run at once, and how much each may spend."""
 
 import asyncio
+import hashlib
+import signal
 from argparse import Namespace
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
@@ -17,6 +19,7 @@ from tadka_clients.batch.report import Progress, summary
 from tadka_clients.batch.tasks import Order, Result, Task
 from tadka_clients.cli.terminal import say, show
 from tadka_clients.client import Client
+from tadka_clients.errors import ClientError
 
 Perform = Callable[[Order, Callable[[str], None], str | None], Awaitable[Result]]
 
@@ -35,10 +38,18 @@ def main(args: Namespace) -> int:
         say("Nothing was run.")
         return 2
     with ledger.held():
-        if args.retry_failed:
-            ids = {task.id for task in tasks} & ledger.results.keys()
-            ledger.forget({each for each in ids if not ledger.results[each].succeeded})
-        batch = _Batch(tasks, ledger, args)
+        done = [(task, ledger.results[task.id]) for task in tasks if task.id in ledger.results]
+        for task, result in done:
+            if args.retry_failed and not result.succeeded:
+                ledger.forget(task.id)
+            elif result.digest != _digest(task, args):
+                say(
+                    f"{ledger.path} has a result for {task.id!r} from another prompt, check, model "
+                    "or agent. Remove its line, or give --out another file. Nothing was run."
+                )
+                return 2
+        batch = _Batch(tasks, ledger, args, [result for _, result in done])
+        signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
         try:
             asyncio.run(batch.run())
         finally:
@@ -54,16 +65,25 @@ def main(args: Namespace) -> int:
     return 1
 
 
+def _digest(task: Task, args: Namespace) -> str:
+    asked = task.prompt, task.ref, task.output_schema, task.check
+    by = task.model or args.model, args.provider, task.agent or args.agent
+    return hashlib.sha256(ascii((asked, by)).encode()).hexdigest()[:12]
+
+
 class _Batch:
-    def __init__(self, tasks: list[Task], ledger: Ledger, args: Namespace) -> None:
+    def __init__(
+        self, tasks: list[Task], ledger: Ledger, args: Namespace, earlier: list[Result]
+    ) -> None:
         self._tasks, self._ledger, self._args = tasks, ledger, args
         self.left = deque(task for task in tasks if task.id not in ledger.results)
         self.progress = Progress(len(tasks), self.results)
-        self.why_stopped = ""
+        self.why_stopped = "The cap is $0." * (args.max_cost == 0)
         self._jobs = args.jobs or (100 if args.temporal else 4)
         self._spent = 0.0
         self._shares: dict[str, float] = {}
-        for result in self.results:
+        self._counted, self._ended = 0, asyncio.Event()
+        for result in earlier:
             self._count(result)
 
     @property
@@ -95,7 +115,10 @@ class _Batch:
     async def _lane(self, carry_out: Perform, session: dict[str, object]) -> None:
         args, ledger = self._args, self._ledger
         while self.left and not self.why_stopped:
-            share = self._share()
+            if (share := self._share()) == 0:
+                self._ended.clear()
+                await self._ended.wait()
+                continue
             task = self.left.popleft()
             self._shares[task.id] = share or 0
             limits = {"max_turns": args.max_turns, "check_seconds": args.check_seconds}
@@ -103,20 +126,27 @@ class _Batch:
             starting = partial(ledger.start, task.id)
             result = await carry_out(order, starting, ledger.started.get(task.id) or None)
             del self._shares[task.id]
+            result.digest = _digest(task, args)
             ledger.finish(result)
+            self._ended.set()
             self._count(result)
             self.progress.ended(result)
             self.progress.draw(self._spent)
 
     def _share(self) -> float | None:
-        """What is left of the cap, split among the tasks that can start now."""
+        """What is left of the cap, split among those that start now; 0 to wait for another's."""
         if (cap := self._args.max_cost) is None:
             return None
-        places = min(self._jobs - len(self._shares), len(self.left))
-        return float(max(cap - self._spent - sum(self._shares.values()), 0) / places)
+        free: float = cap - self._spent - sum(self._shares.values())
+        usual = max(self._spent / max(self._counted, 1), cap / 1e9)
+        if self._shares and free < usual:
+            return 0
+        places = min(self._jobs - len(self._shares), len(self.left), int(free / usual))
+        return free / max(places, 1)
 
     def _count(self, result: Result) -> None:
         self._spent += result.usage.cost or 0
+        self._counted += bool(result.usage.requests)
         if (cap := self._args.max_cost) is None:
             return
         if result.usage.cost is None and result.usage.requests:
@@ -131,6 +161,12 @@ class _Batch:
 async def _locally(session: dict[str, Any], tasks: Iterable[Task]) -> AsyncIterator[Perform]:
     async with Client() as client:
         # A wrong flag or a missing key would fail every task, so it is found out first.
-        if plain := next((task for task in tasks if not (task.model or task.agent)), None):
-            await (await client.new(plain.cwd or ".", **session)).delete()
+        kinds = {(task.model, task.agent): task for task in reversed([*tasks])}
+        for task in kinds.values():
+            try:
+                await (await client.new(task.cwd or ".", **session | task.own_settings)).delete()
+            except ClientError as error:
+                raise ClientError(
+                    f"Nothing was run, as the task {task.id} can't start. {error}"
+                ) from None
         yield partial(perform, client)

@@ -8,6 +8,8 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
+from jsonschema import Draft202012Validator, SchemaError
+from jsonschema.validators import validator_for
 from pydantic import ConfigDict, Field, ValidationError
 
 from tadka_protocol.errors import RunError
@@ -31,6 +33,10 @@ class Task(Model):
     output_schema: Maybe[dict[str, Any]] = Field(default=None, alias="schema")
     check: Maybe[str] = None
 
+    @property
+    def own_settings(self) -> dict[str, Any]:
+        return {key: value for key in ("model", "agent") if (value := getattr(self, key))}
+
 
 class Order(Model):
     """A task with all that the batch adds, as a worker gets it. It holds no key."""
@@ -50,6 +56,9 @@ class Check(Model):
 
 class Result(RunResult):
     id: str
+    digest: str = ""
+    """Of what was asked, and of which model and agent."""
+    model: Maybe[str] = None
     session_id: Maybe[str] = None
     check: Maybe[Check] = None
     patch: Maybe[str] = None
@@ -122,6 +131,11 @@ def _parse(line: bytes) -> Task | None:
         raise ValueError("it has both `cwd` and `repo`. Give one")
     if task.ref and (not task.repo or task.ref.startswith("-")):
         raise ValueError("`ref` names a branch, a tag or a commit of its `repo`")
+    try:
+        if schema := task.output_schema:
+            validator_for(schema, Draft202012Validator).check_schema(schema)
+    except SchemaError as error:
+        raise ValueError(f"`schema` is no JSON Schema: {error.message[:200]}") from None
     if "\0" in f"{task.cwd}{task.repo}{task.ref}{task.check}":
         raise ValueError("a path or a command can't hold a NUL. Remove it")
     return task

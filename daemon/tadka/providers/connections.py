@@ -16,6 +16,7 @@ import time
 from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlsplit
@@ -24,10 +25,12 @@ from tadka.kernel.errors import ConfigError
 from tadka.providers.service import Service
 
 if TYPE_CHECKING:
+    import aiohttp
     import httpx
 
 IDLE_SECONDS = 60
 _SWEEP_SECONDS = 15
+_MAX_HEADER = 100_000
 
 
 _Trusted = tuple[str, str] | None
@@ -140,9 +143,25 @@ def _new_client(route: _Route, context: ssl.SSLContext) -> httpx.AsyncBaseTransp
         if route.proxy:
             return httpx.AsyncHTTPTransport(verify=context, limits=limits, proxy=route.proxy)
         # It takes half the CPU for a delta, and knows no SOCKS.
-        return AiohttpTransport(verify=context, limits=limits, uds=route.socket)
+        return AiohttpTransport(verify=context, client=partial(_session, route.socket, context))
     except (ImportError, ValueError, httpx.InvalidURL):
         raise ConfigError(
             "The proxy cannot be used. Check HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and NO_PROXY; "
             "a SOCKS proxy needs the package `socksio`."
         ) from None  # Its URL may hold a password.
+
+
+def _session(socket: str | None, context: ssl.SSLContext) -> aiohttp.ClientSession:
+    import aiohttp
+
+    connector = (
+        aiohttp.UnixConnector(socket, keepalive_timeout=IDLE_SECONDS)
+        if socket
+        else aiohttp.TCPConnector(ssl=context, keepalive_timeout=IDLE_SECONDS)
+    )
+    return aiohttp.ClientSession(
+        connector=connector,
+        cookie_jar=aiohttp.DummyCookieJar(),
+        max_line_size=_MAX_HEADER,
+        max_field_size=_MAX_HEADER,
+    )

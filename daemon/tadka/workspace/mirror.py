@@ -187,7 +187,7 @@ def _sweep(folder: Path) -> None:
     for link in folder.glob("*.folder"):
         copy = link.with_suffix("")
         with suppress(FileNotFoundError):  # Another thread is at it too.
-            if not link.exists() or copy.stat().st_mtime < time.time() - _KEPT_DAYS * 86_400:
+            if not os.path.exists(link) or copy.stat().st_mtime < time.time() - _KEPT_DAYS * 86_400:
                 for each in (copy, Path(f"{copy}-journal"), link):
                     each.unlink(missing_ok=True)
 
