@@ -7,6 +7,8 @@ import re
 import subprocess
 from pathlib import Path
 
+from pydantic import BaseModel
+
 from tadka_clients.cli import COMMANDS
 from tests.support.home import ROOT, TADKA
 
@@ -36,6 +38,9 @@ def exports():
 
 
 def _parameters(function):
+    if isinstance(function, type) and issubclass(function, BaseModel):
+        yield from function.model_fields  # Its signature is only made at its first use.
+        return
     try:
         given = inspect.signature(function).parameters.values()
     except (TypeError, ValueError):
