@@ -8,11 +8,16 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode, models_json_schema
 
-from tadka_protocol import PROTOCOL, methods
-from tadka_protocol.codes import Code
-from tadka_protocol.errors import ResponseError
-from tadka_protocol.events import EVENTS, UnknownEvent
-from tadka_protocol.model import Model
+from tadka_protocol.model import Model, Record
+
+# Only the schema needs the fields' docstrings, and finding them slows an import.
+for base in (Model, Record):
+    base.model_config["use_attribute_docstrings"] = True
+
+from tadka_protocol import PROTOCOL, methods  # noqa: E402
+from tadka_protocol.codes import Code  # noqa: E402
+from tadka_protocol.errors import ResponseError  # noqa: E402
+from tadka_protocol.events import EVENTS, UnknownEvent  # noqa: E402
 
 Json = dict[str, Any]
 ROOT = Path(__file__).resolve().parent.parent

@@ -4,15 +4,14 @@ import re
 
 from hypothesis import given
 from hypothesis import strategies as st
-from lsprotocol import types
-from pygls.protocol import default_converter
+from lsprotocol import converters, types
 
 from tadka.server.editor.positions import Positions, split
 from tests.support.editor import CODECS, edited
 
 TEXTS = st.lists(st.sampled_from(["a", "é", "😀", "\n", "\r\n", "\r", "\f", "\u2028"])).map("".join)
 ENCODINGS = st.sampled_from([*CODECS])
-unstructure = default_converter().unstructure
+unstructure = converters.get_converter().unstructure
 
 
 def position(text, index, encoding):

@@ -1,4 +1,7 @@
-"""The handshake, bad messages, and each way in which pygls is unfit for many clients."""
+"""The handshake, bad messages, and many clients at once."""
+
+import subprocess
+import sys
 
 import pytest
 
@@ -71,10 +74,11 @@ def test_one_clients_exit_ends_only_its_connection(shared):
         ({"id": "x", "method": "session/lsit"}, "x", Code.METHOD_NOT_FOUND, "no method"),
         ({"id": 9, "method": "session/get"}, 9, -32602, "sessionId: Field required"),
         ({"id": 9, "method": "session/get", "params": ["s"]}, 9, -32602, "Invalid params"),
-        ({"id": 9, "method": "textDocument/hover"}, 9, -32602, "don't follow LSP"),
+        ({"id": 9, "method": "textDocument/codeAction"}, 9, -32602, "don't follow LSP"),
+        ({"id": 9, "method": "textDocument/hover"}, 9, Code.METHOD_NOT_FOUND, "no method"),
         ({"id": 9, "method": "session/get", "params": {"sessionId": "\ud800"}}, 9, -32602, "Uni"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_a_bad_message_gets_one_error_and_the_connection_lives(shared, body, reply_id, code, words):
     client = shared.connect()
@@ -145,3 +149,8 @@ def test_many_clients_are_served_at_once(shared):
     clients = [shared.connect() for _ in range(100)]
     assert clients[0].request("daemon/status")["clients"] >= 99
     assert all(map(serves, clients))
+
+
+def test_lsprotocol_is_loaded_only_for_an_editor():
+    code = "import sys, tadka.server.daemon; print('lsprotocol' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

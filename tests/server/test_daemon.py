@@ -61,7 +61,7 @@ def test_a_very_long_home_is_no_obstacle(tmp_path):
 
 
 def test_a_projects_python_is_never_imported(home, project):
-    for name in ("tadka", "pygls", "sqlite3"):
+    for name in ("tadka", "pydantic", "sqlite3"):
         (project / f"{name}.py").write_text("raise SystemExit('imported')")
     assert home.tadka("start", cwd=project).returncode == 0
 

@@ -1,1 +1,1 @@
-"""The daemon: a pygls connection for each client, and the hub of live sessions."""
+"""The daemon: a connection for each client, and the hub of live sessions."""

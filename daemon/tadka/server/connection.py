@@ -1,19 +1,15 @@
 """One client: its bytes in and out, its environment, and the requests that it has open."""
 
 import asyncio
-import logging
 import os
 from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from typing import Any
 
-from pydantic import ValidationError
-from pygls.exceptions import JsonRpcException
-
 from tadka.kernel import errors
-from tadka.kernel.errors import explain
-from tadka.server.lsp import language_server
+from tadka.server.lsp import EDITOR_METHODS, Endpoint, parsed
 from tadka.server.outbox import Outbox
+from tadka.server.rpc import RpcError
 from tadka.workspace.local import UMASK
 from tadka_protocol.codes import Code
 from tadka_protocol.framing import MAX_FRAME, BadHeader, Frames, TooLarge
@@ -35,7 +31,6 @@ _CODES: dict[type[errors.TadkaError], Code] = {
     errors.ReadOnly: Code.READ_ONLY,
     errors.StoreError: Code.STORE,
 }
-logger = logging.getLogger(__name__)
 
 
 class Connection:
@@ -45,23 +40,25 @@ class Connection:
         self.env: Mapping[str, str] = os.environ
         self.outbox = Outbox(writer)
         self._reader, self._writer = reader, writer
-        handlers: dict[str, Callable[[Any], Any]] = {ENVIRONMENT: self._set_environment}
+        self.endpoint = Endpoint(self.outbox.send, self.hang_up)
+        self.endpoint.handlers[ENVIRONMENT] = self._set_environment
         for method, handler in routes.items():
-            handlers[method.name] = partial(self._handle, method, handler)
-        self.endpoint = language_server(handlers, self.outbox.send, self.hang_up)
+            self.endpoint.handlers[method.name] = partial(self._handle, method, handler)
 
-    async def serve(self) -> None:
-        """Handle the client until it leaves."""
+    async def serve(self, make_editor: Callable[[], Awaitable[None]]) -> None:
+        """Handle the client until it leaves. `make_editor` adds an editor's handlers."""
         pump = asyncio.create_task(self.outbox.pump())
         try:
-            await self._read()
+            await self._read(make_editor)
         except BadHeader as error:
             self.endpoint.refuse(None, Code.PARSE_ERROR, str(error))
         except ConnectionError:
             self._writer.transport.abort()
         finally:
-            await self._part(self.endpoint.disconnect())
+            self.endpoint.disconnect()
+            await self._part([*self.endpoint.serving.values()])
             pump.cancel()
+            self.endpoint.handlers.clear()  # They refer to this object, which would then linger.
             self._writer.transport.abort()
 
     def hang_up(self) -> None:
@@ -76,18 +73,20 @@ class Connection:
         assert task is not None
         task.add_done_callback(lambda _: action())
 
-    async def _read(self) -> None:
-        frames = Frames(MAX_FRAME)
+    async def _read(self, make_editor: Callable[[], Awaitable[None]]) -> None:
+        frames, endpoint = Frames(MAX_FRAME), self.endpoint
         while data := await self._reader.read(256 * 1024):
             for body in frames.feed(data):
                 if isinstance(body, TooLarge):
-                    self.endpoint.refuse(None, Code.INVALID_REQUEST, body.message)
-                else:
-                    self.endpoint.receive(body)
+                    endpoint.refuse(None, Code.INVALID_REQUEST, body.message)
+                elif message := endpoint.read(body):
+                    if message.method in EDITOR_METHODS and message.method not in endpoint.handlers:
+                        await make_editor()
+                    endpoint.serve(message, partial(endpoint.handle, message.method))
                 # Its handler starts before the next message is read, and other clients get a turn.
                 await asyncio.sleep(0)
 
-    async def _part(self, handlers: list[asyncio.Future[Any]]) -> None:
+    async def _part(self, handlers: list[asyncio.Task[Any]]) -> None:
         if handlers:
             await asyncio.wait(handlers, timeout=PARTING_SECONDS)
             for handler in handlers:
@@ -99,25 +98,12 @@ class Connection:
 
     def _set_environment(self, params: Any) -> None:
         self.env = {}  # If this one is malformed, the daemon's own keys must not stand in for it.
-        given = Environment.model_validate(params)
+        given = parsed(Environment, ENVIRONMENT, params)
         given.env.pop(UMASK, None)
         self.env = given.env | ({} if given.umask is None else {UMASK: f"{given.umask:o}"})
 
     async def _handle(self, method: Method[Any, Any], handler: Handler, raw: Any) -> Model:
         try:
-            params = method.params.model_validate(raw or {})
-        except ValidationError as error:
-            problem = f"Invalid params for {method.name}: {explain(error)}."
-            raise JsonRpcException(problem, Code.INVALID_PARAMS) from None
-        try:
-            return await handler(self, params)
+            return await handler(self, parsed(method.params, method.name, raw))
         except errors.TadkaError as error:
-            code = _CODES.get(type(error), Code.INTERNAL_ERROR)
-            raise JsonRpcException(str(error), code) from None
-        except Exception as error:
-            logger.exception("%s failed", method.name)
-            raise JsonRpcException(
-                f"{method.name} failed inside Tadka ({type(error).__name__}). This is a bug: "
-                "please report it, with daemon.log from Tadka's home.",
-                Code.INTERNAL_ERROR,
-            ) from None
+            raise RpcError(str(error), _CODES.get(type(error), Code.INTERNAL_ERROR)) from None

@@ -5,13 +5,15 @@ import os
 import signal
 import socket
 from collections.abc import Callable
+from contextlib import AsyncExitStack
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 from tadka.fitting import keyless
 from tadka.kernel.errors import Busy
 from tadka.providers.choice import BUILT_IN
 from tadka.server.connection import Connection
-from tadka.server.editor.joining import as_editor
 from tadka.server.hub import Hub
 from tadka.server.methods import routes
 from tadka.server.outbox import notification
@@ -75,8 +77,8 @@ class Daemon:
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         async def serve() -> None:
             try:
-                async with as_editor(self.hub, client):
-                    await client.serve()
+                async with AsyncExitStack() as parting:
+                    await client.serve(partial(self._make_editor, client, parting))
             finally:
                 del self.clients[client]
                 self.hub.leave(client)
@@ -86,6 +88,10 @@ class Daemon:
         self.clients[client] = asyncio.create_task(serve())
         if self._stopping.is_set():
             client.hang_up()
+
+    async def _make_editor(self, client: Connection, parting: AsyncExitStack) -> None:
+        joining = await asyncio.to_thread(import_module, "tadka.server.editor.joining")
+        await parting.enter_async_context(joining.as_editor(self.hub, client))
 
     async def _close(self) -> None:
         # Runs end first, so that their clients hear of it.

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
-from pygls.exceptions import JsonRpcException
 
 from tadka.kernel.errors import ToolError, UsageError, explain
 from tadka.kernel.schemas import check_schema, checked_action
 from tadka.kernel.tool import Action, ToolContext, ToolOutput
 from tadka.mcp.config import McpSettings, parse_servers
 from tadka.server.connection import Connection
+from tadka.server.rpc import RpcError
 from tadka_protocol.messages import ToolSpec
 from tadka_protocol.methods import TOOL_CALL, ToolCallParams, ToolCallResult
 
@@ -61,7 +61,7 @@ class LentTool:
             raise ToolError(f"The client that lent this tool has left, {unknown}.") from None
         except TimeoutError:
             raise ToolError(f"No answer came in {TIMEOUT_SECONDS} s, {unknown}.") from None
-        except JsonRpcException as error:
+        except RpcError as error:
             raise ToolError(error.message) from None
         except ValidationError as error:
             raise ToolError(

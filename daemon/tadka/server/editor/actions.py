@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from lsprotocol import types
 
+from tadka.server.lsp import PROMPT
 from tadka.workspace.buffers import Buffer
 from tadka_protocol.methods import FileAttachment, Request
 from tadka_protocol.text import one_line
 
-PROMPT, ANSWER, SHOW, CANCEL = "tadka.prompt", "tadka.answer", "tadka.show", "tadka.cancel"
 AROUND, MOST_FIXES = 20, 5
 _COMMENT = re.compile(
     r"(?:\s*(?:#+ |//|--|;|/\*|\* |<!--|% )|.*(?:#|//|--|/\*)\s*(?=TODO|FIXME|AI\b))\W*\w+\W+\w"

@@ -9,11 +9,11 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from lsprotocol import types
-from pygls.exceptions import JsonRpcException
 
 from tadka.kernel.errors import ToolError
 from tadka.server.editor.positions import Positions, split
-from tadka.server.lsp import Endpoint
+from tadka.server.lsp import Endpoint, parsed
+from tadka.server.rpc import RpcError
 from tadka.workspace.buffers import Buffer, Editors
 from tadka_protocol import methods as m
 from tadka_protocol.diagnostics import Diagnostic
@@ -48,7 +48,6 @@ class Documents:
             types.TEXT_DOCUMENT_DID_CHANGE: self._changed,
             types.TEXT_DOCUMENT_DID_SAVE: self._saved,
             types.TEXT_DOCUMENT_DID_CLOSE: self._closed,
-            m.DIAGNOSTICS: self._take_diagnostics,
         }
 
     @property
@@ -97,7 +96,7 @@ class Documents:
         try:
             async with asyncio.timeout(REPLY_SECONDS):
                 return await self._endpoint.request(method, params)
-        except JsonRpcException as error:
+        except RpcError as error:
             why = f"it said: {error.message[:200]}. Ask the user to save it"
         except (ConnectionError, TimeoutError):
             why = "it gave no answer, and may or may not have done it. Read the file again"
@@ -138,8 +137,8 @@ class Documents:
             }
             self._diagnosed.pop(closed.path, None)
 
-    def _take_diagnostics(self, raw: Any) -> None:
-        params = m.Diagnostics.model_validate(raw)
+    def take_diagnostics(self, raw: Any) -> None:
+        params = parsed(m.Diagnostics, m.DIAGNOSTICS, raw)
         if (path := path_of(params.uri)) is None:
             return
         self._editors.connected.add(self)

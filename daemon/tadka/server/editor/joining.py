@@ -2,14 +2,21 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
+from typing import Any
 
-from lsprotocol import types
+from lsprotocol import converters, types
 
 from tadka.server.connection import Connection
 from tadka.server.editor import actions
 from tadka.server.editor.documents import Documents
 from tadka.server.editor.plain import PlainEditor
 from tadka.server.hub import Hub
+from tadka.server.rpc import Handler, RpcError
+from tadka_protocol.codes import Code
+from tadka_protocol.methods import DIAGNOSTICS
+
+_converter = converters.get_converter()
 
 
 @asynccontextmanager
@@ -29,15 +36,29 @@ async def as_editor(hub: Hub, client: Connection) -> AsyncIterator[None]:
             if not only or f"{each.kind}.".startswith(tuple(only))
         ]
 
-    endpoint.commands = [actions.PROMPT, actions.ANSWER, actions.SHOW, actions.CANCEL]
-    endpoint.handlers |= {
+    handlers: dict[str, Handler] = {
         **documents.handlers,
         types.TEXT_DOCUMENT_CODE_ACTION: code_actions,
         types.WORKSPACE_EXECUTE_COMMAND: plain.execute,
         types.WINDOW_WORK_DONE_PROGRESS_CANCEL: lambda params: plain.cancel(params.token),
     }
+    endpoint.handlers |= {name: partial(_typed, name, each) for name, each in handlers.items()}
+    endpoint.handlers[DIAGNOSTICS] = documents.take_diagnostics
+    endpoint.to_plain = _converter.unstructure
     try:
         yield
     finally:
         hub.editors.connected.discard(documents)
         await plain.close()
+
+
+def _typed(method: str, handler: Handler, raw: Any) -> Any:
+    kind: Any = types.METHOD_TO_TYPES[method][2]
+    try:
+        params = _converter.structure(raw, kind)
+    except Exception:  # The converter's hooks raise whatever they run into.
+        raise RpcError(
+            f"The params of {method} don't follow LSP. Check them against its specification.",
+            Code.INVALID_PARAMS,
+        ) from None
+    return handler(params)

@@ -12,7 +12,7 @@ from lsprotocol import types
 from pydantic import ValidationError
 
 from tadka.kernel.errors import TadkaError, UsageError, explain
-from tadka.server import sessions
+from tadka.server import lsp, sessions
 from tadka.server.connection import Connection
 from tadka.server.editor import actions
 from tadka.server.editor.documents import path_of
@@ -50,23 +50,23 @@ class PlainEditor:
             with suppress(TadkaError):  # Another process has it, or it was just deleted.
                 for question in [*(await hub.read(session_id)).questions.values()]:
                     ids, title = (session_id, question.question_id), _summary(question, 100)
-                    yield actions.action(f"show “{title}”", "quickfix", actions.SHOW, *ids)
+                    yield actions.action(f"show “{title}”", "quickfix", lsp.SHOW, *ids)
                     for option in question.options:
                         label = f"{one_line(option.label, 100)}: {title}"
-                        yield actions.action(label, "quickfix", actions.ANSWER, *ids, option.id)
+                        yield actions.action(label, "quickfix", lsp.ANSWER, *ids, option.id)
         for run_id in [*self._runs][:1]:
-            yield actions.action("cancel the run", "quickfix", actions.CANCEL, run_id)
+            yield actions.action("cancel the run", "quickfix", lsp.CANCEL, run_id)
 
     def execute(self, params: types.ExecuteCommandParams) -> None:
         """It returns at once, since editors give up on a request after some seconds."""
         match params.command, params.arguments:
-            case actions.PROMPT, [dict(request)]:
+            case lsp.PROMPT, [dict(request)]:
                 self._spawn(self._prompt(request))
-            case actions.ANSWER, [str(session_id), str(question_id), str(option)]:
+            case lsp.ANSWER, [str(session_id), str(question_id), str(option)]:
                 self._spawn(self._answer(session_id, question_id, option))
-            case actions.SHOW, [str(session_id), str(question_id)]:
+            case lsp.SHOW, [str(session_id), str(question_id)]:
                 self._spawn(self._show(session_id, question_id))
-            case actions.CANCEL, [str(run_id)]:
+            case lsp.CANCEL, [str(run_id)]:
                 self.cancel(run_id)
             case _:
                 self._window.say("That command takes the arguments of its code action.")
@@ -98,7 +98,7 @@ class PlainEditor:
     async def _session(self, file: Path) -> str:
         """One for each of the editor's folders, for as long as it is connected."""
         endpoint = self._client.endpoint
-        roots = [endpoint.workspace.root_uri or "", *endpoint.workspace.folders]
+        roots = [endpoint.root_uri, *endpoint.folder_uris]
         holding = [root for root in map(path_of, roots) if root and file.is_relative_to(root)]
         folder = max(holding, default=file.parent)
         with suppress(KeyError, TadkaError):

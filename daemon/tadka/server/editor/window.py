@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from lsprotocol import types
-from pygls.exceptions import JsonRpcException
 
 from tadka.server.lsp import Endpoint
+from tadka.server.rpc import RpcError
 from tadka_protocol.text import harmless, one_line
 
 REPLY_SECONDS = 5
@@ -52,8 +52,7 @@ class Window:
             if is_shown:
                 self._endpoint.notify(types.PROGRESS, types.ProgressParams(token, value))
 
-        window = self._endpoint.client_capabilities.window
-        if is_shown := bool(window and window.work_done_progress):
+        if is_shown := self._endpoint.shows_progress:
             create = types.WorkDoneProgressCreateParams(token)
             await self._ask(types.WINDOW_WORK_DONE_PROGRESS_CREATE, create)
         send(types.WorkDoneProgressBegin("Tadka", cancellable=True, message="Working"))
@@ -73,7 +72,7 @@ class Window:
     async def _ask(
         self, method: str, params: object, seconds: float | None = REPLY_SECONDS
     ) -> dict[str, Any] | None:
-        with suppress(JsonRpcException, ConnectionError, TimeoutError):
+        with suppress(RpcError, ConnectionError, TimeoutError):
             async with asyncio.timeout(seconds):
                 reply = await self._endpoint.request(method, params)
             return reply if isinstance(reply, dict) else None
