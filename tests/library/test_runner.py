@@ -164,7 +164,7 @@ def test_importing_the_library_loads_nothing_heavy():
     code = "import sys, tadka; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {
-        "pygls",
+        "aiohttp",
         "lsprotocol",
         "httpx",
         "jsonschema",

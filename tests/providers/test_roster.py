@@ -105,6 +105,44 @@ async def test_a_proxy_that_refuses_is_named(server):
         await ask(OpenAIChat(base_url="https://model.invalid", env=env, patience=patience))
 
 
+async def test_a_proxys_password_goes_to_the_proxy_and_into_no_message(server):
+    server.script("ok")
+    proxy, patience = server.url.replace("://", "://me:p%40ss@"), Patience(retries=0)
+    await ask(
+        OpenAIChat(base_url="http://a.invalid/v1", api_key=server.key, env={"ALL_PROXY": proxy})
+    )
+    assert server.requests[0].headers["proxy-authorization"] == "Basic bWU6cEBzcw=="
+    with pytest.raises(Unreachable, match="the proxy answered") as refused:
+        await ask(
+            OpenAIChat(base_url="https://a.invalid", env={"ALL_PROXY": proxy}, patience=patience)
+        )
+    assert "me:" not in str(refused.value)
+
+
+@pytest.mark.parametrize("proxy", ["ftp://proxy.invalid:21", "http://", "http://a:port"])
+async def test_a_proxy_that_makes_no_sense_is_named(proxy):
+    with pytest.raises(ConfigError, match="The proxy cannot be used"):
+        await ask(OpenAIChat(base_url="http://model.invalid", env={"ALL_PROXY": proxy}))
+
+
+async def test_a_socks_proxy_is_asked_for_the_name_and_its_refusal_is_named():
+    async def refuse(reader, writer):
+        await reader.readexactly(3)
+        writer.write(b"\5\0")
+        asked.append((await reader.readuntil(b"\0P"))[5:-2])
+        writer.write(b"\5\2\0\1" + bytes(6))
+        writer.close()
+
+    asked = []
+    async with await asyncio.start_server(refuse, "127.0.0.1", 0) as proxy:
+        env = {"ALL_PROXY": f"socks5h://127.0.0.1:{proxy.sockets[0].getsockname()[1]}"}
+        with pytest.raises(Unreachable, match=r"not allowed.*check HTTPS_PROXY"):
+            await ask(
+                OpenAIChat(base_url="http://a.invalid", env=env, patience=Patience(retries=0))
+            )
+    assert {*asked} == {b"a.invalid"}
+
+
 @pytest.mark.parametrize(
     ("no_proxy", "proxied"),
     [("", True), ("*", False), ("a, .corp.invalid", False), ("corp.invalid:9", True)],

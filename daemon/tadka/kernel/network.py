@@ -1,7 +1,7 @@
 """What providers and tools share about HTTP, such as the session's proxy and certificates."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 
 class Network(NamedTuple):
@@ -32,19 +32,6 @@ class Network(NamedTuple):
         if proxy_bypass_environment(host_and_port, {"no": self.no_proxy}):
             return None
         return proxy if "://" in proxy else f"http://{proxy}"
-
-
-class Handshake:
-    """A request's `trace` hook. httpcore leaves the socket open if a cancel lands in TLS set-up."""
-
-    def __init__(self) -> None:
-        self._plain: Any = None
-
-    async def __call__(self, event: str, info: dict[str, Any]) -> None:
-        if event == "connection.connect_tcp.complete":
-            self._plain = info["return_value"]
-        elif event.endswith(".start_tls.failed") and self._plain:
-            await self._plain.aclose()
 
 
 def root_cause(error: BaseException) -> BaseException:

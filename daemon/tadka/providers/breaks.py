@@ -3,7 +3,7 @@
 import os
 import ssl
 
-from tadka.kernel.errors import ProviderError, Unreachable
+from tadka.kernel.errors import ConfigError, ProviderError, Unreachable
 from tadka.kernel.network import root_cause
 from tadka.providers.retries import Patience, Transient
 from tadka.providers.service import Service
@@ -21,25 +21,32 @@ def garbled(service: Service, why: Exception | str) -> Transient:
     return Transient(ProviderError, reason, fix, retries=1)
 
 
+def bad_url(service: Service) -> ConfigError:
+    return ConfigError(f"{service.place} is not a valid URL. Check {service.url_setting}.")
+
+
 def network_errors() -> tuple[type[Exception], ...]:
     import aiohttp
-    import httpx
+    import aiohttp_socks as socks
 
-    own = aiohttp.ClientError, aiohttp.http.HttpProcessingError
-    return httpx.RequestError, *own, ssl.SSLError, TimeoutError
+    of_socks = socks.ProxyError, socks.ProxyConnectionError, socks.ProxyTimeoutError
+    of_http = aiohttp.ClientError, aiohttp.http.HttpProcessingError
+    bare = ssl.SSLError, TimeoutError, ConnectionResetError, EOFError, UnicodeError
+    return *of_http, *of_socks, *bare
 
 
 def lost(service: Service, patience: Patience, error: Exception) -> Transient:
     import aiohttp
-    import httpx
 
+    if isinstance(error, aiohttp.InvalidURL | UnicodeError):
+        raise bad_url(service) from None
     where = f"{service.name} at {service.place}"
     fix = f"Check the network, that the server is running, and {service.url_setting}."
+    if isinstance(error, aiohttp.ConnectionTimeoutError):
+        reason = f"Cannot reach {where}: no answer in {patience.connect:g} seconds."
+        return Transient(Unreachable, reason, fix, retries=1)
     if isinstance(error, TimeoutError):
         reason = f"No more of the reply came from {where} in {patience.idle:g} seconds."
-        return Transient(Unreachable, reason, fix, retries=1)
-    if isinstance(error, httpx.ConnectTimeout):
-        reason = f"Cannot reach {where}: no answer in {patience.connect:g} seconds."
         return Transient(Unreachable, reason, fix, retries=1)
     cause = root_cause(error)
     words = service.redact(_describe(cause)).rstrip(".")
@@ -47,11 +54,10 @@ def lost(service: Service, patience: Patience, error: Exception) -> Transient:
         reason = f"The certificate of {where} is not trusted: {cause.verify_message}."
         fix = "If a private authority signed it, set SSL_CERT_FILE to that authority's."
         return Transient(Unreachable, reason, fix, retries=0)
-    inner = error.__cause__  # The aiohttp transport calls any lost connection a failed one.
-    had_connected = isinstance(inner, aiohttp.ClientError) and not isinstance(
-        inner, aiohttp.ClientConnectorError
-    )
-    if had_connected or not isinstance(error, httpx.ConnectError | httpx.ProxyError):
+    by_socks = type(error).__module__.startswith("aiohttp_socks")
+    if isinstance(error, aiohttp.ClientHttpProxyError):  # Its own words hold the proxy's URL.
+        words = f"the proxy answered {error.status}"
+    elif not (by_socks or isinstance(error, aiohttp.ClientConnectorError)):
         return broke_off(service, words)
     if (service.network.https_proxy or service.network.http_proxy) and not service.is_nearby:
         fix += " A proxy is set: check HTTPS_PROXY, HTTP_PROXY and NO_PROXY too."

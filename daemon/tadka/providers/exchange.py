@@ -7,15 +7,13 @@ import json
 import re
 from base64 import b64encode
 from collections.abc import Awaitable, Mapping
-from contextlib import aclosing
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from pydantic_core import from_json, to_json
 
 from tadka.kernel.errors import ConfigError, ProviderError
-from tadka.kernel.network import Handshake
-from tadka.providers.breaks import broke_off, garbled, lost, network_errors
+from tadka.providers.breaks import bad_url, broke_off, garbled, lost, network_errors
 from tadka.providers.connections import borrow
 from tadka.providers.failures import failure
 from tadka.providers.retries import Patience, Transient
@@ -25,9 +23,9 @@ from tadka_protocol.messages import Message
 from tadka_protocol.version import VERSION
 
 if TYPE_CHECKING:
-    from collections.abc import AsyncGenerator
+    from contextlib import AbstractAsyncContextManager
 
-    import httpx
+    import aiohttp
 
 T = TypeVar("T")
 
@@ -86,10 +84,11 @@ class Exchange:
         """Raises `Transient` where another attempt may succeed."""
         async with borrow(self.service) as client:
             try:
-                async with asyncio.timeout(self.patience.idle) as deadline:
-                    response = await client.handle_async_request(self._request())
-                    async with aclosing(response):
-                        await self._receive(response, reader, deadline)
+                async with (
+                    asyncio.timeout(self.patience.idle) as deadline,
+                    self._request(client, "text/event-stream") as response,
+                ):
+                    await self._receive(response, reader, deadline)
             except network_errors() as error:
                 if not (reader.stop or reader.closed):
                     raise lost(self.service, self.patience, error) from error
@@ -103,17 +102,15 @@ class Exchange:
         body = bytearray()
         async with borrow(self.service) as client:
             try:
-                response = await client.handle_async_request(self._request("application/json"))
-                pieces = cast("AsyncGenerator[bytes]", response.aiter_bytes())
-                async with aclosing(response), aclosing(pieces):
-                    async for piece in pieces:
+                async with self._request(client, "application/json") as response:
+                    while piece := await response.content.readany():
                         body += piece
                         if len(body) > MAX_LISTING_BYTES:
                             raise garbled(self.service, "it is too large")
             except network_errors() as error:
                 raise lost(self.service, self.patience, error) from error
-        if not response.is_success:
-            raise failure(self.service, self.model, bytes(body), response.status_code, {})
+        if response.status >= 300:
+            raise failure(self.service, self.model, bytes(body), response.status, {})
         return json.loads(body)
 
     async def explained(self, lookup: Awaitable[T]) -> T:
@@ -130,49 +127,50 @@ class Exchange:
                 raise
             raise garbled(self.service, error).error() from None
 
-    def _request(self, accept: str = "text/event-stream") -> httpx.Request:
-        import httpx
+    def _request(
+        self, client: aiohttp.ClientSession, accept: str
+    ) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
+        import aiohttp
+        from yarl import URL
 
         headers = {"accept": accept, **_HEADERS, **self.headers, **self.service.headers}
         try:
-            if (url := httpx.URL(self.service.url(self.path))).userinfo:
-                pair = b64encode(f"{url.username}:{url.password}".encode()).decode()
-                url, headers["authorization"] = url.copy_with(userinfo=b""), f"Basic {pair}"
-            return httpx.Request(
-                "GET" if self.content is None else "POST",
-                url,
-                headers={name: value for name, value in headers.items() if value},
-                content=self.content,
-                extensions={"timeout": {"connect": self.patience.connect}, "trace": Handshake()},
-            )
-        except (httpx.InvalidURL, UnicodeError):
-            raise ConfigError(
-                f"{self.service.place} is not a valid URL. Check {self.service.url_setting}."
-            ) from None
+            if (url := URL(self.service.url(self.path))).user or url.password:
+                pair = b64encode(f"{url.user or ''}:{url.password or ''}".encode()).decode()
+                url, headers["authorization"] = url.with_user(None), f"Basic {pair}"
+        except ValueError:
+            raise bad_url(self.service) from None
+        return client.request(
+            "GET" if self.content is None else "POST",
+            url,
+            headers={name: value for name, value in headers.items() if value},
+            skip_auto_headers=[name for name, value in headers.items() if not value] or None,
+            data=self.content,
+            allow_redirects=False,
+            timeout=aiohttp.ClientTimeout(connect=self.patience.connect),
+        )
 
     async def _receive(
-        self, response: httpx.Response, reader: Reader, deadline: asyncio.Timeout
+        self, response: aiohttp.ClientResponse, reader: Reader, deadline: asyncio.Timeout
     ) -> None:
         splitter = EventSplitter()
         head = bytearray()
-        size, heard, is_success = 0, False, response.is_success
-        async with aclosing(cast("AsyncGenerator[bytes]", response.aiter_bytes())) as chunks:
-            async for chunk in chunks:
-                size += len(chunk)
-                if size > MAX_REPLY_BYTES:
-                    raise garbled(self.service, f"it is larger than {MAX_REPLY_BYTES >> 20} MiB")
-                if not heard:
-                    head += chunk[: _MAX_ERROR_BYTES - len(head)]
-                if not is_success:
-                    if len(head) == _MAX_ERROR_BYTES:
-                        break
-                elif not reader.closed and self._feed(splitter, chunk, reader):
-                    heard = True
-                    self._extend(deadline, reader)
+        size, heard, is_success = 0, False, response.status < 300
+        while chunk := await response.content.readany():
+            size += len(chunk)
+            if size > MAX_REPLY_BYTES:
+                raise garbled(self.service, f"it is larger than {MAX_REPLY_BYTES >> 20} MiB")
+            if not heard:
+                head += chunk[: _MAX_ERROR_BYTES - len(head)]
+            if not is_success:
+                if len(head) == _MAX_ERROR_BYTES:
+                    break
+            elif not reader.closed and self._feed(splitter, chunk, reader):
+                heard = True
+                self._extend(deadline, reader)
 
-        if not response.is_success:
-            status = response.status_code
-            raise failure(self.service, self.model, bytes(head), status, response.headers)
+        if not is_success:
+            raise failure(self.service, self.model, bytes(head), response.status, response.headers)
         if not reader.closed:
             # Some servers leave out the blank line after their last event.
             heard |= self._feed(splitter, b"\n\n", reader)

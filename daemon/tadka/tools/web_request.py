@@ -17,7 +17,7 @@ from ipaddress import ip_address
 from typing import TYPE_CHECKING, Any
 
 from tadka.kernel.errors import ToolError
-from tadka.kernel.network import Handshake, Network, root_cause
+from tadka.kernel.network import Network, root_cause
 from tadka.tools.web_address import Address, as_address, host_of
 from tadka_protocol.version import VERSION
 
@@ -168,7 +168,10 @@ async def _send(transport: httpx.AsyncHTTPTransport, route: Route, accept: str) 
         headers["Authorization"] = f"Basic {login}"
 
     async def send_to(host: str) -> httpx.Response:
-        extensions: dict[str, Any] = {"timeout": {"connect": CONNECT_SECONDS}, "trace": Handshake()}
+        extensions: dict[str, Any] = {
+            "timeout": {"connect": CONNECT_SECONDS},
+            "trace": _Handshake(),
+        }
         if not route.proxy:
             extensions["sni_hostname"] = host_of(url)  # The certificate must still be the name's.
         request = httpx.Request(
@@ -205,3 +208,16 @@ def _explain(error: Exception, route: Route) -> str:
     return f"The request to {place} failed: {why}. Check the URL, or try later." + (
         proxy if route.proxy else ""
     )
+
+
+class _Handshake:
+    """A request's `trace` hook. httpcore leaves the socket open if a cancel lands in TLS set-up."""
+
+    def __init__(self) -> None:
+        self._plain: Any = None
+
+    async def __call__(self, event: str, info: dict[str, Any]) -> None:
+        if event == "connection.connect_tcp.complete":
+            self._plain = info["return_value"]
+        elif event.endswith(".start_tls.failed") and self._plain:
+            await self._plain.aclose()

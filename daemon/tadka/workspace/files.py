@@ -27,7 +27,11 @@ def read(path: Path, start: int = 0) -> Contents:
     with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
         if start:
             file.seek(start)
-        data = file.read(LATER_BLOCK if start else BLOCK) or b""
+        # A read first allocates all that it is asked for. A file of /proc claims no size.
+        most = LATER_BLOCK if start else BLOCK
+        data = file.read(min(status.st_size + 1, most)) or b""
+        if len(data) > status.st_size:
+            data += file.read(most - len(data)) or b""
         if not start and not file.read(1):
             return Contents(data, len(data), version_of(data))
     return Contents(data, status.st_size, f"{status.st_size}-{status.st_mtime_ns}")
