@@ -12,7 +12,8 @@ from tadka.kernel.errors import StoreError, UsageError
 FORMAT = 1
 BUSY_SECONDS = 2
 
-# `events` is the truth. `sessions` and `search` are derived from it, in the same transaction.
+# `events` is the truth. `sessions` and `search` are derived from it, as far as `last_seq`, which
+# lags only while the status is `running`.
 # A session with the status `adding` or `deleted` is hidden, under an id that nobody can name.
 _SCHEMA = """
 CREATE TABLE sessions (

@@ -1,13 +1,22 @@
 """Writing a session's rows, inside a transaction that the caller holds."""
 
+import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from sqlite3 import Connection
 
 from tadka.kernel import artifact
 from tadka.kernel.artifact import Artifact
 from tadka.store import search
-from tadka_protocol.events import Answered, Configured, Event, Question, RunFinished, RunStarted
+from tadka_protocol.events import (
+    Answered,
+    Configured,
+    Event,
+    Question,
+    RunFinished,
+    RunStarted,
+    parse_event,
+)
 
 _STATUS_AFTER: dict[type[Event], str] = {
     RunStarted: "running",
@@ -28,13 +37,10 @@ def insert_session(db: Connection, session_id: str, status: str, created: float 
 def insert(
     db: Connection, key: int, events: Sequence[Event], artifacts: Mapping[str, Artifact]
 ) -> None:
-    for event in events:
-        stored = db.execute(
-            "INSERT INTO events (session, seq, json) VALUES (?, ?, ?)",
-            (key, event.seq, event.model_dump_json()),
-        )
-        if text := search.indexed(search.searchable(event)):
-            db.execute("INSERT INTO search (rowid, text) VALUES (?, ?)", (stored.lastrowid, text))
+    db.executemany(
+        "INSERT INTO events (session, seq, json) VALUES (?, ?, ?)",
+        [(key, event.seq, event.model_dump_json()) for event in events],
+    )
     for name, kept in artifacts.items():
         db.execute(
             "REPLACE INTO artifacts VALUES (?, ?, ?, ?)",
@@ -50,6 +56,32 @@ def trim(db: Connection, key: int) -> None:
         "WHERE size > ?)",
         (key, artifact.MAX_STORED),
     )
+
+
+def changes_listing(event: Event) -> bool:
+    if type(event) is Configured:
+        return any(getattr(event, name) is not None for name in _LISTED)
+    return type(event) in _STATUS_AFTER
+
+
+def index(db: Connection, key: int, events: Iterable[Event]) -> None:
+    texts = ((search.indexed(search.searchable(event)), event.seq) for event in events)
+    db.executemany(
+        "INSERT INTO search (rowid, text) SELECT key, ? FROM events WHERE session = ? AND seq = ?",
+        [(text, key, seq) for text, seq in texts if text],
+    )
+
+
+def catch_up(db: Connection, key: int, news: Sequence[Event] = ()) -> None:
+    """Derive what was put off, and then what follows from `news`, which are the latest events."""
+    behind = db.execute(
+        "SELECT json FROM events WHERE session = :key AND seq < :first "
+        "AND seq > (SELECT last_seq FROM sessions WHERE key = :key) ORDER BY seq",
+        {"key": key, "first": news[0].seq if news else sys.maxsize},
+    )
+    if events := [*(parse_event(json) for (json,) in behind.fetchall()), *news]:
+        index(db, key, events)
+        summarize(db, key, events)
 
 
 def summarize(db: Connection, key: int, events: Sequence[Event]) -> None:

@@ -4,7 +4,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -20,9 +20,13 @@ from tadka_protocol.events import Event, parse_event
 from tadka_protocol.methods import SessionInfo
 
 _STEP, _STEP_BYTES = 100, 1_000_000
+LAG_SECONDS, LAG_EVENTS = 10, 32
+"""In a run, the list and the index are written this seldom: that is most of an event's cost."""
+_LAST_SEQ = "(SELECT max(seq) FROM events WHERE session = sessions.key)"
 _COLUMNS = {
     "id": "session_id",
-    **{name: name for name in ("cwd", "title", "model", "status", "last_seq")},
+    **{name: name for name in ("cwd", "title", "model", "status")},
+    _LAST_SEQ: "last_seq",
     "nullif(parent_session_id, '')": "parent_session_id",
     **{name: f"{name}_at" for name in ("created", "updated", "prompted")},
 }
@@ -51,8 +55,11 @@ class SqliteStore:
         self, session_id: str, events: Sequence[Event], artifacts: Mapping[str, Artifact]
     ) -> None:
         with self._database.writing() as db:
-            found = db.execute("SELECT key, last_seq FROM sessions WHERE id = ?", (session_id,))
-            key, last_seq = found.fetchone() or (None, 0)
+            found = db.execute(
+                f"SELECT key, status, updated, last_seq, {_LAST_SEQ} FROM sessions WHERE id = ?",
+                (session_id,),
+            )
+            key, status, updated, done, last_seq = found.fetchone() or (None, "idle", 0, 0, 0)
             if events[0].seq != last_seq + 1:
                 raise Busy(
                     f"The session {session_id} was changed or deleted by another process. "
@@ -60,7 +67,9 @@ class SqliteStore:
                 )
             key = key or rows.insert_session(db, session_id, "idle", events[0].time)
             rows.insert(db, key, events, artifacts)
-            rows.summarize(db, key, events)
+            is_due = (events[-1].time or 0) > updated + LAG_SECONDS or last_seq > done + LAG_EVENTS
+            if status != "running" or is_due or any(map(rows.changes_listing, events)):
+                rows.catch_up(db, key, events)
             if artifacts:
                 rows.trim(db, key)
 
@@ -89,6 +98,7 @@ class SqliteStore:
         for start in range(0, len(events), _STEP):
             with self._step() as db:
                 rows.insert(db, key, events[start : start + _STEP], {})
+                rows.index(db, key, events[start : start + _STEP])
         self._keep(key, artifacts)
         with self._database.writing() as db:
             if db.execute("SELECT 1 FROM sessions WHERE id = ?", (session_id,)).fetchone():
@@ -162,6 +172,7 @@ class SqliteStore:
         where += [f"key IN ({hits.format('', name)})" for name in list(terms)[1:]]
         source = "NULL FROM sessions"
         if terms:
+            self._catch_up()
             last_hits = hits.format(", max(events.key) AS hit", "term0") + " GROUP BY session"
             source = f"hit FROM sessions JOIN ({last_hits}) ON session = key"
         updated, before_id = before or (0, "")
@@ -216,6 +227,15 @@ class SqliteStore:
                 pages, merging = 100, db.total_changes - before > 1
         if gone:
             self._database.empty_journal()
+
+    def _catch_up(self) -> None:
+        with self._database.reading() as db:
+            sql = f"SELECT key FROM sessions WHERE status = 'running' AND last_seq < {_LAST_SEQ}"
+            behind = db.execute(sql).fetchall()
+        with suppress(StoreError):  # With a full disk, all else can still be searched.
+            for (key,) in behind:
+                with self._step() as db:
+                    rows.catch_up(db, key)
 
     @contextmanager
     def _step(self) -> Iterator[sqlite3.Connection]:

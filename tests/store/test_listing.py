@@ -1,0 +1,58 @@
+"""The list and the index are written seldom in a run, and must be right all the same."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from tadka.kernel.log import Log
+from tadka.kernel.seams import Headless
+from tadka.kernel.state import State
+from tadka.store import SqliteStore
+from tadka.store.sqlite import LAG_EVENTS
+from tadka_protocol.events import MessageAdded, RunFinished, RunStarted
+from tadka_protocol.messages import Message, Text
+
+
+def said(text):
+    return MessageAdded(message=Message(role="assistant", content=[Text(text=text)]))
+
+
+def indexed(store):
+    with closing(sqlite3.connect(store.path)) as db:
+        return [text for (text,) in db.execute("SELECT text FROM search ORDER BY rowid")]
+
+
+@pytest.fixture
+def running(tmp_path):
+    with SqliteStore(tmp_path / "sessions.db") as store:
+        log = Log(State(), store, Headless())
+        log.record(RunStarted(run_id="run"))
+        yield log, store
+
+
+def test_an_open_run_is_listed_and_found_to_its_last_event(running):
+    log, store = running
+    log.record(said("saffron"))
+    assert [info.last_seq for info in store.sessions()] == [2]
+    with SqliteStore(store.path) as other:
+        assert [info.snippet for info in other.sessions(query="saffron")] == ["saffron"]
+    log.record(said("cumin"), RunFinished(run_id="run", status="completed"))
+    assert indexed(store) == ["saffron", "cumin"]
+
+
+def test_what_a_dead_process_put_off_is_indexed_with_the_runs_end(running):
+    log, store = running
+    log.record(said("saffron"))
+    assert indexed(store) == []
+    with SqliteStore(store.path) as later:
+        state = later.load(log.state.session_id)
+        Log(state, later, Headless()).record(RunFinished(run_id="run", status="interrupted"))
+        assert (indexed(later), later.sessions()[0].status) == (["saffron"], "idle")
+
+
+def test_a_long_run_leaves_little_for_its_end(running):
+    log, store = running
+    for number in range(200):
+        log.record(said(f"word{number}"))
+        assert number - len(indexed(store)) <= LAG_EVENTS
