@@ -118,13 +118,12 @@ class Client:
             tools=[tool.spec for tool in tools] or None,
             mcp_servers=mcp_servers,
             deltas=False,
+            attach=bool(tools or mcp_servers),  # Events are read on connections of their own.
         )
-        session_id = (made := await self.request(m.NEW, params)).session_id
-        if tools or mcp_servers:
+        session_id = (await self.request(m.NEW, params)).session_id
+        if params.attach:
             self._servers[session_id] = mcp_servers or {}
             self._lent[session_id] = {tool.name: tool for tool in tools}
-        else:
-            await self.request(m.DETACH, made)  # Events are read on connections of their own.
         return Session(self, session_id)
 
     async def open(

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
-from typing import Any, Generic
+from typing import Any, Generic, TypeGuard
 
 from typing_extensions import TypeVar
 
@@ -102,7 +102,7 @@ class Agent(Generic[T]):
             return ["`tools`, `deferred_tools` and `subagents` are lists: tools=[my_tool]."]
         if not (isinstance(self.skills, bool) or is_list(self.skills)):
             return ["`skills` is a list of folders, or True: skills=['skills/']."]
-        if not all(isinstance(t, _READY_MADE) or callable(t) for each in tools for t in each):
+        if not all(_is_ready_made(t) or callable(t) for each in tools for t in each):
             return [
                 "`tools` takes functions, tools and agents. To add to a list of them, unpack it: "
                 "tools=[*coding_tools(), my_tool]."
@@ -158,7 +158,7 @@ class Agent(Generic[T]):
         return made.prefix if isinstance(made, Toolset) else made.spec.name
 
     def as_tool(self, item: Any) -> "Tool | Toolset | Agent[Any]":
-        if isinstance(item, _READY_MADE):
+        if _is_ready_made(item):
             return item
         if id(item) not in self._wrapped:
             self._wrapped[id(item)] = tool(item)
@@ -194,7 +194,10 @@ class Agent(Generic[T]):
         return Choice(self.provider, self.model)
 
 
-_READY_MADE = (Agent, Tool, Toolset)
+def _is_ready_made(item: object) -> "TypeGuard[Tool | Toolset | Agent[Any]]":
+    # The first test is for `Tool`, and is far quicker than one against that protocol.
+    is_tool = hasattr(item, "spec") and hasattr(item, "prepare")
+    return is_tool or isinstance(item, Agent | Toolset)
 
 
 async def choose_model(

@@ -76,6 +76,8 @@ class NewParams(Model):
     """More MCP servers, as in the settings. They are not stored: give them at each attach."""
     deltas: bool = True
     """False to be sent no `delta` events."""
+    attach: bool = True
+    """False to make the session without attaching to it. Then nothing can be lent."""
 
 
 class AttachParams(SessionRef):

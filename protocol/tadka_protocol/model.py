@@ -1,6 +1,8 @@
 """How every type of the protocol is written as JSON."""
 
 from collections.abc import Callable, Container
+from functools import partial
+from operator import is_
 from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -9,7 +11,7 @@ from pydantic_core import CoreSchema, core_schema
 
 T = TypeVar("T")
 
-Maybe = Annotated[T | None, Field(exclude_if=lambda value: value is None)]
+Maybe = Annotated[T | None, Field(exclude_if=partial(is_, None))]
 """A field that is left out of the JSON when it has no value."""
 
 
@@ -29,6 +31,7 @@ class Model(BaseModel):
         validate_by_name=True,
         serialize_by_alias=True,
         defer_build=True,
+        cache_strings="keys",  # Cached values would pin a daemon's heap at its peak.
     )
 
 

@@ -35,6 +35,8 @@ def compare(home, env, project):
         ratio = row["Tadka"] / min(seconds for name, seconds in row.items() if name != "Tadka")
         cells = " | ".join(f"{row[name]:.2f}" if name in row else "" for name in NAMES)
         print(f"| {title} | {cells} | {ratio:.2f}× | {TARGETS[title]}× |", flush=True)
+    printed = [with_tadka(home, env, project, WORKS["20,000 deltas"], "--json") for _ in range(3)]
+    print(f"\nWith --json, which prints the 20,000 deltas: {statistics.median(printed):.2f}")
     (ROOT / "docs/performance.svg").write_text(chart(table))
 
 

@@ -78,12 +78,12 @@ def held_by(pid):
     }
 
 
-def with_tadka(home, env, cwd, work):
+def with_tadka(home, env, cwd, work, *flags):
     """The client's CPU and the warm daemon's, with what the daemon does just after."""
-    argv = [home.program, "run", "--max-turns", "10000", work.prompt]
+    argv = [home.program, "run", "--max-turns", "10000", *flags, work.prompt]
     if work.sessions > 1:
         argv = [sys.executable, PROGRAMS / "with_tadka.py", work.prompt, str(work.sessions)]
     before = cpu_of(pid := home.pid)
-    client, _ = spent(argv, env, cwd, work)
+    client, _ = spent(argv, env, cwd, None if flags else work)
     time.sleep(0.2)
     return client + cpu_of(pid) - before

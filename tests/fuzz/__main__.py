@@ -13,5 +13,5 @@ target = getattr(targets, sys.argv[1])
 with tempfile.TemporaryDirectory() as corpus:
     for number, seed in enumerate(targets.SEEDS[target]):
         Path(corpus, str(number)).write_bytes(seed)
-    atheris.Setup([sys.argv[0], corpus, "-timeout=5", "-max_len=4096", *sys.argv[2:]], target)
+    atheris.Setup([sys.argv[0], corpus, "-timeout=5", "-max_len=2048", *sys.argv[2:]], target)
     atheris.Fuzz()

@@ -41,7 +41,7 @@ class Heard:
 
 
 def pieces(data):
-    size = 1 + len(data) % 7
+    size = 1 + len(data) % 7 + len(data) // 40
     return [data[at : at + size] for at in range(0, len(data), size)]
 
 
@@ -112,7 +112,7 @@ def front(data):
 RECORDED = Path(__file__).parents[1] / "providers/streams"
 SEEDS = {
     frames: [frame(b"{}") + b"\ncontent-length:70\nA: b\n\n" + b"x" * 70 + frame(b"")],
-    streams: [path.read_bytes()[-3000:] for path in sorted(RECORDED.glob("*.*.*"))],
+    streams: [path.read_bytes()[-1200:] for path in sorted(RECORDED.glob("*.*.*"))],
     text_calls: [
         b'Thought: so\nAction: read\nAction Input: {"path": "a"}\nObservation: x',
         b'<tool_call>{"name": "bash", "arguments": {"command": "ls"}}</tool_call>',

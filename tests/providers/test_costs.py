@@ -3,10 +3,14 @@
 import json
 import threading
 
+import genai_prices
 import pytest
+from genai_prices.data_snapshot import get_snapshot
 
 from tadka.kernel.errors import AuthenticationError
 from tadka.providers import ModelFacts, OpenAIChat, Prices, knowledge
+from tadka.providers.list_prices import Entry
+from tadka_protocol.messages import Usage
 from tests.providers.talk import PNG, Recorder, ask, chunk, connect, results, sse, user
 from tests.support.model_server import Reply, call
 
@@ -148,3 +152,13 @@ async def test_the_output_limit_fits_a_small_window(server, claude):
     server.script("ok")
     await ask(claude)
     assert server.requests[0].body["max_tokens"] == 4096
+
+
+@pytest.mark.parametrize("vendor", ["anthropic", "openai", "deepseek", "google", "perplexity"])
+def test_every_listed_model_costs_what_the_price_lists_own_sum_says(vendor):
+    provider = next(each for each in get_snapshot().providers if each.id == vendor)
+    counts = {"input_tokens": 300_000, "output_tokens": 700}
+    counts |= {"cache_read_tokens": 20_000, "cache_write_tokens": 3_000}
+    for model in provider.models:
+        theirs = model.calc_price(genai_prices.Usage(**counts), provider).total_price
+        assert (Entry(provider, model).cost(Usage(**counts)) or 0) == pytest.approx(float(theirs))

@@ -154,3 +154,12 @@ def test_many_clients_are_served_at_once(shared):
 def test_lsprotocol_is_loaded_only_for_an_editor():
     code = "import sys, tadka.server.daemon; print('lsprotocol' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+
+
+def test_a_session_can_be_made_without_attaching_but_then_nothing_is_lent(shared, client, project):
+    client.new(project, attach=False)
+    client.request("session/configure", {"sessionId": client.session_id, "title": "quiet"})
+    assert serves(client)
+    assert not [e for e in client.events if e["sessionId"] == client.session_id]
+    with pytest.raises(Refused, match="Only an attached client can lend"):
+        client.new(project, attach=False, tools=[{"name": "odd"}])

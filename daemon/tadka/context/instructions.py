@@ -25,17 +25,16 @@ class Instructions:
 
     def around(self, paths: Iterable[Path]) -> list[Section]:
         """Those of the project's other folders, from its root down to each path."""
-        folders = dict.fromkeys(
-            folder
-            for path in paths
-            for folder in (*reversed(path.parents), path)
-            if folder.is_relative_to(self._roots[0]) and folder not in self._roots
-        )
+        root = self._roots[0]
+        below = (path.relative_to(root).parts for path in paths if path.is_relative_to(root))
+        ways = dict.fromkeys(parts[: n + 1] for parts in below for n in range(len(parts)))
+        folders = [each for way in ways if (each := root.joinpath(*way)) not in self._roots]
         return [section for folder in folders for section in self._of(folder)]
 
     def _of(self, folder: Path) -> Iterator[Section]:
-        if (path := next((folder / n for n in NAMES if os.path.isfile(folder / n)), None)) is None:
+        if (name := next((n for n in NAMES if os.path.isfile(f"{folder}/{n}")), None)) is None:
             return
+        path = folder / name
         # A link in a clone must not send the model a file of the user's.
         target = path.resolve()
         is_own = target.is_relative_to(self._roots[0]) and target.suffix == ".md"

@@ -47,6 +47,8 @@ class _Meter:
     counted: int = 0
     guessed: int = 0
     reported: int = 0
+    prefix: tuple[object, int] = None, 0
+    """Its parts, and its size."""
 
 
 _meters: WeakKeyDictionary[State, _Meter] = WeakKeyDictionary()
@@ -64,7 +66,9 @@ def used(state: State) -> int:
         elif meter.reported:
             meter.reported += own
     meter.counted = len(state.messages)
-    return max(prefix_size(state) + meter.guessed, meter.reported)
+    if meter.prefix[0] != (parts := (state.config.system, state.tools)):
+        meter.prefix = parts, prefix_size(state)
+    return max(meter.prefix[1] + meter.guessed, meter.reported)
 
 
 def shares(state: State, prefix: Config | None = None) -> Counter[str]:

@@ -18,7 +18,10 @@ from tadka_protocol.events import Configured, ToolFinished, ToolStarted
 from tadka_protocol.messages import Block, Text, ToolCall, ToolSpec
 
 MAX_TOGETHER = 16
-_LOOP = Action(ToolSpec(name="loop", risk="read"), "", lambda: asyncio.sleep(0, ToolOutput("")))
+_LOOP_SPEC = ToolSpec.model_construct(
+    name="loop", risk="read"
+)  # So that no import builds a schema.
+_LOOP = Action(_LOOP_SPEC, "", lambda: asyncio.sleep(0, ToolOutput("")))
 
 running_call: ContextVar[Parent | None] = ContextVar("running_call", default=None)
 

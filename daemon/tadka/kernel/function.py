@@ -7,9 +7,17 @@ from collections.abc import Callable
 from functools import cached_property, partial
 from pathlib import Path
 from types import MethodType, NoneType
-from typing import TYPE_CHECKING, Annotated, Any, Generic, get_args, get_type_hints, overload
+from typing import (
+    TYPE_CHECKING,
+    Annotated,
+    Any,
+    Generic,
+    Literal,
+    get_args,
+    get_type_hints,
+    overload,
+)
 
-import docstring_parser
 from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, ValidationError, create_model
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
@@ -61,6 +69,8 @@ class FunctionTool(_Attribute, Generic[P, R]):
         self._risk = risk
         self._preview = preview
         self._timeout = timeout
+        self.runs: Literal["alone"] | None = None
+        """As in `ToolSpec`."""
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self._function(*args, **kwargs)
@@ -76,6 +86,8 @@ class FunctionTool(_Attribute, Generic[P, R]):
 
     @cached_property
     def spec(self) -> ToolSpec:
+        import docstring_parser
+
         doc = docstring_parser.parse(inspect.cleandoc(self._function.__doc__ or ""))
         schema = self._arguments.model_json_schema(schema_generator=_LeanSchema)
         schema.pop("title", None)
@@ -88,7 +100,11 @@ class FunctionTool(_Attribute, Generic[P, R]):
         description = (doc.description or summary).strip()
         try:
             return ToolSpec(
-                name=self._name, description=description, input_schema=schema, risk=self._risk
+                name=self._name,
+                description=description,
+                input_schema=schema,
+                risk=self._risk,
+                runs=self.runs,
             )
         except ValidationError as error:
             raise UsageError(

@@ -34,6 +34,7 @@ class Log:
         self.host = host
         self.relay: Callable[[Event], None] | None = None
         """For a sub-agent's log: passes each event on to its family."""
+        self.wants_deltas: Callable[[], object] = lambda: True
         self.sealed: str | None = None
         """Why nothing can be recorded here."""
         self._drafts: dict[tuple[str | None, DeltaKind], _Draft] = {}
@@ -82,7 +83,9 @@ class Log:
             text = _SURROGATE.sub("\ufffd", without_keys(text) if call_id else text)
             if (draft := self._drafts.get((call_id, kind))) is None:
                 draft = self._drafts[call_id, kind] = _Draft(KEPT_OUTPUT if call_id else None)
-            self.announce(self._delta(kind, call_id, text, offset=draft.add(text)))
+            offset = draft.add(text)
+            if self.wants_deltas():
+                self.announce(self._delta(kind, call_id, text, offset))
 
     def drafts(self) -> list[Delta]:
         """What has been streamed and is not yet stored, for someone who joins now."""
@@ -174,7 +177,7 @@ def _encodable(event: Event) -> Event:
     Lone surrogates, which neither UTF-8 nor providers take, become U+FFFD. Keys are hidden.
     """
     with suppress(ValueError):
-        from_json(text := event.model_dump_json())
+        from_json(text := event.model_dump_json(), cache_strings="keys")
         if not holds_key(text):
             return event
     try:

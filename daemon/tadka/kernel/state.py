@@ -300,7 +300,8 @@ class State:
                     self._go_back(event.at)
                 self._note(event)
             case Configured():
-                changed = {k: v for k, v in event if k in Config.model_fields and v is not None}
+                given = vars(event)
+                changed = {k: given[k] for k in Config.model_fields if given[k] is not None}
                 self.config = self.config.model_copy(update=changed)
                 if event.definition:
                     self.activated = {}

@@ -1,6 +1,7 @@
 """Which content of a project the user has trusted. It is kept in Tadka's home, file by file."""
 
 import hashlib
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -49,7 +50,7 @@ class Untrusted:
 
 def project_files(folders: Iterable[Path], home: Path) -> Iterator[ProjectFile]:
     for folder in folders:
-        for pattern in _COVERED:
+        for pattern in (p for p in _COVERED if os.path.exists(f"{folder}/{p.partition('/')[0]}")):
             for path in sorted(folder.glob(pattern)):
                 if (folder / ".tadka").resolve() == home and pattern != ".mcp.json":
                     continue

@@ -27,7 +27,7 @@ class ProgramTool:
     def __init__(self, refs: Sequence[Ref] = ()) -> None:
         self._refs = refs
         self._tool = tool(name="program", risk="read")(self._program)
-        self._tool.spec.runs = "alone"
+        self._tool.runs = "alone"
 
     @property
     def spec(self) -> ToolSpec:

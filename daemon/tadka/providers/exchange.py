@@ -219,6 +219,6 @@ class Exchange:
 
 def _parsed(data: bytes) -> Any:
     try:
-        return from_json(data)
+        return from_json(data, cache_strings="keys")
     except ValueError:  # It is quicker, and refuses half a character, which a delta may end in.
         return json.loads(data.decode(errors="replace"))

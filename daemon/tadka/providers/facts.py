@@ -10,7 +10,7 @@ Feature = Literal[
 ]
 """The parts of a request that it can do without."""
 
-FREE = Prices(input=0, output=0)
+FREE = Prices.model_construct(input=0.0, output=0.0)  # So that no import builds a schema.
 
 
 class Facts(ModelFacts):
@@ -22,8 +22,9 @@ class Facts(ModelFacts):
     """Features, and single levels such as "the effort none"."""
 
     def under(self, stronger: ModelFacts) -> Self:
-        known = {name: value for name, value in stronger if value not in (None, frozenset())}
-        return self.model_copy(update=known)
+        unknown = None, frozenset[str]()
+        known = {name: value for name, value in vars(stronger).items() if value not in unknown}
+        return self.model_copy(update=known) if known else self
 
     def without(self, *features: str) -> Self:
         return self.model_copy(update={"refused": self.refused.union(features)})

@@ -16,6 +16,7 @@ from tadka_protocol.models import ModelFacts, ModelInfo
 LOOKUP_SECONDS = 3
 logger = logging.getLogger(__name__)
 _told: Memory[Facts] = Memory()
+_NOTHING = ModelFacts.model_construct()
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Knowledge:
         return self.wire, self.service.base_url, self.service.socket, self.service.key, model
 
     def given(self, model: str) -> ModelFacts:
-        return self.settings.get(model, ModelFacts())
+        return self.settings.get(model, _NOTHING)
 
     async def facts(self, model: str) -> Facts:
         if (told := _told.get(self.key(model))) is None:
@@ -50,8 +51,7 @@ class Knowledge:
 
     def merged(self, model: str, told: Facts) -> Facts:
         facts = self.presume(model).under(told).under(self.given(model))
-        facts.output_limit = self.given(model).max_output_tokens
-        return facts
+        return facts.model_copy(update={"output_limit": self.given(model).max_output_tokens})
 
     async def info(self, model: str, facts: Facts) -> ModelInfo:
         if facts.prices != FREE and (entry := await list_prices.find(self.service.place, model)):

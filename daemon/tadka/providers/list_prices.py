@@ -8,12 +8,13 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
 
+from tadka.providers.facts import cost
 from tadka.providers.families import is_openais
 from tadka_protocol.messages import Usage
 from tadka_protocol.models import ModelFacts, Prices
 
 if TYPE_CHECKING:
-    from genai_prices.types import ModelInfo, Provider
+    from genai_prices.types import ModelInfo, ModelPrice, Provider
 
 _loading = threading.Lock()
 _loaded = threading.Event()
@@ -27,6 +28,11 @@ class Entry(NamedTuple):
         """Long prompts cost more with some models, which `facts` leaves out."""
         import genai_prices
 
+        is_sound = usage.cache_read_tokens + usage.cache_write_tokens <= usage.input_tokens
+        listed = self.model.get_prices(datetime.now(UTC))
+        tiered = any(hasattr(price, "tiers") for price in vars(listed).values())
+        if is_sound and not tiered and not listed.requests_kcount and (flat := _prices(listed)):
+            return cost(usage, flat)  # The library's own sum is far slower.
         counted = genai_prices.Usage(
             input_tokens=usage.input_tokens,
             output_tokens=usage.output_tokens,
@@ -40,14 +46,17 @@ class Entry(NamedTuple):
         return float(total) if total or self.facts().prices else None
 
     def facts(self) -> ModelFacts:
-        listed = self.model.get_prices(datetime.now(UTC))
-        found: dict[str, Any] = {
-            name: float(getattr(price, "base", price))
-            for name in Prices.model_fields
-            if (price := getattr(listed, f"{name}_mtok")) is not None
-        }
-        prices = Prices(**found) if found.keys() >= {"input", "output"} else None
+        prices = _prices(self.model.get_prices(datetime.now(UTC)))
         return ModelFacts(context_window=self.model.context_window, prices=prices)
+
+
+def _prices(listed: "ModelPrice") -> Prices | None:
+    found: dict[str, Any] = {
+        name: float(getattr(price, "base", price))
+        for name in Prices.model_fields
+        if (price := vars(listed).get(f"{name}_mtok")) is not None
+    }
+    return Prices(**found) if found.keys() >= {"input", "output"} else None
 
 
 async def find(url: str, model: str) -> Entry | None:

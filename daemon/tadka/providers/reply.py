@@ -38,7 +38,9 @@ class CallDraft:
         call = ToolCall(id=self.id, name=self.name, opaque=self.opaque or None)
         text = joined(self.arguments).strip()
         try:
-            args = from_json(text, allow_inf_nan=False) if text or cut else None
+            args = (
+                from_json(text, allow_inf_nan=False, cache_strings="keys") if text or cut else None
+            )
         except ValueError as error:
             call.invalid = CUT if cut else f"The arguments are not valid JSON: {error}."
             return call

@@ -74,7 +74,7 @@ class Roster:
 
     def url(self, name: str, env: Env) -> str:
         """The environment beats the settings."""
-        written = self.providers.get(name, ProviderSettings()).base_url
+        written = self.providers[name].base_url if name in self.providers else None
         vendor = WIRES[self._wire_name(name)].vendor
         if name in WIRES and env.get(vendor.url_variable, "").strip():
             return vendor.url_in(env)
@@ -133,7 +133,7 @@ class Roster:
         return KeyedByCommand(name, settings.key_command, env, connect)
 
     def _wire_name(self, name: str) -> str:
-        written = self.providers.get(name, ProviderSettings()).wire
+        written = self.providers[name].wire if name in self.providers else None
         return name if name in WIRES else written or "openai-chat"
 
     def _key(self, name: str, env: Env) -> str:

@@ -51,6 +51,10 @@ class Agents:
             *dict.fromkeys([presets.DEFAULT, "program", *self._written, *self._settings.agents])
         ]
 
+    def is_in_python(self, name: str) -> bool:
+        """Then it is imported at its first use, which may take long."""
+        return name in self._settings.agents
+
     def first(self, config: Config) -> Agent[Any]:
         """The one that the session began with, or was given by the user."""
         name = config.handed_from or config.agent or ""

@@ -31,8 +31,10 @@ from tadka_protocol.methods import CHANGED, SessionChanged, SessionInfo
 
 MAX_UNRECORDED = 100
 """How many unrecorded sessions are kept while nobody uses them."""
-MAX_RECENT, RECENT_SECONDS = 8, 30
+RECENT_SECONDS = 30
 """States outlast their claims a little, or a client that pages or polls would load each anew."""
+MAX_RECENT, MAX_RECENT_NEW = 8, 1000
+"""The second is for those that have yet to be prompted, and so hold next to nothing."""
 
 logger = logging.getLogger(__name__)
 
@@ -217,8 +219,11 @@ class Hub:
 
     def _keep_a_while(self, state: State) -> None:
         self._recent[state.session_id] = state
-        if len(self._recent) > MAX_RECENT:
-            del self._recent[next(iter(self._recent))]
+        used = (
+            [name for name, each in self._recent.items() if each.prompts] if state.prompts else []
+        )
+        for name in {*used[:-MAX_RECENT], *[*self._recent][:-MAX_RECENT_NEW]}:
+            del self._recent[name]
         if self._forgetting:
             self._forgetting.cancel()
         self._forgetting = asyncio.get_running_loop().call_later(RECENT_SECONDS, self._recent.clear)

@@ -83,6 +83,7 @@ class LiveSession:
         self.recorded = store is not None
         self.claim = ExitStack()
         self.watchers: dict[Connection, _Watcher] = {}
+        self.session.log.wants_deltas = lambda: any(w.deltas for w in self.watchers.values())
         self.home = home
         self._changed = changed
         self.warned: set[str] = set()

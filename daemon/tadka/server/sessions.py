@@ -40,12 +40,14 @@ def folder(path: str, name: str = "cwd") -> Path:
     return resolved
 
 
-async def create(hub: Hub, client: Connection, params: NewParams, *, watch: bool = True) -> str:
+async def create(hub: Hub, client: Connection, params: NewParams) -> str:
     """Check everything first, so that a refused request leaves no session behind."""
     cwd, env = folder(params.cwd), client.env
     settings = load_settings(hub.home, cwd)
     _check_permissions(params)
     _check_provider(params, settings)
+    if not params.attach and (params.tools or params.mcp_servers):
+        raise UsageError("Only an attached client can lend. Leave out `attach`, or what you lend.")
     servers = lent_servers(params.mcp_servers)
     agents = Agents(settings, hub.home)
     agent = await _agent(agents, params.agent or DEFAULT)
@@ -76,7 +78,7 @@ async def create(hub: Hub, client: Connection, params: NewParams, *, watch: bool
     with hub.add(State(), recorded=records(env)) as live:
         live.settings = settings
         live.session.configure(config)
-        if watch:
+        if params.attach:
             live.watch(client, 0, params.deltas)
             live.lent_servers[client] = servers
         live.start_servers(env)
@@ -87,6 +89,8 @@ async def create(hub: Hub, client: Connection, params: NewParams, *, watch: bool
 
 async def _agent(agents: Agents, name: str) -> Agent[Any]:
     try:
+        if not agents.is_in_python(name):
+            return agents.first(Config(agent=name))
         return await asyncio.to_thread(agents.first, Config(agent=name))
     except ConfigError as error:
         raise (error if name in agents.names else UsageError(str(error))) from None

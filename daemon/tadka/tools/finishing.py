@@ -28,7 +28,7 @@ async def finish(
     return "The run ends."
 
 
-finish.spec.runs = "alone"
+finish.runs = "alone"
 
 
 @tool(risk="read")

@@ -34,7 +34,7 @@ async def _answered(
     return f"The user approved the plan, and the mode is now {answer.option}. Carry it out.{said}"
 
 
-_answered.spec.runs = "alone"
+_answered.runs = "alone"
 
 
 class _PresentPlan:

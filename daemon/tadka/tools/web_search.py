@@ -33,13 +33,13 @@ _FIXES = {
 }
 
 
-class _Hit(BaseModel):
+class _Hit(BaseModel, defer_build=True):
     url: str | None = None
     title: str | None = None
     content: str | None = None
 
 
-class _SearxngReply(BaseModel):
+class _SearxngReply(BaseModel, defer_build=True):
     results: list[_Hit]
     unresponsive_engines: list[tuple[str, str]] = []
 

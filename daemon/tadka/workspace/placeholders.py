@@ -27,7 +27,11 @@ def is_real(path: Path) -> bool:
 
 def repository(folder: Path) -> Path | None:
     """The root of the git repository that a folder is in."""
-    return next((each for each in (folder, *folder.parents) if is_real(each / ".git")), None)
+    path = str(folder)  # As text, which is several times quicker, and this is asked often.
+    while not (os.path.lexists(git := os.path.join(path, ".git")) and is_real(Path(git))):
+        if path == (path := os.path.dirname(path)):
+            return None
+    return Path(path)
 
 
 @contextmanager
