@@ -6,7 +6,7 @@ import asyncio
 import os
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Mapping, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
 from typing import Any, Self
 
@@ -53,6 +53,19 @@ class LentTool:
         )
 
 
+@dataclass
+class _Loan:
+    """What this client lends to one session."""
+
+    tools: dict[str, LentTool] = field(default_factory=dict)
+    servers: Servers = field(default_factory=dict)
+
+    def plus(self, tools: Sequence[LentTool], servers: Servers | None) -> _Loan:
+        return _Loan(
+            self.tools | {tool.name: tool for tool in tools}, self.servers | (servers or {})
+        )
+
+
 class Client:
     """Use it as `async with Client() as client`. Leaving it cancels no run.
 
@@ -66,8 +79,7 @@ class Client:
         self._connecting = asyncio.Lock()
         self._ids = count(1)
         self._replies: dict[int, asyncio.Future[Json | Disconnected]] = {}
-        self._lent: dict[str, dict[str, LentTool]] = {}
-        self._servers: dict[str, Servers] = {}
+        self._lent: dict[str, _Loan] = {}
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def __aenter__(self) -> Self:
@@ -122,8 +134,7 @@ class Client:
         )
         session_id = (await self.request(m.NEW, params)).session_id
         if params.attach:
-            self._servers[session_id] = mcp_servers or {}
-            self._lent[session_id] = {tool.name: tool for tool in tools}
+            self._lent[session_id] = _Loan().plus(tools, mcp_servers)
         return Session(self, session_id)
 
     async def open(
@@ -132,8 +143,7 @@ class Client:
         """Go on with a session that any client made."""
         await self.request(m.GET, m.SessionRef(session_id=session_id))
         if tools or mcp_servers:
-            self._servers[session_id] = self._servers.get(session_id, {}) | (mcp_servers or {})
-            lent = self._lent.get(session_id, {}) | {tool.name: tool for tool in tools}
+            lent = self._lent.get(session_id, _Loan()).plus(tools, mcp_servers)
             await self._lend(await self._connect(), session_id, lent)
             self._lent[session_id] = lent
         return Session(self, session_id)
@@ -204,20 +214,20 @@ class Client:
             if (channel := self._channel) is None:
                 channel = self._channel = await Channel.open(self.env)
                 self._spawn(self._read(channel))
-                for session_id, tools in list(self._lent.items()):
+                for session_id, loan in list(self._lent.items()):
                     try:
-                        await self._lend(channel, session_id, tools)
+                        await self._lend(channel, session_id, loan)
                     except RequestError as error:
                         logger.warning("Can't lend tools to %s again: %s", session_id, error)
             return channel
 
-    async def _lend(self, channel: Channel, session_id: str, tools: dict[str, LentTool]) -> None:
+    async def _lend(self, channel: Channel, session_id: str, loan: _Loan) -> None:
         now = await self._ask(channel, m.GET, m.SessionRef(session_id=session_id))
-        specs = [tool.spec for tool in tools.values()]
+        specs = [tool.spec for tool in loan.tools.values()]
         params = m.AttachParams(
             session_id=session_id, after=now.last_seq, tools=specs, deltas=False
         )
-        params.mcp_servers = self._servers.get(session_id)
+        params.mcp_servers = loan.servers or None
         await self._ask(channel, m.ATTACH, params)
 
     async def _read(self, channel: Channel) -> None:
@@ -262,7 +272,7 @@ class Client:
     async def _serve_call(self, channel: Channel, message: Json) -> None:
         call = m.ToolCallParams.model_validate(message["params"])
         try:
-            result = await self._lent[call.session_id][call.name].call(**call.args)
+            result = await self._lent[call.session_id].tools[call.name].call(**call.args)
             if not isinstance(result, m.ToolCallResult):
                 result = m.ToolCallResult(
                     text=result

@@ -132,7 +132,10 @@ class Session:
         title: str | None = None,
         autonomous: bool | None = None,
         agent: str | None = None,
+        allow: list[str] | None = None,
+        deny: list[str] | None = None,
     ) -> None:
+        """A list of rules replaces the session's own."""
         params = m.ConfigureParams(
             session_id=self.id,
             model=model,
@@ -141,6 +144,8 @@ class Session:
             title=title,
             autonomous=autonomous,
             agent=agent,
+            allow=allow,
+            deny=deny,
         )
         await self.client.request(m.CONFIGURE, params)
 

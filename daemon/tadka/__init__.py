@@ -3,19 +3,14 @@
 from tadka.agent import Agent
 from tadka.console import ConsoleHost
 from tadka.context.compaction import compact, compact_if_full, make_room
-from tadka.context.elision import elide_if_full
 from tadka.kernel.calls import use_tools
 from tadka.kernel.errors import (
     ContextOverflow,
-    LimitReached,
-    ProviderError,
     TadkaError,
     ToolError,
-    UsageError,
 )
 from tadka.kernel.function import tool
 from tadka.kernel.loop import loop, waiting_for_user
-from tadka.kernel.provider import Provider
 from tadka.kernel.run import Run
 from tadka.kernel.seams import Host
 from tadka.kernel.snapshot import Snapshot
@@ -29,15 +24,12 @@ from tadka.runner import Result, Runner
 from tadka.tools import (
     ask,
     coding_tools,
-    current_time,
     finish,
-    pin,
-    present_plan,
     task_tools,
     web_tools,
 )
 from tadka_protocol import VERSION
-from tadka_protocol.events import Answer, Event, Question, RunResult
+from tadka_protocol.events import Answer, Event, Question
 from tadka_protocol.messages import Image
 
 __version__ = VERSION
@@ -50,14 +42,10 @@ __all__ = [
     "Guardrails",
     "Host",
     "Image",
-    "LimitReached",
     "Permissions",
-    "Provider",
-    "ProviderError",
     "Question",
     "Result",
     "Run",
-    "RunResult",
     "Runner",
     "Snapshot",
     "State",
@@ -66,22 +54,17 @@ __all__ = [
     "ToolContext",
     "ToolError",
     "ToolOutput",
-    "UsageError",
     "ask",
     "coding_tools",
     "compact",
     "compact_if_full",
-    "current_time",
     "default_loop",
-    "elide_if_full",
     "explore_agent",
     "finish",
     "keep_going",
     "loop",
     "make_room",
-    "pin",
     "plan_agent",
-    "present_plan",
     "program",
     "program_agent",
     "task_tools",

@@ -16,6 +16,7 @@ from tadka.kernel import family
 from tadka.kernel.calls import running_call
 from tadka.kernel.errors import Busy, ConfigError, UsageError
 from tadka.kernel.log import Log
+from tadka.kernel.reconcile import reconcile
 from tadka.kernel.run import Parent
 from tadka.kernel.seams import Gate, Headless, Host, Store
 from tadka.kernel.session import Session
@@ -216,7 +217,7 @@ class Runner(Generic[T]):
             self._fitting = Fitter(self.cwd, env, self.permissions), await self.agent.choose(env)
         if log.store:
             stack.enter_context(log.store.claim(self.state.session_id))
-            _reconcile(self.state, log.store)
+            reconcile(self.state, log.store)
         self._session.adopt_by(parent)
 
     async def _configure(self) -> None:
@@ -269,31 +270,6 @@ def _check(agent: object, state: object, store: object, host: object, gate: obje
         )
     if lacks(gate, "decide", "limits", "briefing"):
         raise UsageError("`permissions` is a gate: permissions=Permissions('auto').")
-
-
-def _reconcile(state: State, store: Store) -> None:
-    """Whichever of the two is behind gets the other's events."""
-    stored = store.events(state.session_id, after=max(state.last_seq - 1, 0))
-    if state.history and not stored:
-        stored = store.events(state.session_id)
-        if stored and stored[-1].time != state.history[len(stored) - 1].time:
-            raise _parted()
-        store.append(state.session_id, state.history[len(stored) :], state.artifacts)
-        stored = []
-    elif state.history and stored[0].time != state.history[-1].time:
-        raise _parted()
-    for event in stored[bool(state.history) :]:
-        state.apply(event)
-    if every := getattr(store, "artifacts", None):
-        session_id = state.session_id
-        state.stored_artifacts = lambda: every(session_id)
-
-
-def _parted() -> Busy:
-    return Busy(
-        "Both this state and the stored session have changed. Load the session again, or go on "
-        "with state.fork()."
-    )
 
 
 class _Tee:

@@ -43,6 +43,7 @@ class Settings:
     identity: str | None
     elide: bool | None
     compact_at: float | None
+    max_cost: float | None
     effort: Effort | None
     auto_thinking: bool
     fast_model: str | None
@@ -63,6 +64,7 @@ class Settings:
             deny=[*dict.fromkeys([*self.deny, *fresh.deny])],
             add_dirs=[folder for folder in self.add_dirs if folder in fresh.add_dirs],
             guardrails=self.guardrails + [g for g in fresh.guardrails if g not in self.guardrails],
+            max_cost=_least(self.max_cost, fresh.max_cost),
             hooks=fresh.hooks,
             mcp_servers=fresh.mcp_servers,
             mcp_warnings=fresh.mcp_warnings,
@@ -117,6 +119,10 @@ def load_settings(home: Path, cwd: Path) -> Settings:
     of_mcp += [pending.warning] if pending and "MCP servers" in withheld else []
     settings = _combined(files, agents, own_servers | servers, pending, warnings)
     return replace(settings, mcp_warnings=of_mcp)
+
+
+def _least(*limits: float | None) -> float | None:
+    return min(filter(None, limits), default=None)
 
 
 def _mcp_json(file: ProjectFile, warnings: list[str]) -> dict[str, McpSettings]:
@@ -234,6 +240,7 @@ def _combined(
         identity=nearest("identity"),
         elide=nearest("elide"),
         compact_at=nearest("compact_at"),
+        max_cost=_least(*(file.max_cost for file in files)),
         effort=nearest("effort") if nearest("effort") in EFFORTS else None,
         auto_thinking=bool(nearest("auto_thinking")) or nearest("effort") == "auto",
         fast_model=nearest("fast_model"),

@@ -61,6 +61,7 @@ class SettingsFile(Model, extra="allow"):
     identity: str | None = None
     elide: bool | None = None
     compact_at: Annotated[float, Field(gt=0, le=1)] | None = None
+    max_cost: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
     effort: EffortSetting | None = None
     auto_thinking: bool | None = None
     fast_model: str | None = None

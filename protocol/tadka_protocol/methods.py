@@ -325,7 +325,7 @@ class ConfigureParams(SessionRef):
 
 class ExportParams(SessionRef):
     path: str
-    """A new or empty folder on the daemon's machine, as an absolute path."""
+    """An absolute path on the daemon's machine: a new or empty folder, or a new `.md` file."""
 
 
 class Markdown(Model):

@@ -3,9 +3,10 @@
 import itertools
 import json
 
-from tadka import Agent, ContextOverflow, Runner, State, pin, task_tools, tool
+from tadka import Agent, ContextOverflow, Runner, State, task_tools, tool
 from tadka.store import SqliteStore
 from tadka.testing import FakeModel, tool_call
+from tadka.tools import pin
 from tadka.tools.reading import read
 from tadka_protocol.events import Compacted, ToolFinished
 from tadka_protocol.messages import Message, Text

@@ -1,5 +1,7 @@
 """The programs in docs/examples."""
 
+import json
+import re
 import subprocess
 import sys
 
@@ -60,8 +62,34 @@ def test_the_library_example_uses_its_own_tool(example, server):
         ("tools.py", "failed No saffron."),
         ("output.py", "Dal 30"),
         ("subagents.py", "You are refunded. 4"),
+        ("provider.py", "3 words."),
         ("program.py", "Planned. 5 1"),
     ],
 )
 def test_each_example_of_the_library_guide_runs(example, name, printed):
     assert example(sys.executable, name, "") == f"{printed}\n"
+
+
+def test_the_manuals_provider_and_tool_work_in_the_daemon(home, server, project):
+    page = (ROOT / "docs/extending.md").read_text().replace("/path/to/clone", str(ROOT))
+    (home.path / "agents").mkdir(parents=True)
+    (home.path / "agents/mine.py").write_text(re.findall(r"(?s)```python\n(.*?)```", page)[1])
+    named = [json.loads(each)["agents"] for each in re.findall(r'{"agents".*}}', page)]
+    (home.path / "settings.json").write_text(json.dumps({"agents": named[0] | named[1]}))
+    assert home.tadka("run", "--agent", "counter", "a b", cwd=project).stdout == "2 words.\n"
+    server.script(call("count_words", path="notes.txt"))
+    server.respond = lambda heard: heard.results[0].text
+    env = server.env("anthropic")
+    assert home.tadka("run", "--agent", "mine", "go", cwd=project, env=env).stdout == "4\n"
+
+
+def test_every_link_in_the_manual_leads_to_a_file_and_a_heading():
+    def anchors(page):
+        headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
+        return {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings}
+
+    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / (name or page.name)
+            assert target.exists(), (page.name, name)
+            assert not anchor or anchor in anchors(target), (page.name, name, anchor)

@@ -15,9 +15,9 @@ from pathlib import Path
 
 import pytest
 
-from tadka import Agent, Provider, Runner, tool
+from tadka import Agent, Runner, tool
 from tadka.kernel.errors import ContextOverflow
-from tadka.providers import ModelFacts
+from tadka.providers import ModelFacts, Provider
 from tadka.providers.local import STARTER, Local, available
 from tadka.providers.local.names import locate
 from tests.providers.talk import WIRES, ask, user

@@ -4,8 +4,9 @@ import sys
 
 import pytest
 
-from tadka import Agent, Permissions, Runner, UsageError, coding_tools, loop, think, use_tools
+from tadka import Agent, Permissions, Runner, coding_tools, loop, think, use_tools
 from tadka import waiting_for_user as done
+from tadka.errors import UsageError
 from tadka.kernel.output import Output
 from tadka.testing import FakeModel, tool_call
 

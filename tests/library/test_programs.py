@@ -9,7 +9,8 @@ from decimal import Decimal
 import pytest
 from pydantic import BaseModel, ConfigDict, Field, SecretStr
 
-from tadka import Agent, Permissions, Runner, UsageError, coding_tools, program, program_agent, tool
+from tadka import Agent, Permissions, Runner, coding_tools, program, program_agent, tool
+from tadka.errors import UsageError
 from tadka.store import SqliteStore
 from tadka.testing import FakeModel, tool_call
 from tadka_protocol.events import ToolStarted

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from tadka import Agent, Runner, TadkaError, ToolError, UsageError
+from tadka import Agent, Runner, TadkaError, ToolError
+from tadka.errors import UsageError
 from tadka.mcp import McpServerHttp, McpServerStdio, load_mcp_servers, mcp_tools
 from tadka.mcp import server as lifecycle
 from tadka.testing import FakeModel, tool_call

@@ -2,18 +2,10 @@
 
 import pytest
 
-from tadka import (
-    Agent,
-    Guardrails,
-    Permissions,
-    Runner,
-    TadkaError,
-    coding_tools,
-    present_plan,
-    tool,
-)
+from tadka import Agent, Guardrails, Permissions, Runner, TadkaError, coding_tools, tool
 from tadka.policy import MODES
 from tadka.testing import FakeModel, tool_call
+from tadka.tools import present_plan
 from tadka_protocol.events import Answer
 from tests.support.programs import needs_sandbox
 

@@ -8,6 +8,7 @@ import pytest
 
 from tadka import providers
 from tadka.kernel.errors import ConfigError
+from tadka.providers import choice
 from tadka.providers.local import STARTER, available
 from tests.providers.talk import ask
 from tests.support.home import NO_OLLAMA
@@ -19,7 +20,7 @@ GATEWAY = {"OPENAI_BASE_URL": "http://127.0.0.1:1/v1"}
 
 
 def choose(model, provider, env):
-    return asyncio.run(providers.choose(model, provider, {"OLLAMA_HOST": NO_OLLAMA} | env))
+    return asyncio.run(choice.choose(model, provider, {"OLLAMA_HOST": NO_OLLAMA} | env))
 
 
 def names(model, provider, env):
@@ -85,7 +86,7 @@ def test_without_the_extra_the_error_gives_the_install_line(model, words):
     # None in `sys.modules` is Python's own way to make a package absent.
     program = (
         "import sys; sys.modules['xllamacpp'] = None\n"
-        "import asyncio, os; from tadka.providers import choose\n"
+        "import asyncio, os; from tadka.providers.choice import choose\n"
         f"asyncio.run(choose({model!r}, None, os.environ))"
     )
     said = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr

@@ -6,7 +6,8 @@ import pytest
 
 from tadka.kernel.errors import AuthenticationError, ConfigError, Unreachable
 from tadka.kernel.network import Network
-from tadka.providers import ModelFacts, OpenAIChat, Patience, choose
+from tadka.providers import ModelFacts, OpenAIChat, Patience
+from tadka.providers.choice import choose
 from tadka.providers.roster import ProviderSettings, Roster
 from tests.providers.talk import ask
 from tests.support.model_server import ModelServer

@@ -13,7 +13,16 @@ from tadka_clients.cli import COMMANDS
 from tests.support.home import ROOT, TADKA
 
 PINNED = Path(__file__).with_name("surface.txt")
-MODULES = ("tadka", "tadka.providers", "tadka.mcp", "tadka.store", "tadka.testing", "tadka_clients")
+MODULES = (
+    "tadka",
+    "tadka.errors",
+    "tadka.tools",
+    "tadka.providers",
+    "tadka.mcp",
+    "tadka.store",
+    "tadka.testing",
+    "tadka_clients",
+)
 
 
 def exports():

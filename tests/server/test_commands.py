@@ -102,3 +102,57 @@ def test_a_typed_line_is_a_command_and_a_steer_counts_as_a_prompt(client, server
         prompts = [said(event) for event in messages if event["message"]["role"] == "user"]
         assert prompts == ["one", "two", "three"][:kept]
     assert client.command("title")["text"] == "one (fork)"
+
+
+def test_a_session_is_exported_imported_found_and_deleted_by_commands(client, server, project):
+    server.script("Asafoetida.")
+    client.run("Name a spice.")
+    assert client.command("export", "'a b.md'")["text"] == f"Exported to {project}/a b.md"
+    assert "Asafoetida." in (project / "a b.md").read_text()
+    client.command("export", "kept")
+    copy = client.command("import", "kept")["sessionId"]
+    assert copy in client.command("search", "asafoet spice")["text"]
+    asked = client.command("delete", copy)
+    assert "Name a spice." in asked["text"]
+    assert client.request("session/get", {"sessionId": copy})
+    client.command(asked["confirm"])
+    found = client.command("search", "asafoet spice")["text"]
+    assert (client.session_id in found, copy in found) == (True, False)
+    for line, words in [
+        ("export a b.md", "is in the way"),
+        ("export no/such.md", "Can't write"),
+        ("import nothing", "meta.json"),
+        (f"delete {client.session_id}", "That is this session"),
+        (f"delete {copy}", "no session"),
+    ]:
+        with pytest.raises(Refused, match=words):
+            client.command(line)
+
+
+def test_rules_and_folders_are_added_and_taken_back_by_a_command(client, server, project):
+    (other := project.with_name("other")).mkdir()
+    (other / "a.txt").write_text("outside\n")
+    for words in ("allow bash(echo *)", "deny read(notes.txt)", "add-dir ../other"):
+        client.command("permissions", words)
+    reads = [call("read", path=name) for name in ("notes.txt", "../other/a.txt")]
+    server.script([call("bash", command="echo hi"), *reads], "Done.")
+    client.run("go", unattended=True)
+    assert [each.is_error for each in server.requests[-1].results] == [False, True, False]
+    for which in ("1", "read(notes.txt)", other):
+        client.command("permissions", f"revoke {which}")
+    details = client.call("session/get")
+    assert [details[key] for key in ("allow", "deny", "addDirs")] == [[], [], []]
+    with pytest.raises(Refused, match="rule"):
+        client.command("permissions", "allow bash(")
+
+
+def test_the_least_max_cost_of_the_settings_holds_for_a_run_that_names_none(home, server, project):
+    (project / ".tadka").mkdir()
+    (project / ".tadka/settings.json").write_text('{"maxCost": 50}')
+    home.path.mkdir()
+    (home.path / "settings.json").write_text('{"maxCost": 1e-9}')
+    home.start()
+    (client := home.connect(server.env("anthropic"))).new(project)
+    server.script(*[call("read", path="notes.txt")] * 2, "Done.")
+    assert client.run("go")["stoppedBy"] == "max_cost"
+    assert client.run("go", maxCost=5)["status"] == "completed"

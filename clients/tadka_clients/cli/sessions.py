@@ -99,14 +99,7 @@ def _show(wire: Wire, args: Namespace) -> None:
 
 def _export(wire: Wire, args: Namespace) -> None:
     path = os.path.abspath(args.path or args.id)
-    if not path.endswith(".md"):
-        wire.request("session/export", {"sessionId": args.id, "path": path})
-    elif os.path.lexists(path):
-        raise ClientError(f"{path} is in the way. Name a new file.")
-    else:
-        text = wire.request("session/markdown", {"sessionId": args.id})["text"]
-        with open(path, "x", encoding="utf-8") as file:
-            file.write(text)
+    wire.request("session/export", {"sessionId": args.id, "path": path})
     show(path)
 
 

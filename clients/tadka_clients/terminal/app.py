@@ -3,7 +3,6 @@
 import asyncio
 import os
 import signal
-import time
 import uuid
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
@@ -19,16 +18,15 @@ from tadka_clients.cli.conversation import as_command, is_unknown_command
 from tadka_clients.errors import ClientError, Disconnected, RequestError
 from tadka_clients.jsonrpc import Json
 from tadka_clients.terminal import commands, keys, screen
+from tadka_clients.terminal.answering import Answering
 from tadka_clients.terminal.draft import Draft
 from tadka_clients.terminal.following import Following
 from tadka_clients.terminal.lines import BAD, Line
 from tadka_clients.terminal.modes import Modes
 from tadka_clients.terminal.picker import Item, Picker
-from tadka_clients.terminal.question import HOLD_SECONDS, Asked
+from tadka_clients.terminal.question import Asked
 from tadka_clients.terminal.view import View
-from tadka_protocol.codes import Code
 
-_YES_OR_NO = [{"id": "once", "label": "Yes"}, {"id": "deny", "label": "No"}]
 _TICK_SECONDS = 0.1
 
 
@@ -38,14 +36,11 @@ class Terminal(Following):
         super().__init__(session, is_new)
         self.draft = Draft(lambda: commands.listed(self), self._paths)
         self.modes = Modes(self)
-        self.asked: Asked | None = None
+        self.answering = Answering(self)
         self.picker: Picker | None = None
         self.flash = ""
-        self.typed_at = 0.0
         self._options = options
-        self._confirming: Json | None = None
         self._timer: asyncio.TimerHandle | None = None
-        self._holding: asyncio.TimerHandle | None = None
         self._tasks: set[asyncio.Future[None]] = set()
         view = View(self)
         self.app: Application[None] = Application(
@@ -67,13 +62,17 @@ class Terminal(Following):
         self.draft.buffer.on_text_changed += self._typed
         self.use_keys()
 
+    @property
+    def asked(self) -> Asked | None:
+        return self.answering.asked
+
     async def run(self, channel: Channel, first: str, attachments: list[Json] | None) -> None:
         def begin() -> None:
             for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
                 asyncio.get_running_loop().add_signal_handler(number, self.leave)
             self.spawn(self.link.keep(channel, lambda error: self.note(str(error), BAD)))
             if first.strip() or attachments:
-                self.spawn(self._send(first, "queue", attachments))
+                self.spawn(self.send(first, "queue", attachments))
 
         self.show(self.session)
         with suppress(EOFError):  # The terminal has closed.
@@ -113,7 +112,7 @@ class Terminal(Following):
 
     def clear(self) -> None:
         self.screen.clear()
-        self._print_question()
+        self.answering.print()
 
     def show_briefly(self, text: str) -> None:
         def end() -> None:
@@ -132,9 +131,9 @@ class Terminal(Following):
 
     def _before_frame(self, view: View) -> None:
         """It sets a timer only while something moves, so an idle terminal costs nothing."""
-        self._settle_question()
+        self.answering.settle()
         view.prepare()
-        wait = self.asked.wait(self.typed_at) if self.asked else 0
+        wait = self.answering.wait()
         moves = self.session["status"] == "running" or (self.transcript.calls and not self.asked)
         if self._timer:
             self._timer.cancel()
@@ -144,9 +143,7 @@ class Terminal(Following):
             )
 
     def _typed(self, _: object) -> None:
-        self.typed_at = time.monotonic() if self.draft.buffer.text else self.typed_at
-        if self.asked and not (self.draft.buffer.text or self.draft.label):
-            self.asked.has_older_draft = False
+        self.answering.typed()
         if self.picker:
             self.picker.place = 0
 
@@ -158,82 +155,6 @@ class Terminal(Following):
         if result.artifact:
             result.text = await self.artifact(result.artifact)
         await self.put_slowly(self.transcript.block("Result", result.lines(self.room())))
-
-    # Questions
-
-    def is_armed(self) -> bool:
-        """Whether a key answers the question. What is typed for the draft never does."""
-        if not self.asked or self.draft.label or self.asked.wait(self.typed_at):
-            return False
-        return self.asked.focused or not self.draft.buffer.text
-
-    def hold_key(self, key: str) -> None:
-        assert self.asked is not None
-        self.asked.held = key
-        if not self.asked.needs_enter:
-            self._holding = asyncio.get_running_loop().call_later(HOLD_SECONDS, self.press_key)
-
-    def release_key(self) -> str:
-        if self._holding:
-            self._holding.cancel()
-        if not (asked := self.asked):
-            return ""
-        key, asked.held, asked.focused = asked.held, "", False
-        return key
-
-    def press_key(self) -> None:
-        if (key := self.release_key()) == "r":
-            self.draft.lend("reason")
-        elif key and self.asked:
-            self.answer(option=self.asked.options[key]["id"])
-        self.app.invalidate()
-
-    def confirm(self, text: str, line: str) -> None:
-        question = {"questionId": line, "kind": "confirm", "title": "Go ahead?", "text": text}
-        self._confirming = question | {"options": _YES_OR_NO}
-        self.app.invalidate()
-
-    def answer(self, **answer: str) -> None:
-        asked, self._confirming = self.asked, None
-        assert asked is not None
-        if asked.question["kind"] != "confirm":
-            self.transcript.own.add(asked.id)
-            self.spawn(self._answer(asked.id, answer))
-        elif answer["option"] != "deny":
-            self.spawn(self._send(asked.id, "queue"))
-        self._settle_question()
-
-    async def _answer(self, question_id: str, answer: Json) -> None:
-        try:
-            await self.call("session/answer", questionId=question_id, **answer)
-        except ClientError as error:
-            self.transcript.own.discard(question_id)
-            if not (isinstance(error, RequestError) and error.code == Code.QUESTION_CLOSED):
-                raise
-
-    def _settle_question(self) -> None:
-        waiting = (
-            q for q in self.session["questions"] if q["questionId"] not in self.transcript.own
-        )
-        question = self._confirming or (next(waiting, None) if self.is_current else None)
-        if (question and question["questionId"]) == (self.asked and self.asked.id):
-            return
-        if self.draft.label and not self.picker:  # Words for a question that has gone are kept.
-            unsent = self.draft.buffer.text
-            self.draft.take_back()
-            self.draft.put_back(unsent)
-        self.release_key()
-        self.asked = Asked(question, has_draft=bool(self.draft.buffer.text)) if question else None
-        if self.asked:
-            self.transcript.shown_diffs.add(self.asked.question.get("diff", ""))
-            self._print_question()
-            self.ring()
-
-    def _print_question(self) -> None:
-        if self.asked:
-            rows = [*self.asked.body(self.room(), self.session["cwd"])]
-            self.asked.rows = len(rows)
-            self.print(self.asked.id, rows)
 
     # The input box
 
@@ -257,17 +178,17 @@ class Terminal(Following):
             if words or not asked.takes_words:
                 self.close_lent_box() if draft.label else draft.take()
                 if not asked.takes_words:
-                    self.answer(option="deny", text=words)
+                    self.answering.answer(option="deny", text=words)
                 elif words.isdigit() and words in asked.options:
-                    self.answer(option=asked.options[words]["id"])
+                    self.answering.answer(option=asked.options[words]["id"])
                 else:
-                    self.answer(text=words)
+                    self.answering.answer(text=words)
         elif text.strip():
-            self.spawn(self._send(draft.take(), delivery))
+            self.spawn(self.send(draft.take(), delivery))
             if asked and not as_command(text):
                 self.show_briefly("The model reads that once you have answered")
         elif self.transcript.is_unfinished and self.session["status"] == "idle":
-            self.spawn(self._send("", delivery))
+            self.spawn(self.send("", delivery))
 
     def _is_answer(self, text: str) -> bool:
         """Words that were begun under the agent's own question."""
@@ -296,7 +217,7 @@ class Terminal(Following):
             self.spawn(self._stop_run())
         return bool(own) or self.session["status"] != "idle"
 
-    async def _send(self, typed: str, delivery: str, attachments: list[Json] | None = None) -> None:
+    async def send(self, typed: str, delivery: str, attachments: list[Json] | None = None) -> None:
         text, prompt_id = self.draft.whole(typed), uuid.uuid4().hex
         options = self._options | {"delivery": delivery, "promptId": prompt_id}
         options |= {"typed": typed if "@" in typed else None, "attachments": attachments}

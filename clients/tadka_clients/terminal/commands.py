@@ -67,7 +67,7 @@ async def run(terminal: Terminal, name: str, arguments: str, options: Json) -> N
             if "sessionId" in result:
                 await terminal.move_to(result["sessionId"])
             if "confirm" in result:
-                terminal.confirm(result["text"], result["confirm"])
+                terminal.answering.confirm(result["text"], result["confirm"])
             elif name == "diff" and "\n@@" in result["text"]:
                 terminal.print("Command", [*echo, *diff_lines(result["text"], room, names=True)])
             elif result["text"] and name != "shell":  # Its events show that one.

@@ -166,21 +166,23 @@ def bindings(terminal: Terminal) -> KeyBindingsBase:
     def answers(key: str) -> Condition:
         return Condition(
             lambda: (
-                bool(terminal.asked and key in terminal.asked.keys and terminal.is_armed())
+                bool(
+                    terminal.asked and key in terminal.asked.keys and terminal.answering.is_armed()
+                )
                 and not (key in "asr" and vi_navigation_mode())
             )
         )
 
     for key in "ynsar123456789":
-        add(key, eager=True, filter=answers(key))(lambda e: terminal.hold_key(e.data))
+        add(key, eager=True, filter=answers(key))(lambda e: terminal.answering.hold_key(e.data))
 
     # While a key is held, no other has its usual meaning.
     held = KeyBindings()
-    held.add("enter", eager=True)(lambda _: terminal.press_key())
+    held.add("enter", eager=True)(lambda _: terminal.answering.press_key())
 
     @held.add("<any>", eager=True)
     def _(event: Event) -> None:
-        key = terminal.release_key()
+        key = terminal.answering.release_key()
         if event.key_sequence[0].key == Keys.BracketedPaste:
             draft.paste(key + event.data)
         elif event.data.isprintable():

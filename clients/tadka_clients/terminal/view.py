@@ -58,7 +58,7 @@ class View:
         terminal = self._terminal
         session, transcript = terminal.session, terminal.transcript
         if asked := terminal.asked:
-            armed, has_draft = terminal.is_armed(), bool(terminal.draft.buffer.text)
+            armed, has_draft = terminal.answering.is_armed(), bool(terminal.draft.buffer.text)
             panel = asked.panel(room, terminal.screen.size.rows, armed=armed, has_draft=has_draft)
             return [*(() if terminal.draft.label else panel), *status.queued(session, room), []]
         under = [*status.agenda(session, room)]

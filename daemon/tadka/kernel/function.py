@@ -1,7 +1,6 @@
 """`@tool`: a Python function as a tool, described by its hints and docstring."""
 
 import asyncio
-import dataclasses
 import inspect
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -21,12 +20,12 @@ from typing import (
 from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, ValidationError, create_model
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
-from pydantic_core import to_json
 from typing_extensions import ParamSpec, TypeVar
 
 from tadka.kernel.errors import ToolError, UsageError, explain, no_exit
 from tadka.kernel.tool import Action, ToolContext, ToolOutput
-from tadka_protocol.messages import Image, Risk, ToolSpec
+from tadka.kernel.values import as_output, with_paths
+from tadka_protocol.messages import Risk, ToolSpec
 
 Function = Callable[..., Any]
 P = ParamSpec("P", default=...)
@@ -121,13 +120,13 @@ class FunctionTool(_Attribute, Generic[P, R]):
         def resolve(path: Path) -> Path:
             return paths.setdefault(path, context.workspace.resolve(path))
 
-        values = _with_paths(values, resolve) | dict.fromkeys(self._context_names, context)
+        values = with_paths(values, resolve) | dict.fromkeys(self._context_names, context)
         preview = self._preview
 
         async def run() -> ToolOutput:
             try:
                 async with asyncio.timeout(self._timeout) as limit:
-                    return _as_output(await _call(self._function, values))
+                    return as_output(await _call(self._function, values))
             except TimeoutError:
                 if not limit.expired():
                     raise
@@ -264,25 +263,6 @@ class _LeanSchema(GenerateJsonSchema):
         return result
 
 
-def _with_paths(value: Any, change: Callable[[Path], Path]) -> Any:
-    """The value with each path in it changed, however deep, so that none escapes the gate."""
-    match value:
-        case Path():
-            return change(value)
-        case dict():
-            return {_with_paths(key, change): _with_paths(v, change) for key, v in value.items()}
-        case list() | tuple() | set() | frozenset():
-            items = [_with_paths(item, change) for item in value]
-            return getattr(type(value), "_make", type(value))(items)
-        case BaseModel():
-            return value.model_copy(update=_with_paths(dict(value), change))
-        case _ if dataclasses.is_dataclass(value) and not isinstance(value, type):
-            given = {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
-            return dataclasses.replace(value, **_with_paths(given, change))
-        case _:
-            return value
-
-
 def _takes_none(field: FieldInfo) -> bool:
     return field.annotation is Any or NoneType in get_args(field.annotation)
 
@@ -293,25 +273,3 @@ async def _call(function: Function, values: dict[str, Any]) -> Any:
             return await function(**values)
         result = await asyncio.to_thread(function, **values)
         return await result if inspect.isawaitable(result) else result  # A decorator hid `async`.
-
-
-def _as_output(value: object) -> ToolOutput:
-    match value:
-        case ToolOutput():
-            return value
-        case str():
-            return ToolOutput(value)
-        case Image():
-            return ToolOutput("", images=(value,))
-        case None:
-            return ToolOutput("Done.")
-        case list() | tuple() if any(isinstance(item, Image) for item in value):
-            outputs = [*map(_as_output, value)]
-            images = tuple(image for output in outputs for image in output.images)
-            return ToolOutput("\n".join(filter(None, (o.text for o in outputs))), images=images)
-        case bytes():
-            return ToolOutput(value.decode(errors="replace"))
-        case _:
-            return ToolOutput(
-                to_json(value, fallback=str, bytes_mode="base64").decode(), is_json=True
-            )

@@ -1,122 +1,39 @@
-"""A session's state, as a pure fold over its events."""
+"""A session's state: the fold of its events, and the ways in which a program may change it."""
 
 import secrets
 import time
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Self
+from typing import Self
 
 from tadka.kernel.artifact import MAX_IN_MEMORY, Artifact
 from tadka.kernel.errors import UsageError
-from tadka.kernel.open import OpenCall, OpenRun
+from tadka.kernel.fold import Fold, notice
 from tadka.kernel.snapshot import Snapshot
-from tadka.kernel.timeline import standing
 from tadka_protocol.events import (
-    Activated,
-    Answered,
-    Called,
-    ChildFinished,
-    ChildStarted,
-    Compacted,
-    Config,
     Configured,
-    Elided,
     Event,
-    Finishing,
-    JobFinished,
-    JobStarted,
     MessageAdded,
     Pinned,
-    Question,
-    Queued,
-    RefChanged,
-    Revoked,
     Rewound,
-    RunFinished,
-    RunResult,
-    RunStarted,
-    SessionStatus,
-    Sized,
-    Spent,
-    Task,
-    ToolFinished,
-    ToolStarted,
-    Withdrawn,
 )
-from tadka_protocol.messages import Block, Message, Text, ToolCall, ToolResult, ToolSpec, Usage
-
-UNKNOWN_OUTCOME = (
-    "This call was interrupted, and may or may not have run. Check its effects before repeating it."
-)
+from tadka_protocol.messages import Message, Text
 
 
 def new_id(prefix: str) -> str:
     return f"{prefix}_{secrets.token_hex(6)}"
 
 
-def notice(text: str) -> Message:
-    return Message(role="notice", content=[Text(text=text)])
-
-
-def _stubbed(message: Message, stubs: Mapping[str, str]) -> Message:
-    content = [
-        block.model_copy(update={"content": [Text(text=stubs[block.call_id])]})
-        if isinstance(block, ToolResult) and block.call_id in stubs
-        else block
-        for block in message.content
-    ]
-    return message.model_copy(update={"content": content}) if message.role == "tool" else message
-
-
-class State:
+class State(Fold):
     """What the events so far add up to. Every change of it is one more event."""
 
     def __init__(self, session_id: str | None = None) -> None:
+        super().__init__()
         self.session_id = session_id or new_id("ses")
-        self.history: list[Event] = []
-        """Every stored event: `history[n]` has the number n + 1."""
-        self.config = Config()
-        self.messages: list[Message] = []
-        """The conversation as a model sees it."""
-        self.rewritten = 0
-        """How many messages there were when older ones were last changed."""
-        self.usage = Usage()
-        self.run: OpenRun | None = None
-        self.prompted_at: float | None = None
-        self.results: dict[str, RunResult] = {}
-        self.calls: dict[str, OpenCall] = {}
-        self.call_ids: set[str] = set()
-        self.questions: dict[str, Question] = {}
-        self.asked: dict[tuple[str | None, str | None], tuple[Question, Answered | None]] = {}
-        """This run's latest question for each sub-agent's session and call, with its answer."""
-        self.children: dict[str, ChildStarted] = {}
-        """The sub-agents that are at work, by session."""
-        self.refs: dict[str, Any] = {}
-        """The value of each of the agent's refs that a program has changed, as JSON data."""
-        self.activated: dict[str, ToolSpec | None] = {}
-        """How the tools that are shown differ from the prefix's."""
-        self.queue: dict[str, Queued] = {}
-        """Prompts that wait, by prompt id, oldest first."""
-        self.prompts: dict[str, str] = {}
-        """The run of every prompt that was accepted, by prompt id."""
-        self.approvals: list[str] = []
-        """Rules that answers have added for this session."""
-        self.pins: dict[str, str] = {}
-        """What is kept word for word, such as the approved `plan`."""
-        self.briefing = ""
-        """What the model was last told of its limits."""
-        self.files: dict[str, str] = {}
-        """The version that the model last saw of each file."""
-        self.tasks: dict[str, Task] = {}
-        self.jobs: dict[str, JobStarted | JobFinished] = {}
-        self.ended_jobs: dict[str, JobFinished] = {}
-        """Those of whose end the model has yet to be told."""
         self.artifacts: dict[str, Artifact] = {}
         """Of a session that has no store. Unlike all else here, they are not in the events."""
         self.recorder: Callable[[Event], None] | None = None
         """While a run is at work on it, how an event gets stored and heard."""
         self.stored_artifacts: Callable[[], Mapping[str, Artifact]] = dict
-        self._turn: dict[str, ToolResult | None] = {}
-        self._held: list[Message] = []
 
     @classmethod
     def fold(cls, session_id: str, events: Iterable[Event]) -> Self:
@@ -124,38 +41,6 @@ class State:
         for event in events:
             state.apply(event)
         return state
-
-    @property
-    def last_seq(self) -> int:
-        return len(self.history)
-
-    @property
-    def status(self) -> SessionStatus:
-        return "idle" if self.run is None else "waiting" if self.questions else "running"
-
-    @property
-    def pending_calls(self) -> list[ToolCall]:
-        return [open_call.call for open_call in self.calls.values()]
-
-    @property
-    def steers(self) -> list[Queued]:
-        return [prompt for prompt in self.queue.values() if prompt.delivery == "steer"]
-
-    @property
-    def answer(self) -> str:
-        """The text of the latest reply, unless the user has spoken since."""
-        said = (m for m in reversed(self.messages) if m.role in ("assistant", "user"))
-        return last.text if (last := next(said, None)) and last.role == "assistant" else ""
-
-    @property
-    def tools(self) -> list[ToolSpec]:
-        """Those that the model is shown."""
-        every = {spec.name: spec for spec in self.config.tools or ()} | self.activated
-        return [spec for spec in every.values() if spec]
-
-    def open_call(self, call_id: str) -> OpenCall | None:
-        inner = (call.inner[call_id] for call in self.calls.values() if call_id in call.inner)
-        return self.calls.get(call_id) or next(inner, None)
 
     def add_user_message(self, text: str) -> None:
         self._record(MessageAdded(message=Message(role="user", content=[Text(text=text)])))
@@ -211,165 +96,3 @@ class State:
             size = sum(len(artifact.data) for artifact in self.artifacts.values())
             while size > MAX_IN_MEMORY:
                 size -= len(self.artifacts.pop(next(iter(self.artifacts))).data)
-
-    def apply(self, event: Event) -> None:
-        self.history.append(event)
-        call = self.open_call(event.call_id) if event.call_id else None
-        match event:
-            case MessageAdded():
-                self.queue.pop(event.prompt_id or "", None)
-                self.ended_jobs.pop(event.job_id or "", None)
-                self._add(event.message)
-                if event.briefing is not None:
-                    self.briefing = event.briefing
-            case Revoked():
-                self.approvals = [rule for rule in self.approvals if rule != event.rule]
-            case Pinned():
-                self.pins[event.key] = event.text
-            case ToolStarted() if call:
-                call.started, call.refs = event, self.refs
-                if self.run and not self.run.has_acted:
-                    risks = {spec.name: spec.risk for spec in self.tools}
-                    self.run.has_acted = risks.get(event.tool) == "write"
-            case ToolFinished() if call:
-                self.files.update(event.files or {})
-                call.result, call.refs = event, self.refs
-                if call.call.id in self.calls:
-                    self._resolve(call.call, event.content, event.is_error)
-            case Called() if call:
-                call.inner |= {made.id: OpenCall(made) for made in event.calls}
-            case Question():
-                self.questions[event.question_id] = event
-                self.asked[event.child_session_id, event.call_id] = event, None
-            case Answered() if question := self.questions.pop(event.question_id, None):
-                if question.rule and event.option == "session":
-                    self.approvals.append(question.rule)
-                self.asked[question.child_session_id, question.call_id] = question, event
-            case ChildStarted():
-                self.children[event.child_session_id] = event
-                if call:
-                    call.child = event.child_session_id
-            case ChildFinished():
-                self.children.pop(event.child_session_id, None)
-            case Compacted():
-                self.messages = [event.message, *self.messages[event.dropped :]]
-                self.rewritten, self.briefing = len(self.messages), ""
-                self._count(event.usage)
-            case Elided():
-                self.messages = [_stubbed(message, event.stubs) for message in self.messages]
-                self.rewritten = len(self.messages)
-            case Spent():
-                self._count(event.usage)
-            case RefChanged():
-                self.refs = self.refs | {event.name: event.value}
-            case Activated():
-                self.activated |= {spec.name: spec for spec in event.tools}
-                self.activated |= dict.fromkeys(event.hidden or ())
-            case Finishing() if self.run:
-                self.run.finishing = event
-            case Queued(prompt_id=str(prompt_id), run_id=str(run_id)):
-                self.queue[prompt_id] = event
-                self.prompts[prompt_id] = run_id
-            case Withdrawn():
-                prompt = self.queue.pop(event.prompt_id, None)
-                if prompt and prompt.run_id and prompt.delivery == "queue":
-                    self.results[prompt.run_id] = RunResult(status="cancelled")
-            case RunStarted():
-                self.run, self.prompted_at = OpenRun(event), event.time
-                if event.prompt_id:
-                    self.queue.pop(event.prompt_id, None)
-                    self.prompts[event.prompt_id] = self.run.id
-            case RunFinished(run_id=str(run_id)):
-                self._abandon_calls()
-                self.questions, self.asked, self.children = {}, {}, {}
-                self.results[run_id] = event
-                self.run = None
-            case Sized() if self.run:
-                self.run.sized = event
-                self._count(event.usage)
-            case Task():
-                self.tasks[event.task_id] = event
-                if self.run and event.status != "pending":
-                    self.run.has_acted = True
-            case JobStarted():
-                self.jobs[event.job_id] = event
-            case JobFinished():
-                self.jobs[event.job_id] = self.ended_jobs[event.job_id] = event
-            case Rewound():
-                if event.conversation:
-                    self._go_back(event.at)
-                self._note(event)
-            case Configured():
-                given = vars(event)
-                changed = {k: given[k] for k in Config.model_fields if given[k] is not None}
-                self.config = self.config.model_copy(update=changed)
-                if event.definition:
-                    self.activated = {}
-
-    def _go_back(self, at: int) -> None:
-        """The conversation goes back. Settings, approvals, jobs and what was spent do not."""
-        past = State(self.session_id)
-        for event in standing(self.history, min(at, self.last_seq - 1)):
-            past._note(event) if isinstance(event, Rewound) else past.apply(event)
-        past._abandon_calls()
-        self.messages, self.files, self.tasks = past.messages, past.files, past.tasks
-        self.pins, self.briefing, self.refs = past.pins, past.briefing, past.refs
-        self.rewritten = past.rewritten
-        if first := self.config.handed_from:  # A transfer is part of the conversation.
-            handed = past.config.handed_from == first
-            back = {"agent": past.config.agent} if handed else {"agent": first, "handed_from": None}
-            self.config = self.config.model_copy(update=back)
-
-    def _note(self, rewound: Rewound) -> None:
-        """Tell the model when the files and what it remembers of them have parted."""
-        if rewound.changes and not rewound.conversation:
-            names = ", ".join(change.path for change in rewound.changes[:50])
-            text = f"The user put these files back as they were at another point: {names}"
-        elif not rewound.files:
-            text = "The user went back in the conversation. The files keep any later changes."
-        elif rewound.conflicts:
-            names = ", ".join(rewound.conflicts[:50])
-            text = f"The user went back in the conversation. These keep later changes: {names}"
-        else:
-            return
-        self._add(notice(text))
-
-    # Providers refuse a history in which anything stands between calls and their results, or a
-    # call lacks one. So results gather in `_turn`, other messages wait in `_held`, and both join
-    # `messages` when the turn's last call closes. This holds for any log, even one with a hole.
-
-    def _add(self, message: Message) -> None:
-        if message.role != "assistant":
-            for block in message.content:
-                self.files.update((isinstance(block, Text) and block.files) or {})
-            (self._held if self.calls else self.messages).append(message)
-            return
-        self._abandon_calls()
-        self.messages.append(message)
-        self.calls = {call.id: OpenCall(call) for call in message.calls}
-        self.call_ids.update(self.calls)
-        self._turn = dict.fromkeys(self.calls)
-        self._count(message.usage)
-        if self.run:
-            self.run.turns += 1
-            self.run.reply, self.run.overflows = message, 0
-
-    def _count(self, usage: Usage | None) -> None:
-        if usage:
-            self.usage += usage
-            if self.run:
-                self.run.usage += usage
-
-    def _resolve(self, call: ToolCall, content: list[Block], is_error: bool) -> None:
-        del self.calls[call.id]
-        self._turn[call.id] = ToolResult(
-            call_id=call.id, name=call.name, content=content, is_error=is_error
-        )
-        if not self.calls:
-            results: list[Block] = [result for result in self._turn.values() if result]
-            self.messages += [Message(role="tool", content=results), *self._held]
-            self._turn, self._held = {}, []
-
-    def _abandon_calls(self) -> None:
-        for call in self.pending_calls:
-            self._resolve(call, [Text(text=UNKNOWN_OUTCOME)], is_error=True)

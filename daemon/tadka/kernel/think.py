@@ -4,9 +4,10 @@ import re
 
 from tadka.kernel.ending import close_calls, deliver, job_notice
 from tadka.kernel.errors import Finished, Handoff, LimitReached
+from tadka.kernel.fold import notice
 from tadka.kernel.provider import Request
 from tadka.kernel.run import Run
-from tadka.kernel.state import new_id, notice
+from tadka.kernel.state import new_id
 from tadka.kernel.stream import Shown
 from tadka_protocol.events import Info, MessageAdded
 from tadka_protocol.messages import Block, Message, ToolCall, Usage
@@ -126,7 +127,7 @@ def _check_cost(run: Run) -> None:
     if usage.cost and usage.cost >= most:
         raise LimitReached(
             f"The run has cost ${usage.cost:.4f}, and its limit is ${most:g}. Prompt again to go "
-            "on, or raise the limit (--max-cost, or max_cost in Python).",
+            "on, or raise the limit (--max-cost, maxCost in settings.json, or max_cost in Python).",
             "max_cost",
         )
 

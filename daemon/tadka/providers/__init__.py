@@ -1,7 +1,7 @@
-"""The ways to reach a model: one class for each wire format, and `choose` to pick one."""
+"""The ways to reach a model: one class for each wire format, and the seam for one of your own."""
 
+from tadka.kernel.provider import Provider, Request, Stream
 from tadka.providers.anthropic import Anthropic
-from tadka.providers.choice import Choice, choose
 from tadka.providers.ollama import Ollama
 from tadka.providers.openai_chat import OpenAIChat
 from tadka.providers.responses import OpenAIResponses
@@ -11,13 +11,14 @@ from tadka_protocol.models import ModelFacts, Prices
 
 __all__ = [
     "Anthropic",
-    "Choice",
     "ModelFacts",
     "Ollama",
     "OpenAIChat",
     "OpenAIResponses",
     "Patience",
     "Prices",
+    "Provider",
+    "Request",
+    "Stream",
     "TextTools",
-    "choose",
 ]

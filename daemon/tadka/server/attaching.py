@@ -65,7 +65,7 @@ def _join_later(hub: Hub, client: Connection, params: AttachParams) -> None:
         try:
             async with hub.use(params.session_id) as live:
                 if not client.outbox.is_closed:
-                    live.watch(client, params.after, params.deltas, at_once=True)
+                    live.audience.watch(client, params.after, params.deltas, at_once=True)
         except TadkaError as error:
             news = Info(session_id=params.session_id, text=f"No more events will come. {error}")
             client.outbox.send(encode_event(news))

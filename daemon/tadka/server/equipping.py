@@ -67,6 +67,8 @@ async def fit(live: LiveSession, env: Env, wrap: Callable[[Tool], Tool] = lambda
     if settings.effort or settings.fast_model:
         effort, fast = agent.effort or settings.effort, agent.fast_model or settings.fast_model
         agent = replace(agent, effort=effort, fast_model=fast)
+    if settings.max_cost and (agent.max_cost is None or settings.max_cost < agent.max_cost):
+        agent = replace(agent, max_cost=settings.max_cost)
 
     def hooked(tool: Tool) -> Tool:
         wanted = settings.hooks.before_tool or settings.hooks.after_tool

@@ -125,7 +125,7 @@ class Hub:
             finally:
                 self._deleting.discard(session_id)
             self.open.pop(session_id).claim.close()
-            self.announce(live.info(), deleted=True, also=list(live.watchers))
+            self.announce(live.info(), deleted=True, also=list(live.audience.watchers))
 
     async def recover(self, listed: list[SessionInfo]) -> None:
         """Settle the runs that a dead process left, so that the list tells the truth."""
@@ -147,7 +147,7 @@ class Hub:
         """Forget a client. Its runs go on."""
         self.followers.pop(client, None)
         for session_id, live in list(self.open.items()):
-            if client in live.watchers:
+            if client in live.audience.watchers:
                 live.detach(client)
                 self._release(session_id)
 
@@ -273,5 +273,5 @@ class Hub:
             del self.open[old.state.session_id]
 
     def _unused(self, live: LiveSession) -> bool:
-        needed = live.watchers or live.busy or live.session.unstored
+        needed = live.audience.watchers or live.busy or live.session.unstored
         return not needed and live.state.session_id not in self._users

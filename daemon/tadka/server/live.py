@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,7 @@ from tadka.policy.guardrails import allows_mcp
 from tadka.server import environment
 from tadka.server.agents import Agents
 from tadka.server.attachments import attached
+from tadka.server.audience import Audience
 from tadka.server.checkpoints import Checkpoints
 from tadka.server.connection import Connection
 from tadka.server.equipping import equip
@@ -29,7 +30,6 @@ from tadka.server.gate import SessionGate
 from tadka.server.lent import LentTool, check_spec
 from tadka.server.mcp_pool import McpPool, Servers
 from tadka.server.notifying import Notifier
-from tadka.server.outbox import encode_event
 from tadka.settings import Settings, load_settings
 from tadka.workspace.buffered import BufferedWorkspace
 from tadka.workspace.buffers import Editors
@@ -39,22 +39,13 @@ from tadka_protocol.events import (
     Config,
     Delta,
     Event,
-    JobStarted,
     Question,
     RunOptions,
 )
 from tadka_protocol.messages import Block, ToolSpec
-from tadka_protocol.methods import PromptParams, SessionDetails, SessionInfo
+from tadka_protocol.methods import PromptParams, SessionInfo
 
 logger = logging.getLogger(__name__)
-
-
-@dataclass
-class _Watcher:
-    deltas: bool
-    cursor: int
-    live: bool = False
-    """False while it is still being sent the stored events."""
 
 
 class LiveSession:
@@ -82,8 +73,7 @@ class LiveSession:
         self.rewinding = False
         self.recorded = store is not None
         self.claim = ExitStack()
-        self.watchers: dict[Connection, _Watcher] = {}
-        self.session.log.wants_deltas = lambda: any(w.deltas for w in self.watchers.values())
+        self.audience = Audience(self.session)
         self.home = home
         self._changed = changed
         self.warned: set[str] = set()
@@ -95,43 +85,14 @@ class LiveSession:
     # Clients
 
     async def attach(self, client: Connection, after: int, deltas: bool) -> int:
-        """Send the events after the cursor, as fast as the client reads, and return the last."""
-        if after > self.state.last_seq:
-            raise UsageError(
-                f"The session ends at event {self.state.last_seq}, so `after` can't be {after}. "
-                "Attach from 0 to read it afresh."
-            )
-        watcher = self.watch(client, after, deltas)
         try:
-            while watcher.cursor < self.state.last_seq and self.watchers.get(client) is watcher:
-                watcher.cursor += 1
-                await client.outbox.send_paced(encode_event(self.state.history[watcher.cursor - 1]))
-        except BaseException:
-            self.detach(client)
-            raise
-        return watcher.cursor
-
-    def watch(
-        self, client: Connection, after: int, deltas: bool, at_once: bool = False
-    ) -> _Watcher:
-        """Have the client follow the session from its cursor, once its request is answered."""
-        watcher = self.watchers[client] = _Watcher(deltas, after)
-
-        def go_live() -> None:
-            if self.watchers.get(client) is watcher:
-                for event in self.state.history[watcher.cursor :]:
-                    client.outbox.send(encode_event(event))
-                for draft in self.session.log.drafts() if deltas else ():
-                    client.outbox.send_delta(draft)
-                if self.session.unstored:
-                    client.outbox.send(encode_event(self.session.unstored))
-                watcher.live = True
-
-        go_live() if at_once else client.after_reply(go_live)
-        return watcher
+            return await self.audience.attach(client, after, deltas)
+        finally:
+            if client not in self.audience.watchers:
+                self.detach(client)
 
     def detach(self, client: Connection) -> None:
-        self.watchers.pop(client, None)
+        self.audience.watchers.pop(client, None)
         self.lent_servers.pop(client, None)
         self._lenders = [(name, who) for name, who in self._lenders if who is not client]
 
@@ -153,20 +114,12 @@ class LiveSession:
         return dict(self._lenders).get(name)
 
     def emit(self, event: Event) -> None:
-        watching = [(client, watcher) for client, watcher in self.watchers.items() if watcher.live]
-        if isinstance(event, Delta):
-            for client, watcher in watching:
-                if watcher.deltas:
-                    client.outbox.send_delta(event)
-            if event.root_session_id:
-                self._changed(event)
-            return
-        body = encode_event(event) if watching else b""
-        for client, _ in watching:
-            client.outbox.send(body)
-        if not event.root_session_id:
+        self.audience.tell(event)
+        if event.root_session_id:
+            self._changed(event)
+        elif not isinstance(event, Delta):
             self.notifier.hear(event)
-        self._changed(event)
+            self._changed(event)
 
     async def ask(self, question: Question) -> None:
         return None
@@ -277,8 +230,6 @@ class LiveSession:
         why = self.gate().policy(self.state, workspace).no_sandbox
         return [f"Commands ask, as there is no sandbox: {why}."] if why else []
 
-    # Describing
-
     def info(self) -> SessionInfo:
         state, config = self.state, self.state.config
         return SessionInfo(
@@ -293,39 +244,6 @@ class LiveSession:
             last_seq=state.last_seq,
             parent_session_id=config.parent_session_id or None,
             recorded=self.recorded,
-        )
-
-    def details(self) -> SessionDetails:
-        state, config, read_only = self.state, self.state.config, None
-        offered: dict[str, Any] = {}
-        try:
-            self.check_runnable()
-            offered["mcp_servers"] = [*self.mcp_servers]
-            agent = self.agent(config)
-            offered["tools"] = agent.tool_names
-            offered["subagents"] = [each.name for each in agent.subagents]
-        except (ReadOnly, ConfigError) as error:
-            read_only = str(error)
-        run = None if self.session.unstored else state.run
-        return SessionDetails(
-            **dict(self.info()),
-            **offered,
-            agent=config.agent or "",
-            provider=config.provider or "",
-            mode=config.mode or "default",
-            effort=config.effort,
-            allow=config.allow or [],
-            deny=config.deny or [],
-            add_dirs=config.add_dirs or [],
-            autonomous=bool(config.autonomous),
-            plan=state.pins.get("plan"),
-            run_id=run.id if run else None,
-            questions=list(state.questions.values()) if run else [],
-            queue=list(state.queue.values()),
-            usage=state.usage,
-            tasks=list(state.tasks.values()),
-            jobs=[job for job in state.jobs.values() if isinstance(job, JobStarted)],
-            read_only=read_only,
         )
 
 

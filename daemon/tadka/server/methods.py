@@ -7,19 +7,20 @@ from functools import partial
 from typing import Any
 
 from tadka.context import sizes
-from tadka.kernel.errors import UsageError
-from tadka.server import commands, rewind, sessions
+from tadka.server import rewind, sessions, stored
 from tadka.server.attaching import attach, detach
-from tadka.server.built_in import Call
 from tadka.server.completing import completions
 from tadka.server.connection import Connection, Routes
+from tadka.server.describing import details_of
 from tadka.server.hub import Hub
 from tadka.server.proposal import proposal
+from tadka.server.slash import routing
+from tadka.server.slash.call import Call
 from tadka.settings import load_settings
-from tadka.store import export, markdown, search
+from tadka.store import markdown
 from tadka.survey import describe, survey
 from tadka_protocol import methods as m
-from tadka_protocol.events import Config, Event, RunResult
+from tadka_protocol.events import Event, RunResult
 
 PAGE_BYTES = 4_000_000
 
@@ -99,7 +100,7 @@ async def _withdraw(hub: Hub, client: Connection, params: m.WithdrawParams) -> m
 @_handles(m.GET)
 async def _get(hub: Hub, client: Connection, params: m.SessionRef) -> m.SessionDetails:
     async with hub.use(params.session_id) as live:
-        return live.details()
+        return details_of(live)
 
 
 @_handles(m.CONTEXT)
@@ -118,49 +119,11 @@ async def _files(hub: Hub, client: Connection, params: m.FilesParams) -> m.Files
 
 @_handles(m.LIST)
 async def _list(hub: Hub, client: Connection, params: m.ListParams) -> m.Sessions:
-    cwd = str(sessions.absolute(params.cwd, "cwd")) if params.cwd else None
-    before = _parse_cursor(params.cursor) if params.cursor else None
     if params.follow:
-        hub.followers[client] = cwd
+        hub.followers[client] = str(sessions.absolute(params.cwd, "cwd")) if params.cwd else None
     elif params.follow is False:
         hub.followers.pop(client, None)
-    stored = await asyncio.to_thread(
-        hub.store.sessions,
-        parent_session_id=params.parent_session_id,
-        cwd=cwd,
-        query=params.query,
-        before=before,
-        limit=params.limit + 1,
-    )
-    words = search.words((params.query or "").casefold())
-    for live in hub.open.values():
-        if not (live.recorded or params.parent_session_id) and cwd in (
-            None,
-            (info := live.info()).cwd,
-        ):
-            text = "\n".join(map(search.searchable, live.state.history if words else ())).casefold()
-            if all(word in text for word in words):
-                stored += [info] if before is None or _place(info) < before else []
-    page = sorted(stored, key=_place, reverse=True)[: params.limit]
-    cursor = "{!r}/{}".format(*_place(page[-1])) if len(stored) > params.limit else None
-    await hub.recover(page)
-    for info in page:
-        # An open session knows better: it may have changed while the store was read.
-        if (current := hub.open.get(info.session_id)) is not None:
-            info.status = current.session.status
-    return m.Sessions(sessions=page, next_cursor=cursor)
-
-
-def _place(info: m.SessionInfo) -> tuple[float, str]:
-    return info.updated_at, info.session_id
-
-
-def _parse_cursor(cursor: str) -> tuple[float, str]:
-    updated, _, session_id = cursor.partition("/")
-    try:
-        return float(updated), session_id
-    except ValueError:
-        raise UsageError("`cursor` must be the `nextCursor` of an earlier page.") from None
+    return await stored.listed(hub, params)
 
 
 @_handles(m.HISTORY)
@@ -211,13 +174,13 @@ async def _delete(hub: Hub, client: Connection, params: m.SessionRef) -> m.Empty
 
 @_handles(m.EXPORT)
 async def _export(hub: Hub, client: Connection, params: m.ExportParams) -> m.Empty:
-    target = sessions.absolute(params.path, "path")
-    state = await hub.read(params.session_id)
-    events = state.history.copy()
-    await asyncio.to_thread(
-        lambda: export.write(events, state.config, hub.artifacts(state), target)
-    )
+    await stored.write_out(hub, params)
     return m.Empty()
+
+
+@_handles(m.IMPORT)
+async def _import(hub: Hub, client: Connection, params: m.ImportParams) -> m.Imported:
+    return await stored.take_in(hub, params)
 
 
 @_handles(m.MARKDOWN)
@@ -228,29 +191,16 @@ async def _markdown(hub: Hub, client: Connection, params: m.SessionRef) -> m.Mar
     )
 
 
-@_handles(m.IMPORT)
-async def _import(hub: Hub, client: Connection, params: m.ImportParams) -> m.Imported:
-    source = sessions.absolute(params.path, "path")
-    cwd = sessions.folder(params.cwd) if params.cwd else None
-    session_id, warnings = await asyncio.to_thread(export.read, hub.store, source, set(hub.open))
-    async with hub.use(session_id) as live:
-        live.session.configure(Config(cwd=str(cwd) if cwd else None))
-        hub.announce(live.info())
-        if reason := live.details().read_only:
-            warnings.append(reason)
-    return m.Imported(session_id=session_id, warnings=warnings)
-
-
 @_handles(m.COMMAND_LIST)
 async def _command_list(hub: Hub, client: Connection, params: m.SessionRef) -> m.Commands:
     async with hub.use(params.session_id) as live:
-        return m.Commands(commands=commands.listed(hub, live, client.env))
+        return m.Commands(commands=routing.listed(hub, live, client.env))
 
 
 @_handles(m.COMMAND_RUN)
 async def _command_run(hub: Hub, client: Connection, params: m.CommandParams) -> m.CommandResult:
     async with hub.use(params.session_id) as live:
-        return await commands.run(Call(hub, live, client.env, params))
+        return await routing.run(Call(hub, live, client.env, params))
 
 
 @_handles(m.MODEL_LIST)

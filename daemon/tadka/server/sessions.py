@@ -79,7 +79,7 @@ async def create(hub: Hub, client: Connection, params: NewParams) -> str:
         live.settings = settings
         live.session.configure(config)
         if params.attach:
-            live.watch(client, 0, params.deltas)
+            live.audience.watch(client, 0, params.deltas)
             live.lent_servers[client] = servers
         live.start_servers(env)
         if params.tools:

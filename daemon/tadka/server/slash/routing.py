@@ -8,10 +8,10 @@ from tadka.context import front_matter
 from tadka.context.skills import SCHEME, Skill
 from tadka.kernel.errors import ConfigError, NotFound, ReadOnly
 from tadka.kernel.session import Env
-from tadka.server import context_commands, permission_commands, rewind_commands  # noqa: F401 (they register)
-from tadka.server.built_in import BUILT_IN, Call, command
 from tadka.server.hub import Hub
 from tadka.server.live import LiveSession
+from tadka.server.slash import context, jobs, models, permissions, session, stored, undoing  # noqa: F401 (they register)
+from tadka.server.slash.call import BUILT_IN, Call, command
 from tadka.settings import project_folders
 from tadka_protocol.messages import Text
 from tadka_protocol.methods import CommandInfo, CommandResult
@@ -21,7 +21,7 @@ _NAME = re.compile(r"\w[\w.-]*")
 
 
 def listed(hub: Hub, live: LiveSession, env: Env) -> list[CommandInfo]:
-    commands = [info for info, _ in BUILT_IN.values()]
+    commands = [BUILT_IN[name][0] for name in sorted(BUILT_IN)]
     for name, path in sorted(_files(hub, live).items()):
         try:
             fields, body = front_matter.read(path)
@@ -57,7 +57,7 @@ async def run(call: Call) -> CommandResult:
             return await call.prompt(f"/{name} {call.arguments}".strip(), [block])
         servers = call.live.start_servers(call.env).usable.values()
         if server := next((each for each in servers if name.startswith(each.prefix)), None):
-            return await context_commands.run_prompt(call, server)
+            return await context.run_prompt(call, server)
         near = get_close_matches(name[:64], [*BUILT_IN, *files, *skills], 1)
         hint = f"Did you mean /{near[0]}?" if near else "/help lists them."
         raise NotFound(f"There is no command /{name[:64]}. {hint}")

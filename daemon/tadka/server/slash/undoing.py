@@ -5,7 +5,7 @@ import re
 from tadka.kernel import timeline
 from tadka.kernel.errors import NotFound, UsageError
 from tadka.server import rewind
-from tadka.server.built_in import Call, command
+from tadka.server.slash.call import Call, command
 from tadka_protocol.methods import CommandResult, RewindParams, RewindResult
 
 _MOST_LINES = 200

@@ -7,9 +7,9 @@ from tadka.kernel.errors import NotFound, TadkaError, ToolError, UsageError
 from tadka.kernel.toolbox import absences
 from tadka.mcp import McpServer
 from tadka.mcp.tools import readable
-from tadka.server.built_in import BUILT_IN, Call, command
 from tadka.server.equipping import fit
 from tadka.server.mcp_pool import failure
+from tadka.server.slash.call import BUILT_IN, Call, command
 from tadka_protocol.messages import Text
 from tadka_protocol.methods import CommandResult
 from tadka_protocol.text import one_line

@@ -7,7 +7,8 @@ from tadka.policy import MODES
 from tadka.policy.guardrails import SECRET_FILES, SECRET_PLACES
 from tadka.policy.trust import trust
 from tadka.server import trusting
-from tadka.server.built_in import Call, command
+from tadka.server.describing import details_of
+from tadka.server.slash.call import Call, command
 from tadka.settings import load_settings
 from tadka.workspace import LocalWorkspace
 from tadka_protocol.events import Configured, Revoked
@@ -27,7 +28,7 @@ async def _mode(call: Call) -> CommandResult:
     """Show or change what passes without a question."""
     if call.arguments:
         await call.configure(mode=call.arguments)
-    return CommandResult(text="\n".join([call.live.details().mode, *_no_sandbox(call)]))
+    return CommandResult(text="\n".join([details_of(call.live).mode, *_no_sandbox(call)]))
 
 
 @command("/auto [on|off]")
@@ -35,12 +36,12 @@ async def _auto(call: Call) -> CommandResult:
     """Switch the mode auto, in which contained changes pass, on or off."""
     if call.arguments not in ("", "on", "off"):
         raise UsageError("/auto takes `on`, `off` or nothing.")
-    is_on = call.live.details().mode == "auto"
+    is_on = details_of(call.live).mode == "auto"
     if is_on != (call.arguments == "on" if call.arguments else not is_on):
         modes = (e.mode for e in reversed(call.live.state.history) if isinstance(e, Configured))
         earlier = next((mode for mode in modes if mode in MODES[:3]), "default")
         await call.configure(mode=earlier if is_on else "auto")
-    mode = call.live.details().mode
+    mode = details_of(call.live).mode
     return CommandResult(text="\n".join([f"{mode}: {_MEANINGS[mode]}.", *_no_sandbox(call)]))
 
 
@@ -51,20 +52,39 @@ async def _autonomous(call: Call) -> CommandResult:
     await call.configure(autonomous=is_on)
     if call.arguments not in ("", "on", "off"):
         return await call.prompt(call.arguments)
-    mode = call.live.details().mode
+    mode = details_of(call.live).mode
     text = f"Autonomous work is on. It grants nothing: in {mode}, {_MEANINGS[mode]}."
     return CommandResult(text=text if is_on else "Autonomous work is off.")
 
 
-@command("/permissions [revoke N|RULE]")
+@command("/permissions [allow|deny RULE|add-dir DIR|revoke N]")
 async def _permissions(call: Call) -> CommandResult:
-    """List the mode, the rules and the guardrails, or take back an approval."""
-    verb, _, which = call.arguments.partition(" ")
-    if verb == "revoke" and which:
-        return await _revoke(call, which.strip())
-    if verb:
-        raise UsageError("To take back an approval: /permissions revoke N, with its number.")
-    details, settings = call.live.details(), call.live.settings
+    """List the mode, the rules and the guardrails; add to this session's, or take one back."""
+    match call.arguments.split(maxsplit=1):
+        case []:
+            return _list(call)
+        case ["allow" | "deny" as kind, rule]:
+            await _add(call, kind, rule)
+            return CommandResult(text=f"In this session: {kind} {rule}")
+        case ["add-dir", folder]:
+            await _add(call, "add_dirs", path := call.path(folder))
+            return CommandResult(text=f"In this session, the workspace also has {path}")
+        case ["revoke", which]:
+            return await _revoke(call, which)
+        case _:
+            raise UsageError(
+                "/permissions takes `allow RULE`, `deny RULE`, `add-dir DIR`, or `revoke N` with "
+                "the number that it lists."
+            )
+
+
+async def _add(call: Call, key: str, value: str) -> None:
+    known = getattr(call.live.state.config, key) or ()
+    await call.configure(**{key: [*dict.fromkeys([*known, value])]})
+
+
+def _list(call: Call) -> CommandResult:
+    details, settings = details_of(call.live), call.live.settings
     lines = [f"Mode: {details.mode} ({_MEANINGS[details.mode]})", *_no_sandbox(call)]
     lines += [f"Workspace: {', '.join([details.cwd, *settings.add_dirs, *details.add_dirs])}"]
     lines += [f"Secrets: {' '.join([*SECRET_FILES, *SECRET_PLACES])}"]
@@ -92,6 +112,10 @@ def _granted(call: Call) -> dict[str, str]:
 async def _revoke(call: Call, which: str) -> CommandResult:
     granted, live = _granted(call), call.live
     numbered = {str(n): rule for n, rule in enumerate(granted, 1)}
+    for key in ("deny", "add_dirs"):
+        if which in (known := getattr(live.state.config, key) or ()):
+            await call.configure(**{key: [each for each in known if each != which]})
+            return CommandResult(text=f"Revoked {which}.")
     if (rule := numbered.get(which, which)) not in granted:
         raise NotFound(f"No approval is {which[:100]!r}. /permissions lists them, with numbers.")
     if granted[rule] == "always":

@@ -1,0 +1,37 @@
+"""The exceptions that a program may catch or raise. Each but `ToolError` is a `TadkaError`."""
+
+from tadka.kernel.errors import (
+    AuthenticationError,
+    Busy,
+    ConfigError,
+    ContextOverflow,
+    LimitReached,
+    NotFound,
+    ProviderError,
+    QuotaError,
+    RateLimitError,
+    RefusalError,
+    StoreError,
+    TadkaError,
+    ToolError,
+    Unreachable,
+    UsageError,
+)
+
+__all__ = [
+    "AuthenticationError",
+    "Busy",
+    "ConfigError",
+    "ContextOverflow",
+    "LimitReached",
+    "NotFound",
+    "ProviderError",
+    "QuotaError",
+    "RateLimitError",
+    "RefusalError",
+    "StoreError",
+    "TadkaError",
+    "ToolError",
+    "Unreachable",
+    "UsageError",
+]

@@ -1,0 +1,1 @@
+"""Slash commands. The daemon serves them, so every client has them."""

@@ -1,0 +1,49 @@
+"""The slash commands for the model, its effort and its cost."""
+
+from tadka.figures import about, effort, stats
+from tadka.kernel.errors import UsageError
+from tadka.server.slash.call import Call, command
+from tadka.survey import is_listed, survey
+from tadka_protocol.methods import (
+    CommandResult,
+)
+from tadka_protocol.models import EFFORTS
+
+_MOST_MODELS = 40
+
+
+@command("/model [NAME]")
+async def _model(call: Call) -> CommandResult:
+    """List the models, or change to one from the next run on."""
+    if call.arguments:
+        await call.configure(model=call.arguments)
+    current, roster = await call.model(), call.live.settings.roster
+    lines = [f"* {current.provider}:{current.id}  {about(current)}"]
+    servers = await survey(call.env, roster, current.provider if call.arguments else None)
+    if not is_listed(current.id, current.provider, servers):
+        lines.append("  Its server does not list it. /model shows those that it does.")
+    for name, found in ({} if call.arguments else servers).items():
+        if not isinstance(found, list):
+            lines.append(f"  {name}: {found}")
+            continue
+        others = [each for each in found if (name, each.id) != (current.provider, current.id)]
+        lines += [f"  {name}:{each.id}  {about(each)}" for each in others[:_MOST_MODELS]]
+        if more := len(others[_MOST_MODELS:]):
+            lines.append(f"  {name} has {more} more, which `tadka rpc model/list` shows.")
+    return CommandResult(text="\n".join(lines))
+
+
+@command("/effort [LEVEL]")
+async def _effort(call: Call) -> CommandResult:
+    """Show or change how hard the model thinks: none to max, auto or default."""
+    if call.arguments not in ("", *(levels := [*EFFORTS, "auto", "default"])):
+        raise UsageError(f"/effort takes one of: {', '.join(levels)}.")
+    if call.arguments:
+        await call.configure(effort=call.arguments)
+    return CommandResult(text=effort(call.live.state.config.effort, await call.model()))
+
+
+@command("/stats")
+async def _stats(call: Call) -> CommandResult:
+    """Show the tokens and cost so far, and how full the window is."""
+    return CommandResult(text=stats(call.live.state, await call.model()))

@@ -1,0 +1,60 @@
+"""The slash commands that do what `tadka sessions` does."""
+
+from tadka.kernel.errors import UsageError
+from tadka.server import stored
+from tadka.server.slash.call import Call, command
+from tadka_protocol.methods import CommandResult, ExportParams, ImportParams, ListParams
+from tadka_protocol.text import one_line
+
+_MOST_FOUND = 20
+
+
+@command("/search WORDS")
+async def _search(call: Call) -> CommandResult:
+    """List the sessions in which all of these words were said."""
+    if not call.arguments:
+        raise UsageError("/search takes words, as in: /search flaky test")
+    page = await stored.listed(call.hub, ListParams(query=call.arguments[:1000], limit=_MOST_FOUND))
+    lines = []
+    for each in page.sessions:
+        lines.append(f"{each.session_id}  {one_line(each.title, 60)}")
+        lines += [f"    {one_line(each.snippet, 120)}"] if each.snippet else []
+    lines += ["There are more. Add a word."] * bool(page.next_cursor)
+    return CommandResult(text="\n".join(lines) or "No session matches.")
+
+
+@command("/export [PATH]")
+async def _export(call: Call) -> CommandResult:
+    """Write this session as a folder, or as Markdown if PATH ends in .md."""
+    session_id = call.live.state.session_id
+    path = call.path(call.arguments or session_id)
+    await stored.write_out(call.hub, ExportParams(session_id=session_id, path=path))
+    return CommandResult(text=f"Exported to {path}")
+
+
+@command("/import FOLDER")
+async def _import(call: Call) -> CommandResult:
+    """Add an exported session, and go on with it in this folder."""
+    if not call.arguments:
+        raise UsageError("/import takes the folder that /export wrote.")
+    params = ImportParams(path=call.path(call.arguments), cwd=str(call.live.cwd))
+    made = await stored.take_in(call.hub, params)
+    text = "\n".join([f"Imported as {made.session_id}", *made.warnings])
+    return CommandResult(text=text, session_id=made.session_id)
+
+
+@command("/delete ID")
+async def _delete(call: Call) -> CommandResult:
+    """Remove another session from the disk, after asking."""
+    match call.arguments.split():
+        case [session_id, *_] if session_id == call.live.state.session_id:
+            raise UsageError("That is this session. Go to another one, and delete it from there.")
+        case [session_id]:
+            title = one_line((await call.hub.read(session_id)).config.title or "", 80)
+            text = f"This deletes {session_id} ({title or 'no title'}) for good."
+            return CommandResult(text=text, confirm=f"/delete {session_id} yes")
+        case [session_id, "yes"]:
+            await call.hub.delete(session_id)
+            return CommandResult(text=f"Deleted {session_id}.")
+        case _:
+            raise UsageError("/delete takes a session's id, as /search shows it.")
