@@ -120,7 +120,16 @@ async def test_a_proxys_password_goes_to_the_proxy_and_into_no_message(server):
     assert "me:" not in str(refused.value)
 
 
-@pytest.mark.parametrize("proxy", ["ftp://proxy.invalid:21", "http://", "http://a:port"])
+@pytest.mark.parametrize(
+    "proxy",
+    [
+        "ftp://proxy.invalid:21",
+        "http://",
+        "http://a:port",
+        "http://a%3Ab:c@d.invalid",
+        "http://a:%E2%82%AC@d.invalid",
+    ],
+)
 async def test_a_proxy_that_makes_no_sense_is_named(proxy):
     with pytest.raises(ConfigError, match="The proxy cannot be used"):
         await ask(OpenAIChat(base_url="http://model.invalid", env={"ALL_PROXY": proxy}))
@@ -162,3 +171,26 @@ async def test_a_key_command_is_run_for_each_environment(server):
             env={"P": profile}, base_url=f"{server.url}/v1", key_command="echo $P"
         )
         assert (await ask(provider)).text == f"Bearer {profile}"
+
+
+@pytest.mark.parametrize("by_proxy", [True, False])
+async def test_an_answer_that_is_not_http_shows_no_part_of_a_url_that_is_secret(by_proxy):
+    async def babble(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(b"SSH-2.0\r\n\r\n")
+        writer.close()
+
+    async with await asyncio.start_server(babble, "127.0.0.1", 0) as odd:
+        near = f"http://bob:hush@127.0.0.1:{odd.sockets[0].getsockname()[1]}"
+        url, env = ("https://a.invalid", {"HTTPS_PROXY": near}) if by_proxy else (near, {})
+        provider = OpenAIChat(base_url=f"{url}?key=hush", env=env, patience=Patience(retries=0))
+        with pytest.raises(Unreachable) as failed:
+            await ask(provider)
+    assert ("hush" in str(failed.value), "HTTPS_PROXY" in str(failed.value)) == (False, by_proxy)
+
+
+async def test_a_base_url_keeps_its_escapes(server):
+    server.script("ok")
+    url = f"{server.url}/v1?sig=ab%2Fcd%3D&t=1%3A2&who=é b"
+    await ask(OpenAIChat(base_url=url, api_key=server.key))
+    assert server.requests[0].path.endswith("?sig=ab%2Fcd%3D&t=1%3A2&who=%C3%A9%20b")

@@ -9,9 +9,11 @@ from tadka.providers.retries import Patience, Transient
 from tadka.providers.service import Service
 
 
-def broke_off(service: Service, why: str) -> Transient:
+def broke_off(service: Service, why: str, hint: str = "") -> Transient:
     reason = f"The reply of {service.name} at {service.place} broke off: {why}."
-    return Transient(Unreachable, reason, "Check the connection and the server, and try again.")
+    return Transient(
+        Unreachable, reason, f"Check the connection and the server, and try again.{hint}"
+    )
 
 
 def garbled(service: Service, why: Exception | str) -> Transient:
@@ -55,16 +57,21 @@ def lost(service: Service, patience: Patience, error: Exception) -> Transient:
         fix = "If a private authority signed it, set SSL_CERT_FILE to that authority's."
         return Transient(Unreachable, reason, fix, retries=0)
     by_socks = type(error).__module__.startswith("aiohttp_socks")
-    if isinstance(error, aiohttp.ClientHttpProxyError):  # Its own words hold the proxy's URL.
+    is_proxied = (
+        service.network.https_proxy or service.network.http_proxy
+    ) and not service.is_nearby
+    hint = " A proxy is set: check HTTPS_PROXY, HTTP_PROXY and NO_PROXY too." * bool(is_proxied)
+    if isinstance(error, aiohttp.ClientHttpProxyError):
         words = f"the proxy answered {error.status}"
     elif not (by_socks or isinstance(error, aiohttp.ClientConnectorError)):
-        return broke_off(service, words)
-    if (service.network.https_proxy or service.network.http_proxy) and not service.is_nearby:
-        fix += " A proxy is set: check HTTPS_PROXY, HTTP_PROXY and NO_PROXY too."
-    return Transient(Unreachable, f"Cannot reach {where}: {words}.", fix, retries=2)
+        return broke_off(service, words, hint)
+    return Transient(Unreachable, f"Cannot reach {where}: {words}.", fix + hint, retries=2)
 
 
 def _describe(error: BaseException) -> str:
     if isinstance(error, ConnectionError) and error.errno:
         return os.strerror(error.errno).lower()
-    return getattr(error, "strerror", None) or str(error) or "the connection was closed"
+    # As text, many of aiohttp's errors hold the whole URL, the proxy's included.
+    words = getattr(error, "strerror", None) or getattr(error, "message", None)
+    words = words if isinstance(words, str) or hasattr(error, "request_info") else str(error)
+    return (words or "").strip().partition("\n")[0].rstrip(":") or "the connection was closed"

@@ -116,6 +116,8 @@ def _new_client(route: _Route, context: ssl.SSLContext) -> aiohttp.ClientSession
     connector: aiohttp.BaseConnector
     try:
         proxy = URL(route.proxy) if route.proxy else None
+        if proxy and (":" in (proxy.user or "") or not f"{proxy.user}{proxy.password}".isascii()):
+            raise ValueError("Basic authentication can't carry these")
         if route.socket:
             connector = aiohttp.UnixConnector(route.socket, limit=0, keepalive_timeout=IDLE_SECONDS)
         elif proxy is None or (proxy.scheme in ("http", "https") and proxy.host):
@@ -129,7 +131,8 @@ def _new_client(route: _Route, context: ssl.SSLContext) -> aiohttp.ClientSession
             )
     except ValueError:
         raise ConfigError(
-            "The proxy cannot be used. Check HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and NO_PROXY."
+            "The proxy cannot be used. Check HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and NO_PROXY. "
+            "Its user and password must be ASCII."
         ) from None  # Its URL may hold a password.
     return aiohttp.ClientSession(
         connector=connector,

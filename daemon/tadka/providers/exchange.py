@@ -9,6 +9,7 @@ from base64 import b64encode
 from collections.abc import Awaitable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from urllib.parse import quote, urlsplit
 
 from pydantic_core import from_json, to_json
 
@@ -43,6 +44,7 @@ _HEADERS = {
     "content-type": "application/json",
     "user-agent": f"tadka/{VERSION}",
 }
+_AS_WRITTEN = "%/:@!$&'()*+,;=?[]"
 WRONG_SHAPE = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
 
 
@@ -135,9 +137,13 @@ class Exchange:
 
         headers = {"accept": accept, **_HEADERS, **self.headers, **self.service.headers}
         try:
-            if (url := URL(self.service.url(self.path))).user or url.password:
-                pair = b64encode(f"{url.user or ''}:{url.password or ''}".encode()).decode()
-                url, headers["authorization"] = url.with_user(None), f"Basic {pair}"
+            given = URL(written := self.service.url(self.path))
+            if given.user or given.password:
+                pair = b64encode(f"{given.user or ''}:{given.password or ''}".encode()).decode()
+                headers["authorization"] = f"Basic {pair}"
+            # A gateway may sign the path and the query, so their escapes stay as they are.
+            rest = urlsplit(written)._replace(scheme="", netloc="", fragment="").geturl()
+            url = URL(f"{given.origin()}{quote(rest, safe=_AS_WRITTEN)}", encoded=True)
         except ValueError:
             raise bad_url(self.service) from None
         return client.request(

@@ -135,7 +135,7 @@ class Service:
         """Hide the credentials that a server or a library may have quoted."""
         url = urlsplit(self.base_url)
         in_url = [url.username or "", url.password or ""]
-        in_url += [pair.rpartition("=")[2] for pair in url.query.split("&")]
+        in_url += [pair.partition("=")[2] or pair for pair in url.query.split("&")]
         secrets = {self.key, *in_url, *map(unquote, in_url), *self._header_secrets}
         for secret in sorted(secrets, key=len, reverse=True):
             if len(secret) >= _SHORTEST_SECRET:

@@ -146,10 +146,9 @@ def _transport(route: Route) -> httpx.AsyncHTTPTransport:
                 raise ValueError("no such port")
             proxy.ssl_context = context if proxy.url.scheme == route.url.scheme == "https" else None
         return httpx.AsyncHTTPTransport(verify=context, proxy=proxy)
-    except (ImportError, ValueError, httpx.InvalidURL):
+    except (ValueError, httpx.InvalidURL):
         raise ToolError(
-            "The proxy can't be used. Ask the user to check HTTPS_PROXY, HTTP_PROXY and "
-            "ALL_PROXY; a SOCKS proxy needs the package `socksio`."
+            "The proxy can't be used. Ask the user to check HTTPS_PROXY, HTTP_PROXY and ALL_PROXY."
         ) from None  # Its URL may hold a password.
 
 
