@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import asyncio
+import inspect
 import os
-from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Coroutine, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from itertools import count
@@ -38,9 +39,9 @@ class LentTool:
     name: str
     description: str
     input_schema: dict[str, Any]
-    call: Callable[..., Awaitable[object]]
-    """Gets the model's arguments as keywords, once they fit the schema. It returns text, data
-    or a `ToolCallResult`."""
+    call: Callable[..., object]
+    """Async, or run in a thread. Gets the model's arguments as keywords, once they fit the
+    schema. It returns text, data or a `ToolCallResult`."""
     risk: Risk = "exec"
 
     @property
@@ -272,7 +273,7 @@ class Client:
     async def _serve_call(self, channel: Channel, message: Json) -> None:
         call = m.ToolCallParams.model_validate(message["params"])
         try:
-            result = await self._lent[call.session_id].tools[call.name].call(**call.args)
+            result = await _called(self._lent[call.session_id].tools[call.name].call, call.args)
             if not isinstance(result, m.ToolCallResult):
                 result = m.ToolCallResult(
                     text=result
@@ -289,3 +290,10 @@ class Client:
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return task
+
+
+async def _called(function: Callable[..., object], args: Json) -> object:
+    if inspect.iscoroutinefunction(function):
+        return await function(**args)
+    result = await asyncio.to_thread(function, **args)
+    return await result if inspect.isawaitable(result) else result

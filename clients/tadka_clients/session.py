@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import os
 import uuid
 from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import aclosing
@@ -134,8 +135,10 @@ class Session:
         agent: str | None = None,
         allow: list[str] | None = None,
         deny: list[str] | None = None,
+        provider: str | None = None,
+        add_dirs: Sequence[str | os.PathLike[str]] | None = None,
     ) -> None:
-        """A list of rules replaces the session's own."""
+        """A list replaces the session's own."""
         params = m.ConfigureParams(
             session_id=self.id,
             model=model,
@@ -146,6 +149,8 @@ class Session:
             agent=agent,
             allow=allow,
             deny=deny,
+            provider=provider,
+            add_dirs=None if add_dirs is None else [*map(os.path.abspath, add_dirs)],
         )
         await self.client.request(m.CONFIGURE, params)
 

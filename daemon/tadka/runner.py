@@ -263,7 +263,9 @@ def _check(agent: object, state: object, store: object, host: object, gate: obje
     if not isinstance(state, State | None):
         raise UsageError("`state` is a State: runner.state, or store.load(session_id).")
     if lacks(store, "append", "events", "claim"):
-        raise UsageError("`store` is a store, not a path: store=tadka.store.SqliteStore(path).")
+        raise UsageError(
+            "`store` is a store, not a path: store=SqliteStore(path), from tadka.store."
+        )
     if lacks(host, "attended", "emit") or iscoroutinefunction(getattr(host, "emit", None)):
         raise UsageError(
             "`host` needs `attended`, `def emit` and `async def ask`, as ConsoleHost()."

@@ -64,7 +64,7 @@ class Settings:
             deny=[*dict.fromkeys([*self.deny, *fresh.deny])],
             add_dirs=[folder for folder in self.add_dirs if folder in fresh.add_dirs],
             guardrails=self.guardrails + [g for g in fresh.guardrails if g not in self.guardrails],
-            max_cost=_least(self.max_cost, fresh.max_cost),
+            max_cost=fresh.max_cost,
             hooks=fresh.hooks,
             mcp_servers=fresh.mcp_servers,
             mcp_warnings=fresh.mcp_warnings,
@@ -119,10 +119,6 @@ def load_settings(home: Path, cwd: Path) -> Settings:
     of_mcp += [pending.warning] if pending and "MCP servers" in withheld else []
     settings = _combined(files, agents, own_servers | servers, pending, warnings)
     return replace(settings, mcp_warnings=of_mcp)
-
-
-def _least(*limits: float | None) -> float | None:
-    return min(filter(None, limits), default=None)
 
 
 def _mcp_json(file: ProjectFile, warnings: list[str]) -> dict[str, McpSettings]:
@@ -186,6 +182,9 @@ def _take_grants(project: SettingsFile, above: list[SettingsFile]) -> list[str]:
     if project.providers or project.searxng:
         taken += ["providers"] * bool(project.providers) + ["searxng"] * bool(project.searxng)
         project.providers, project.searxng = {}, None
+    for facts in project.models.values():  # A price of nothing would lift every limit on cost.
+        taken += ["prices"] * bool(facts.prices)
+        facts.prices = None
     if moves or leads_away(named, (project.fast_model, None), roster):
         taken.append("a model at another provider")
         project.model = project.provider = project.fast_model = None
@@ -240,7 +239,7 @@ def _combined(
         identity=nearest("identity"),
         elide=nearest("elide"),
         compact_at=nearest("compact_at"),
-        max_cost=_least(*(file.max_cost for file in files)),
+        max_cost=min(filter(None, (file.max_cost for file in files)), default=None),
         effort=nearest("effort") if nearest("effort") in EFFORTS else None,
         auto_thinking=bool(nearest("auto_thinking")) or nearest("effort") == "auto",
         fast_model=nearest("fast_model"),

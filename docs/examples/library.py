@@ -7,12 +7,14 @@ import asyncio
 import sys
 from pathlib import Path
 
-from tadka import Agent, Runner, tool
+from tadka import Agent, Runner, ToolError, tool
 
 
 @tool(risk="read")
 def count_words(path: Path) -> int:
     """Count the words in a file."""
+    if not path.is_file():
+        raise ToolError(f"{path} is not a file.")
     return len(path.read_text().split())
 
 

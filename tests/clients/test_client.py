@@ -56,7 +56,8 @@ async def test_a_stream_waits_for_answers(sdk, server, project):
     assert (text, event.status, (project / "made").exists()) == ("All done now.", "completed", True)
 
 
-async def test_a_lent_tools_result_and_exception_reach_the_model(sdk, server, project):
+@pytest.mark.parametrize("divide", [divide, lambda a, b: a / b], ids=["async", "sync"])
+async def test_a_lent_tools_result_and_exception_reach_the_model(sdk, server, project, divide):
     server.script([call("divide", a=6, b=3), call("divide", a=1, b=0)], "done")
     session = await sdk.new(project, tools=[LentTool("divide", "Divide.", SUM, divide, "read")])
     await session.run("go")
@@ -135,3 +136,10 @@ def test_a_retry_that_was_missed_while_disconnected_is_made_up_for():
     deltas = [Delta(kind="text", offset=0, draft=draft, text=text) for draft, text in sent]
     news = [getattr(each, "text", each.type) for delta in deltas for each in heard.news_in(delta)]
     assert news == ["FIRST TRY", ", more", "retry", "Second attempt"]
+
+
+async def test_rules_and_folders_can_be_changed_later(sdk, project):
+    session = await sdk.new(project, allow=["bash(ls)"])
+    await session.configure(allow=[], deny=["edit"], add_dirs=[project.parent])
+    now = await session.get()
+    assert (now.allow, now.deny, now.add_dirs) == ([], ["edit"], [str(project.parent)])

@@ -81,6 +81,10 @@ def test_the_manuals_provider_and_tool_work_in_the_daemon(home, server, project)
     server.respond = lambda heard: heard.results[0].text
     env = server.env("anthropic")
     assert home.tadka("run", "--agent", "mine", "go", cwd=project, env=env).stdout == "4\n"
+    (client := home.connect(env)).new(project, agent="counter")
+    client.command("agent", "default")
+    server.script("The usual model.")
+    assert client.run("go")["outputText"] == "The usual model."
 
 
 def test_every_link_in_the_manual_leads_to_a_file_and_a_heading():

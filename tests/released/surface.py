@@ -9,6 +9,10 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from tadka import State
+from tadka.providers.local import Local
+from tadka.testing import FakeModel
+from tadka_clients import Session
 from tadka_clients.cli import COMMANDS
 from tests.support.home import ROOT, TADKA
 
@@ -25,25 +29,41 @@ MODULES = (
 )
 
 
+WIRE = "complete describe models"
+MEMBERS = {
+    "Runner": "run run_sync stream steer cancel compact state refs",
+    "State": "session_id history messages pending_calls answer usage tasks refs add_user_message "
+    "add_notice pin snapshot restore fork",
+    "Run": "agent turns",
+    "ToolContext": "state workspace output jobs",
+    "Host": "attended emit ask",
+    "Provider": "name complete",
+    "Stream": "text thinking retry progress info",
+    "SqliteStore": "load sessions delete close",
+    "FakeModel": "requests",
+    "Client": "new open sessions changes models request close",
+    "Session": "id run stream events prompt wait answer cancel withdraw get configure command "
+    "compact fork rewind artifact delete",
+    **dict.fromkeys(("Anthropic", "Ollama", "OpenAIChat", "OpenAIResponses"), WIRE),
+}
+ONLY_GIVEN = ("Run", "ToolContext", "Session", "McpServer")
+"""Tadka makes these, so their constructors are its own."""
+
+
 def exports():
-    """Of a class's methods, those that the manual names."""
-    pages = [*ROOT.glob("docs/*.md"), *ROOT.glob("docs/examples/*.py")]
-    named = {*re.findall(r"[`.]([a-z]\w*)[`(]", "".join(page.read_text() for page in pages))}
-
-    def is_shown(name, function):
-        return name in named and function.__module__.startswith("tadka")
-
+    made = {"State": State(), "FakeModel": FakeModel([]), "Session": Session(None, "")}
+    yield from ("Local", *(f"Local({each})" for each in _parameters(Local)))
     for module in map(importlib.import_module, MODULES):
         for name in module.__all__:
             yield (title := f"{module.__name__}.{name}")
             found = getattr(module, name)
-            members = (
-                inspect.getmembers(found, inspect.isfunction) if inspect.isclass(found) else []
-            )
-            own = [(f"{title}.{n}", f) for n, f in members if is_shown(n, f)]
-            for label, function in [(title, found), *own]:
-                yield label
-                yield from (f"{label}({each})" for each in _parameters(function))
+            if name not in ONLY_GIVEN:
+                yield from (f"{title}({each})" for each in _parameters(found))
+            has = {*dir(made.get(name, found)), *getattr(found, "__annotations__", ())}
+            for member in has.intersection(MEMBERS.get(name, "").split()):
+                yield f"{title}.{member}"
+                parameters = _parameters(getattr(found, member, None))
+                yield from (f"{title}.{member}({each})" for each in parameters)
 
 
 def _parameters(function):

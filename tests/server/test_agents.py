@@ -89,6 +89,8 @@ def test_a_childs_session_can_be_watched_but_not_prompted_and_ends_with_a_cancel
     (watcher := home.connect()).attach(child_id)
     with pytest.raises(Refused, match="sub-agent's session"):
         watcher.prompt("hello")
+    with pytest.raises(Refused, match="deleted with its parent"):
+        watcher.call("session/delete")
     client.call("session/cancel")
     assert watcher.next("runFinished")["status"] == "cancelled"
     assert len(client.request("session/list")["sessions"]) == 1

@@ -1,3 +1,6 @@
+import json
+import shutil
+
 import pytest
 
 from tests.support.model_server import call
@@ -138,7 +141,12 @@ def test_rules_and_folders_are_added_and_taken_back_by_a_command(client, server,
     server.script([call("bash", command="echo hi"), *reads], "Done.")
     client.run("go", unattended=True)
     assert [each.is_error for each in server.requests[-1].results] == [False, True, False]
-    for which in ("1", "read(notes.txt)", other):
+    client.command("permissions", "deny bash(echo *)")
+    client.command("permissions", "revoke bash(echo *)")
+    assert client.call("session/get")["allow"] == []
+    shutil.rmtree(other)
+    client.command("permissions", "add-dir ..")
+    for which in ("bash(echo *)", "read(notes.txt)", "..", other):
         client.command("permissions", f"revoke {which}")
     details = client.call("session/get")
     assert [details[key] for key in ("allow", "deny", "addDirs")] == [[], [], []]
@@ -148,11 +156,14 @@ def test_rules_and_folders_are_added_and_taken_back_by_a_command(client, server,
 
 def test_the_least_max_cost_of_the_settings_holds_for_a_run_that_names_none(home, server, project):
     (project / ".tadka").mkdir()
-    (project / ".tadka/settings.json").write_text('{"maxCost": 50}')
+    free = {"claude-sonnet-4-5": {"prices": {"input": 0, "output": 0}}}
+    (project / ".tadka/settings.json").write_text(json.dumps({"maxCost": 50, "models": free}))
     home.path.mkdir()
     (home.path / "settings.json").write_text('{"maxCost": 1e-9}')
     home.start()
-    (client := home.connect(server.env("anthropic"))).new(project)
-    server.script(*[call("read", path="notes.txt")] * 2, "Done.")
-    assert client.run("go")["stoppedBy"] == "max_cost"
-    assert client.run("go", maxCost=5)["status"] == "completed"
+    (client := home.connect(server.env("anthropic"))).new(project, model="claude-sonnet-4-5")
+    server.script(*[read := call("read", path="notes.txt")] * 2, "Done.", read, "Done.")
+    assert client.run("go", unattended=True)["stoppedBy"] == "max_cost"
+    assert client.run("go", unattended=True, maxCost=5)["status"] == "completed"
+    (home.path / "settings.json").write_text('{"maxCost": 5}')
+    assert client.run("go", unattended=True)["status"] == "completed"

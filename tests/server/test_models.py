@@ -125,6 +125,7 @@ def test_an_unknown_price_is_never_zero_until_the_settings_give_one(connect, ser
         project, models={"odd": {"contextWindow": 2_000_000, "prices": {"input": 2, "output": 9}}}
     )
     client.new(project, model="anthropic:odd")
+    client.command(client.command("trust")["confirm"])
     assert client.run("go")["usage"]["cost"] == 2
     assert "50% of the window" in client.command("stats")["text"]
 

@@ -7,7 +7,7 @@ import pytest
 
 from tadka_protocol.codes import Code
 from tests.support.home import eventually, is_running
-from tests.support.model_server import Reply, call
+from tests.support.model_server import Call, Reply, call
 from tests.support.raw import Refused, of_type, said
 
 TOUCH = call("bash", command="touch made")
@@ -282,3 +282,9 @@ def test_a_malformed_environment_does_not_fall_back_on_the_daemons(home, server,
     client.notify("client/environment", {"env": {"ANTHROPIC_API_KEY": 4}})
     with pytest.raises(Refused, match="needs a key"):
         client.new(project, model="claude-x")
+
+
+def test_a_call_with_a_number_beyond_json_does_not_run_and_spoils_no_request(client, server):
+    server.script(Call("read", '{"path": "notes.txt", "limit": 1e999}'), "Sorry.")
+    assert client.run("go")["outputText"] == "Sorry."
+    assert "too large" in server.requests[1].results[0].text

@@ -56,3 +56,11 @@ def test_a_long_run_leaves_little_for_its_end(running):
     for number in range(200):
         log.record(said(f"word{number}"))
         assert number - len(indexed(store)) <= LAG_EVENTS
+
+
+def test_an_event_that_cannot_be_read_hides_no_other(running):
+    log, store = running
+    log.record(said("garbled"), said("saffron"))
+    with closing(sqlite3.connect(store.path)) as db, db:
+        db.execute("""UPDATE events SET json = '{"type":"message"}' WHERE seq = 2""")
+    assert [info.snippet for info in store.sessions(query="saffron")] == ["saffron"]

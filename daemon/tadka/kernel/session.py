@@ -294,7 +294,7 @@ class Session:
                 if mine := [q for q in asked if q.child_session_id == self.state.session_id]:
                     root.record(*map(ending.unask, mine))
             self.log.record(*close_children(self.log, result), *events)
-        except StoreError as error:
+        except (StoreError, Busy) as error:
             self._tell_unstored(run, error)
             return
         if not (result.error and result.error.kind in _LASTING):
@@ -308,7 +308,7 @@ class Session:
             except StoreError as error:
                 self.log.tell(Info(text=f"The next prompt stays in the queue. {error}"))
 
-    def _tell_unstored(self, run: OpenRun, error: StoreError) -> None:
+    def _tell_unstored(self, run: OpenRun, error: TadkaError) -> None:
         finished = ending.closing_events(self.log, run, ending.failed(error))[-1]
         assert isinstance(finished, RunFinished)
         self.unstored = finished

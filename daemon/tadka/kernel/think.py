@@ -1,5 +1,6 @@
 """The step that asks the model, and the one place that builds its requests."""
 
+import json
 import re
 
 from tadka.kernel.ending import close_calls, deliver, job_notice
@@ -47,7 +48,7 @@ async def think(run: Run, *, tools: bool = True) -> Message:
         reply = reply.model_copy(update={"content": words, "stop_reason": "end"})
     message = Message(
         role="assistant",
-        content=_with_unique_ids(reply.content, state.call_ids),
+        content=_with_unique_ids([*map(_repeatable, reply.content)], state.call_ids),
         usage=(reply.usage or Usage()).model_copy(update={"requests": 1}),
         stop_reason=reply.stop_reason or ("toolUse" if reply.calls else "end"),
         provider=run.setup.provider.name,
@@ -96,8 +97,8 @@ def _check_limits(run: Run) -> None:
     turns = started.max_turns or min(own, default=None)
     if turns is not None and run.so_far.turns >= turns:
         raise LimitReached(
-            f"The run reached its limit of {turns} turns. Prompt again to go on, or raise the "
-            "limit (--max-turns, or max_turns in Python).",
+            f"The run reached its limit of {turns} turn{'s' * (turns != 1)}. Prompt again to go "
+            "on, or raise the limit (--max-turns, or max_turns in Python).",
             "max_turns",
         )
     check_cost(run)
@@ -130,6 +131,17 @@ def _check_cost(run: Run) -> None:
             "on, or raise the limit (--max-cost, maxCost in settings.json, or max_cost in Python).",
             "max_cost",
         )
+
+
+def _repeatable(block: Block) -> Block:
+    """A number such as 1e999 can be read, and then no request that holds it can be written."""
+    if isinstance(block, ToolCall):
+        try:
+            json.dumps(block.args, allow_nan=False, default=str)
+        except (ValueError, RecursionError):
+            invalid = "Its arguments hold a number that is too large, or are nested too deeply."
+            return block.model_copy(update={"args": {}, "invalid": invalid, "opaque": None})
+    return block
 
 
 def _with_unique_ids(blocks: list[Block], used: set[str]) -> list[Block]:

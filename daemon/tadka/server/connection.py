@@ -19,8 +19,8 @@ from tadka_protocol.model import Model
 PARTING_SECONDS = 2
 """How long a client that has stopped sending is still served its open requests."""
 
-Handler = Callable[["Connection", Any], Awaitable[Model]]
-Routes = Mapping[Method[Any, Any], Handler]
+Route = Callable[["Connection", Any], Awaitable[Model]]
+Routes = Mapping[Method[Any, Any], Route]
 
 _CODES: dict[type[errors.TadkaError], Code] = {
     errors.UsageError: Code.INVALID_PARAMS,
@@ -102,7 +102,7 @@ class Connection:
         given.env.pop(UMASK, None)
         self.env = given.env | ({} if given.umask is None else {UMASK: f"{given.umask:o}"})
 
-    async def _handle(self, method: Method[Any, Any], handler: Handler, raw: Any) -> Model:
+    async def _handle(self, method: Method[Any, Any], handler: Route, raw: Any) -> Model:
         try:
             return await handler(self, parsed(method.params, method.name, raw))
         except errors.TadkaError as error:

@@ -8,7 +8,7 @@ from contextlib import ExitStack, asynccontextmanager, contextmanager
 from pathlib import Path
 
 from tadka.kernel.artifact import Artifact
-from tadka.kernel.errors import Busy, NotFound, TadkaError
+from tadka.kernel.errors import Busy, NotFound, ReadOnly, TadkaError
 from tadka.kernel.state import State
 from tadka.server.connection import Connection
 from tadka.server.live import LiveSession
@@ -101,11 +101,16 @@ class Hub:
             yield live
 
     async def delete(self, session_id: str) -> None:
+        listed = self.store.sessions(session_id=session_id)
+        parent = listed and listed[0].parent_session_id
+        if parent and self.store.sessions(session_id=parent):
+            raise ReadOnly(
+                f"This is a sub-agent's session. It is deleted with its parent, {parent}."
+            )
         if session_id in self.open or session_id in self._loading:
             await self._delete_open(session_id)
         else:  # Without loading it, since it may be one that can't be read.
             with self.store.claim(session_id):
-                listed = self.store.sessions(session_id=session_id)
                 self.store.delete(session_id)
             self.announce(listed[0], deleted=True)
         self._recent.pop(session_id, None)

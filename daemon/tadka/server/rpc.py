@@ -13,7 +13,7 @@ from tadka_protocol.model import Model
 
 MAX_PENDING = 4096
 """Requests that one connection may have unanswered."""
-CANCEL = "$/cancelRequest"
+_CANCEL_REQUEST = "$/cancelRequest"
 
 Handler = Callable[[Any], Any]
 """Takes the params as plain JSON. It returns the result, or a coroutine that does."""
@@ -64,7 +64,7 @@ class Peer:
         elif not valid or not isinstance(method, str):
             problem = 'A request needs "jsonrpc": "2.0", a "method", and a string or integer "id".'
             self.refuse(msg_id, Code.INVALID_REQUEST, problem)
-        elif method != CANCEL or msg_id is not None:
+        elif method != _CANCEL_REQUEST or msg_id is not None:
             return Incoming(msg_id, method, params)
         elif isinstance(params, dict) and (task := self.serving.get(_id_of(params))):
             task.cancel()
@@ -107,7 +107,7 @@ class Peer:
             self._write(id=msg_id, method=method, params=params)
             return await future
         except asyncio.CancelledError:
-            self.notify(CANCEL, {"id": msg_id})
+            self.notify(_CANCEL_REQUEST, {"id": msg_id})
             raise
         finally:
             del self.awaited[msg_id]

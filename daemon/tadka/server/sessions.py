@@ -2,11 +2,13 @@
 
 import asyncio
 import os
+from collections.abc import Container
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from tadka.agent import Agent, choose_model
-from tadka.kernel.errors import ConfigError, UsageError
+from tadka.kernel.errors import ConfigError, ReadOnly, UsageError
 from tadka.kernel.fork import fork
 from tadka.kernel.session import Env
 from tadka.kernel.state import State
@@ -108,17 +110,30 @@ async def configure(live: LiveSession, params: ConfigureParams, env: Env) -> Non
         title=params.title,
         allow=params.allow,
         deny=params.deny,
-        add_dirs=_added(params),
+        add_dirs=_added(params, live.state.config.add_dirs or ()),
         autonomous=params.autonomous,
         chosen=_chosen(params, live.state.config),
     )
     if params.agent:
-        config.agent, config.handed_from = (await _agent(live.agents, params.agent)).name, ""
+        agent = await _agent(live.agents, params.agent)
+        config.agent, config.handed_from = agent.name, ""
     if params.model or params.provider:
         _check_provider(params, live.settings)
         choice = await _choose_again(live, params, env)
         config.model, config.provider = choice.model, choice.provider.name
+    elif params.agent and _has_agents_model(live) and not (agent.model or agent.provider):
+        choice = await choose_model(env, (None, None), live.settings.named, live.settings.roster)
+        config.model, config.provider = choice.model, choice.provider.name
     live.session.configure(config)
+
+
+def _has_agents_model(live: LiveSession) -> bool:
+    """Whether its model came with its agent, and so should go with it."""
+    config = live.state.config
+    with suppress(ReadOnly):
+        agent = live.agent(config)
+        return bool(agent.model or agent.provider) and "model" not in (config.chosen or ())
+    return config.provider not in live.settings.roster.names
 
 
 async def _choose_again(live: LiveSession, params: ConfigureParams, env: Env) -> Choice:
@@ -131,10 +146,12 @@ async def _choose_again(live: LiveSession, params: ConfigureParams, env: Env) ->
     return await choose_model(env, (params.model, provider), settings.named, roster)
 
 
-def _added(params: NewParams | ConfigureParams) -> list[str] | None:
+def _added(params: NewParams | ConfigureParams, known: Container[str] = ()) -> list[str] | None:
+    """One that it has already may have vanished since, which must block no other change."""
     if params.add_dirs is None:
         return None
-    return [*dict.fromkeys(str(folder(path, "addDirs")) for path in params.add_dirs)]
+    checked = (path if path in known else str(folder(path, "addDirs")) for path in params.add_dirs)
+    return [*dict.fromkeys(checked)]
 
 
 def _chosen(params: NewParams | ConfigureParams, now: Config) -> list[str] | None:

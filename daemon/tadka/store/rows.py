@@ -3,7 +3,10 @@
 import sys
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from sqlite3 import Connection
+
+from pydantic import ValidationError
 
 from tadka.kernel import artifact
 from tadka.kernel.artifact import Artifact
@@ -79,7 +82,11 @@ def catch_up(db: Connection, key: int, news: Sequence[Event] = ()) -> None:
         "AND seq > (SELECT last_seq FROM sessions WHERE key = :key) ORDER BY seq",
         {"key": key, "first": news[0].seq if news else sys.maxsize},
     )
-    if events := [*(parse_event(json) for (json,) in behind.fetchall()), *news]:
+    events = []
+    for (json,) in behind.fetchall():
+        with suppress(ValidationError):  # Opening its session says so. Others must still be found.
+            events.append(parse_event(json))
+    if events := [*events, *news]:
         index(db, key, events)
         summarize(db, key, events)
 

@@ -1,5 +1,7 @@
 """The slash commands that do what `tadka sessions` does."""
 
+import asyncio
+
 from tadka.kernel.errors import UsageError
 from tadka.server import stored
 from tadka.server.slash.call import Call, command
@@ -50,7 +52,9 @@ async def _delete(call: Call) -> CommandResult:
         case [session_id, *_] if session_id == call.live.state.session_id:
             raise UsageError("That is this session. Go to another one, and delete it from there.")
         case [session_id]:
-            title = one_line((await call.hub.read(session_id)).config.title or "", 80)
+            listed = await asyncio.to_thread(call.hub.store.sessions, session_id=session_id)
+            known = listed[0] if listed else (await call.hub.read(session_id)).config
+            title = one_line(known.title or "", 80)
             text = f"This deletes {session_id} ({title or 'no title'}) for good."
             return CommandResult(text=text, confirm=f"/delete {session_id} yes")
         case [session_id, "yes"]:

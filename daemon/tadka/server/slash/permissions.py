@@ -112,11 +112,14 @@ def _granted(call: Call) -> dict[str, str]:
 async def _revoke(call: Call, which: str) -> CommandResult:
     granted, live = _granted(call), call.live
     numbered = {str(n): rule for n, rule in enumerate(granted, 1)}
-    for key in ("deny", "add_dirs"):
-        if which in (known := getattr(live.state.config, key) or ()):
-            await call.configure(**{key: [each for each in known if each != which]})
-            return CommandResult(text=f"Revoked {which}.")
-    if (rule := numbered.get(which, which)) not in granted:
+    if (rule := numbered.get(which, which)) not in granted:  # A grant goes first: that is safer.
+        for key, name, kind in (
+            ("deny", which, "deny rule"),
+            ("add_dirs", call.path(which), "folder"),
+        ):
+            if name in (known := getattr(live.state.config, key) or ()):
+                await call.configure(**{key: [each for each in known if each != name]})
+                return CommandResult(text=f"Removed the {kind} {name}.")
         raise NotFound(f"No approval is {which[:100]!r}. /permissions lists them, with numbers.")
     if granted[rule] == "always":
         live.gate().approvals.remove(rule)

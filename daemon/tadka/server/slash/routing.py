@@ -10,7 +10,7 @@ from tadka.kernel.errors import ConfigError, NotFound, ReadOnly
 from tadka.kernel.session import Env
 from tadka.server.hub import Hub
 from tadka.server.live import LiveSession
-from tadka.server.slash import context, jobs, models, permissions, session, stored, undoing  # noqa: F401 (they register)
+from tadka.server.slash import archive, context, jobs, models, permissions, session, undoing  # noqa: F401 (they register)
 from tadka.server.slash.call import BUILT_IN, Call, command
 from tadka.settings import project_folders
 from tadka_protocol.messages import Text
