@@ -121,6 +121,7 @@ SEEDS = {
     rules: [
         b"bash(git status:*)\ngit -C . status && echo 'a' > \"b\" | sudo env X=1 cat $(ls) <<E",
         b"edit(src/**/{a,b}.[pq]y)\nbash -c 'rm ~/x'",
+        b"edit(src/a.[p\0]y)\n",
         b"bash(git *)\ngit status",
         b"web_fetch(domain:*.a.b)\n",
     ],

@@ -35,9 +35,10 @@ class Rule:
     """Of a deny or ask rule, once it is `placed`: those in the scope, and under a folder in it."""
 
     def placed(self, place: Place) -> "Rule":
-        if self.tool in (*_COMMANDS, "web_fetch") or "\0" in (self.scope or ""):
+        if self.tool in (*_COMMANDS, "web_fetch"):
             return self
-        return replace(self, paths=Paths(place.guarded([self.scope or "/"])))
+        scope = (self.scope or "/").replace("\0", "\ufffd")  # The system refuses to look one up.
+        return replace(self, paths=Paths(place.guarded([scope])))
 
     def names(self, name: str) -> bool:
         return fnmatchcase(name, self.tool) or _COVERS.get(name) == self.tool
