@@ -150,7 +150,7 @@ def test_undo_asks_before_it_takes_back_what_a_command_did(
     child = terminal("run", "--continue", "/undo")
     child.expect(r"(?s)Would remove: made.*\[y/N\] ")
     child.sendline(typed)
-    assert (ending(child)[0], (project / "made").exists()) == (0, kept)
+    assert (ending(child)[0], (project / "made").exists()) == (int(kept), kept)
 
 
 def test_a_project_is_trusted_and_a_plan_approved_inline(terminal, server, project):

@@ -222,3 +222,25 @@ def test_writing_approves_nothing_and_a_denied_amendment_is_kept(nvim, server, n
     nvim.wait("Understood.")
     nvim.until("vim.fn.getreg('0') == 'coffee, hot\\n'")
     assert notes.read_text() == "tea\n"
+
+
+def test_commands_move_between_sessions_and_a_confirmation_says_what_it_is_for(nvim, server):
+    server.script("Saffron.")
+    nvim.command("Tadka Name a spice.")
+    nvim.wait("Saffron.")
+    first = nvim.lua("return require('tadka.session').details.sessionId")
+    nvim.command("Tadka /export kept")
+    nvim.wait("Exported")
+    nvim.command("Tadka /import kept")
+    chat = nvim.wait("Imported as")
+    assert chat.index("Saffron.") < chat.index("Imported as")
+    nvim.command("Tadka /reset")
+    assert "Saffron." not in nvim.wait("This is a new session.")
+    nvim.lua("vim.ui.select = function(_, options, done) asked = options.prompt done('No') end")
+    nvim.command(f"Tadka /delete {first}")
+    nvim.wait("Nothing was done.")
+    assert "Name a spice." in nvim.lua("return asked")
+    nvim.command(f"Tadka sessions {first}")
+    nvim.wait("Saffron.")
+    nvim.command("Tadka /help")
+    nvim.wait("- `/reset` Start a new session")

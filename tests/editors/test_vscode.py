@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support import vscode
-from tests.support.home import eventually
+from tests.support.home import eventually, json_lines
 from tests.support.model_server import Reply, call
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(240)]
@@ -131,6 +131,14 @@ def test_selections_diagnostics_completion_saving_and_other_sessions(
     code.shows("Half of it")
     code.keys.press("Escape")
     code.shows("Cancelled.")
+
+    listed = json_lines(home.tadka("sessions", "--json").stdout)
+    code.say("/help")
+    code.shows("Start a new session, with")
+    code.say("/reset")
+    code.shows("This is a new session.")
+    code.say(f"/sessions {listed[-1]['sessionId']}")
+    code.shows("Seen.")
 
 
 def test_without_the_command_it_says_what_to_do(code_of):

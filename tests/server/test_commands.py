@@ -167,3 +167,31 @@ def test_the_least_max_cost_of_the_settings_holds_for_a_run_that_names_none(home
     assert client.run("go", unattended=True, maxCost=5)["status"] == "completed"
     (home.path / "settings.json").write_text('{"maxCost": 5}')
     assert client.run("go", unattended=True)["status"] == "completed"
+
+
+def test_a_script_learns_that_an_undo_was_not_agreed_to(tadka, server, project):
+    server.script(call("bash", command="touch made"), "Done.")
+    tadka("run", "--mode", "bypass", "go")
+    assert "With --continue" in tadka("run", "/undo").stderr
+    assert (tadka("run", "--continue", "/undo").returncode, (project / "made").exists()) == (
+        1,
+        True,
+    )
+    assert tadka("run", "--continue", "/undo yes").returncode == 0
+    assert not (project / "made").exists()
+
+
+def test_reset_keeps_the_settings_and_sessions_leads_back(client, server):
+    first = client.session_id
+    client.command("mode plan")
+    client.session_id = client.command("reset")["sessionId"]
+    assert (client.session_id != first, client.call("session/get")["mode"]) == (True, "plan")
+    assert first in client.command("sessions")["text"]
+    assert client.command("sessions", first)["sessionId"] == first
+    assert "A client has it open." in client.command("delete", first)["text"]
+    for line, words in [
+        ("export", "nothing to export"),
+        ("permissions allow a(b) c(d)", "several"),
+    ]:
+        with pytest.raises(Refused, match=words):
+            client.command(line)

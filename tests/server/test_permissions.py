@@ -126,7 +126,7 @@ def test_an_approval_is_listed_and_revoked(client, connect, server, project, how
     revoker = client
     if how == "always":
         (revoker := connect()).new(project)
-    assert "1. bash(:) (" in revoker.command("permissions")["text"]
+    assert "1. Allow: bash(:) (" in revoker.command("permissions")["text"]
     assert revoker.command("permissions", "revoke 1")["text"] == "Revoked bash(:)."
     with pytest.raises(Refused, match="No approval is '1'"):
         revoker.command("permissions", "revoke 1")

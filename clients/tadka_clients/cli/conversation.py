@@ -5,13 +5,10 @@ import re
 import time
 
 from tadka_clients.errors import ClientError, RequestError
-from tadka_clients.jsonrpc import Json
 from tadka_clients.wire import Wire
 from tadka_protocol.codes import Code
 
 OWN_COMMANDS = {
-    "/reset": "Start a new session, with this one's model, mode and rules.",
-    "/sessions [ID]": "Go on with another session.",
     "/clear": "Clear the screen.",
     "/exit": "Leave. A run goes on.",
 }
@@ -33,12 +30,6 @@ def is_unknown_command(error: RequestError, name: str) -> bool:
     if not os.path.exists(f"/{name}"):
         raise ClientError(f"{error} To send it as a prompt, put a space first.") from None
     return True
-
-
-def like(session: Json) -> Json:
-    """The params for a new session with the same settings."""
-    kept = ("cwd", "model", "provider", "agent", "mode", "effort", "allow", "deny", "addDirs")
-    return {name: session.get(name) for name in kept}
 
 
 def forget_if_empty(wire: Wire, session_id: str) -> bool:

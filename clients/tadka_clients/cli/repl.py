@@ -9,12 +9,11 @@ from importlib import import_module
 
 from tadka_clients import launch
 from tadka_clients.cli import flags, sending
-from tadka_clients.cli.conversation import OWN_COMMANDS, ago, as_command, forget_if_empty, like
+from tadka_clients.cli.conversation import OWN_COMMANDS, as_command, forget_if_empty
 from tadka_clients.cli.follow import Follower, attended
 from tadka_clients.cli.terminal import DIM, RED, say, show
 from tadka_clients.errors import ClientError, Disconnected
 from tadka_clients.jsonrpc import Json
-from tadka_protocol.text import one_line
 
 _MAX_LINE = 16_000_000
 
@@ -77,7 +76,7 @@ class _Talk:
                 self.follower.request("session/get")
             except Disconnected:  # While it waited for this line.
                 self.follower.reconnect()
-            if not self._own_command(*as_command(line) or ("", "")):
+            if not self._own_command((as_command(line) or ("",))[0]):
                 self._send(line)
         except ClientError as error:
             say(f"tadka: {error}", RED)
@@ -98,19 +97,13 @@ class _Talk:
                 if self.status == 130 and not attended():
                     raise KeyboardInterrupt
 
-    def _own_command(self, name: str, arguments: str) -> bool:
+    def _own_command(self, name: str) -> bool:
         follower = self.follower
         if name in ("reset", "new"):
-            made = follower.wire.request("session/new", like(follower.request("session/get")))
+            made = follower.request("command/run", name="reset")
             self.made.append(made["sessionId"])
             self._move_to(made["sessionId"])
-            say("This is a new session.", DIM)
-        elif name in ("sessions", "resume") and arguments:
-            self._move_to(arguments)
-        elif name in ("sessions", "resume"):
-            for each in follower.wire.request("session/list", {"limit": 20})["sessions"]:
-                facts = [each["sessionId"], f"{each['status']:7}", f"{ago(each['updatedAt']):8}"]
-                show("  ".join([*facts, one_line(each["title"], 60)]))
+            say(made["text"], DIM)
         elif name == "clear":
             can_clear = os.isatty(1) and os.environ.get("TERM") != "dumb"
             print("\x1b[H\x1b[2J" * can_clear, end="", flush=True)

@@ -20,6 +20,7 @@ from tadka_clients.wire import Wire
 from tadka_protocol.text import one_line
 
 _MAX_STDIN = 16_000_000
+_OF_NO_SESSION = ("help", "search", "sessions", "import", "delete", "reset")
 
 
 def run(parser: ArgumentParser, argv: list[str]) -> int:
@@ -33,23 +34,29 @@ def run(parser: ArgumentParser, argv: list[str]) -> int:
         follower = _reopen(wire, args)
     follower.progress.streams &= args.schema is None
     with follower.catching_interrupt():
-        run_id = None
+        result: Json = {}
         try:
-            run_id = _start(follower, args, text)
+            result = _start(follower, args, text)
         except Disconnected:
             is_new = False  # The prompt may have been stored.
             raise
         finally:
-            if is_new and run_id is None:
+            if is_new and "runId" not in result:
                 follower.request("session/delete")  # Nothing was said in it.
-        if run_id and args.detach:
-            started = {"sessionId": follower.session_id, "runId": run_id}
-            show_json(started) if args.json else show(follower.session_id)
-        return (
-            sending.finish(follower, run_id, args.schema is not None)
-            if run_id and not args.detach
-            else 0
-        )
+                command = as_command(text, shell=False)
+                if command and command[0] not in _OF_NO_SESSION and not args.json:
+                    say(
+                        "That was in a new session. With --continue, it is this folder's last.", DIM
+                    )
+        if "sessionId" in result and not args.json:
+            say(f"To go on with it: tadka attach {result['sessionId']}", DIM)
+        if not (run_id := result.get("runId")):
+            return int(bool(result.get("failed")))
+        if not args.detach:
+            return sending.finish(follower, run_id, args.schema is not None)
+        started = {"sessionId": follower.session_id, "runId": run_id}
+        show_json(started) if args.json else show(follower.session_id)
+        return 0
 
 
 def _parse(parser: ArgumentParser, argv: list[str]) -> Namespace:
@@ -120,8 +127,8 @@ def _reopen(wire: Wire, args: Namespace) -> Follower:
     return follower
 
 
-def _start(follower: Follower, args: Namespace, text: str) -> str | None:
-    """Send the prompt or the command, and name the run to wait for, if there is one."""
+def _start(follower: Follower, args: Namespace, text: str) -> Json:
+    """Send the prompt or the command."""
     options: Json = {"unattended": not (attended() or args.detach), "maxTurns": args.max_turns}
     options |= {"maxCost": args.max_cost, "attachments": args.attachments}
     options["outputSchema"] = args.schema
@@ -129,4 +136,4 @@ def _start(follower: Follower, args: Namespace, text: str) -> str | None:
     options["delivery"] = "steer" if args.steer else "queue"
     # Only what the user typed can be a command, never what was piped in.
     command = None if args.prompt[:1] == ["-"] else as_command(text, shell=False)
-    return sending.send(follower, text, command, options).get("runId")
+    return sending.send(follower, text, command, options)

@@ -23,7 +23,7 @@ def send(follower: Follower, text: str, command: tuple[str, str] | None, options
                 raise
         else:
             if "runId" not in result:
-                _show_result(follower, result)
+                return _shown(follower, result)
             return result
     session = follower.request("session/get") if follower.cursor else {}
     open_run: str | None = session.get("runId")
@@ -39,14 +39,19 @@ def send(follower: Follower, text: str, command: tuple[str, str] | None, options
     return follower.request("session/prompt", text=text, **options)
 
 
-def _show_result(follower: Follower, result: Json) -> None:
-    show_json(result) if follower.as_json else show(result["text"])
-    if follower.as_json or not (line := result.get("confirm")):
-        return
-    if not attended():
+def _shown(follower: Follower, result: Json) -> Json:
+    """A command that wanted an agreement and got none has `failed`."""
+    if follower.as_json:
+        show_json(result)
+    elif result["text"]:
+        show(result["text"])
+    if not (line := result.get("confirm")):
+        return result
+    if not (attended() or follower.as_json):
         say(f"To go ahead: tadka run --session {follower.session_id} {shlex.quote(line)}")
-    elif questions.agrees():
-        _show_result(follower, follower.request("command/run", name=line))
+    elif not follower.as_json and questions.agrees():
+        return _shown(follower, follower.request("command/run", name=line))
+    return result | {"failed": True}
 
 
 def finish(follower: Follower, run_id: str, typed: bool = False) -> int:

@@ -75,6 +75,8 @@ class Answering:
             terminal.spawn(self._send(asked.id, answer))
         elif answer["option"] != "deny":
             terminal.spawn(terminal.send(asked.id, "queue"))
+        else:
+            terminal.note("Nothing was done.")
         self.settle()
 
     def settle(self) -> None:

@@ -232,6 +232,7 @@ class Terminal(Following):
                     )
                 except RequestError as error:
                     if not is_unknown_command(error, command[0]):
+                        self.print("Command", commands.echoed(*command, self.room()))
                         raise
             try:
                 await self.call("session/prompt", text=text, **options)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tadka_clients.cli.conversation import OWN_COMMANDS, ago, like
+from tadka_clients.cli.conversation import OWN_COMMANDS, ago
 from tadka_clients.errors import ClientError
 from tadka_clients.jsonrpc import Json
 from tadka_clients.terminal.code import diff_lines
@@ -34,9 +34,12 @@ async def listed(terminal: Terminal) -> list[Json]:
     return [*own, *(await terminal.call("command/list"))["commands"]]
 
 
+def echoed(name: str, arguments: str, room: int) -> list[Line]:
+    return [*paragraph(f"/{name} {arguments}".strip(), room, DIM, [(ACCENT, "› ")])]
+
+
 async def run(terminal: Terminal, name: str, arguments: str, options: Json) -> None:
-    room = terminal.room()
-    echo = [*paragraph(f"/{name} {arguments}".strip(), room, DIM, [(ACCENT, "› ")])]
+    echo = echoed(name, arguments, room := terminal.room())
     match name:
         case "exit" | "quit":
             terminal.leave()
@@ -44,7 +47,7 @@ async def run(terminal: Terminal, name: str, arguments: str, options: Json) -> N
             terminal.clear()
             terminal.show_briefly("The conversation goes on; /reset starts anew")
         case "reset" | "new":
-            made = await terminal.link.request("session/new", like(terminal.session))
+            made = await terminal.call("command/run", name="reset")
             await terminal.move_to(made["sessionId"], is_new=True)
         case "sessions" | "resume":
             await (terminal.move_to(arguments) if arguments else _pick_session(terminal))

@@ -38,7 +38,7 @@ def _handles(method: m.Method[m.P, m.R]) -> Callable[[_Handler[m.P, m.R]], _Hand
 
 @_handles(m.NEW)
 async def _new(hub: Hub, client: Connection, params: m.NewParams) -> m.SessionRef:
-    return m.SessionRef(session_id=await sessions.create(hub, client, params))
+    return m.SessionRef(session_id=await sessions.create(hub, params, client.env, client))
 
 
 @_handles(m.ATTACH)

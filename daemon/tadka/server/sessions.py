@@ -42,13 +42,14 @@ def folder(path: str, name: str = "cwd") -> Path:
     return resolved
 
 
-async def create(hub: Hub, client: Connection, params: NewParams) -> str:
+async def create(hub: Hub, params: NewParams, env: Env, client: Connection | None = None) -> str:
     """Check everything first, so that a refused request leaves no session behind."""
-    cwd, env = folder(params.cwd), client.env
+    cwd = folder(params.cwd)
     settings = load_settings(hub.home, cwd)
     _check_permissions(params)
     _check_provider(params, settings)
-    if not params.attach and (params.tools or params.mcp_servers):
+    client = client if params.attach else None
+    if not client and (params.tools or params.mcp_servers):
         raise UsageError("Only an attached client can lend. Leave out `attach`, or what you lend.")
     servers = lent_servers(params.mcp_servers)
     agents = Agents(settings, hub.home)
@@ -80,11 +81,11 @@ async def create(hub: Hub, client: Connection, params: NewParams) -> str:
     with hub.add(State(), recorded=records(env)) as live:
         live.settings = settings
         live.session.configure(config)
-        if params.attach:
+        if client:
             live.audience.watch(client, 0, params.deltas)
             live.lent_servers[client] = servers
         live.start_servers(env)
-        if params.tools:
+        if client and params.tools:
             live.lend(client, params.tools)
         return live.state.session_id
 

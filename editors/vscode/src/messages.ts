@@ -1,5 +1,5 @@
 /** What the extension and its webview say to each other. */
-import type { AnswerParams, ContextUse, Event, SessionDetails } from "./protocol";
+import type { AnswerParams, CommandInfo, ContextUse, Event, SessionDetails } from "./protocol";
 
 export type Answer = Pick<AnswerParams, "option" | "text">;
 
@@ -26,6 +26,7 @@ export type ToView =
   | { type: "focus" }
   | { type: "note"; text: string; isError?: boolean }
   | { type: "command"; line: string; text: string }
+  | { type: "help"; commands: CommandInfo[] }
   | { type: "putBack"; text: string }
   | { type: "completions"; word: string; items: Completion[] };
 

@@ -72,6 +72,10 @@ export class Prompts {
 
   /** False for "/tmp is full", which is a prompt. */
   private async command(line: string, options: Options): Promise<boolean> {
+    if (line === "/help") {
+      this.session.shown.fire({ type: "help", ...(await this.session.call("command/list", {})) });
+      return true;
+    }
     const name = line.replace(/^!/, "/shell ");
     let result;
     try {
@@ -88,7 +92,7 @@ export class Prompts {
     const dialog = { modal: true, detail: result.text };
     if (result.confirm && (await vscode.window.showWarningMessage("Go ahead?", dialog, "Yes"))) {
       await this.command(result.confirm, {});
-    }
+    } else if (result.confirm) this.session.shown.fire({ type: "note", text: "Nothing was done." });
     return true;
   }
 }

@@ -12,7 +12,7 @@ from tadka.providers.local.constrained import Constrained
 from tadka.providers.local.fitting import fit
 from tadka.providers.openai_chat import schema_format
 from tadka.starter import starter_tools
-from tadka_protocol.messages import ToolCall
+from tadka_protocol.messages import Text, ToolCall
 from tests.providers.talk import PNG, Recorder, ask, assistant, connect, results, user
 from tests.support.model_server import Reply
 
@@ -122,6 +122,16 @@ async def test_a_few_named_files_are_each_read_but_a_listing_forces_nothing(turn
     assert not allows(server, {"tool": "read", "path": "a.py"})
     await turn([user("Count these: a.py b.py c.py d.py")], DONE)
     assert allows(server, DONE)
+
+
+@pytest.mark.parametrize(("typed", "forced"), [("Fix a.py", "a.py"), ("Explain this", "b.py")])
+async def test_the_editors_file_is_read_first_only_if_none_is_named(
+    turn, server, tmp_path, typed, forced
+):
+    (tmp_path / "b.py").touch()
+    await turn([user(typed, Text(text=" The user has b.py open.", source="b.py"))], DONE)
+    names = [name for name in ("a.py", "b.py") if allows(server, {"tool": "read", "path": name})]
+    assert names == [forced]
 
 
 async def test_an_edit_must_name_a_line_that_a_read_file_has_once(turn, server):

@@ -42,7 +42,7 @@ class Moves:
         self._texts = self._known_files(messages)
         spent = max_calls is not None and len(self._steps) >= max_calls
         self._tools = [] if spent or request.must_answer else list(request.tools)
-        self._unread = self._unread_files(messages[start].text)
+        self._unread = self._unread_files(messages[start])
 
     def schema(self) -> Schema:
         tools = {tool.name: tool for tool in self._tools}
@@ -118,17 +118,21 @@ class Moves:
                 texts[path] = texts[path].replace(old, new)
         return texts
 
-    def _unread_files(self, request: str) -> list[str]:
+    def _unread_files(self, request: Message) -> list[str]:
         """The files that the request names, and that the model has yet to open."""
         if not takes(self._tools, "read", "path"):
             return []
-        words = list(dict.fromkeys(_WORD.findall(request)))[:_MOST_WORDS]
-        named = dict.fromkeys(os.path.normpath(word) for word in words if self._is_file(word))
+        # The file that an editor has open counts only if the user named none.
+        named = self._files_in(request.typed) or self._files_in(request.text)
         if len(named) > _MOST_NAMED_FILES:
             return []  # It holds a log or a listing, whose files are not what is asked about.
         # Any attempt counts, even one that was denied, or the model could never give up.
         tried = {_path(call) for call, _ in self._steps if call.name == "read"}
         return [path for path in named if path not in self._texts and path not in tried]
+
+    def _files_in(self, text: str) -> list[str]:
+        words = list(dict.fromkeys(_WORD.findall(text)))[:_MOST_WORDS]
+        return [*dict.fromkeys(os.path.normpath(word) for word in words if self._is_file(word))]
 
     def _is_file(self, path: str) -> bool:
         return self._cwd is not None and os.path.isfile(Path(self._cwd, os.path.expanduser(path)))

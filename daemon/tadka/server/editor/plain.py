@@ -103,8 +103,8 @@ class PlainEditor:
         folder = max(holding, default=file.parent)
         with suppress(KeyError, TadkaError):
             return (await self._hub.read(self._by_folder[folder])).session_id
-        params = NewParams.model_validate({**endpoint.options, "cwd": str(folder), "attach": False})
-        session_id = await sessions.create(self._hub, self._client, params)
+        params = NewParams.model_validate({**endpoint.options, "cwd": str(folder)})
+        session_id = await sessions.create(self._hub, params, self._client.env)
         self._by_folder[folder] = session_id
         return session_id
 

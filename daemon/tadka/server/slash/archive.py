@@ -1,11 +1,18 @@
 """The slash commands that do what `tadka sessions` does."""
 
 import asyncio
+from collections.abc import Iterator
 
-from tadka.kernel.errors import UsageError
+from tadka.kernel.errors import NotFound, UsageError
 from tadka.server import stored
 from tadka.server.slash.call import Call, command
-from tadka_protocol.methods import CommandResult, ExportParams, ImportParams, ListParams
+from tadka_protocol.methods import (
+    CommandResult,
+    ExportParams,
+    ImportParams,
+    ListParams,
+    SessionInfo,
+)
 from tadka_protocol.text import one_line
 
 _MOST_FOUND = 20
@@ -17,18 +24,34 @@ async def _search(call: Call) -> CommandResult:
     if not call.arguments:
         raise UsageError("/search takes words, as in: /search flaky test")
     page = await stored.listed(call.hub, ListParams(query=call.arguments[:1000], limit=_MOST_FOUND))
-    lines = []
-    for each in page.sessions:
-        lines.append(f"{each.session_id}  {one_line(each.title, 60)}")
-        lines += [f"    {one_line(each.snippet, 120)}"] if each.snippet else []
-    lines += ["There are more. Add a word."] * bool(page.next_cursor)
-    return CommandResult(text="\n".join(lines) or "No session matches.")
+    more = ["There are more. Add a word."] * bool(page.next_cursor)
+    return CommandResult(text="\n".join([*_lines(page.sessions), *more]) or "No session matches.")
+
+
+@command("/sessions [ID]")
+async def _sessions(call: Call) -> CommandResult:
+    """List the latest sessions, or go on with another."""
+    if call.arguments:
+        async with call.hub.use(call.arguments) as live:
+            return CommandResult(session_id=live.state.session_id)
+    page = await stored.listed(call.hub, ListParams(limit=_MOST_FOUND))
+    return CommandResult(text="\n".join(_lines(page.sessions)))
+
+
+def _lines(found: list[SessionInfo]) -> Iterator[str]:
+    for each in found:
+        status = f"({each.status}) " * (each.status != "idle")
+        yield f"{each.session_id}  {status}{one_line(each.title, 60)}"
+        yield from [f"    {one_line(each.snippet, 120)}"] if each.snippet else ()
+    yield from ["/sessions ID goes on with one."] if found else ()
 
 
 @command("/export [PATH]")
 async def _export(call: Call) -> CommandResult:
     """Write this session as a folder, or as Markdown if PATH ends in .md."""
     session_id = call.live.state.session_id
+    if not call.live.state.messages:
+        raise UsageError("Nothing has been said in this session, so there is nothing to export.")
     path = call.path(call.arguments or session_id)
     await stored.write_out(call.hub, ExportParams(session_id=session_id, path=path))
     return CommandResult(text=f"Exported to {path}")
@@ -53,12 +76,16 @@ async def _delete(call: Call) -> CommandResult:
             raise UsageError("That is this session. Go to another one, and delete it from there.")
         case [session_id]:
             listed = await asyncio.to_thread(call.hub.store.sessions, session_id=session_id)
-            known = listed[0] if listed else (await call.hub.read(session_id)).config
-            title = one_line(known.title or "", 80)
-            text = f"This deletes {session_id} ({title or 'no title'}) for good."
+            live = call.hub.open.get(session_id)
+            if not (known := live.info() if live else next(iter(listed), None)):
+                raise NotFound(f"There is no session {session_id[:64]!r}. /sessions lists them.")
+            title = one_line(known.title, 80)
+            text = f"This deletes “{title}” ({session_id}, in {known.cwd}) for good."
+            text += " Its run is cancelled." * (known.status != "idle")
+            text += " A client has it open." * bool(live and live.audience.watchers)
             return CommandResult(text=text, confirm=f"/delete {session_id} yes")
         case [session_id, "yes"]:
             await call.hub.delete(session_id)
             return CommandResult(text=f"Deleted {session_id}.")
         case _:
-            raise UsageError("/delete takes a session's id, as /search shows it.")
+            raise UsageError("/delete takes a session's id, as /sessions shows it.")

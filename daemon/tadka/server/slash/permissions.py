@@ -1,12 +1,14 @@
 """The slash commands for modes, rules and trust."""
 
+import re
+
 from pydantic.alias_generators import to_camel
 
 from tadka.kernel.errors import NotFound, UsageError
 from tadka.policy import MODES
 from tadka.policy.guardrails import SECRET_FILES, SECRET_PLACES
 from tadka.policy.trust import trust
-from tadka.server import trusting
+from tadka.server import sessions, trusting
 from tadka.server.describing import details_of
 from tadka.server.slash.call import Call, command
 from tadka.settings import load_settings
@@ -64,10 +66,12 @@ async def _permissions(call: Call) -> CommandResult:
         case []:
             return _list(call)
         case ["allow" | "deny" as kind, rule]:
+            if re.fullmatch(r"[\w*-]+\([^()]*\)[\s,]+[\w*-]+\(.*", rule):
+                raise UsageError(f"That is several rules. Give /permissions {kind} one at a time.")
             await _add(call, kind, rule)
             return CommandResult(text=f"In this session: {kind} {rule}")
         case ["add-dir", folder]:
-            await _add(call, "add_dirs", path := call.path(folder))
+            await _add(call, "add_dirs", path := str(sessions.folder(call.path(folder), "DIR")))
             return CommandResult(text=f"In this session, the workspace also has {path}")
         case ["revoke", which]:
             return await _revoke(call, which)
@@ -97,8 +101,13 @@ def _list(call: Call) -> CommandResult:
     lines += [
         f"Hook {to_camel(k)}: {hook.command}" for k, hooks in settings.hooks for hook in hooks
     ]
-    lines += [f"{n}. {rule} ({how})" for n, (rule, how) in enumerate(_granted(call).items(), 1)]
-    lines += ["/permissions revoke N takes one back."] * bool(_granted(call))
+    lines += [
+        f"{n}. Allow: {rule} ({how})" for n, (rule, how) in enumerate(_granted(call).items(), 1)
+    ]
+    if _granted(call) or details.deny or details.add_dirs:
+        lines.append(
+            "/permissions revoke takes back a number, or a rule or folder of this session."
+        )
     lines += [settings.untrusted.warning] if settings.untrusted else []
     return CommandResult(text="\n".join(lines))
 

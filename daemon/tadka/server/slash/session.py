@@ -6,7 +6,18 @@ from tadka.server import sessions
 from tadka.server.slash.call import Call, command
 from tadka_protocol.methods import (
     CommandResult,
+    NewParams,
 )
+
+_KEPT = ("cwd", "model", "provider", "agent", "mode", "effort", "allow", "deny", "add_dirs")
+
+
+@command("/reset")
+async def _reset(call: Call) -> CommandResult:
+    """Start a new session, with this one's model, mode and rules."""
+    kept = {name: value for name, value in call.live.state.config if name in _KEPT}
+    session_id = await sessions.create(call.hub, NewParams.model_validate(kept), call.env)
+    return CommandResult(text="This is a new session.", session_id=session_id)
 
 
 @command("/fork [N]")

@@ -27,7 +27,7 @@ async def _rewind(call: Call) -> CommandResult:
     return await _back_to(call, prompts[int(number)][0], rest)
 
 
-@command("/undo [files|conversation]")
+@command("/undo [files|conversation] [yes]")
 async def _undo(call: Call) -> CommandResult:
     """Take back the last prompt, with what it changed."""
     if not (prompts := timeline.prompts(call.live.state.history)):

@@ -34,6 +34,9 @@ local function submit(queue)
   end
   local answers = not (draft_is_older or queue)
   local lead = vim.fn.getbufoneline(input, 1):match("^ /") and " " or "" -- It makes it a prompt.
+  if vim.fn.pumvisible() == 1 then
+    vim.fn.complete(vim.fn.col("."), {})
+  end
   set_draft("")
   draft_is_older = false
   prompt.send(lead .. text, {

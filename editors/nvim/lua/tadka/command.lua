@@ -130,6 +130,8 @@ function M.run(call)
   local near = text:match("^%l%l%l%l+$") and vim.fn.matchfuzzy(vim.tbl_keys(actions), text)[1]
   if actions[text] then
     actions[text](call)
+  elseif text:match("^sessions%s+ses_%x+$") then
+    session.open(text:match("%S+$"), chat.open)
   elseif text == "" and call.range > 0 then
     actions.add(call)
   elseif text == "" then

@@ -33,7 +33,25 @@ local function viewing()
   end
 end
 
+---The stock picker blocks, so the text has to be on the screen before it opens.
+local function confirm(result)
+  local chat = require("tadka.chat")
+  chat.open()
+  chat.show_end()
+  vim.cmd.redraw()
+  local prompt = transcript.one_line(result.text, 120) .. " Go ahead?"
+  vim.ui.select({ "No", "Yes" }, { prompt = prompt }, function(choice)
+    if choice == "Yes" then
+      return M.send(result.confirm)
+    end
+    transcript.note("Nothing was done.")
+  end)
+end
+
 local function run_command(line, params, failed, as_prompt)
+  if line == "/help" then
+    return session.call("command/list", nil, transcript.help, failed)
+  end
   local name = line:gsub("^!", "/shell ")
   session.call("command/run", vim.tbl_extend("force", params, { name = name }), function(result)
     local function show()
@@ -45,11 +63,7 @@ local function run_command(line, params, failed, as_prompt)
       return session.open(result.sessionId, show)
     end
     show()
-    if result.confirm then
-      vim.ui.select({ "No", "Yes" }, { prompt = "Go ahead?" }, function(choice)
-        return choice == "Yes" and M.send(result.confirm)
-      end)
-    end
+    return result.confirm and confirm(result)
   end, function(problem)
     -- "/tmp is full" is a prompt.
     local is_path = problem.code == NOT_FOUND and vim.uv.fs_stat(line:match("%S+"))

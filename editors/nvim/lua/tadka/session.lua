@@ -38,12 +38,21 @@ local function refresh()
   end, 30)
 end
 
-local function attach()
-  M.call("session/attach", { after = cursor }, refresh, function(problem)
-    if not problem.lost then
-      M.leave()
-      link.warn(problem.message)
+---`done` comes after the past has been drawn, so what it shows is last.
+local function attach(done, failed)
+  local function attached()
+    refresh()
+    return done and done()
+  end
+  M.call("session/attach", { after = cursor }, attached, function(problem)
+    if problem.lost then -- The next connection attaches again.
+      return attached()
     end
+    M.leave()
+    if failed then
+      return failed(problem)
+    end
+    link.warn(problem.message)
   end)
 end
 
@@ -64,8 +73,7 @@ function M.open(session_id, done, failed)
     if cursor > 0 then
       transcript.note("For its start: tadka sessions show " .. session_id)
     end
-    attach()
-    return done and done()
+    attach(done, failed)
   end, failed)
 end
 

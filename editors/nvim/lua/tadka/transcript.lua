@@ -52,6 +52,15 @@ function M.command(line, text)
   )
 end
 
+function M.help(found)
+  local lines = { literal("/help") }
+  for _, each in ipairs(found.commands) do
+    lines[#lines + 1] = ("- %s %s"):format(literal(each.usage), each.description)
+  end
+  lines[#lines + 1] = "\n`:help tadka` has the keys and the `:Tadka` commands."
+  page.add("command", table.concat(lines, "\n"))
+end
+
 function M.clear()
   drafts, calls, questions, tasks = {}, {}, {}, {}
   page.clear()
@@ -234,7 +243,9 @@ function on.compacted(event)
 end
 
 function on.rewound(event)
-  M.note(event.conversation and "The conversation was rewound." or "Files were rewound.")
+  local what = event.conversation
+    and (event.files and "files and the conversation" or "conversation")
+  M.note(("Rewound the %s."):format(what or "files"))
 end
 
 local OF_CHILDREN = { delta = true, toolStarted = true, toolFinished = true, info = true }

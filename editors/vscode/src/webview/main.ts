@@ -96,6 +96,14 @@ function take(message: ToView): unknown {
         line === "/diff" ? diff(text) : code(text),
       );
     }
+    case "help":
+      transcript.element.append(
+        el("div", "prompt", "/help"),
+        ...message.commands.map(({ usage, description }) =>
+          el("p", "", el("code", "", usage), ` ${description}`),
+        ),
+      );
+      return transcript.note("Enter sends or steers, Alt+Enter queues, and Esc cancels.");
     case "putBack":
       return input.putBack(message.text);
     case "completions":

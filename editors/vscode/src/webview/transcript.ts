@@ -92,10 +92,10 @@ export class Transcript {
       }
       case "compacted":
         return void this.note(`Compacted ${event.dropped} messages into a summary.`);
-      case "rewound":
-        return void this.note(
-          event.conversation ? "The conversation was rewound." : "Files were rewound.",
-        );
+      case "rewound": {
+        const parts = [event.files && "files", event.conversation && "conversation"];
+        return void this.note(`Rewound the ${parts.filter(Boolean).join(" and the ")}.`);
+      }
       case "runFinished":
         if (event.stoppedBy === "finish") this.draft("text").finish(event.outputText ?? "");
         this.drafts.clear();
