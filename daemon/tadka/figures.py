@@ -53,7 +53,7 @@ def stats(state: State, model: ModelInfo) -> str:
     rows = {"Model": f"{model.provider}:{model.id}: {about(model)}"}
     rows["Effort"] = effort(state.config.effort, model)
     if last:
-        used = last.input_tokens + last.output_tokens
+        used = sizes.used(state)
         share = f", {used / model.context_window:.0%} of the window" if model.context_window else ""
         rows["Context"] = f"{used:,} tokens{share}"
         rows["Last turn"] = spent(last)

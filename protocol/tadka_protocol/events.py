@@ -120,7 +120,10 @@ class RunResult(Model):
     output: Any = None
     """The answer as data, if a schema or a type was asked for and the run completed."""
     stopped_by: Maybe[str] = None
-    """The name of its loop's condition, `finish`, or a limit such as `max_turns`."""
+    """`finish`, a limit such as `max_turns`, or the name of its loop's condition. That is
+    `waiting_for_user` when the model has simply answered."""
+    wanted_rules: Maybe[list[str]] = None
+    """Allow rules for its first 20 calls that were denied since nobody was there to approve."""
     usage: Usage = Field(default_factory=Usage)
     error: RunError | None = None
 

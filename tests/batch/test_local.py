@@ -140,3 +140,12 @@ def test_a_task_waits_for_a_share_that_another_holds(tadka, server, write, resul
     write({"prompt": "dear"}, {"prompt": "$sleep 1"}, *[{"prompt": "$true"}] * 3)
     flags = ["--jobs", "2", "--model", "claude-sonnet-4-5", "--max-cost", "0.5"]
     assert (tadka(*BATCH, *flags).returncode, len(results())) == (0, 5)
+
+
+def test_denials_and_a_cap_that_cannot_hold_are_told(tadka, write, results):
+    write({"id": "a", "prompt": "$touch x"}, {"id": "b", "prompt": "go"})
+    flags = [*BATCH[:4], "--model", "anthropic:odd", "--jobs", "1"]
+    done = tadka(*flags, "--max-cost", "1")
+    assert (done.returncode, "`prices` for its model" in done.stderr) == (3, True)
+    assert results()["a"]["wantedRules"] == ["bash(touch x)"]
+    assert "Denied: calls in 1 of them" in done.stdout

@@ -1,6 +1,7 @@
 """`tadka acp`, driven by the official ACP client."""
 
 import asyncio
+import subprocess
 import sys
 import threading
 from contextlib import AsyncExitStack
@@ -165,3 +166,19 @@ async def test_a_users_command_and_a_dismissed_question_end_the_turn(zed, server
     server.script(call("bash", command="true"))
     zed.choose = "dismiss"
     assert await zed.say(" /api returns 500") == "cancelled"
+
+
+async def test_a_path_can_be_an_answer_a_mention_is_attached_and_reset_is_the_editors(zed, server):
+    server.script(call("ask", question="Which folder?"), "Thanks.")
+    await zed.say("see @notes.txt")
+    assert "The answer is 42." in server.requests[0].prompt
+    await zed.say("/tmp")
+    assert "/tmp" in server.requests[1].results[0].text
+    await zed.say("/reset")
+    assert "Nothing was reset" in zed.text()
+
+
+def test_without_pipes_it_says_who_starts_it(shared):
+    argv = [shared.program, "acp"]
+    done = subprocess.run(argv, env=shared.env, stdin=subprocess.DEVNULL, capture_output=True)
+    assert (done.returncode, b"an editor starts this" in done.stderr) == (2, True)

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from tests.support.model_server import call
+from tests.support.model_server import Reply, call
 from tests.support.raw import Refused, of_type, said
 
 
@@ -172,7 +172,7 @@ def test_the_least_max_cost_of_the_settings_holds_for_a_run_that_names_none(home
 def test_a_script_learns_that_an_undo_was_not_agreed_to(tadka, server, project):
     server.script(call("bash", command="touch made"), "Done.")
     tadka("run", "--mode", "bypass", "go")
-    assert "With --continue" in tadka("run", "/undo").stderr
+    assert "Add --continue" in tadka("run", "/undo").stderr
     assert (tadka("run", "--continue", "/undo").returncode, (project / "made").exists()) == (
         1,
         True,
@@ -195,3 +195,21 @@ def test_reset_keeps_the_settings_and_sessions_leads_back(client, server):
     ]:
         with pytest.raises(Refused, match=words):
             client.command(line)
+
+
+def test_a_fork_is_not_continued_until_it_is_prompted(tadka, server):
+    server.script("ok")
+    tadka("run", "one")
+    tadka("run", "--continue", "/fork")
+    assert tadka("run", "--continue", "/title").stdout == "one\n"
+
+
+def test_stats_and_context_agree_after_an_undo(client, server):
+    server.script("Small.", Reply("Big.", usage=(150_000, 5)))
+    client.run("a")
+    client.run("b")
+    client.command("undo")
+    assert (
+        f"Context    {client.call('session/context')['tokens']:,} "
+        in client.command("stats")["text"]
+    )

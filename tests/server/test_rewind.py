@@ -296,7 +296,7 @@ def test_undo_shows_what_was_inferred_before_it_acts(agent, tadka, project):
     assert (project / "made").exists()
     with pytest.raises(Refused, match="no rewind to undo"):
         client.command("redo")
-    with pytest.raises(Refused, match="fewer than 2"):
+    with pytest.raises(Refused, match="This session has 2"):
         client.command("rewind", "2")
 
 

@@ -14,7 +14,7 @@ from tadka_clients.acp import prompts
 from tadka_clients.acp.choices import Choices
 from tadka_clients.acp.updates import Updates, call_id, content, fenced, remark, said
 from tadka_clients.channel import logger
-from tadka_clients.cli.conversation import as_command, is_unknown_command
+from tadka_clients.cli.conversation import as_command, is_unknown_command, is_words
 from tadka_clients.client import Session
 from tadka_clients.errors import ClientError, RequestError
 from tadka_protocol import events as e
@@ -60,7 +60,7 @@ class Conversation:
     async def prompt(self, blocks: Sequence[Any]) -> schema.StopReason:
         text, attachments = prompts.prompt(blocks)
         self._cancelled, self._run_id, self._ends = False, None, {}
-        if (question := self._in_words) and not as_command(text):
+        if (question := self._in_words) and is_words(text):
             if attachments:
                 self._updates.own_prompts.add(own := uuid.uuid4().hex)
                 await self.session.prompt(delivery="steer", prompt_id=own, attachments=attachments)
@@ -92,13 +92,18 @@ class Conversation:
 
     async def _send(self, text: str, attachments: list[m.Attachment]) -> str | None:
         self._updates.own_prompts.add(prompt_id := uuid.uuid4().hex)
-        if command := as_command(text):
+        typed = text if "@" in text else None
+        if (command := as_command(text)) and command[0] == "reset":  # The editor owns its threads.
+            await self._show(remark("Nothing was reset. Start a new thread in your editor."))
+            return None
+        if command:
             params = m.CommandParams(
                 session_id=self.session.id,
                 name=command[0],
                 arguments=command[1],
                 prompt_id=prompt_id,
                 attachments=attachments,
+                typed=typed,
             )
             try:
                 result = await self.session.client.request(m.COMMAND_RUN, params)
@@ -112,7 +117,9 @@ class Conversation:
                 if shown:
                     await self._show(said("\n\n".join(shown)))
                 return result.run_id
-        return await self.session.prompt(text, prompt_id=prompt_id, attachments=attachments)
+        return await self.session.prompt(
+            text, prompt_id=prompt_id, attachments=attachments, typed=typed
+        )
 
     async def _news(self) -> None:
         self._heard.clear()
@@ -211,6 +218,7 @@ class Conversation:
                 | ({"input": {"hint": hint}} if (hint := each.usage.partition(" ")[2]) else {})
             )
             for each in (await client.request(m.COMMAND_LIST, ref)).commands
+            if each.name != "reset"
         ]
         await self._show(schema.AvailableCommandsUpdate(available_commands=commands))
         self._put_questions()

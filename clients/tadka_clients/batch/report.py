@@ -34,7 +34,8 @@ class Progress:
         self._failed += not result.succeeded
         how = result.error.message if result.error else result.status
         how += ", and failed its check" * bool(result.check and not result.check.passed)
-        if not (result.succeeded and self._is_live):
+        how += f", but was denied {', '.join(result.wanted_rules)}" if result.wanted_rules else ""
+        if result.wanted_rules or not (result.succeeded and self._is_live):
             self.erase()
             line = f"[{self._done}/{self._total}] {result.id}: {how}"
             say(one_line(line, 400), DIM if result.succeeded else RED)
@@ -44,7 +45,10 @@ def summary(results: Collection[Result], total: int, checks: int) -> str:
     """`checks` counts the finished tasks that have one. One that could not run has not passed."""
     counts = Counter[str](result.status for result in results)
     counts["unfinished"] = total - len(results)
-    lines = [f"{total:,} tasks: " + ", ".join(f"{n:,} {name}" for name, n in counts.items() if n)]
+    lines = [f"{total:,} task{'s' * (total != 1)}: "]
+    lines[0] += ", ".join(f"{n:,} {name}" for name, n in counts.items() if n)
+    if denied := sum(bool(result.wanted_rules) for result in results):
+        lines.append(f"Denied: calls in {denied:,} of them. --mode or --allow lets such calls pass")
     if checks:
         passed = sum(bool(result.check and result.check.passed) for result in results)
         lines.append(f"Checks: {passed:,} of {checks:,} passed ({passed / checks:.0%})")

@@ -36,7 +36,8 @@ def main() -> int:
         stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     try:
         status = _dispatch(sys.argv[1:])
-        sys.stdout.flush()
+        if not sys.stdout.closed:  # The ACP library closes it when its editor leaves.
+            sys.stdout.flush()
     except ClientError as error:
         say(f"tadka: {error}")
         is_usage = isinstance(error, RequestError) and error.code == Code.INVALID_PARAMS

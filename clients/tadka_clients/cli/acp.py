@@ -1,11 +1,18 @@
 """`tadka acp`: serve an editor that speaks the Agent Client Protocol, on stdio."""
 
+import os
 from argparse import ArgumentParser
 from importlib import import_module
+from stat import S_ISFIFO, S_ISSOCK
 
 
 def acp(parser: ArgumentParser, argv: list[str]) -> int:
     for name in ("model", "provider", "agent", "mode"):
         parser.add_argument(f"--{name}", help="for new sessions, as in `tadka run`")
-    import_module("tadka_clients.acp.agent").serve(vars(parser.parse_args(argv)))
+    args = parser.parse_args(argv)
+    if not all(
+        S_ISFIFO(mode := os.fstat(n).st_mode) or S_ISSOCK(mode) or os.isatty(n) for n in (0, 1)
+    ):
+        parser.error("an editor starts this, with pipes for stdin and stdout. See docs/editors.md")
+    import_module("tadka_clients.acp.agent").serve(vars(args))
     return 0

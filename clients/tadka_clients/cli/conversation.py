@@ -23,6 +23,12 @@ def as_command(text: str, *, shell: bool = True) -> tuple[str, str] | None:
     return (found[1], (found[2] or "").strip()) if found else None
 
 
+def is_words(text: str) -> bool:
+    """Whether it can answer the agent's question. "/tmp" can, and "/cancel" can't."""
+    command = as_command(text)
+    return not command or (text[0] == "/" and os.path.exists(f"/{command[0]}"))
+
+
 def is_unknown_command(error: RequestError, name: str) -> bool:
     """True for "/tmp is full", which is a prompt. "/hlep" is a slip, and raises."""
     if error.code != Code.NOT_FOUND or "no command" not in str(error):

@@ -46,10 +46,11 @@ def run(parser: ArgumentParser, argv: list[str]) -> int:
                 command = as_command(text, shell=False)
                 if command and command[0] not in _OF_NO_SESSION and not args.json:
                     say(
-                        "That was in a new session. With --continue, it is this folder's last.", DIM
+                        "That was for a new session. Add --continue to mean this folder's last.",
+                        DIM,
                     )
         if "sessionId" in result and not args.json:
-            say(f"To go on with it: tadka attach {result['sessionId']}", DIM)
+            say(f"--continue does not mean it yet. Use --session {result['sessionId']}", DIM)
         if not (run_id := result.get("runId")):
             return int(bool(result.get("failed")))
         if not args.detach:

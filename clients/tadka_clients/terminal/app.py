@@ -14,7 +14,7 @@ from prompt_toolkit.enums import EditingMode
 from prompt_toolkit.output import ColorDepth
 
 from tadka_clients.channel import Channel
-from tadka_clients.cli.conversation import as_command, is_unknown_command
+from tadka_clients.cli.conversation import as_command, is_unknown_command, is_words
 from tadka_clients.errors import ClientError, Disconnected, RequestError
 from tadka_clients.jsonrpc import Json
 from tadka_clients.terminal import commands, keys, screen
@@ -193,7 +193,7 @@ class Terminal(Following):
     def _is_answer(self, text: str) -> bool:
         """Words that were begun under the agent's own question."""
         asked = self.asked
-        return bool(asked and asked.takes_words and not (asked.has_older_draft or as_command(text)))
+        return bool(asked and asked.takes_words and not asked.has_older_draft and is_words(text))
 
     def own_queued(self) -> list[Json]:
         return [each for each in self.session["queue"] if each["promptId"] in self.transcript.own]

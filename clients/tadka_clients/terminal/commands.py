@@ -110,7 +110,8 @@ async def _pick_model(terminal: Terminal) -> None:
             Item(name, safe(name), [(ACCENT, "now  " * (name == now)), (DIM, "  ".join(facts))])
         )
     if not items:
-        raise ClientError("No provider lists its models. Name one: /model PROVIDER:ID")
+        terminal.note("No provider lists its models. Name one: /model PROVIDER:ID")
+        return
     items.sort(key=lambda item: item.value != now)
     terminal.pick("model", items, lambda name: terminal.call("session/configure", model=name))
 
@@ -126,5 +127,6 @@ async def _pick_session(terminal: Terminal) -> None:
             about = [state, (DIM, f"{ago(each['updatedAt'])}  {folder}")]
             items.append(Item(each["sessionId"], safe(one_line(each["title"], 80)), about))
     if not items:
-        raise ClientError("There is no other session yet.")
+        terminal.note("There is no other session yet.")
+        return
     terminal.pick("session", items, terminal.move_to)

@@ -19,6 +19,8 @@ from tadka_protocol.events import (
 )
 from tadka_protocol.messages import Block, Message, Text
 
+MOST_WANTED = 20
+
 
 def cancelled() -> RunResult:
     return RunResult(status="cancelled")
@@ -73,7 +75,8 @@ def closing_events(log: Log, run: OpenRun, ending: RunResult) -> list[Event]:
             events.append(MessageAdded(message=said))
     events += map(deliver, state.steers)
     how = {name: getattr(ending, name) for name in ("status", "error", "output", "stopped_by")}
-    events.append(RunFinished(**how, output_text=text, usage=run.usage))
+    wanted = [*run.wanted_rules][:MOST_WANTED] or None
+    events.append(RunFinished(**how, output_text=text, usage=run.usage, wanted_rules=wanted))
     for event in events:
         event.run_id = run.id
     return events

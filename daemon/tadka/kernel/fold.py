@@ -157,6 +157,8 @@ class Fold:
             case ToolFinished() if call:
                 self.files.update(event.files or {})
                 call.result, call.refs = event, self.refs
+                if self.run and event.rule:
+                    self.run.wanted_rules[event.rule] = None
                 if call.call.id in self.calls:
                     self._resolve(call.call, event.content, event.is_error)
             case Called() if call:
@@ -226,6 +228,8 @@ class Fold:
                 given = vars(event)
                 changed = {k: given[k] for k in Config.model_fields if given[k] is not None}
                 self.config = self.config.model_copy(update=changed)
+                if event.forked_from:
+                    self.prompted_at = None
                 if event.definition:
                     self.activated = {}
 

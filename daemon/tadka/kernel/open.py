@@ -16,6 +16,7 @@ class OpenRun:
     usage: Usage = field(default_factory=Usage)
     reply: Message | None = None
     sized: Sized | None = None
+    wanted_rules: dict[str, None] = field(default_factory=dict)
     has_acted: bool = False
     """A write or a task has begun."""
     overflows: int = 0

@@ -79,7 +79,7 @@ class GuardrailSettings(Model, extra="forbid"):
             to_camel(name)
             for name in (*_POLICIES, *_LIMITS)
             if name in self.model_fields_set and _strictest([other, self], name) != dict(self)[name]
-        ]
+        ] + ["pathDeny, by a `!`"] * any(scope.startswith("!") for scope in self.path_deny)
 
 
 class Guardrails(GuardrailSettings):

@@ -100,6 +100,7 @@ def summarize(db: Connection, key: int, events: Sequence[Event]) -> None:
         if type(event) is RunStarted:
             row["prompted"] = event.time
         elif type(event) is Configured:
+            row |= {"prompted": None} if event.forked_from else {}
             row |= {name: v for name in _LISTED if (v := getattr(event, name)) is not None}
     columns = ", ".join(f"{name} = ?" for name in row)
     db.execute(f"UPDATE sessions SET {columns} WHERE key = ?", (*row.values(), key))

@@ -34,7 +34,7 @@ async def missing(path: Path, workspace: Workspace) -> ToolError:
             guess = folder.joinpath(names[near[0]], *rest)
             return ToolError(f"{problem} Did you mean {shown(guess, workspace)}?")
         break
-    return ToolError(f"{problem} Use find to look for it.")
+    return ToolError(f"{problem} Check the path, or search for the name.")
 
 
 def closest_text(text: str, wanted: str) -> str:

@@ -94,7 +94,9 @@ def _list(call: Call) -> CommandResult:
     lines += [f"Secrets: {' '.join([*SECRET_FILES, *SECRET_PLACES])}"]
     for layer in settings.guardrails:
         given = layer.model_dump(exclude_unset=True)
-        lines += [f"Guardrail {name}: {value}" for name, value in given.items() if value != []]
+        for name, value in given.items():
+            shown = " ".join(value) if isinstance(value, list) else value
+            lines += [f"Guardrail {name}: {shown}"] * (value != [])
     lines += [f"Deny: {rule}" for rule in (*settings.deny, *details.deny)]
     lines += [f"Ask: {rule}" for rule in settings.ask]
     lines += [f"Allow: {rule} (settings.json)" for rule in settings.allow]

@@ -23,7 +23,9 @@ async def _rewind(call: Call) -> CommandResult:
     if re.fullmatch(r"@[0-9]{1,9}", number):
         return await _back_to(call, int(number[1:]), rest)
     if not re.fullmatch(r"[0-9]{1,9}", number) or int(number) >= len(prompts):
-        raise UsageError(f"/rewind takes how many prompts to keep: fewer than {len(prompts)}.")
+        raise UsageError(
+            f"/rewind takes how many prompts to keep, from 0. This session has {len(prompts)}."
+        )
     return await _back_to(call, prompts[int(number)][0], rest)
 
 
@@ -55,7 +57,7 @@ async def _back_to(call: Call, at: int, options: str) -> CommandResult:
     given = dict(word.partition(":")[::2] for word in words.split())
     if not given.keys() <= {"files", "conversation", "yes"}:
         raise UsageError(
-            f"After that, /{call.params.name} takes `files`, `conversation` or `keep PATH`."
+            f"/{call.params.name} has the options `files`, `conversation`, `yes` and `keep PATH`."
         )
     parts = given.keys() - {"yes"} or {"files", "conversation"}
     params = RewindParams(

@@ -79,7 +79,8 @@ function M.send(text, options)
   options = options or {}
   local is_command = text:match("^!") or text:match("^/%w[%w_.-]*$") or text:match("^/%w[%w_.-]*%s")
   local question = session.question()
-  if question and question.kind == "ask" and options.answers and not is_command then
+  local is_words = not is_command or (text:sub(1, 1) == "/" and vim.uv.fs_stat(text:match("%S+")))
+  if question and question.kind == "ask" and options.answers and is_words then
     return require("tadka.question").answer(question, { text = text }, options.put_back)
   end
   local held = is_command and {} or M.attachments
