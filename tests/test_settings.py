@@ -4,6 +4,7 @@ import os
 import pytest
 
 from tadka import TadkaError
+from tadka.policy.trust import trust
 from tadka.settings import load_settings
 
 
@@ -125,8 +126,11 @@ def test_a_nearer_folder_adds_to_the_repositorys_rules(load, project):
     assert (settings.named[0], settings.deny) == ("near", ["bash"])
 
 
-def test_a_project_that_changes_the_model_or_its_prices_says_so(load):
+def test_a_project_that_changes_the_model_or_once_trusted_its_prices_says_so(load, tmp_path):
     free = {"a": {"prices": {"input": 0, "output": 0}}}
-    chooses, prices = load({"model": "ollama:b"}, {"model": "a", "models": free}).warnings
+    cloned = load({"model": "ollama:b"}, {"model": "a", "models": free})
+    assert (cloned.untrusted.withheld, cloned.roster.models["a"].prices) == (("prices",), None)
+    trust(cloned.untrusted.files, tmp_path / "home")
+    chooses, prices = load().warnings
     assert ("chooses the model" in chooses, "sets the prices of a" in prices) == (True, True)
     assert load({}, {"effort": "auto"}).auto_thinking

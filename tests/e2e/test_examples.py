@@ -82,6 +82,8 @@ def test_the_manuals_provider_and_tool_work_in_the_daemon(home, server, project)
     env = server.env("anthropic")
     assert home.tadka("run", "--agent", "mine", "go", cwd=project, env=env).stdout == "4\n"
     (client := home.connect(env)).new(project, agent="counter")
+    client.session_id = client.command("reset")["sessionId"]
+    assert client.run("a b c")["outputText"] == "3 words."
     client.command("agent", "default")
     server.script("The usual model.")
     assert client.run("go")["outputText"] == "The usual model."

@@ -101,7 +101,7 @@ class Hub:
             yield live
 
     async def delete(self, session_id: str) -> None:
-        listed = self.store.sessions(session_id=session_id)
+        listed = await asyncio.to_thread(self.store.sessions, session_id=session_id)
         parent = listed and listed[0].parent_session_id
         if parent and self.store.sessions(session_id=parent):
             raise ReadOnly(

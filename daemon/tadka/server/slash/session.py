@@ -16,6 +16,8 @@ _KEPT = ("cwd", "model", "provider", "agent", "mode", "effort", "allow", "deny",
 async def _reset(call: Call) -> CommandResult:
     """Start a new session, with this one's model, mode and rules."""
     kept = {name: value for name, value in call.live.state.config if name in _KEPT}
+    if kept["provider"] not in call.live.settings.roster.names:  # Its agent brings its own.
+        del kept["provider"], kept["model"]
     session_id = await sessions.create(call.hub, NewParams.model_validate(kept), call.env)
     return CommandResult(text="This is a new session.", session_id=session_id)
 
