@@ -213,3 +213,10 @@ def test_stats_and_context_agree_after_an_undo(client, server):
         f"Context    {client.call('session/context')['tokens']:,} "
         in client.command("stats")["text"]
     )
+
+
+def test_a_deny_rule_that_is_too_long_for_a_path_is_taken_back(client):
+    rule = f"bash({'x' * 300})"
+    client.command("permissions", f"deny {rule}")
+    client.command("permissions", f"revoke {rule}")
+    assert client.call("session/get")["deny"] == []

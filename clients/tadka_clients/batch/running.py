@@ -58,9 +58,10 @@ def main(args: Namespace) -> int:
             checks = sum(bool(task.check) for task in tasks if task.id in ledger.results)
             show(summary(batch.results, len(tasks), checks))
     if batch.left:
-        say(f"{batch.why_stopped} Run it again with {batch.remedy}, or with no --max-cost.")
+        remedy = _PRICES if batch.lacks_price else "a higher cap"
+        say(f"{batch.why_stopped} Run it again with {remedy}, or with no --max-cost.")
         return 3
-    if batch.remedy == _PRICES:
+    if batch.lacks_price:
         say(batch.why_stopped)
     if all(result.succeeded for result in batch.results):
         return 0
@@ -82,7 +83,7 @@ class _Batch:
         self.left = deque(task for task in tasks if task.id not in ledger.results)
         self.progress = Progress(len(tasks), self.results)
         self.why_stopped = "The cap is $0." * (args.max_cost == 0)
-        self.remedy = "a higher cap"
+        self.lacks_price = False
         self._jobs = args.jobs or (100 if args.temporal else 4)
         self._spent = 0.0
         self._shares: dict[str, float] = {}
@@ -154,11 +155,11 @@ class _Batch:
         if (cap := self._args.max_cost) is None:
             return
         if result.usage.cost is None and result.usage.requests:
-            self.remedy = _PRICES
+            self.lacks_price = True
             self.why_stopped = (
                 f"The cost of the task {result.id} is unknown, so the cap can't hold."
             )
-        elif self._spent >= cap and self.remedy != _PRICES:
+        elif self._spent >= cap and not self.lacks_price:
             self.why_stopped = f"The batch has cost ${self._spent:.4f}, and its cap is ${cap:g}."
 
 

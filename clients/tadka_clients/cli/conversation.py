@@ -2,7 +2,6 @@
 
 import os
 import re
-import time
 
 from tadka_clients.errors import ClientError, RequestError
 from tadka_clients.wire import Wire
@@ -45,11 +44,3 @@ def forget_if_empty(wire: Wire, session_id: str) -> bool:
     if is_empty := not last["hasMore"] and all(e["type"] == "configured" for e in last["events"]):
         wire.request("session/delete", which)
     return bool(is_empty)
-
-
-def ago(when: float) -> str:
-    seconds = max(time.time() - when, 0)
-    for unit, size in (("d", 86_400), ("h", 3_600), ("m", 60)):
-        if seconds >= size:
-            return f"{seconds // size:.0f}{unit} ago"
-    return "just now"

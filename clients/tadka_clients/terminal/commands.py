@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import re
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tadka_clients.cli.conversation import OWN_COMMANDS, ago
+from tadka_clients.cli.conversation import OWN_COMMANDS
 from tadka_clients.errors import ClientError
 from tadka_clients.jsonrpc import Json
 from tadka_clients.terminal.code import diff_lines
@@ -124,9 +125,17 @@ async def _pick_session(terminal: Terminal) -> None:
             status = each["status"]
             state = (NOTICE if status == "waiting" else ACCENT, f"{status}  " * (status != "idle"))
             folder = short_path(each["cwd"]) * (each["cwd"] != os.getcwd())
-            about = [state, (DIM, f"{ago(each['updatedAt'])}  {folder}")]
+            about = [state, (DIM, f"{_ago(each['updatedAt'])}  {folder}")]
             items.append(Item(each["sessionId"], safe(one_line(each["title"], 80)), about))
     if not items:
         terminal.note("There is no other session yet.")
         return
     terminal.pick("session", items, terminal.move_to)
+
+
+def _ago(when: float) -> str:
+    seconds = max(time.time() - when, 0)
+    for unit, size in (("d", 86_400), ("h", 3_600), ("m", 60)):
+        if seconds >= size:
+            return f"{seconds // size:.0f}{unit} ago"
+    return "just now"

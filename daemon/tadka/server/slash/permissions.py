@@ -87,6 +87,13 @@ async def _add(call: Call, key: str, value: str) -> None:
     await call.configure(**{key: [*dict.fromkeys([*known, value])]})
 
 
+async def _remove(call: Call, key: str, value: str) -> bool:
+    if value not in (known := getattr(call.live.state.config, key) or ()):
+        return False
+    await call.configure(**{key: [each for each in known if each != value]})
+    return True
+
+
 def _list(call: Call) -> CommandResult:
     details, settings = details_of(call.live), call.live.settings
     lines = [f"Mode: {details.mode} ({_MEANINGS[details.mode]})", *_no_sandbox(call)]
@@ -124,18 +131,15 @@ async def _revoke(call: Call, which: str) -> CommandResult:
     granted, live = _granted(call), call.live
     numbered = {str(n): rule for n, rule in enumerate(granted, 1)}
     if (rule := numbered.get(which, which)) not in granted:  # A grant goes first: that is safer.
-        for key, name, kind in (
-            ("deny", which, "deny rule"),
-            ("add_dirs", call.path(which), "folder"),
-        ):
-            if name in (known := getattr(live.state.config, key) or ()):
-                await call.configure(**{key: [each for each in known if each != name]})
-                return CommandResult(text=f"Removed the {kind} {name}.")
+        if await _remove(call, "deny", which):
+            return CommandResult(text=f"Removed the deny rule {which}.")
+        if await _remove(call, "add_dirs", folder := call.path(which)):
+            return CommandResult(text=f"Removed the folder {folder}.")
         raise NotFound(f"No approval is {which[:100]!r}. /permissions lists them, with numbers.")
     if granted[rule] == "always":
         live.gate().approvals.remove(rule)
     live.session.log.record(Revoked(rule=rule))
-    await call.configure(allow=[each for each in live.state.config.allow or () if each != rule])
+    await _remove(call, "allow", rule)
     return CommandResult(text=f"Revoked {rule}.")
 
 
