@@ -133,3 +133,52 @@ async def test_a_long_repetitive_file_is_edited_with_a_small_diff(box):
     assert "closest" in await box.error("edit", path="f", old_string="same \n" * 999, new_string="")
     output = await box.call("edit", path="f", old_string="mark", new_string="x", replace_all=True)
     assert output.diff.count("\n") < 20
+
+
+def edits(*pairs):
+    return [{"old_string": old, "new_string": new} for old, new in pairs]
+
+
+async def test_several_edits_are_made_in_order_as_one_change(box):
+    path = await box.seen("f", BOM + b"a\r\nb b\r\nc")
+    every_b = {"old_string": "b", "new_string": "y", "replace_all": True}
+    output = await box.call("edit", path="f", edits=[*edits(("c", "d\ne"), ("e", "z")), every_b])
+    assert output.text == "Edited f at line 3, at line 4, in 2 places."
+    assert output.diff.count("--- ") == 1
+    assert path.read_bytes() == BOM + b"a\r\ny y\r\nd\r\nz"
+
+
+async def test_if_one_of_several_edits_fails_none_is_made(box):
+    path = await box.seen("f", "one = 1\ntwo = 2\n")
+    error = await box.error("edit", path="f", edits=edits(("one", "uno"), ("two = 3", "")))
+    assert error.startswith("Edit 2 of 2 failed")
+    assert error.endswith("2\ttwo = 2")
+    assert path.read_text() == "one = 1\ntwo = 2\n"
+
+
+@pytest.mark.parametrize(
+    "args",
+    [
+        {},
+        {"edits": []},
+        {"old_string": "a"},
+        {"old_string": "a", "new_string": "b", "edits": edits(("a", "c"))},
+        {"replace_all": True, "edits": edits(("a", "c"))},
+    ],
+)
+async def test_half_an_edit_or_both_forms_at_once_get_the_right_calls(box, args):
+    path = await box.seen("f", "a")
+    assert "or as edit(path, edits)" in await box.error("edit", path="f", **args)
+    assert path.read_text() == "a"
+
+
+async def test_the_form_that_is_not_used_may_be_filled_with_blanks(box):
+    path = await box.seen("f", "a")
+    await box.ok("edit", path="f", old_string="", new_string=None, edits=edits(("a", "b")))
+    await box.ok("edit", path="f", old_string="b", new_string="c", edits=[])
+    assert path.read_text() == "c"
+
+
+async def test_too_many_edits_are_refused(box):
+    await box.seen("f", "a")
+    assert "at most 100" in await box.error("edit", path="f", edits=edits(("a", "aa")) * 101)

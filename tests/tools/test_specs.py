@@ -8,7 +8,7 @@ def test_each_tool_has_its_documented_arguments_and_risk():
     assert [(s.name, s.risk, *s.input_schema["properties"]) for s in specs] == [
         ("read", "read", "path", "offset", "limit"),
         ("write", "write", "path", "content"),
-        ("edit", "write", "path", "old_string", "new_string", "replace_all"),
+        ("edit", "write", "path", "old_string", "new_string", "replace_all", "edits"),
         ("find", "read", "pattern", "path"),
         ("search", "read", "pattern", "path", "glob", "ignore_case"),
         ("bash", "exec", "command", "timeout_seconds", "background", "cwd", "tty", "unsandboxed"),
@@ -19,7 +19,7 @@ def test_each_tool_has_its_documented_arguments_and_risk():
 
 
 def test_the_specs_cost_the_model_few_tokens():
-    assert sum(len(tool.spec.model_dump_json()) for tool in coding_tools()) < 4500
+    assert sum(len(tool.spec.model_dump_json()) for tool in coding_tools()) < 5500
 
 
 def test_the_gate_sees_the_default_path_of_a_search(box):

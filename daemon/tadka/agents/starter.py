@@ -36,6 +36,8 @@ class _Brief:
     def spec(self) -> ToolSpec:
         full = self.tool.spec
         required = full.input_schema["required"]
+        if full.name == "edit":  # Of its two forms, the one for a single edit.
+            required = ["path", "old_string", "new_string"]
         fields = full.input_schema["properties"]
         properties = {name: {"type": fields[name]["type"]} for name in required}
         schema = {"type": "object", "properties": properties, "required": required}

@@ -1,48 +1,41 @@
-"""The `write` and `edit` tools, which plan a change, preview it and apply it."""
+"""The `write` and `edit` tools, which plan a change to one file, preview it and apply it."""
 
 import asyncio
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field, WithJsonSchema
+from pydantic.json_schema import SkipJsonSchema
 
 from tadka.kernel.errors import ToolError
 from tadka.kernel.seams.tool import ToolContext, ToolOutput
-from tadka.kernel.seams.workspace import Contents, StaleFile
-from tadka.kernel.secrets import HIDDEN, holds_key
-from tadka.kernel.state.seen import Lines
+from tadka.kernel.seams.workspace import Contents
 from tadka.tools.decorator import tool
-from tadka.tools.diff import unified_diff
-from tadka.tools.results import counted, display_path, file_key, lines_that_fit, reporting_os_errors
+from tadka.tools.file_change import (
+    Change,
+    apply_change,
+    check_readable,
+    check_replaceable,
+    check_text,
+    has_read,
+    keeping_amendment,
+    must_look_absent,
+    read_unchanged,
+)
+from tadka.tools.results import counted, display_path
 from tadka.tools.suggestions import closest_text
-from tadka.tools.text import Document, encode, why_not_text, with_lf
-from tadka.tools.unseen import unseen_after, unseen_error
+from tadka.tools.text import Document, encode, with_lf
+from tadka.tools.unseen import unseen_after, unseen_lines
 
+MAX_EDITS = 100
 _MAX_LISTED_MATCHES = 20
 
 
-@dataclass(frozen=True)
-class _Change:
-    """A planned change to a file. `before` is `None` if the file does not exist yet."""
-
-    name: str
-    before: Contents | None
-    after: bytes
-    summary: str
-    unseen: Lines = field(default_factory=list)
-    """The lines of `after` that the model has not seen."""
-
-    async def diff(self) -> str:
-        before = self.before.data if self.before else None
-        return await asyncio.to_thread(unified_diff, self.name, before, self.after)
-
-
 async def _preview_write(context: ToolContext, path: Path, content: str) -> str:
-    # A preview runs before approval, so outside the workspace it must not even tell whether an
-    # unread file exists. The call itself still refuses to overwrite one.
-    if file_key(path) not in context.state.files and not path.is_relative_to(context.workspace.cwd):
+    if must_look_absent(context, path):  # The call itself still refuses to overwrite it.
         return await _creation(display_path(path, context.workspace), content).diff()
     return await (await _plan_write(context, path, content)).diff()
 
@@ -53,125 +46,140 @@ async def write(context: ToolContext, path: Path, content: str) -> ToolOutput:
 
     To change part of a file, use edit.
     """
-    with _keeping_amendment(context):
-        return await _apply(context, path, await _plan_write(context, path, content))
+    with keeping_amendment(context):
+        return await apply_change(context, path, await _plan_write(context, path, content))
 
 
-async def _preview_edit(
-    context: ToolContext, path: Path, old_string: str, new_string: str, replace_all: bool
-) -> str:
-    return await (await _plan_edit(context, path, old_string, new_string, replace_all)).diff()
+async def _plan_write(context: ToolContext, path: Path, content: str) -> Change:
+    name = display_path(path, context.workspace)
+    before = await read_unchanged(context, path, name)
+    if before is None:
+        return _creation(name, content)
+    await check_replaceable(context, path, name, before, content)
+    after = await asyncio.to_thread(lambda: Document(before.data).rewrite(content))
+    return Change(name, before, after, f"Wrote {name}")
+
+
+def _creation(name: str, content: str) -> Change:
+    return Change(name, None, encode(content), f"Created {name}")
+
+
+class Edit(BaseModel, extra="forbid"):
+    old_string: str
+    new_string: str
+    replace_all: bool | None = None
+
+
+# Spelled out, since some servers can't follow the `$ref` that pydantic would write.
+_EDIT_SCHEMA = {
+    "type": "object",
+    "properties": {
+        "old_string": {"type": "string"},
+        "new_string": {"type": "string"},
+        "replace_all": {"type": "boolean"},
+    },
+    "required": ["old_string", "new_string"],
+}
+
+
+class _EditCall(BaseModel, extra="forbid"):
+    path: Path
+    # A factory keeps `"default": null` out of the schema.
+    old_string: str | SkipJsonSchema[None] = Field(default_factory=lambda: None)
+    new_string: str | SkipJsonSchema[None] = Field(default_factory=lambda: None)
+    replace_all: bool = False
+    edits: list[Annotated[Edit, WithJsonSchema(_EDIT_SCHEMA)]] = Field(default_factory=list)
+
+    def checked_edits(self) -> list[Edit]:
+        """Return the call's edits, in whichever of the two forms it gave them."""
+        if self.edits and not (self.old_string or self.new_string or self.replace_all):
+            if len(self.edits) > MAX_EDITS:
+                raise ToolError(f"One call takes at most {MAX_EDITS} edits. Split them up.")
+            return self.edits
+        if self.edits or self.old_string is None or self.new_string is None:
+            raise ToolError(
+                "Invalid arguments. Call it again as edit(path, old_string, new_string, "
+                "replace_all?), or as edit(path, edits) with those three in each of the edits."
+            )
+        old, new = self.old_string, self.new_string
+        return [Edit(old_string=old, new_string=new, replace_all=self.replace_all)]
+
+
+async def _preview_edit(context: ToolContext, call: _EditCall) -> str:
+    return await (await _plan_edit(context, call.path, call.checked_edits())).diff()
 
 
 @tool(risk="write", preview=_preview_edit)
-async def edit(
-    context: ToolContext, path: Path, old_string: str, new_string: str, replace_all: bool = False
-) -> ToolOutput:
-    """Replace exact text in a file that you have read.
+async def edit(context: ToolContext, call: _EditCall) -> ToolOutput:
+    """Replace exact text in a file.
 
     Args:
         old_string: The text as it is in the file, with its indentation and without line numbers.
             It must occur once, unless replace_all is true.
+        edits: In place of the above: several edits, made in order, all or none.
     """
-    with _keeping_amendment(context):
-        change = await _plan_edit(context, path, old_string, new_string, replace_all)
-        return await _apply(context, path, change)
+    with keeping_amendment(context):
+        change = await _plan_edit(context, call.path, call.checked_edits())
+        return await apply_change(context, call.path, change)
 
 
-@contextmanager
-def _keeping_amendment(context: ToolContext) -> Iterator[None]:
-    """Add the user's amended version to a `ToolError`, so that their work is not lost."""
-    try:
-        yield
-    except ToolError as error:
-        if context.amended is None:
-            raise
-        note = "The user had amended your change. Keep their amendments, which are in this version"
-        raise ToolError(f"{error}\n{note}:\n{context.amended}") from None
-
-
-def proposed_bytes(tool: str, args: dict[str, Any], before: Contents | None) -> bytes:
-    """Return the file's bytes as a call of `write` or `edit` would leave them."""
-    if tool == "write":
-        content = write.validate(args)["content"]
-        return Document(before.data).rewrite(content) if before else encode(content)
-    if tool != "edit" or before is None:
-        raise ToolError("It is not the text of one file.")
-    values = edit.validate(args)
-    old, new = with_lf(values["old_string"]), with_lf(values["new_string"])
-    return _replacement("the file", before, old, new, values["replace_all"]).after
-
-
-async def _plan_write(context: ToolContext, path: Path, content: str) -> _Change:
-    name = display_path(path, context.workspace)
-    before = await _read_unchanged(context, path, name)
+async def _plan_edit(context: ToolContext, path: Path, edits: Sequence[Edit]) -> Change:
+    name, is_read = display_path(path, context.workspace), has_read(context, path)
+    await check_readable(context, path, name)
+    before = await read_unchanged(context, path, name)
     if before is None:
-        return _creation(name, content)
-    if HIDDEN in content and holds_key(before.data):
-        raise ToolError(f"{name} holds a key that you are not shown, and would lose it. Use edit.")
-    if unseen := _unseen(context, path, before):
-        raise await asyncio.to_thread(unseen_error, name, before.data, unseen)
-    if _unseen(context, path, before, as_of_reply=True):
-        raise ToolError(
-            f"You wrote this before you saw what you read of {name}. Check it, then write again."
-        )
-    after = await asyncio.to_thread(lambda: Document(before.data).rewrite(content))
-    return _Change(name, before, after, f"Wrote {name}")
-
-
-def _creation(name: str, content: str) -> _Change:
-    return _Change(name, None, encode(content), f"Created {name}")
-
-
-async def _plan_edit(
-    context: ToolContext, path: Path, old: str, new: str, replace_all: bool
-) -> _Change:
-    name = display_path(path, context.workspace)
-    old, new = with_lf(old), with_lf(new)
-    if not old:
-        raise ToolError("old_string is empty. Give the text to replace, or use write.")
-    if old == new:
-        raise ToolError("old_string and new_string are the same, line endings aside.")
-    if file_key(path) not in context.state.files:
-        raise ToolError(f"You have not read {name}. Read it first, or use write to create it.")
-    before = await _read_unchanged(context, path, name)
-    if before is None:
-        raise ToolError(f"{name} no longer exists. Use write to create it.")
-    change = await asyncio.to_thread(_replacement, name, before, old, new, replace_all)
-    if unseen := _unseen(context, path, before):
+        problem = "no longer exists" if is_read else "does not exist"
+        raise ToolError(f"{name} {problem}. Check the path, or use write to create it.")
+    check_text(name, before)
+    change = await asyncio.to_thread(_edited, name, before, edits, is_read)
+    if unseen := unseen_lines(context, path, before):
         unseen = await asyncio.to_thread(unseen_after, before.data, change.after, unseen)
     return replace(change, unseen=unseen)
 
 
-def _unseen(
-    context: ToolContext, path: Path, file: Contents, *, as_of_reply: bool = False
-) -> Lines:
-    return context.state.seen.unseen(
-        file_key(path), file.version, in_program=context.in_program, as_of_reply=as_of_reply
-    )
+def _edited(name: str, before: Contents, edits: Sequence[Edit], is_read: bool = True) -> Change:
+    """Make each edit in the text that the one before it left."""
+    data, places = before.data, []
+    for number, each in enumerate(edits, 1):
+        try:
+            data, place = _replacement(name, data, each, is_read)
+        except ToolError as error:
+            if len(edits) == 1:
+                raise
+            state = " in the text that the earlier ones would leave" if number > 1 else ""
+            raise ToolError(
+                f"Edit {number} of {len(edits)} failed{state}, so none was made. {error}"
+            ) from None
+        places.append(place)
+    return Change(name, before, data, f"Edited {name} {', '.join(places)}")
 
 
-def _replacement(name: str, before: Contents, old: str, new: str, replace_all: bool) -> _Change:
-    """Work out the edit, or raise `ToolError` if `old` is missing or ambiguous."""
-    document = Document(before.data)
+def _replacement(name: str, data: bytes, edit: Edit, is_read: bool) -> tuple[bytes, str]:
+    """Return the edited bytes and where they changed. Raise `ToolError` if that is not clear."""
+    old, new = with_lf(edit.old_string), with_lf(edit.new_string)
+    if not old:
+        raise ToolError("old_string is empty. Give the text to replace, or use write.")
+    if old == new:
+        raise ToolError("old_string and new_string are the same, line endings aside.")
+    document = Document(data)
     view = document.view
     # Without replace_all, two matches that overlap are as ambiguous as any.
     starts = list(islice(_occurrences(view, old, 1), _MAX_LISTED_MATCHES + 1))
     if not starts:
         raise ToolError(f"old_string is not in {name}. {closest_text(view, old)}")
     lines = [view.count("\n", 0, start) + 1 for start in starts]
-    if replace_all:
+    if edit.replace_all and is_read:
         after = document.replace(_occurrences(view, old, len(old)), old, new)
-        return _Change(name, before, after, f"Edited {name} in {counted(view.count(old), 'place')}")
+        return after, f"in {counted(view.count(old), 'place')}"
     if len(starts) > 1:
         listed = ", ".join(map(str, lines[:_MAX_LISTED_MATCHES]))
         more = " and more" if len(lines) > _MAX_LISTED_MATCHES else ""
+        for_all = "set replace_all" if is_read else "read the file before you use replace_all"
         raise ToolError(
             f"old_string occurs more than once in {name}, at lines {listed}{more}. "
-            "Add the text around the one you mean, or set replace_all."
+            f"Add the text around the one you mean, or {for_all}."
         )
-    after = document.replace(starts, old, new)
-    return _Change(name, before, after, f"Edited {name} at line {lines[0]}")
+    return document.replace(starts, old, new), f"at line {lines[0]}"
 
 
 def _occurrences(text: str, part: str, step: int) -> Iterator[int]:
@@ -181,58 +189,11 @@ def _occurrences(text: str, part: str, step: int) -> Iterator[int]:
         at = text.find(part, at + step)
 
 
-async def _read_unchanged(context: ToolContext, path: Path, name: str) -> Contents | None:
-    """Read a text file, whose present version the model must have seen. `None` means absent."""
-    seen = context.state.files.get(file_key(path))
-    with reporting_os_errors(f"change {name}"):
-        try:
-            contents = await context.workspace.read(path)
-        except FileNotFoundError:
-            return None
-    if seen is None:
-        raise ToolError(f"{name} exists, and you have not read it. Read it first.")
-    if seen != contents.version:
-        raise _stale_error(name)
-    if reason := why_not_text(contents.data):
-        raise ToolError(f"{name} {reason}.")
-    if len(contents.data) < contents.size:
-        raise ToolError(f"{name} is too large to change here ({contents.size:,} bytes). Use bash.")
-    return contents
-
-
-def _stale_error(name: str) -> ToolError:
-    return ToolError(f"{name} has changed since you last saw it. Read it again first.")
-
-
-async def _apply(context: ToolContext, path: Path, change: _Change) -> ToolOutput:
-    text = f"{change.summary}."
-    if context.amended is not None:
-        change, text = await asyncio.to_thread(_amend, change, context.amended)
-    diff = await change.diff()
-    before, key = change.before, file_key(path)
-    unseen = {key: change.unseen}
-    if before and before.data == change.after:
-        text += " The file is as it was."
-        return ToolOutput(text, files={key: before.version}, unseen=unseen)
-    with reporting_os_errors(f"write {change.name}"):
-        try:
-            replaces = before.version if before else None
-            version = await context.workspace.write(path, change.after, replaces=replaces)
-        except StaleFile:
-            raise _stale_error(change.name) from None
-    return ToolOutput(text, diff=diff, files={key: version}, unseen=unseen)
-
-
-def _amend(change: _Change, amended: str) -> tuple[_Change, str]:
-    """Return the change as the user amended it, and the text that tells the model of that."""
-    after = Document(change.after).rewrite(amended)
-    if after == change.after:
-        return change, f"{change.summary}."
-    lines = unified_diff(change.name, change.after, after).removesuffix("\n").split("\n")
-    kept = lines_that_fit(line.removesuffix("\r") for line in lines)
-    is_shown = len(kept) == len(lines)
-    unseen = unseen_after(change.after, after, change.unseen, is_shown=is_shown)
-    if not is_shown:
-        kept.append("[The rest is cut. Read the file to see it.]")
-    intro = f"The user amended your change to {change.name}. From your version to the one written:"
-    return replace(change, after=after, unseen=unseen), "\n".join([intro, *kept])
+def proposed_bytes(tool: str, args: dict[str, Any], before: Contents | None) -> bytes:
+    """Return the file's bytes as a call of `write` or `edit` would leave them."""
+    if tool == "write":
+        content = write.validate(args)["content"]
+        return Document(before.data).rewrite(content) if before else encode(content)
+    if tool != "edit" or before is None:
+        raise ToolError("It is not the text of one file.")
+    return _edited("the file", before, edit.validate(args)["call"].checked_edits()).after

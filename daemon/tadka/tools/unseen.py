@@ -1,16 +1,32 @@
 """Refusing a `write` over lines that the model has not seen, and following them through edits."""
 
+from pathlib import Path
+
 from tadka.kernel.errors import ToolError
+from tadka.kernel.seams.tool import ToolContext
+from tadka.kernel.seams.workspace import Contents
 from tadka.kernel.state.seen import Lines, in_both, line_ranges
 from tadka.tools.diff import shared_ends
 from tadka.tools.read import LINE_LIMIT
+from tadka.tools.results import file_key
 from tadka.tools.text import Document
 
 _MAX_LISTED = 10
 
 
-def unseen_error(name: str, data: bytes, unseen: Lines) -> ToolError:
-    """Return the error that names a file's unseen lines, and the way to go on."""
+def unseen_lines(
+    context: ToolContext, path: Path, file: Contents, *, as_of_reply: bool = False
+) -> Lines:
+    return context.state.seen.unseen(
+        file_key(path), file.version, in_program=context.in_program, as_of_reply=as_of_reply
+    )
+
+
+def unseen_error(name: str, data: bytes, unseen: Lines, write: str, edit: str) -> ToolError:
+    """Return the error that names a file's unseen lines, and the way to go on.
+
+    `write` and `edit` are the model's words for replacing a file, and for changing a part.
+    """
     lines = _split(data)
     unseen = in_both(unseen, line_ranges([(1, max(len(lines), 1))]))
     listed = ", ".join(
@@ -20,15 +36,15 @@ def unseen_error(name: str, data: bytes, unseen: Lines) -> ToolError:
     if len(unseen) > _MAX_LISTED:
         listed += " and more"
     noun, them = ("line", "it") if listed.isdecimal() else ("lines", "them")
-    problem = f"You have not seen {noun} {listed} of {name}, and write would replace {them}."
+    problem = f"You have not seen {noun} {listed} of {name}, and {write} would replace {them}."
     for each in unseen:
         for number, line in enumerate(lines[each.first - 1 : each.last], each.first):
             if len(line) > LINE_LIMIT:
                 return ToolError(
-                    f"{problem} Line {number} is too long for read to show whole, so use edit. "
+                    f"{problem} Line {number} is too long for read to show whole, so use {edit}. "
                     "If all of the file is meant to go, remove it first."
                 )
-    advice = f"Read {them} first (offset={unseen[0].first}), or use edit to change a part."
+    advice = f"Read {them} first (offset={unseen[0].first}), or use {edit} to change a part."
     return ToolError(f"{problem} {advice}")
 
 
