@@ -52,7 +52,8 @@ def cancels(client, server, project):
 def long_session(home, client, server, project):
     """One real run, whose turns are then repeated in the store."""
     (project / "file.txt").write_text("A line of some forty characters, or so.\n" * 25)
-    server.script(*[Reply("Reading.", calls=[call("read", path="file.txt")])] * 100, "Done.")
+    reads = (call("read", path="file.txt", limit=100 + n) for n in range(100))
+    server.script(*(Reply("Reading.", calls=[read]) for read in reads), "Done.")
     client.new(project)
     client.run("Read it again and again.")
     with SqliteStore(home.path / "sessions.db") as store:

@@ -113,7 +113,7 @@ def test_compact_and_context_in_the_daemon(client, server):
 def test_nearly_every_request_extends_the_one_before(connect, server, project, put):
     put("big.txt", ("x" * 99 + "\n") * 150)
     put(".tadka/settings.json", json.dumps({"models": {"m": {"contextWindow": 200_000}}}))
-    client, script = connect(), iter([call("read", path="big.txt")] * 70)
+    client, script = connect(), (call("read", path="big.txt", limit=200 + n) for n in range(70))
     client.new(project, model="anthropic:m")
     server.respond = lambda heard: (
         "Sum." if "only the summary" in heard.prompt else next(script, "ok")

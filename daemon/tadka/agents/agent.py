@@ -71,6 +71,8 @@ class Agent(Generic[T]):
     """After this many replies, the model has to answer."""
     max_cost: float | None = None
     """The most US dollars for one run. It also stops a run whose cost is unknown."""
+    stop_when_stuck: bool = True
+    """End a run as `limit` if the model keeps repeating calls that give the same results."""
     effort: Effort | None = None
     """How hard the model thinks. It becomes the nearest level that the model has, if it has any."""
     auto_thinking: bool = False

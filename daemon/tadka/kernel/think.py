@@ -11,6 +11,7 @@ from tadka.kernel.state.ending import close_calls, job_notice, prompt_message
 from tadka.kernel.state.fold import notice
 from tadka.kernel.state.state import new_id
 from tadka.kernel.stream import ReplyStream
+from tadka.kernel.stuck import check_repeats
 from tadka_protocol.events import Info, MessageAdded
 from tadka_protocol.messages import Block, Message, ToolCall, Usage
 from tadka_protocol.models import EFFORTS
@@ -34,11 +35,13 @@ async def think(run: Run, *, tools: bool = True) -> Message:
     if state.config.agent != run.agent.name:
         raise Handoff
     check_limits(run)
+    about_repeats = check_repeats(run) if tools else []
     if state.config.effort == "auto" and run.so_far.sized is None:
         await run.prepared.size_effort(run)
     additions = [
         *_briefing(run),
         *(MessageAdded(message=notice(text)) for text in run.prepared.notices(run)),
+        *about_repeats,
     ]
     additions += (job_notice(j, j.job_id in run.jobs.read_out) for j in state.ended_jobs.values())
     additions += map(prompt_message, state.steers)

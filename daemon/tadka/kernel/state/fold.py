@@ -135,8 +135,12 @@ class Fold:
                 call.result, call.refs = event, self.refs
                 if self.run and event.rule:
                     self.run.wanted_rules[event.rule] = None
+                if self.run and self._waits_for_job(call):
+                    self.run.recent_turns.clear()
                 if call.call.id in self.calls:
                     self._resolve(call.call, event.content, event.is_error)
+            case e.Changed() if call:
+                call.changes = event.changes
             case e.Called() if call:
                 call.inner |= {made.id: OpenCall(made) for made in event.calls}
             case e.Question():
@@ -217,6 +221,11 @@ class Fold:
                 if event.definition:
                     self.activated = {}
 
+    def _waits_for_job(self, call: OpenCall) -> bool:
+        if call.started is None or call.started.tool != "job_output":
+            return False
+        return isinstance(self.jobs.get(str(call.started.args.get("job_id"))), e.JobStarted)
+
     def _go_back(self, at: int) -> None:
         """Take the conversation back to an event. Settings, approvals, jobs and usage stay."""
         past = Fold()
@@ -253,6 +262,8 @@ class Fold:
     # join `messages` when the last call closes. This holds for any log, even one with a hole.
 
     def _add(self, message: Message) -> None:
+        if self.run and message.role in ("user", "assistant") and not message.calls:
+            self.run.recent_turns.clear()
         if message.role != "assistant":
             for block in message.content:
                 if isinstance(block, Text) and block.files:
@@ -269,6 +280,8 @@ class Fold:
         self._add_usage(message.usage)
         if self.run:
             self.run.turns += 1
+            if self.calls:
+                self.run.recent_turns.append([*self.calls.values()])
             self.run.reply, self.run.overflows = message, 0
 
     def _add_usage(self, usage: Usage | None) -> None:

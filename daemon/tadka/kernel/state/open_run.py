@@ -1,9 +1,17 @@
 """The parts of a state that last only while a run or a call is open."""
 
+from collections import deque
 from dataclasses import dataclass, field
 from typing import Any
 
-from tadka_protocol.events import Finishing, RunStarted, Sized, ToolFinished, ToolStarted
+from tadka_protocol.events import (
+    FileChange,
+    Finishing,
+    RunStarted,
+    Sized,
+    ToolFinished,
+    ToolStarted,
+)
 from tadka_protocol.messages import Message, ToolCall, Usage
 
 
@@ -17,6 +25,8 @@ class OpenRun:
     reply: Message | None = None
     sized: Sized | None = None
     wanted_rules: dict[str, None] = field(default_factory=dict)
+    recent_turns: "deque[list[OpenCall]]" = field(default_factory=lambda: deque(maxlen=30))
+    """The calls of each of the latest turns, which show whether the model is stuck."""
     has_acted: bool = False
     """Whether a write or a task has begun."""
     overflows: int = 0
@@ -41,6 +51,8 @@ class OpenCall:
     call: ToolCall
     started: ToolStarted | None = None
     result: ToolFinished | None = None
+    changes: list[FileChange] | None = None
+    """What it last did to files, where that is recorded."""
     inner: "dict[str, OpenCall]" = field(default_factory=dict)
     """The calls that it has made, if it is a program."""
     child: str | None = None
