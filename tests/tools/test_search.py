@@ -1,5 +1,7 @@
 """The `find` and `search` tools."""
 
+import random
+
 import pytest
 
 from tests.support.toolbox import Toolbox
@@ -48,7 +50,7 @@ async def test_an_ignored_folder_is_searched_when_it_is_named(repo):
 async def test_ignore_files_count_outside_a_repository_but_not_above_one(box):
     box.put("../.gitignore", "*.log\n")
     box.put("a.log")
-    assert await box.ok("find", pattern="*") == "No files match."
+    assert (await box.ok("find", pattern="*")).startswith("No files match.")
     box.put(".git/HEAD")
     assert await box.ok("find", pattern="*") == "a.log"
 
@@ -56,7 +58,7 @@ async def test_ignore_files_count_outside_a_repository_but_not_above_one(box):
 async def test_the_path_may_be_a_file(repo):
     assert await repo.ok("search", pattern="ne+dle", path="src/made.py") == "src/made.py:1:needle"
     assert await repo.ok("find", pattern="*.py", path="src/made.py") == "src/made.py"
-    assert await repo.ok("find", pattern="*.ts", path="a.py") == "No files match."
+    assert (await repo.ok("find", pattern="*.ts", path="a.py")).startswith("No files match.")
 
 
 async def test_links_are_not_followed_out_of_the_path(box):
@@ -78,7 +80,7 @@ async def test_case_counts_unless_told_whatever_the_users_ripgrep_config_says(bo
     box.put("f", "Needle\n")
     config = box.put("../ripgreprc", "--ignore-case\n")
     box = Toolbox(box.cwd, {"RIPGREP_CONFIG_PATH": str(config)})
-    assert await box.ok("search", pattern="needle") == "No matches."
+    assert (await box.ok("search", pattern="needle")).startswith("No matches.")
     assert await box.ok("search", pattern="needle", ignore_case=True) == "f:1:Needle"
 
 
@@ -130,3 +132,89 @@ async def test_the_systems_ripgrep_is_preferred_but_never_the_projects(repo):
         rg = repo.put(f"{folder}/rg", script)
         rg.chmod(0o755)
         assert await Toolbox(repo.cwd, {"PATH": str(rg.parent)}).ok("find", pattern="a.py") == found
+
+
+@pytest.mark.parametrize("rule", [".plans/", ".plans/*", "/.plans/**"])
+async def test_a_glob_that_names_an_ignored_folder_looks_in_it(box, rule):
+    box.put(".gitignore", rule)
+    for name in (".plans/a.md", ".plans/old/b.md", ".plans/c.txt"):
+        box.put(name, "needle\n")
+    assert await box.ok("find", pattern=".plans/**/*.md") == ".plans/a.md\n.plans/old/b.md"
+    assert await box.ok("search", pattern="needle", glob="./.plans/*.md") == ".plans/a.md:1:needle"
+
+
+async def test_no_glob_leads_into_git_or_out_of_the_path(repo):
+    repo.put("../outside/a.py", "needle\n")
+    assert (await repo.ok("find", pattern=".git/*")).startswith("No files match.")
+    for glob in (".git/*", "../outside/*", "src/../../outside/*"):
+        assert (await repo.ok("search", pattern="needle", glob=glob)).startswith("No matches.")
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+async def test_context_lines_are_marked_as_grep_marks_them(box, newline):
+    box.put("f", newline.join(["a", "hit", "1:2:b", "c", "d", "hit", "hit"]))
+    box.put("g", f"hit{newline}{newline}z")
+    assert (await box.ok("search", pattern="hit", context=1)).split("\n") == [
+        *("f-1-a", "f:2:hit", "f-3-1:2:b", "--", "f-5-d", "f:6:hit", "f:7:hit"),
+        *("--", "g:1:hit", "g-2-"),
+    ]
+
+
+async def test_lines_of_context_do_not_count_as_matches(box):
+    box.put("f", "hit\na\n" * 700)
+    *lines, note = (await box.ok("search", pattern="hit", context=1)).split("\n")
+    assert (len(lines), note[:10]) == (1000, "[200 more ")
+
+
+async def test_the_output_may_be_files_or_counts(box):
+    box.put("a", "x\n" * 900)
+    box.put("b/c", "x x\ny\nx")
+    box.put("d", "y")
+    assert await box.ok("search", pattern="x", output="files", context=2) == "a\nb/c"
+    assert await box.ok("search", pattern="x", output="count") == "a:900\nb/c:2\n[902 in all.]"
+
+
+@pytest.mark.parametrize(
+    "pattern", [r"f\(\n +x", "f\\(\n +x", r"(?s)f\(.*?x", r"f\([\s\S]*?x", r"\($[\r\n]+ +x"]
+)
+@pytest.mark.parametrize("saved", ["a\nf(\n  x)\nb\n", "\ufeffa\r\nf(\r\n  x)\r\nb"])
+async def test_a_pattern_may_span_lines(box, pattern, saved):
+    box.put("f", saved)
+    assert await box.ok("search", pattern=pattern) == "f:2:f(\nf:3:  x)"
+    assert await box.ok("search", pattern=pattern, output="count") == "f:1"
+
+
+async def test_a_pattern_stays_in_one_line_unless_it_asks(box):
+    box.put("f", "a\nb\na b\\n\n")
+    for pattern in (r"a\sb", r"a\s[^\n]", r"a\sb(\\n)?"):
+        assert await box.ok("search", pattern=pattern) == "f:3:a b\\n"
+
+
+async def test_a_long_match_says_how_many_lines_are_left_out(box):
+    box.put("f", "a\n" + "b\n" * 298 + "c\n")
+    assert "\nf:200:b\n[100 more" in await box.ok("search", pattern="(?s)a.*c")
+
+
+@pytest.mark.parametrize("start", ["", "\ufeff"])
+async def test_a_long_line_shows_the_part_that_matched(box, start):
+    chance = random.Random(1)
+
+    def filler():
+        return chance.choice("xé語😀") * chance.choice([0, 40, 150, 290, 400, 20_000])
+
+    lines = [f"{filler()}<needle {n}>{filler()}" for n in range(50)]
+    box.put("f", start + "\r\n".join(lines))
+    found = (await box.ok("search", pattern=r"<needle \d+>")).split("\n")
+    for n, (line, result) in enumerate(zip(lines, found, strict=True)):
+        part = result.removeprefix(f"f:{n + 1}:")
+        assert f"<needle {n}>" in part
+        assert part == line if len(line) <= 300 else len(part) <= 310
+        assert part.replace("[...]", "") in line
+
+
+async def test_an_invalid_regular_expression_is_taken_as_plain_text(box):
+    box.put("f", "foo(1)\nfoo\n")
+    line, note = (await box.ok("search", pattern="foo(")).split("\n")
+    assert line == "f:1:foo(1)"
+    assert "taken as plain text" in note
+    assert "pcre2" not in (await box.error("search", pattern="foo(?!x)")).lower()

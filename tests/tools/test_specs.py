@@ -10,7 +10,7 @@ def test_each_tool_has_its_documented_arguments_and_risk():
         ("write", "write", "path", "content"),
         ("edit", "write", "path", "old_string", "new_string", "replace_all", "edits"),
         ("find", "read", "pattern", "path"),
-        ("search", "read", "pattern", "path", "glob", "ignore_case"),
+        ("search", "read", "pattern", "path", "glob", "ignore_case", "context", "output"),
         ("bash", "exec", "command", "timeout_seconds", "background", "cwd", "tty", "unsandboxed"),
         ("job_output", "read", "job_id", "wait_seconds", "until"),
         ("job_input", "exec", "job_id", "text"),

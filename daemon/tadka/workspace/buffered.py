@@ -3,10 +3,12 @@
 import asyncio
 import tempfile
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Unpack
 
-from tadka.kernel.seams.workspace import Contents, Found, Hidden, Match
+from tadka.kernel.seams.workspace import Contents, Found, Hidden, Match, SearchOptions
 from tadka.workspace import files
 from tadka.workspace.buffers import Buffer, Editors
 from tadka.workspace.local import LocalWorkspace
@@ -58,9 +60,15 @@ class BufferedWorkspace(LocalWorkspace):
         ignore_case: bool,
         limit: int,
         hidden: Hidden = None,
+        **options: Unpack[SearchOptions],
     ) -> Found[Match]:
         search = partial(
-            super().search, pattern=pattern, glob=glob, ignore_case=ignore_case, limit=limit
+            super().search,
+            pattern=pattern,
+            glob=glob,
+            ignore_case=ignore_case,
+            limit=limit,
+            **options,
         )
         unsaved = await self.editors.unsaved_files(path)
         if hidden:
@@ -72,14 +80,20 @@ class BufferedWorkspace(LocalWorkspace):
             on_disk = Found[Match]([], 0)
         else:
             on_disk = await search(path, hidden=lambda f: f in names or bool(hidden and hidden(f)))
-            walked = await self.find(path, "", limit=limit, hidden=lambda f: f not in names)
+            walked = await self.find(
+                path,
+                glob,
+                limit=len(names),
+                hidden=lambda f: f not in names,
+                ignored=options.get("ignored", False),
+            )
             # A file that is on disk and was not walked is an ignored one, so its buffer is too.
             unsaved = {f: d for f, d in unsaved.items() if f in walked.first or not f.exists()}
         with tempfile.TemporaryDirectory() as scratch:
             top = self.resolve(scratch) / "top"
             await asyncio.to_thread(_write_copies, unsaved, path, top)
             copies = await search(top)
-        in_buffers = (Match(path / m.path.relative_to(top), m.line, m.text) for m in copies.first)
+        in_buffers = (replace(m, path=path / m.path.relative_to(top)) for m in copies.first)
         both = sorted([*on_disk.first, *in_buffers], key=lambda m: (str(m.path), m.line))
         return Found(both[:limit], on_disk.total + copies.total, on_disk.incomplete)
 

@@ -6,11 +6,11 @@ import shutil
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, Unpack
 
 from tadka.kernel.errors import ConfigError, ToolError
 from tadka.kernel.seams.sandbox import Sandbox
-from tadka.kernel.seams.workspace import Contents, Found, Hidden, Match, Terminal
+from tadka.kernel.seams.workspace import Contents, Found, Hidden, Match, SearchOptions, Terminal
 from tadka.workspace import files, paths, process, pseudo_terminal, ripgrep
 from tadka.workspace.aside.watch import approve
 
@@ -69,9 +69,9 @@ class LocalWorkspace:
         return await asyncio.to_thread(files.entries, path)
 
     async def find(
-        self, path: Path, glob: str, *, limit: int, hidden: Hidden = None
+        self, path: Path, glob: str, *, limit: int, hidden: Hidden = None, ignored: bool = False
     ) -> Found[Path]:
-        walk = await asyncio.to_thread(ripgrep.Walk, path, self.cwd, self.env, hidden)
+        walk = await asyncio.to_thread(ripgrep.Walk, path, self.cwd, self.env, hidden, ignored)
         return await walk.find(glob, limit)
 
     async def search(
@@ -83,9 +83,13 @@ class LocalWorkspace:
         ignore_case: bool,
         limit: int,
         hidden: Hidden = None,
+        **options: Unpack[SearchOptions],
     ) -> Found[Match]:
-        walk = await asyncio.to_thread(ripgrep.Walk, path, self.cwd, self.env, hidden)
-        return await walk.search(pattern, glob, ignore_case, limit)
+        ignored = options.get("ignored", False)
+        walk = await asyncio.to_thread(ripgrep.Walk, path, self.cwd, self.env, hidden, ignored)
+        if options.get("per_file"):
+            return await walk.count(pattern, glob, ignore_case, limit)
+        return await walk.search(pattern, glob, ignore_case, limit, options.get("context", 0))
 
     def why_no_sandbox(self, roots: Sequence[Path]) -> str | None:
         from tadka.workspace.sandbox.bubblewrap import why_no_sandbox

@@ -4,9 +4,10 @@ import asyncio
 import os
 from dataclasses import replace
 from pathlib import Path
+from typing import Unpack
 
 from tadka.kernel.errors import ToolError
-from tadka.kernel.seams.workspace import Contents, Found, Hidden, Match
+from tadka.kernel.seams.workspace import Contents, Found, Hidden, Match, SearchOptions
 from tadka.workspace.local import LocalWorkspace
 
 TMP = Path(os.path.realpath("/tmp"))
@@ -46,10 +47,10 @@ class TmpFiles(LocalWorkspace):
         return await super().entries(await self._stored(path))
 
     async def find(
-        self, path: Path, glob: str, *, limit: int, hidden: Hidden = None
+        self, path: Path, glob: str, *, limit: int, hidden: Hidden = None, ignored: bool = False
     ) -> Found[Path]:
         stored, hidden = await self._stored(path), self._by_shown_name(hidden)
-        found = await super().find(stored, glob, limit=limit, hidden=hidden)
+        found = await super().find(stored, glob, limit=limit, hidden=hidden, ignored=ignored)
         return replace(found, first=[*map(self._shown, found.first)])
 
     async def search(
@@ -61,10 +62,17 @@ class TmpFiles(LocalWorkspace):
         ignore_case: bool,
         limit: int,
         hidden: Hidden = None,
+        **options: Unpack[SearchOptions],
     ) -> Found[Match]:
         stored, hidden = await self._stored(path), self._by_shown_name(hidden)
         found = await super().search(
-            stored, pattern, glob=glob, ignore_case=ignore_case, limit=limit, hidden=hidden
+            stored,
+            pattern,
+            glob=glob,
+            ignore_case=ignore_case,
+            limit=limit,
+            hidden=hidden,
+            **options,
         )
         return replace(found, first=[replace(m, path=self._shown(m.path)) for m in found.first])
 

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, Protocol, TypedDict, TypeVar, Unpack
 
 from tadka.kernel.errors import ToolError
 from tadka.kernel.seams.sandbox import Sandbox
@@ -25,6 +25,10 @@ class StaleFile(ToolError):
     """Raised when a file is not the version that a write was meant to replace."""
 
 
+class BadPattern(ToolError):
+    """Raised when a search's pattern is no regular expression."""
+
+
 @dataclass(frozen=True)
 class Contents:
     """A file's bytes: all of them, or one block of a large file."""
@@ -43,6 +47,19 @@ class Match:
     path: Path
     line: int
     text: str
+    count: int = 1
+    """How many matches it stands for: 0 for a line of context, and a file's all with `per_file`."""
+
+
+class SearchOptions(TypedDict, total=False):
+    """The rarer arguments of a search. Each is passed only when it is needed."""
+
+    context: int
+    """How many lines to give around each match. They count towards the limit, but not the total."""
+    per_file: bool
+    """Whether to give one result for each file, with no line or text."""
+    ignored: bool
+    """Whether to look in ignored files too."""
 
 
 @dataclass(frozen=True)
@@ -88,9 +105,9 @@ class Workspace(Protocol):
         """List the names in a folder, sorted. Those of folders end in `/`."""
 
     async def find(
-        self, path: Path, glob: str, *, limit: int, hidden: Hidden = None
+        self, path: Path, glob: str, *, limit: int, hidden: Hidden = None, ignored: bool = False
     ) -> Found[Path]:
-        """Find the files at or under `path` that match `glob` and are not ignored."""
+        """Find the files at or under `path` that match `glob`; ignored ones only if asked."""
 
     async def search(
         self,
@@ -101,6 +118,7 @@ class Workspace(Protocol):
         ignore_case: bool,
         limit: int,
         hidden: Hidden = None,
+        **options: Unpack[SearchOptions],
     ) -> Found[Match]:
         """Find the lines that match a regular expression, in the files that `find` gives."""
 
