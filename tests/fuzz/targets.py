@@ -16,6 +16,7 @@ from tadka.providers.request.inline_thinking import InlineThinking
 from tadka.providers.request.network_errors import garbled
 from tadka.providers.request.retries import Patience, Transient
 from tadka.providers.request.sse import EventSplitter
+from tadka.providers.text_tools.parse_tags import find_tagged_calls
 from tadka.providers.text_tools.react_reader import InventedResults, ReactReader
 from tadka.providers.wires.anthropic_reader import MessagesReader
 from tadka.providers.wires.ollama_reader import OllamaReader
@@ -86,6 +87,7 @@ def streams(data):
 
 
 def text_calls(data):
+    find_tagged_calls(data.decode(errors="replace"), SPECS, cut=False)
     reader = ReactReader(Heard(), [*SPECS.values()])
     with suppress(InventedResults):
         for piece in pieces(data.decode(errors="replace")):

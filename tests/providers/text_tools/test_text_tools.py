@@ -1,12 +1,16 @@
 """Tool calls as text."""
 
+import asyncio
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tadka import Agent, Runner, coding_tools
 from tadka.kernel.errors import ProviderError
+from tadka.kernel.seams.provider import Request
 from tadka.providers import ModelFacts, TextTools
+from tadka.providers.text_tools.provider import with_text_tools
 from tadka.providers.text_tools.react_reader import ReactReader
 from tadka.testing import FakeModel
 from tadka_protocol.messages import Message, ToolSpec
@@ -59,30 +63,34 @@ REPLIES = [
 ]
 
 
-def read(pieces, cut=False):
-    reader = ReactReader(stream := Recorder(), TOOLS)
-    for piece in pieces:
-        reader.text(piece)
-    reply = Message(role="assistant", content=reader.finish(cut=cut))
+async def read(pieces, cut=False):
+    async def complete(request, stream):
+        for piece in pieces:
+            stream.text(piece)
+        return Message(role="assistant", content=[], stop_reason="length" if cut else "end")
+
+    reply = await with_text_tools(complete, Request("m", "", [], TOOLS), stream := Recorder())
     assert stream.shown == reply.text
     return reply
 
 
 @pytest.mark.parametrize(("written", "said", "calls"), REPLIES)
-def test_a_reply_is_read_and_streamed_without_its_markup(written, said, calls):
+async def test_a_reply_is_read_and_streamed_without_its_markup(written, said, calls):
     for pieces in ([written], written):
-        reply = read(pieces)
+        reply = await read(pieces)
         assert reply.text == said
         assert [(c.name, c.args, c.invalid) for c in reply.calls] == [(*c, None) for c in calls]
 
 
 WORDS = ["Action:", "Action Input:", "Thought:", "Final Answer:", "Observation:", "<tool_call>"]
+WORDS += ["<function=now>", "</function>", "<parameter=a>", "</parameter>", "</tool_call>"]
 WORDS += ["\n", "\n", " ", "**", "```", "read", "now", "{", "}", '{"path": "a"}', "x" * 20, "é"]
 
 
 @given(st.lists(st.sampled_from(WORDS), max_size=14).map("".join), st.integers(1, 9))
 def test_any_reply_is_the_same_however_it_is_cut(written, size):
-    assert read(written[at : at + size] for at in range(0, len(written), size)) == read([written])
+    pieces = [written[at : at + size] for at in range(0, len(written), size)]
+    assert asyncio.run(read(pieces)) == asyncio.run(read([written]))
 
 
 def test_an_answer_streams_before_its_line_ends():
@@ -101,8 +109,8 @@ def test_an_answer_streams_before_its_line_ends():
         ("Action: now", True, "output limit"),
     ],
 )
-def test_a_malformed_call_does_not_run_and_is_shown_the_form(written, cut, words):
-    [made] = read([written], cut).calls
+async def test_a_malformed_call_does_not_run_and_is_shown_the_form(written, cut, words):
+    [made] = (await read([written], cut)).calls
     assert words in made.invalid
     assert "Action Input: {" in made.invalid
 

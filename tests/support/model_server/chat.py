@@ -204,3 +204,18 @@ def events(reply: Reply, heard: Heard) -> Iterator[bytes]:
         }
         ending += _event({**head, "choices": [], "usage": usage})
     yield ending + b"data: [DONE]\n\n"
+
+
+def whole(reply: Reply, heard: Heard) -> dict[str, Any]:
+    calls = [
+        {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": c.arguments}}
+        for c in reply.calls
+    ]
+    message = {"role": "assistant", "content": reply.text or None, "tool_calls": calls or None}
+    message["reasoning_content"] = reply.thinking
+    stop = reply.stop or ("toolUse" if reply.calls else "end")
+    choice = {"index": 0, "message": message, "finish_reason": _STOPS.get(stop, stop)}
+    usage = {"prompt_tokens": reply.usage[0], "completion_tokens": reply.usage[1]}
+    head = {"id": "chatcmpl-scripted", "object": "chat.completion", "created": 1}
+    usage["total_tokens"] = sum(reply.usage)
+    return head | {"model": heard.model, "choices": [choice], "usage": usage}

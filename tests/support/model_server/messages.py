@@ -273,3 +273,19 @@ def events(reply: Reply, heard: Heard) -> Iterator[bytes]:
     delta = {"stop_reason": _STOPS.get(stop, stop), "stop_sequence": None}
     usage = {"input_tokens": None, "output_tokens": reply.usage[1]}
     yield _event("message_delta", delta=delta, usage=usage) + _event("message_stop")
+
+
+def whole(reply: Reply, heard: Heard) -> dict[str, Any]:
+    content: list[dict[str, Any]] = []
+    if reply.thinking is not None:
+        signature = _sign(heard.body, len(heard.body["messages"]), reply.thinking)
+        content.append({"type": "thinking", "thinking": reply.thinking, "signature": signature})
+    if reply.text:
+        content.append({"type": "text", "text": reply.text})
+    content += (
+        {"type": "tool_use", "id": c.id, "name": c.name, "input": c.args} for c in reply.calls
+    )
+    stop = reply.stop or ("toolUse" if reply.calls else "end")
+    usage = {"input_tokens": reply.usage[0], "output_tokens": reply.usage[1]}
+    message = {"id": "msg_scripted", "type": "message", "role": "assistant", "model": heard.model}
+    return message | {"content": content, "stop_reason": _STOPS.get(stop, stop), "usage": usage}

@@ -87,3 +87,10 @@ def events(reply: Reply, heard: Heard) -> Iterator[bytes]:
     yield line(
         {"done_reason": reason, "prompt_eval_count": reply.usage[0], "eval_count": reply.usage[1]}
     )
+
+
+def whole(reply: Reply, heard: Heard) -> dict[str, Any]:
+    *_, last = events(reply, heard)
+    calls = [{"id": c.id, "function": {"name": c.name, "arguments": c.args}} for c in reply.calls]
+    message = {"role": "assistant", "content": reply.text, "thinking": reply.thinking}
+    return json.loads(last) | {"message": message | {"tool_calls": calls}}

@@ -172,3 +172,8 @@ def events(reply: Reply, heard: Heard) -> Iterator[bytes]:
         else {"status": "completed"}
     )
     yield _event(f"response.{response['status']}", response=response)
+
+
+def whole(reply: Reply, heard: Heard) -> dict[str, Any]:
+    *_, last = events(reply, heard)
+    return json.loads(last.partition(b"data: ")[2])["response"]

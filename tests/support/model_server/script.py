@@ -59,6 +59,8 @@ class Reply:
     headers: Mapping[str, str] = field(default_factory=dict)
     raw: bytes | Iterable[bytes] | None = None
     """The whole body, or its pieces: `delay` comes before each, `cut` and `hold` after all."""
+    whole: Literal["compact", "indented"] | None = None
+    """Ignore `stream`, and send one `application/json` reply."""
 
     def pieces(self, text: str) -> Iterator[str]:
         return (text[at : at + self.size] for at in range(0, len(text), self.size))

@@ -226,6 +226,9 @@ class _Handler(BaseHTTPRequestHandler):
             self._stream(wire, reply, itertools.chain(pieces, [MIDDLE]))
         elif reply.status != 200:
             self._fail(wire, reply)
+        elif reply.whole:
+            indent = 2 if reply.whole == "indented" else None
+            self._send_json(reply, json.dumps(wire.whole(reply, heard), indent=indent))
         else:
             model.streamed = streamed = []
             events = (streamed.append(event) or event for event in wire.events(reply, heard))
@@ -257,7 +260,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _fail(self, wire: ModuleType, reply: Reply) -> None:
         message = reply.error or f"Scripted error {reply.status}"
-        body = json.dumps(wire.error(reply.status, message, reply.code)).encode()
+        self._send_json(reply, json.dumps(wire.error(reply.status, message, reply.code)))
+
+    def _send_json(self, reply: Reply, text: str) -> None:
+        body = text.encode()
         self._start(reply, {"content-type": "application/json", "content-length": str(len(body))})
         self.wfile.write(body)
 

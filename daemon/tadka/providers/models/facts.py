@@ -6,7 +6,14 @@ from tadka_protocol.messages import Usage
 from tadka_protocol.models import Effort, ModelFacts, Prices, nearest
 
 Feature = Literal[
-    "tools", "effort", "thinking with tools", "summaries", "caching", "usage", "echoes"
+    "tools",
+    "effort",
+    "thinking with tools",
+    "summaries",
+    "caching",
+    "usage",
+    "echoes",
+    "free order",
 ]
 """The optional parts of a request. Each is left out once a server refuses it."""
 

@@ -168,8 +168,8 @@ class Exchange:
         if b'"error"' in head:
             raise server_error(self.service, self.model, bytes(head), None, response.headers)
         raise ProviderError(
-            f"{self.service.place} did not answer with an event stream. Check that "
-            f"{self.service.url_setting} is the API's base URL, and that the server can stream."
+            f"{self.service.place} did not answer with an event stream or a whole reply. Check "
+            f"that {self.service.url_setting} is the API's base URL."
         )
 
     def _extend_deadline(self, deadline: asyncio.Timeout, reader: Reader) -> None:

@@ -10,6 +10,8 @@ from tadka_protocol.messages import Block, Image, Message, Text, ToolCall, ToolR
 Item = dict[str, Any]
 
 _IMAGE_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp")
+ACKNOWLEDGEMENT = "I have the results."
+_ACKNOWLEDGING = Message(role="assistant", content=[Text(text=ACKNOWLEDGEMENT)])
 _NOT_IN_NAMES = re.compile(r"[^a-zA-Z0-9_-]")
 
 
@@ -44,6 +46,19 @@ def turns(messages: Sequence[Message]) -> list[Turn]:
         elif not (kept and kept[-1].reply and kept[-1].reply.stop_reason == "pause"):
             kept.append(Turn(None, [notice("Continue.")]))
     return kept
+
+
+def alternating(messages: Sequence[Message]) -> list[Message]:
+    """Put a reply between results and the user's words, which some chat templates demand."""
+    reshaped: list[Message] = []
+    follows_results = False
+    for message in messages:
+        if follows_results and message.role in ("user", "notice"):
+            reshaped.append(_ACKNOWLEDGING)
+        if message.role != "assistant" or _is_reply(message):
+            follows_results = message.role == "tool"
+        reshaped.append(message)
+    return reshaped
 
 
 class RenderCache:

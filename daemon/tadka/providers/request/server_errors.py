@@ -33,6 +33,7 @@ _REFUSAL = (
     r"content_filter|content_policy|content filtering policy|invalid_prompt"
     r"|bio_policy|policy_violation"
 )
+_ORDER = r"roles must alternate|unexpected role 'user' after role 'tool'"
 _NO_MEMORY = r"requires more system memory|out of memory"
 _IMAGE = r"image|multimodal|\bvision\b"
 _CANNOT = r"support|format|decod|invalid|missing data"
@@ -103,6 +104,10 @@ def server_error(
         return errors.ContextOverflow(f"{reason} {fix}")
     if status == 401 or re.search(_BAD_KEY, evidence):
         return errors.AuthenticationError(f"{reason} Set {service.key_setting} to a valid key.")
+
+    if re.search(_ORDER, evidence):
+        # A template that knows no results at all takes them only as text.
+        return Unsupported(reason, ["free order", "tools"])
 
     should_retry = headers.get("x-should-retry")
     busy = status in (408, 409, 429) or status >= 500

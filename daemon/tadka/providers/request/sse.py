@@ -8,7 +8,10 @@ MAX_EVENT_BYTES = 16 * 1024 * 1024
 
 
 class EventSplitter:
-    """Takes a body in pieces cut anywhere, and returns each event's name and data."""
+    """Takes a body in pieces cut anywhere, and returns each event's name and data.
+
+    A body that is one JSON object, on any number of lines, is one event.
+    """
 
     def __init__(self) -> None:
         self._partial = bytearray()
@@ -16,6 +19,8 @@ class EventSplitter:
         self._name = b""
         self._data: list[bytes] = []
         self._size = 0
+        self._is_first_line = True
+        self._is_object = False
 
     def feed(self, chunk: bytes) -> list[tuple[bytes, bytes]]:
         """Return the events that `chunk` completes. Raise `ReplyTooLarge` if one is endless."""
@@ -33,12 +38,17 @@ class EventSplitter:
 
         events = []
         for line in lines:
+            if self._is_first_line and (line := line.removeprefix(BOM_UTF8).lstrip()):
+                self._is_first_line = False
+                self._is_object = line.startswith(b"{") and not line.endswith(b"}")
             if not line:
                 if self._data:
                     events.append((self._name, b"\n".join(self._data)))
                 self._name, self._data, self._size = b"", [], 0
                 continue
-            if line.startswith(b"{") and line.endswith(b"}") and not self._data:
+            if self._is_object:
+                line = b"data:" + line
+            elif line.startswith(b"{") and line.endswith(b"}") and not self._data:
                 events.append((b"", line))
                 continue
             field, _, value = line.removeprefix(BOM_UTF8).partition(b":")

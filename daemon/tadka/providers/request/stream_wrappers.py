@@ -44,6 +44,10 @@ class JoinedDeltas(Relay):
     def thinking(self, text: str) -> None:
         self._add(text, is_thought=True)
 
+    def retry(self, reason: str, wait_seconds: float) -> None:
+        self._parts, self._size = [], StreamedSize()
+        super().retry(reason, wait_seconds)
+
     def flush(self) -> None:
         if self._failure:
             raise self._failure

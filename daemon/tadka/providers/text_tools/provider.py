@@ -1,4 +1,4 @@
-"""Tool calls as text, in the ReAct format, for a model that has no native ones."""
+"""Tool calls as text: ReAct for a model with no native ones, and tags that any model may write."""
 
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import replace
@@ -7,9 +7,20 @@ from pydantic_core import to_json
 
 from tadka.kernel.seams.provider import Provider, Request, Stream
 from tadka.providers.request.history import result_parts
+from tadka.providers.request.reply import assistant_message
 from tadka.providers.text_tools.react_reader import InventedResults, ReactReader
 from tadka.providers.text_tools.signatures import parameters, signature
-from tadka_protocol.messages import Block, Message, Text, Thinking, ToolCall, ToolResult, ToolSpec
+from tadka.providers.text_tools.tag_reader import TagReader
+from tadka_protocol.messages import (
+    Block,
+    Message,
+    Text,
+    Thinking,
+    ToolCall,
+    ToolResult,
+    ToolSpec,
+    Usage,
+)
 
 Complete = Callable[[Request, Stream], Awaitable[Message]]
 
@@ -24,6 +35,10 @@ Action Input: its arguments as one JSON object, such as {example}
 The result comes in the next message, which starts with "Observation:". Never write an \
 observation yourself. When you need no more tools, reply:
 Final Answer: what you have to say to the user"""
+_FORM = """\
+Write a call in exactly this form:
+Action: the name of the tool
+Action Input: {"argument": "value"}"""
 
 
 class Wrapper:
@@ -55,12 +70,17 @@ async def with_text_tools(complete: Complete, request: Request, stream: Stream) 
         tools=(),
     )
     reader = ReactReader(stream, request.tools)
+    tags = TagReader(reader, request.tools)
     try:
-        reply = await complete(plain, reader)
+        reply = await complete(plain, tags)
+        cut = reply.stop_reason == "length"
+        _, tagged = tags.finish(reply.text, cut=cut, may_call=not reader.is_answering)
     except InventedResults:
-        return Message(role="assistant", content=reader.finish(cut=False), stop_reason="toolUse")
-    reader.catch_up(reply.text)
-    blocks = reader.finish(cut=reply.stop_reason == "length")
+        reply, cut, tagged = Message(role="assistant", content=[]), False, []
+    blocks = reader.finish(cut=cut, tagged=tagged)
+    for block in blocks:
+        if isinstance(block, ToolCall) and block.invalid:
+            block.invalid += f" {_FORM}"
     stop = reply.stop_reason
     if stop == "refusal":
         blocks = [block for block in blocks if not isinstance(block, ToolCall)]
@@ -68,6 +88,24 @@ async def with_text_tools(complete: Complete, request: Request, stream: Stream) 
         stop = "toolUse"
     non_text = [block for block in reply.content if not isinstance(block, Text)]
     return reply.model_copy(update={"content": [*non_text, *blocks], "stop_reason": stop})
+
+
+async def with_tagged_calls(complete: Complete, request: Request, stream: Stream) -> Message:
+    """Call `complete` with native tools, and take up the calls that it leaves in the text."""
+    if not request.tools:
+        return await complete(request, stream)
+    tags = TagReader(stream, request.tools)
+    reply = await complete(request, tags)
+    stop = reply.stop_reason
+    prose, tagged = tags.finish(reply.text, cut=stop == "length", may_call=stop != "refusal")
+    if not tagged:
+        return reply
+    blocks: list[Block] = [block for block in reply.content if isinstance(block, Thinking)]
+    if prose.strip():
+        blocks.append(Text(text=prose))
+    native = [(call.name, call.args) for call in reply.calls]  # A server may send a call both ways.
+    blocks += [*reply.calls, *(call for call in tagged if (call.name, call.args) not in native)]
+    return assistant_message(blocks, stop or "end", reply.usage or Usage())
 
 
 def _system_prompt(instructions: str, tools: Sequence[ToolSpec]) -> str:

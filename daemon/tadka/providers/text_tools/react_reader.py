@@ -12,7 +12,7 @@ from typing import Literal
 from tadka.kernel.seams.provider import Stream
 from tadka.providers.request.reply import joined
 from tadka.providers.request.stream_wrappers import Relay
-from tadka.providers.text_tools.parse_calls import LEAD, OPENING, TAG, find_calls
+from tadka.providers.text_tools.parse_calls import LEAD, OPENING, find_calls
 from tadka_protocol.messages import Block, Text, Thinking, ToolCall, ToolSpec
 
 MAX_INVENTED = 2000
@@ -45,7 +45,6 @@ class ReactReader(Relay):
         self._invented_at: int | None = None
         self._gap = ""
         """Whitespace and fences that are held back until words follow them."""
-        self._partial_tag = ""
         self._answer: list[str] = []
         self._thought: list[str] = []
 
@@ -64,25 +63,31 @@ class ReactReader(Relay):
             if find_calls(joined(self._call_text), self._tools, cut=False, after_prose=False)[1]:
                 raise InventedResults
 
-    def catch_up(self, whole: str) -> None:
-        """Read the whole reply, if the provider returned it without streaming it."""
-        if not self._received:
-            self._read(whole)
+    @property
+    def is_answering(self) -> bool:
+        """Whether the final answer has begun, in which nothing is a call."""
+        return self._section == "answer"
 
-    def finish(self, *, cut: bool) -> list[Block]:
-        """Return the reply's blocks. `cut` means that the output limit ended the reply."""
-        self._end_line()
+    def finish(self, *, cut: bool, tagged: Sequence[ToolCall] = ()) -> list[Block]:
+        """Return the reply's blocks.
+
+        Args:
+            cut: Whether the output limit ended the reply.
+            tagged: The calls in tags that followed the text. They count if the text has none.
+        """
+        self._classify_line()
         held = joined(self._call_text)
         calls: list[ToolCall] = []
         self._call_text, self._expects_calls, self._line = [], False, ""
         if held:
             end, calls = find_calls(held, self._tools, cut=cut, after_prose=bool(self._answer))
             self._read(held[:end])
-            self._end_line()
+            self._classify_line()
         thought = joined(self._thought).strip()
         if not calls:
             gap, self._gap = self._gap, ""
             self._add_answer(gap)
+            calls = [*tagged]
         if not calls and not cut and self._section == "thought":
             # The answer had no marker, so take all but the thought's first line as the answer.
             thought, _, rest = thought.partition("\n")
@@ -105,11 +110,6 @@ class ReactReader(Relay):
             if piece.endswith("\n"):
                 self._line = ""
 
-    def _end_line(self) -> None:
-        self._classify_line()
-        held, self._partial_tag = self._partial_tag, ""
-        self._show(held)
-
     def _classify_line(self) -> None:
         line, self._line = self._line or "", None
         if self._expects_calls and OPENING.match(line):
@@ -126,19 +126,7 @@ class ReactReader(Relay):
     def _add(self, text: str) -> None:
         if self._call_text:
             self._call_text.append(text)
-        elif self._section == "answer" or not self._expects_calls:
-            self._show(text)
-        else:  # The tag may come in the middle of a line.
-            text, tag, rest = (self._partial_tag + text).partition(TAG)
-            at, self._partial_tag = text.rfind("<"), ""
-            if not tag and at >= 0 and TAG.startswith(text[at:]):
-                text, self._partial_tag = text[:at], text[at:]
-            self._show(text)
-            if tag:
-                self._call_text.append(tag + rest)
-
-    def _show(self, text: str) -> None:
-        if self._section != "thought":
+        elif self._section != "thought":
             self._add_answer(text)
         elif text:
             self._thought.append(text)

@@ -55,10 +55,7 @@ class MessagesReader:
                 elif delta["type"] == "signature_delta":
                     draft.signature += delta["signature"]
             case "content_block_start":
-                draft = self._by_index[event["index"]] = _Draft(event["content_block"])
-                self._drafts.append(draft)
-                for key in ("text", "thinking"):
-                    self._add(draft, key, draft.start.get(key))
+                self._by_index[event["index"]] = self._start(event["content_block"])
             case "message_start":
                 self._update_usage(event["message"].get("usage"))
             case "message_delta":
@@ -66,9 +63,21 @@ class MessagesReader:
                 self._read_stop(event.get("delta") or {})
             case "message_stop":
                 self.closed = True
+            case "message":  # The server has ignored `stream`.
+                for block in event["content"]:
+                    self._start(block)
+                self._update_usage(event.get("usage"))
+                self._read_stop(event)
+                self.closed = True
             case _:
                 return False
         return True
+
+    def _start(self, block: dict[str, Any]) -> _Draft:
+        self._drafts.append(draft := _Draft(block))
+        for key in ("text", "thinking"):
+            self._add(draft, key, block.get(key))
+        return draft
 
     def _add(self, draft: _Draft, key: str, fragment: str | None) -> None:
         if not fragment:

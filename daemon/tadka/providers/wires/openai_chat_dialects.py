@@ -5,6 +5,8 @@ import re
 from collections.abc import Container
 from typing import Any
 
+from tadka.providers.request.history import ACKNOWLEDGEMENT
+
 Messages = list[dict[str, Any]]
 
 _MISTRAL = re.compile(r"(mis|mix|codes|devs|magis|minis|pix)tral", re.IGNORECASE)
@@ -27,7 +29,9 @@ def in_dialect(messages: Messages, model: str, refused: Container[str]) -> Messa
                 message["tool_calls"][0].setdefault("extra_content", _NO_SIGNATURE)
     if "claude" in model and "caching" not in refused:
         _mark_for_claude(messages)
-    return _for_mistral(messages) if _MISTRAL.search(model) else messages
+    if is_mistral := _MISTRAL.search(model):
+        _shorten_ids(messages)
+    return _alternating(messages) if is_mistral or "free order" in refused else messages
 
 
 def _mark_for_claude(messages: Messages) -> None:
@@ -39,18 +43,23 @@ def _mark_for_claude(messages: Messages) -> None:
         message["content"][-1]["cache_control"] = {"type": "ephemeral"}
 
 
-def _for_mistral(messages: Messages) -> Messages:
-    """Make each id nine letters or digits, and put a reply between a result and a user message."""
+def _alternating(messages: Messages) -> Messages:
+    """Put a reply between a result and a user message, which here may hold the result's images."""
     adjusted: Messages = []
+    for message in messages:
+        if message["role"] == "user" and adjusted and adjusted[-1]["role"] == "tool":
+            adjusted.append({"role": "assistant", "content": ACKNOWLEDGEMENT})
+        adjusted.append(message)
+    return adjusted
+
+
+def _shorten_ids(messages: Messages) -> None:
+    """Make each id nine letters or digits, as Mistral wants."""
     for message in messages:
         for call in message.get("tool_calls", ()):
             call["id"] = _mistral_id(call["id"])
         if message["role"] == "tool":
             message["tool_call_id"] = _mistral_id(message["tool_call_id"])
-        elif message["role"] == "user" and adjusted and adjusted[-1]["role"] == "tool":
-            adjusted.append({"role": "assistant", "content": "I have the results."})
-        adjusted.append(message)
-    return adjusted
 
 
 def _mistral_id(call_id: str) -> str:

@@ -35,8 +35,12 @@ class ChatReader:
         if not event.get("choices"):
             return False
         choice = event["choices"][0]
-        progress = self._read_delta(choice.get("delta") or {})
-        stop = choice.get("finish_reason")
+        delta, stop = choice.get("delta"), choice.get("finish_reason")
+        if delta is None and not (self._text or self._calls) and (whole := choice.get("message")):
+            # The server has ignored `stream`.
+            calls = [call | {"index": n} for n, call in enumerate(whole.get("tool_calls") or ())]
+            delta, stop = whole | {"tool_calls": calls}, stop or "stop"
+        progress = self._read_delta(delta or {})
         if stop in ("error", "insufficient_system_resource"):
             raise Failed(f"it ended with {stop!r}")
         if stop and not self.stop:

@@ -57,6 +57,9 @@ class ResponsesReader:
                 raise Reported(event["response"].get("error") or {"message": "The reply failed"})
             case "error":
                 raise Reported(event)
+            case None if "output" in event:  # The server has ignored `stream`.
+                status = event.get("status") or "completed"
+                return self.read({"type": f"response.{status}", "response": event})
             case _:
                 return False
         return True

@@ -18,19 +18,20 @@ from tadka.providers.models.facts import Facts
 from tadka.providers.models.listing import ANY_MODEL, listed_facts
 from tadka.providers.models.lookup import ModelLookup
 from tadka.providers.request.exchange import Exchange, Reader, run_lookup
-from tadka.providers.request.history import Item, RenderCache, Turn
-from tadka.providers.request.inline_thinking import InlineThinking
+from tadka.providers.request.history import Item, RenderCache, Turn, alternating
+from tadka.providers.request.inline_thinking import InlineThinking, starts_in_thought
 from tadka.providers.request.rejected_content import send_without_rejected, without_images
 from tadka.providers.request.reply import well_formed
 from tadka.providers.request.retries import Patience, with_retries
 from tadka.providers.request.server_errors import Unsupported
 from tadka.providers.request.stream_wrappers import JoinedDeltas
 from tadka.providers.service import Endpoint, Service
-from tadka.providers.text_tools.provider import with_text_tools
+from tadka.providers.text_tools.provider import with_tagged_calls, with_text_tools
 from tadka_protocol.messages import Block, Message, Usage
 from tadka_protocol.models import ModelFacts, ModelInfo
 
 _refused: ExpiringCache[frozenset[str]] = ExpiringCache()
+_INSTEAD_OF = {"tools": "with tool calls as text", "free order": "with roles that alternate"}
 
 
 class Wire(ABC):
@@ -167,16 +168,15 @@ class Wire(ABC):
         key = self._known.key(request.model), request.session_id
         facts = facts.without(*_refused.get(key) or ())
         while True:
-            post = partial(self._post, facts=facts)
-            if facts.tool_calls == "text" or "tools" in facts.refused:
-                post = partial(with_text_tools, post)
+            as_text = facts.tool_calls == "text" or "tools" in facts.refused
+            with_calls = with_text_tools if as_text else with_tagged_calls
             try:
-                reply = await post(request, stream)
+                reply = await with_calls(partial(self._post, facts=facts), request, stream)
             except Unsupported as error:
                 if not (part := self._feature_to_drop(error, request, facts)):
                     raise
                 facts = facts.without(part)
-                how = "with tool calls as text" if part == "tools" else f"without {part}"
+                how = _INSTEAD_OF.get(part, f"without {part}")
                 stream.retry(f"{error.reason} Sending the request again {how}.", 0)
             else:
                 if facts.refused:
@@ -193,17 +193,23 @@ class Wire(ABC):
                     return feature
             elif feature == "effort" and level and re.search(rf"\b{level}\b", error.reason):
                 return f"the effort {level}"
-            elif self.body(request, facts.without(feature)) != self.body(request, facts):
+            elif self._body(request, facts.without(feature)) != self._body(request, facts):
                 return feature
         return None
 
+    def _body(self, request: Request, facts: Facts) -> dict[str, Any]:
+        if "free order" in facts.refused:
+            request = replace(request, messages=alternating(request.messages))
+        return self.body(request, facts)
+
     async def _post(self, request: Request, stream: Stream, facts: Facts) -> Message:
-        body = self.body(request, facts)
+        body = self._body(request, facts)
+        in_thought = starts_in_thought(request.messages, request.model)
         fields = {key: v for key, v in _merge_patch(body, self.extra_body).items() if v is not None}
         exchange = self._exchange(request.model, self.path, fields)
 
         async def attempt() -> Message:
-            inline = InlineThinking(deltas := JoinedDeltas(stream))
+            inline = InlineThinking(deltas := JoinedDeltas(stream), in_thought)
             try:
                 return inline.finish(await exchange.attempt(self.reader(body, facts, inline)))
             finally:
