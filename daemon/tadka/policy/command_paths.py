@@ -13,6 +13,7 @@ from tadka.kernel.seams.workspace import Workspace
 from tadka.policy.changes import Changes, Tree, entries
 from tadka.policy.effects import PIPED_FILE, Copy, Effects, effects_of
 from tadka.policy.shell import MAX_PARSED, Part, Redirect, Word, parse
+from tadka.workspace.paths import resolve_exactly
 
 _MAX_NAMES = 500
 _MAX_LISTED = 500
@@ -173,7 +174,7 @@ class CommandPaths:
             self._resolved[folder, name] = []
             start = "" if name == "~" or name.startswith("~/") else folder
             try:
-                resolved = self._workspace.resolve(posixpath.join(start, name))
+                resolved = resolve_exactly(posixpath.join(start, name), self._workspace)
             except ToolError:
                 return []  # The word is no usable path.
             written = Path(posixpath.normpath(folder / name)) if start else resolved

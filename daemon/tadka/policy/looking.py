@@ -21,7 +21,7 @@ from tadka.policy.command_paths import CommandPaths, expanded
 from tadka.policy.folders import Folders
 from tadka.policy.readers import Look, look_of
 from tadka.policy.shell import Part, parse
-from tadka.workspace.paths import repository
+from tadka.workspace.paths import repository, resolve_exactly
 
 _MAX_ENTRIES = 2_000
 """How many entries are searched for a link that leads out, since the gate must answer at once."""
@@ -119,7 +119,7 @@ class Looking:
         for place in places:
             if not self._is_inside(look.folder, place):
                 return False
-            folder = self._workspace.resolve(place / look.folder)
+            folder = resolve_exactly(place / look.folder, self._workspace)
             matches = [m for pattern in patterns for m in self._wildcards.matches(pattern, folder)]
             for name in filter(None, dict.fromkeys([*look.names, *patterns, *matches])):
                 # In a folder where the shell is unlikely to be, only what exists counts.
@@ -135,7 +135,7 @@ class Looking:
         if name.startswith("/") and not os.path.lexists("/" + name.lstrip("/").partition("/")[0]):
             return not re.match(r"/+[^/]*[*?[]", name)  # It is text, such as `/api/users`.
         try:
-            path = self._workspace.resolve(name if name.startswith("~") else folder / name)
+            path = resolve_exactly(name if name.startswith("~") else folder / name, self._workspace)
         except ToolError:
             return False
         return self._folders.in_workspace(path)

@@ -55,7 +55,7 @@ class LocalWorkspace:
             )
 
     def resolve(self, path: str | Path) -> Path:
-        return paths.resolve(os.fspath(path), self.cwd, self.env.get("HOME"))
+        return paths.resolve(os.fspath(path), self.cwd, self.env.get("HOME"), look_alikes=True)
 
     async def read(self, path: Path, start: int = 0) -> Contents:
         return await asyncio.to_thread(files.read, path, start)

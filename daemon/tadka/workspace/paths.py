@@ -2,17 +2,26 @@
 
 import errno
 import os
+import re
 import shutil
 import stat
+import unicodedata
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from tadka.kernel.errors import ToolError
+from tadka.kernel.seams.workspace import Workspace
 from tadka.workspace.placeholders import is_placeholder
 
+_UNUSUAL_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f\u205f\u3000]")
 
-def resolve(path: str, cwd: Path, home: str | None) -> Path:
-    """Return an absolute path with no link in it. The path need not exist."""
+
+def resolve(path: str, cwd: Path, home: str | None, *, look_alikes: bool = False) -> Path:
+    """Return an absolute path with no link in it. The path need not exist.
+
+    Args:
+        look_alikes: Take a name that does not exist to mean the one on disk that looks the same.
+    """
     if path == "~" or path.startswith("~/"):
         if not home:
             raise ToolError("Can't expand ~ because HOME is not set. Give an absolute path.")
@@ -20,7 +29,7 @@ def resolve(path: str, cwd: Path, home: str | None) -> Path:
     joined = os.path.join(cwd, path)
     try:
         _check_possible(joined)
-        resolved = os.path.realpath(joined)
+        resolved = os.path.realpath(_as_on_disk(joined) if look_alikes else joined)
         # At a loop, `realpath` gives up and tidies the rest as text, which may leave a link in.
         if resolved != joined:
             _check_possible(resolved)
@@ -30,6 +39,16 @@ def resolve(path: str, cwd: Path, home: str | None) -> Path:
         reason = error.strerror if isinstance(error, OSError) else error
         raise ToolError(f"The path {path[:200]!r} is not usable: {reason}.") from None
     return Path(resolved)
+
+
+def resolve_exactly(path: str | Path, workspace: Workspace) -> Path:
+    """Resolve a path in a command. Unlike a tool, a shell never takes one name for another."""
+    return resolve(os.fspath(path), workspace.cwd, workspace.env.get("HOME"))
+
+
+def as_typed(name: str) -> str:
+    """Return a name as it would be typed: with plain spaces, and accents joined to letters."""
+    return name if name.isascii() else _UNUSUAL_SPACE.sub(" ", unicodedata.normalize("NFC", name))
 
 
 def check_resolved(path: Path) -> None:
@@ -65,6 +84,22 @@ def outside_program(name: str, roots: Sequence[Path], env: Mapping[str, str]) ->
             if not any(path.is_relative_to(root) for path in real for root in roots):
                 return found
     return None
+
+
+def _as_on_disk(path: str) -> str:
+    """Replace each missing name in an absolute path with its look-alike, if it has just one."""
+    if (path.isascii() and " " not in path) or os.path.lexists(path):
+        return path
+    found, names = "/", path.split("/")
+    for position, name in enumerate(names):
+        if not os.path.lexists(os.path.join(found, name)):
+            try:
+                typed = as_typed(name)
+                (name,) = (each for each in os.listdir(found) if as_typed(each) == typed)
+            except (OSError, ValueError):  # The folder can't be listed, or not just one name fits.
+                return os.path.join(found, "/".join(names[position:]))
+        found = os.path.join(found, name)
+    return found
 
 
 def _check_possible(path: str) -> None:

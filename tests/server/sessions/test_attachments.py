@@ -33,6 +33,8 @@ def test_a_file_its_lines_an_image_and_a_folder_go_with_a_prompt(client, server)
     [
         ("Explain @notes.txt, and @notes.txt.", ["1\tThe answer is 42."]),
         ('See (@"my file.txt":2)', ["2\tdeux é\n[Lines 2-2 of 3. Continue with offset=3.]"]),
+        (r"See @my\ file.txt:3, please", ["3\ttrois"]),
+        ("Et @notes.txt\u202f?", ["1\tThe answer is 42."]),
         ("At @notes.txt:1:5", ["1\tThe answer is 42."]),
         ("In @notes.txt's text", ["1\tThe answer is 42."]),
         ("@notes.txt#L1-L9?", ["1\tThe answer is 42."]),
@@ -43,6 +45,30 @@ def test_a_typed_path_is_attached(client, server, typed, attached):
     client.run(typed, typed=typed)
     parts = server.requests[0].prompt.split("<attached")[1:]
     assert [part.partition(">\n")[2].partition("\n</")[0] for part in parts] == attached
+
+
+@pytest.mark.parametrize(
+    ("name", "typed"),
+    [
+        ("my docs/plan b.md", r"@my\ docs/plan\ b.md"),
+        ("copy (1)", r"@copy\ \(1\)"),
+        ("Shot 9.15.02\u202fAM.txt", "@Shot\\ 9.15.02\u202fAM.txt"),
+        ("back\\slash", "@back\\slash"),
+    ],
+)
+def test_a_path_that_was_dragged_into_a_terminal_is_attached(client, server, project, name, typed):
+    (project / name).parent.mkdir(exist_ok=True)
+    (project / name).write_text("found")
+    client.run("Look.", typed=f"Look at {typed} now")
+    assert "1\tfound" in server.requests[0].prompt
+
+
+@pytest.mark.parametrize("query", ["", "café"])
+def test_a_completed_name_attaches_whatever_its_spaces_and_accents(client, server, project, query):
+    (project / "cafe\u0301\u00a09\u202fAM.txt").write_text("found")
+    assert "café 9 AM.txt" in client.call("session/files", query=query)["paths"]
+    client.run("Look.", typed='@"café 9 AM.txt" ')
+    assert "1\tfound" in server.requests[0].prompt
 
 
 def test_piped_text_attaches_nothing_and_an_attached_file_counts_as_read(tadka, server, project):

@@ -90,7 +90,10 @@ class Workspace(Protocol):
         """Raise `ConfigError`, which ends a run, if `cwd` was moved, deleted or replaced."""
 
     def resolve(self, path: str | Path) -> Path:
-        """Return the absolute path that `path` leads to, with every link followed."""
+        """Return the absolute path that `path` leads to, with every link followed.
+
+        A name that does not exist may be taken for the one that looks the same.
+        """
 
     async def read(self, path: Path, start: int = 0) -> Contents:
         """Read a regular file's bytes from `start` on, as many as fit a block."""

@@ -17,10 +17,15 @@ from tadka_protocol.messages import Block, Text
 from tadka_protocol.methods import MAX_ATTACHMENTS, FileAttachment, PromptOptions
 
 _MENTION = re.compile(
-    r'(?<![^\s(])@(?:"([^"\n]+)"|([^\s"]+?))(?:(?::|#L)(\d{1,9})(?:-L?(\d{1,9})|:\d+)?)?(?:\'s)?[.,;:!?)]*(?!\S)'
+    r"""(?<![^\s(]) (?<!\\.) @
+    (?: "([^"\n]+)" | ( (?: \\. | (?!\(@) [^\s"\\] | \u202f )+? ) )
+    (?: (?: : | \#L ) (\d{1,9}) (?: -L?(\d{1,9}) | :\d+ )? )?
+    (?:'s)? (?: \u202f? [.,;:!?)] )* (?! \S | \u202f )""",
+    re.VERBOSE,
 )
+"""A path, its lines and any punctuation. macOS puts U+202F in a screenshot's name, unescaped."""
 _CODE = re.compile(r"```.*?(?:```|$)|`[^`\n]*`", re.DOTALL)
-_LONGEST_MENTION = 1000
+_TOO_LONG_FOR_A_PATH = re.compile(r"(?<![\S\u202f])(?:\\.|[^\s\\]|\u202f){1000,}")
 
 
 async def read_attachments(
@@ -70,17 +75,21 @@ async def _viewed(file: FileAttachment, context: ToolContext, gate: Gate) -> lis
 
 def _mentions(typed: str, workspace: Workspace) -> Iterator[FileAttachment]:
     """Yield the file that each `@path` names, unless it is in code or not on the disk."""
-    prose = re.sub(rf"(?<!\S)\S{{{_LONGEST_MENTION},}}", " ", _CODE.sub(" ", typed))
+    prose = _TOO_LONG_FOR_A_PATH.sub(" ", _CODE.sub(" ", typed))
     for quoted, bare, first, last in _MENTION.findall(prose):
-        try:
-            exists = os.path.exists(workspace.resolve(quoted or bare))
-        except ToolError:
-            continue
-        if exists:
+        spellings = [quoted] if quoted else [bare, re.sub(r"\\(.)", r"\1", bare)]
+        if path := next((each for each in spellings if _exists(each, workspace)), None):
             start = max(int(first), 1) if first else None
             yield FileAttachment(
-                path=quoted or bare, start_line=start, end_line=max(int(last), 1) if last else start
+                path=path, start_line=start, end_line=max(int(last), 1) if last else start
             )
+
+
+def _exists(path: str, workspace: Workspace) -> bool:
+    try:
+        return os.path.exists(workspace.resolve(path))
+    except ToolError:
+        return False
 
 
 async def _read(file: FileAttachment, context: ToolContext, gate: Gate) -> list[Block]:

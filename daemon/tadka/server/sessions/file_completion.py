@@ -10,6 +10,7 @@ from tadka.kernel.errors import ToolError
 from tadka.kernel.session import Env
 from tadka.providers.cache import ExpiringCache
 from tadka.workspace import LocalWorkspace
+from tadka.workspace.paths import as_typed
 
 MOST_FOUND, MOST_KNOWN = 50, 50_000
 _KEPT_SECONDS, _WALK_SECONDS = 5, 3
@@ -17,11 +18,12 @@ _cached_paths: ExpiringCache[list[str]] = ExpiringCache()
 
 
 async def completions(cwd: Path, env: Env, query: str) -> list[str]:
-    workspace = LocalWorkspace(cwd, env)
+    """List paths as they would be typed, so that a client has only plain spaces to quote."""
+    workspace, query = LocalWorkspace(cwd, env), as_typed(query)
     folder, slash, start = query.rpartition("/")
     if not start or query.startswith(("/", "~/", "../")):
         with suppress(OSError, ToolError):
-            names = await workspace.entries(workspace.resolve(folder + slash or "."))
+            names = map(as_typed, await workspace.entries(workspace.resolve(folder + slash or ".")))
             matching = (n for n in names if n.startswith(start) and (start or n[0] != "."))
             return [folder + slash + name for name in matching][:MOST_FOUND]
     if (paths := _cached_paths.get(cwd)) is None:
@@ -35,9 +37,9 @@ async def _walk(workspace: LocalWorkspace) -> list[str]:
         async with asyncio.timeout(_WALK_SECONDS):
             found = await workspace.find(workspace.cwd, "*", limit=MOST_KNOWN)
     except (TimeoutError, OSError, ToolError):  # A home folder, say. Its top can still be listed.
-        return await workspace.entries(workspace.cwd)
+        return [*map(as_typed, await workspace.entries(workspace.cwd))]
     top = len(str(workspace.cwd).rstrip("/")) + 1
-    files = [str(path)[top:] for path in found.first]
+    files = [as_typed(str(path)[top:]) for path in found.first]
     folders = {file[: slash.end()] for file in files for slash in re.finditer("/", file)}
     return [*files, *folders]
 
