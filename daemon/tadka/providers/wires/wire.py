@@ -20,6 +20,7 @@ from tadka.providers.models.lookup import ModelLookup
 from tadka.providers.request.exchange import Exchange, Reader, run_lookup
 from tadka.providers.request.history import Item, RenderCache, Turn, alternating
 from tadka.providers.request.inline_thinking import InlineThinking, starts_in_thought
+from tadka.providers.request.large_images import with_scaled_images
 from tadka.providers.request.rejected_content import send_without_rejected, without_images
 from tadka.providers.request.reply import well_formed
 from tadka.providers.request.retries import Patience, with_retries
@@ -146,6 +147,7 @@ class Wire(ABC):
         request = replace(request, system=well_formed(request.system))
         if facts.images is False:
             request = without_images(request, stream)
+        request = await with_scaled_images(request)
         # The price list's first use is slow, so it loads while the model works.
         pricing = asyncio.ensure_future(self._known.pricing(request.model, facts))
         try:
