@@ -57,7 +57,7 @@ class Toolbox:
             output = await self.prepare(tool, **args).run()
         except ToolError as error:
             output = ToolOutput(str(error), is_error=True)
-        text, artifacts = cut_long_result(output.text)
+        text, artifacts = cut_long_result(output.text, is_page=output.is_page)
         assert tool == "bash" or not artifacts
         self.state.keep(artifacts)
         output = replace(output, text=text)

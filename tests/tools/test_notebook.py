@@ -6,7 +6,8 @@ import random
 import pytest
 
 from tadka.kernel.errors import ToolError
-from tadka.tools.notebook import Notebook, open_document
+from tadka.tools.notebook import HOW_TO_EDIT, Notebook, open_document
+from tests.providers.talk import PNG
 
 STYLES = {
     "jupyter": lambda value: json.dumps(value, indent=1, ensure_ascii=False) + "\n",
@@ -120,3 +121,18 @@ def test_changing_one_word_changes_nothing_else_whatever_the_cells_hold():
         cells = [code(f"c{n}") | {"source": source} for n, source in enumerate(sources)]
         before = saved(*cells, style=chance.choice([*STYLES]))
         assert edited(before, "WORD", "other") == before.replace(b"WORD", b"other")
+
+
+async def test_read_shows_the_cells_of_a_notebook_of_any_size_with_their_plots(box):
+    def plot(data):
+        return {"output_type": "display_data", "data": {"image/png": data, "text/plain": "<Fig>"}}
+
+    drawn = code("plots", "plot()", outputs=[plot("?" * 9_000_000), *[plot(f"{PNG.data}\n")] * 3])
+    box.put("n.ipynb", saved(INTRO, SUM, drawn))
+    first = await box.call("read", path="n.ipynb", limit=2)
+    more = "[Lines 1-2 of 12. Continue with offset=3.]"
+    assert first.text == f"1\t# %% [markdown] id=intro\n2\tSums\n{more}\n{HOW_TO_EDIT}"
+    assert not first.images
+    rest = await box.call("read", path="n.ipynb", offset=3)
+    assert rest.images == (PNG, PNG)
+    assert rest.text.endswith("lines 10, 11.]\n[To see the later images, read with offset=12.]")

@@ -139,24 +139,27 @@ def test_an_attached_range_counts_as_those_lines(last_result):
 def test_a_read_that_was_cut_into_an_artifact_is_not_seen(home, server, project, long, last_result):
     home.path.mkdir()
     noisy = {"match": "read", "command": "seq 9000; exit 1"}
-    (home.path / "settings.json").write_text(json.dumps({"hooks": {"afterTool": [noisy]}}))
-    long.write_text(f"{'x' * 99}\n" * 200)
+    settings = {"hooks": {"afterTool": [noisy] * 4}, "models": {"m": {"contextWindow": 10**6}}}
+    (home.path / "settings.json").write_text(json.dumps(settings))
+    long.write_text(f"{'x' * 990}\n" * 200)
     home.start()
     client = home.connect(server.env("anthropic"))
-    client.new(project, mode="bypass")
+    client.new(project, mode="bypass", model="anthropic:m")
     assert "artifact://" in last_result(read(), client=client)
     assert "lines 1-200 of" in last_result(WRITE, client=client)
     assert last_result(read(limit=100), read(offset=101), WRITE, client=client) == WROTE
 
 
 async def test_a_read_that_never_fitted_the_window_is_not_seen(project, long):
-    long.write_text(f"{'x' * 99}\n" * 200)
-    looks = [tool_call("read", path=name) for name in ("notes.txt", "long.txt")]
+    names = [*"abcdefg", long.name]
+    for name in names:
+        (project / name).write_text(f"{'x' * 99}\n" * 20)
+    looks = [tool_call("read", path=name) for name in names]
     overwrite = tool_call("write", **WRITE.args)
     model = FakeModel([tool_call("read", path="."), looks, "A summary.", overwrite, "Done."])
     await Runner(Agent(model, tools=coding_tools(), context_window=6_000), project).run("go")
     elided, refused = (request.messages[-1].content[-1].text for request in model.requests[-2:])
-    assert (elided.startswith("[Elided."), "lines 1-200 of" in refused) == (True, True)
+    assert (elided.startswith("[Elided."), "lines 1-20 of" in refused) == (True, True)
 
 
 async def test_an_amendment_that_is_too_long_to_show_is_not_seen(box):

@@ -181,7 +181,7 @@ def _record_result(
     run: Run, call: ToolCall, result: ToolOutput | ToolError, rule: str | None = None
 ) -> None:
     output = ToolOutput(str(result), is_error=True) if isinstance(result, ToolError) else result
-    text, artifacts = cut_long_result(output.text)
+    text, artifacts = cut_long_result(output.text, is_page=output.is_page)
     content: list[Block] = [Text(text=text), *output.images]
     unseen = {path: output.unseen.get(path, []) for path in output.files}
     if artifacts and not output.diff and call.id in run.state.calls:  # Only a program gets it all.

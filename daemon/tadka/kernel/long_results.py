@@ -7,6 +7,8 @@ from tadka.kernel.state.artifact import Artifact
 
 SCHEME = "artifact://"
 MAX_RESULT = 24_000
+MAX_PAGE = 200_000
+"""The most bytes of a file that `read` shows at once, in the largest of windows."""
 MAX_ARTIFACT = 4_200_000
 """The most characters in an artifact. Of a longer result, it keeps only the two ends."""
 _HEAD, _TAIL = 8_000, 14_000
@@ -16,10 +18,10 @@ def artifact_id(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 
 
-def cut_long_result(text: str) -> tuple[str, dict[str, Artifact]]:
+def cut_long_result(text: str, *, is_page: bool = False) -> tuple[str, dict[str, Artifact]]:
     """Return the text that the model is shown, and the artifact to keep if it was cut."""
     text = without_keys(text)  # First, because a cut could split a key.
-    if len(text) <= MAX_RESULT:
+    if len(text) <= MAX_RESULT + (MAX_PAGE if is_page else 0):
         return text, {}
     whole, half = text, MAX_ARTIFACT // 2
     if len(text) > MAX_ARTIFACT:

@@ -7,7 +7,7 @@ from tadka.kernel.seams.tool import ToolContext
 from tadka.kernel.seams.workspace import Contents
 from tadka.kernel.state.seen import Lines, in_both, line_ranges
 from tadka.tools.diff import shared_ends
-from tadka.tools.read import LINE_LIMIT
+from tadka.tools.reading.lines import LINE_LIMIT
 from tadka.tools.results import file_key
 from tadka.tools.text import Document
 

@@ -74,6 +74,8 @@ class ToolOutput:
     """Whether the text is JSON, which a program then gets as data."""
     unseen: Mapping[str, list[LineRange]] = field(default_factory=dict)
     """The lines of `files` that are left unseen. A file that is not named here is seen whole."""
+    is_page: bool = field(default=False, kw_only=True)
+    """Whether the tool has fitted the text to the model's window, so that it is not cut again."""
 
 
 @dataclass(frozen=True)
