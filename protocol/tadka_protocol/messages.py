@@ -175,6 +175,6 @@ class ToolSpec(Record):
     )
     """The tool's arguments, as a JSON Schema of type `object`."""
     risk: Risk = "exec"
-    runs: Maybe[Annotated[Literal["alone", "withChildren"], Open()]] = None
-    """How a `read` tool that only leads to other calls is run: `alone`, or `withChildren` at the
-    same time as other calls that start sub-agents."""
+    runs: Maybe[Annotated[Literal["alone", "withChildren", "withJobs"], Open()]] = None
+    """How a `read` tool is run if not with other reads: `alone`, `withChildren` at the same time as
+    other calls that start sub-agents, or `withJobs` with others that wait for a job or end it."""

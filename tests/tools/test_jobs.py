@@ -122,6 +122,12 @@ async def test_until_returns_when_the_job_ends(steps):
     assert said[1] == "2\n[job1 has ended. Exit code 1.]"
 
 
+async def test_a_jobs_progress_and_colours_come_as_a_terminal_would_show_them(steps):
+    command = r"printf '\rfetch %s/1000' $(seq 1000); printf '\n\033[1;31mFAIL\033[0m'"
+    said = await steps(job(command), END)
+    assert said[1] == "fetch 1000/1000\nFAIL\n[job1 has ended. Exit code 0.]"
+
+
 async def test_a_pattern_that_backtracks_is_given_up_and_loses_no_output(steps):
     said = await steps(job(f"echo {'a' * 60}; sleep 600"), until(r"(a|aa)+\1[bc]"), until("a"))
     assert ("takes too long" in said[1], said[2].startswith("a" * 60)) == (True, True)

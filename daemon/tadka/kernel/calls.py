@@ -1,13 +1,14 @@
 """`use_tools`, the step that runs the model's tool calls."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from contextvars import ContextVar
+from dataclasses import replace
 from difflib import get_close_matches
-from itertools import groupby
 from typing import NamedTuple
 
+from tadka.kernel.call_groups import groups, is_independent
 from tadka.kernel.errors import ToolError, no_exit
 from tadka.kernel.long_results import cut_long_result
 from tadka.kernel.permission import Denied, check_again, permit
@@ -22,7 +23,6 @@ from tadka.kernel.together import MAX_CALLS
 from tadka_protocol.events import Answered, Configured, ToolFinished, ToolStarted
 from tadka_protocol.messages import Block, Text, ToolCall, ToolSpec
 
-MAX_TOGETHER = 16
 # An agent's loop counts as a call, so it can have children. Validating would slow the import.
 _LOOP_SPEC = ToolSpec.model_construct(name="loop", risk="read")
 _LOOP_ACTION = Action(_LOOP_SPEC, "", lambda: asyncio.sleep(0, ToolOutput("")))
@@ -39,14 +39,14 @@ class _Authorized(NamedTuple):
 
 
 async def use_tools(run: Run) -> None:
-    """Give each pending call its result. Consecutive reads run together, the rest one by one."""
+    """Give each pending call its result. Independent calls run together, the rest in turn."""
     await run_calls(run, run.state.pending_calls)
 
 
 async def run_calls(run: Run, calls: Sequence[ToolCall]) -> None:
     """Run some open calls, a reply's or a program's, and record a result for each."""
     position = 0
-    for group in _groups(run, calls):
+    for group in groups(run, calls):
         if run.so_far.finishing:
             return
         _check_folders(run)
@@ -61,7 +61,10 @@ async def run_calls(run: Run, calls: Sequence[ToolCall]) -> None:
                 authorized.append(await _authorize(run, call, later))
             except ToolError as error:
                 _record_result(run, call, error)
-        tasks = [asyncio.create_task(_execute(run, each, judged_at)) for each in authorized]
+        is_alone = len(authorized) == 1
+        tasks = [
+            asyncio.create_task(_execute(run, each, judged_at, is_alone)) for each in authorized
+        ]
         try:
             await asyncio.gather(*tasks)
         finally:
@@ -77,22 +80,6 @@ def _check_folders(run: Run) -> None:
     """End the run if its folder, or that of a run above it, is not where it was."""
     for each in run.lineage():
         each.prepared.workspace.check_folder()
-
-
-def _groups(run: Run, calls: Sequence[ToolCall]) -> Iterator[list[ToolCall]]:
-    """Split the calls, in order, into groups that may run at the same time."""
-
-    def how_it_runs(call: ToolCall) -> str:
-        tool = run.prepared.tools.get(call.name)
-        if tool is None or tool.spec.risk != "read":
-            return "alone"
-        return tool.spec.runs or "withReads"
-
-    for kind, group in groupby(calls, how_it_runs):
-        together = list(group)
-        size = {"withReads": MAX_TOGETHER, "withChildren": len(together)}.get(kind, 1)
-        for start in range(0, len(together), size):
-            yield together[start : start + size]
 
 
 async def _authorize(run: Run, call: ToolCall, later: Sequence[ToolCall]) -> _Authorized:
@@ -123,22 +110,28 @@ async def _authorize(run: Run, call: ToolCall, later: Sequence[ToolCall]) -> _Au
     return _Authorized(call, action, context, decision)
 
 
-async def _execute(run: Run, authorized: _Authorized, judged_at: int) -> None:
+async def _execute(run: Run, authorized: _Authorized, judged_at: int, is_alone: bool) -> None:
     """Run an authorized call. `judged_at` is the root's last event when the gate decided."""
     call, action, context, decision = authorized
     running_call.set(this_call := RunningCall(run, call.id, action, []))
+    beside_others = not is_alone and is_independent(action, decision)
+    takes_turn = this_call.writes and not beside_others
     try:
         async with AsyncExitStack() as stack:
-            if this_call.writes:
+            if takes_turn:
                 await stack.enter_async_context(run.write_lock)
             _check_folders(run)  # A question or the lock may have taken long.
             since = run.root.state.history[judged_at:]
             if any(isinstance(event, Configured | Answered) for event in since):
                 check_again(run, action, context, decision)
+            if beside_others and context.sandbox:  # The sandbox holds it to looking, in any mode.
+                context.sandbox = replace(
+                    context.sandbox, writable=False, network=False, proxied=False
+                )
             if action.before_running:
                 await action.before_running()
             outer, around_call = run.enclosing_calls(), run.root.prepared.around_call
-            may_write = this_call.writes and not _only_looks(action, context)
+            may_write = takes_turn and not _only_looks(action, context)
             if around_call and may_write and not any(each.writes for each in outer):
                 call_id = outer[-1].call_id if outer else call.id
                 await stack.enter_async_context(around_call(run.root, call_id, action))

@@ -3,6 +3,7 @@
 import glob
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from tadka.kernel.seams.decision import Decision
@@ -112,7 +113,13 @@ def decide(call: Call, policy: Policy) -> Decision:
     else:
         decision = _by_rules_and_mode(call, policy, sandbox)
     sandbox, hidden = decision.sandbox or sandbox, _hidden_files(call, policy)
-    return replace(decision, sandbox=sandbox, hidden=hidden, names_subject=_is_named(call, policy))
+    return replace(
+        decision,
+        sandbox=sandbox,
+        hidden=hidden,
+        names_subject=_is_named(call, policy),
+        only_looks=partial(_surely_looks, call, sandbox),
+    )
 
 
 def _is_named(call: Call, policy: Policy) -> bool:
@@ -153,6 +160,11 @@ def _allowed_by(rules: Sequence[Rule]) -> Decision:
 
 def _only_looks(call: Call) -> bool:
     return call.looking is not None and not call.unsandboxed and call.looking.is_all
+
+
+def _surely_looks(call: Call, sandbox: Sandbox | None) -> bool:
+    """Return whether a command only looks. With no sandbox to hold it to that, fewer qualify."""
+    return _only_looks(call) if sandbox else bool(call.looking and call.looking.is_all_unconfined)
 
 
 def _guardrail_denial(call: Call, policy: Policy) -> str | None:

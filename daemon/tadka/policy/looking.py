@@ -57,6 +57,11 @@ class Looking:
         looks = any(part.words[0].text not in _ONLY_SET_A_STATUS for part in self._parts)
         return looks and len(self._parts) == len(self._script.parts)
 
+    @property
+    def is_all_unconfined(self) -> bool:
+        """Whether the whole command only looks even outside the sandbox."""
+        return self.is_all and self.need_no_rule.issuperset(self._script.parts)
+
     @cached_property
     def need_no_rule(self) -> frozenset[Part]:
         """The parts that may run outside the sandbox beside an allowed one, as `| tail` does."""

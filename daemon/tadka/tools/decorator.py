@@ -42,6 +42,7 @@ class FunctionTool(_ToolBase, Generic[P, R]):
         risk: Risk,
         preview: Function | None = None,
         timeout: float | None = None,
+        parallel: bool = False,
     ) -> None:
         if risk not in (risks := get_args(get_args(Risk)[0])):
             raise UsageError(f"There is no risk {risk!r}. Use one of: {', '.join(risks)}.")
@@ -61,7 +62,8 @@ class FunctionTool(_ToolBase, Generic[P, R]):
         self._risk = risk
         self._preview = preview
         self._timeout = timeout
-        self.runs: Literal["alone"] | None = None
+        self._parallel = parallel
+        self.runs: Literal["alone", "withJobs"] | None = None
         """The value for `ToolSpec.runs`. Set it before the spec is first read."""
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
@@ -74,7 +76,9 @@ class FunctionTool(_ToolBase, Generic[P, R]):
         """Bind a tool that is a method to `instance`, optionally under another name."""
         preview = self._preview and MethodType(self._preview, instance)
         method = MethodType(self._function, instance)
-        return FunctionTool(method, name or self._name, self._risk, preview, self._timeout)
+        return FunctionTool(
+            method, name or self._name, self._risk, preview, self._timeout, self._parallel
+        )
 
     @cached_property
     def spec(self) -> ToolSpec:
@@ -133,6 +137,7 @@ class FunctionTool(_ToolBase, Generic[P, R]):
             subject=texts[0] if texts else None,
             preview=(lambda: _call(preview, values)) if preview else None,
             mentions=tuple(map(str, paths or texts)),
+            parallel=self._parallel,
         )
 
     def validate(self, args: dict[str, Any]) -> dict[str, Any]:
@@ -218,6 +223,7 @@ def tool(
     risk: Risk = "exec",
     timeout: float | None = None,
     preview: Function | None = None,
+    parallel: bool = False,
 ) -> Callable[[Callable[P, R]], FunctionTool[P, R]]: ...
 def tool(
     function: Function | None = None,
@@ -227,6 +233,7 @@ def tool(
     risk: Risk = "exec",
     timeout: float | None = None,
     preview: Function | None = None,
+    parallel: bool = False,
 ) -> Any:
     """Make a tool of a sync or async function or method.
 
@@ -239,10 +246,11 @@ def tool(
         risk: What a call can do. Consecutive `read` calls run together.
         timeout: The seconds after which the model is told that the call did not end.
         preview: A function of the same arguments, which returns the diff to show in a question.
+        parallel: Whether its calls may run beside each other and beside reads, whatever its risk.
     """
     if function is None:
-        return lambda function: FunctionTool(function, name, risk, preview, timeout)
-    return FunctionTool(function, name, risk, preview, timeout)
+        return lambda function: FunctionTool(function, name, risk, preview, timeout, parallel)
+    return FunctionTool(function, name, risk, preview, timeout, parallel)
 
 
 @dataclass(frozen=True)

@@ -140,6 +140,10 @@ async def job_stop(context: ToolContext, job_id: str) -> str:
     return await context.jobs.read(job_id, 0)
 
 
+# A call that follows one of these may need the job to be ready, or to have ended.
+_job_output.runs = job_stop.runs = "withJobs"
+
+
 def _shown(text: str) -> str:
     """Return typed text as one line that hides none of it."""
     line = text.removesuffix("\n")

@@ -104,6 +104,7 @@ def _prepare(args: dict[str, Any], context: ToolContext) -> Action:
         mentions=(subject,),
         fits_sandbox=True,
         unsandboxed=values["unsandboxed"],
+        parallel=not (values["background"] or values["tty"]),
     )
 
 

@@ -1,6 +1,7 @@
 """What the gate says about a tool call."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Literal
 
 from tadka.kernel.seams.sandbox import Sandbox
@@ -26,3 +27,5 @@ class Decision:
     """Where the call's command must run."""
     offered: tuple[str, ...] = ()
     """Wider rules to offer in place of `rule`, which let the next such call pass too."""
+    only_looks: Callable[[], bool] = field(default=lambda: False, kw_only=True, compare=False)
+    """Finds out whether a command only looks, and so may run beside others. It reads the disk."""

@@ -128,6 +128,8 @@ class Action:
     """Whether something follows its command outside that sandbox, such as a hook."""
     in_session_tmp: bool = field(default=False, kw_only=True)
     """Whether its paths are in the /tmp of the session's sandbox, and not in the machine's."""
+    parallel: bool = field(default=False, kw_only=True)
+    """Whether it may run beside reads, whatever its risk. A command must also only look."""
 
 
 @runtime_checkable

@@ -39,7 +39,7 @@ def fetch_tool(private_hosts: Sequence[str]) -> Tool:
             mentions=(url.host, url.netloc.decode(), str(url).lower()),
         )
 
-    @tool(risk="network")
+    @tool(risk="network", parallel=True)
     async def web_fetch(context: ToolContext, url: str) -> ToolOutput:
         """Fetch a web page as Markdown, or a text file, JSON or an image. No script is run.
 

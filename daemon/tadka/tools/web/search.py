@@ -45,7 +45,7 @@ class _SearxngReply(BaseModel, defer_build=True):
 
 
 def search_tool(searxng: str | None) -> Tool:
-    @tool(risk="network")
+    @tool(risk="network", parallel=True)
     async def web_search(context: ToolContext, query: Query) -> str:
         """Search the web, and get titles, URLs and snippets. Read a result with web_fetch."""
         network = Network.of(context.workspace.env)

@@ -1,0 +1,52 @@
+"""Deciding which of a reply's calls may run at the same time."""
+
+from collections.abc import Iterator, Sequence
+
+from tadka.kernel.errors import ToolError
+from tadka.kernel.run import Run, tool_context
+from tadka.kernel.seams.decision import Decision
+from tadka.kernel.seams.tool import Action
+from tadka_protocol.messages import ToolCall
+
+MAX_TOGETHER = 16
+
+
+def groups(run: Run, calls: Sequence[ToolCall]) -> Iterator[Sequence[ToolCall]]:
+    """Split the calls, in order, into groups that may run at the same time.
+
+    Each group is made when its turn comes, since what ran before may change what a call does.
+    """
+    start = 0
+    while start < len(calls):
+        end = start + 1
+        kind = _how_it_runs(run, calls[start]) if end < len(calls) else "alone"
+        sizes = {"withReads": MAX_TOGETHER, "withJobs": MAX_TOGETHER, "withChildren": len(calls)}
+        last = min(len(calls), start + sizes.get(kind, 1))
+        while end < last and _how_it_runs(run, calls[end]) == kind:
+            end += 1
+        yield calls[start:end]
+        start = end
+
+
+def is_independent(action: Action, decision: Decision | None) -> bool:
+    """Return whether a call that is no plain read may run beside reads."""
+    # An answer may have an effect that the next call must see, as saving a file does.
+    if not action.parallel or action.question or action.runs_more:
+        return False
+    if not action.fits_sandbox:
+        return True
+    return decision is not None and decision.verdict == "allow" and decision.only_looks()
+
+
+def _how_it_runs(run: Run, call: ToolCall) -> str:
+    if (tool := run.prepared.tools.get(call.name)) is None:
+        return "alone"
+    if tool.spec.risk == "read":
+        return tool.spec.runs or "withReads"
+    try:
+        context = tool_context(run.log, run.jobs, call.id, run.prepared.workspace, run)
+        action = tool.prepare(call.args, context)
+        decision = run.decide(action) if action.parallel else None
+    except ToolError:  # It may rest on an earlier call. It fails in its own turn, if at all.
+        return "alone"
+    return "withReads" if is_independent(action, decision) else "alone"
