@@ -19,7 +19,7 @@ def image(path: str) -> Json:
     if kind is None:
         raise ArgumentTypeError(f"{path!r} is not a PNG, JPEG, GIF or WebP image. Convert it")
     if len(data) > MAX_IMAGE_BYTES:
-        raise ArgumentTypeError(f"{path!r} is over 7.5 MB. Scale it down")
+        raise ArgumentTypeError(f"{path!r} is over 7.5 MB. Scale it down, or use --attach")
     return {"type": "image", "mediaType": kind, "data": base64.b64encode(data).decode()}
 
 
