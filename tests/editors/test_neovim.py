@@ -6,6 +6,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from tests.support.changes import patch
 from tests.support.home import eventually
 from tests.support.model_server import Reply, call
 from tests.support.neovim import Neovim
@@ -228,6 +229,15 @@ def test_writing_approves_nothing_and_a_denied_amendment_is_kept(nvim, server, n
     nvim.wait("Understood.")
     nvim.until("vim.fn.getreg('0') == 'coffee, hot\\n'")
     assert notes.read_text() == "tea\n"
+
+
+@pytest.mark.slow
+def test_a_patch_of_several_files_is_shown_whole_in_the_chat(nvim, server):
+    server.script(patch("*** Add File: b", "+new", "*** Delete File: notes.txt"))
+    nvim.command("Tadka go")
+    shown = nvim.wait("`<CR>` answers")
+    assert "+++ b/b\n@@ -0,0 +1 @@\n+new" in shown
+    assert "--- a/notes.txt\n+++ /dev/null" in shown
 
 
 def test_commands_move_between_sessions_and_a_confirmation_says_what_it_is_for(nvim, server):

@@ -21,3 +21,11 @@ def tree(folder):
         content = os.readlink(path) if path.is_symlink() else path.is_file() and path.read_bytes()
         found[str(path.relative_to(folder))] = path.lstat().st_mode, content
     return found
+
+
+def patch_of(*lines):
+    return "\n".join(["*** Begin Patch", *lines, "*** End Patch"])
+
+
+def patch(*lines):
+    return call("apply_patch", patch=patch_of(*lines))

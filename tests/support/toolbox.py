@@ -15,10 +15,11 @@ from tadka.kernel.seams.host import Headless
 from tadka.kernel.seams.tool import Action, ToolContext, ToolOutput
 from tadka.kernel.state.state import State
 from tadka.tools import coding_tools
+from tadka.tools.patch import apply_patch
 from tadka.workspace import LocalWorkspace
 from tadka_protocol.events import ToolFinished
 
-TOOLS = {tool.spec.name: tool for tool in coding_tools()}
+TOOLS = {tool.spec.name: tool for tool in (*coding_tools(), apply_patch)}
 
 
 def context_in(workspace: LocalWorkspace, state: State | None = None) -> ToolContext:

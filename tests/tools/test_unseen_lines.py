@@ -264,5 +264,5 @@ def test_no_change_turns_an_unseen_line_into_a_seen_one(old, new, data):
     hidden = {line for line in old if data.draw(st.booleans())}
     unseen = line_ranges((n, n) for n, line in enumerate(old, 1) if line in hidden)
     before, after = ("".join(f"{line}\n" for line in side).encode() for side in (old, new))
-    moved = unseen_after(before, after, unseen)
+    moved = unseen_after("f", before, after, unseen)
     assert hidden & {*new} <= {line for each in moved for line in new[each.first - 1 : each.last]}

@@ -19,6 +19,7 @@ from tadka_clients.slash import is_free_text, is_unknown_command, parse_command
 from tadka_protocol import events as e
 from tadka_protocol import methods as m
 from tadka_protocol.codes import Code
+from tadka_protocol.diffs import TITLE
 from tadka_protocol.questions import argument_lines, command_of, note_lines
 
 _IN_TEXT = e.Option(id="tadka:words", label="Answer in words")
@@ -223,6 +224,8 @@ class Conversation:
 
     async def _proposed_edit(self, question: e.Question) -> list[Any]:
         """Return both sides of a question's diff, or nothing if the daemon can't work them out."""
+        if question.diff and question.diff.startswith(TITLE):
+            return updates.patch_content(question.diff, self._cwd)
         ref = m.QuestionRef(session_id=self.session.id, question_id=question.question_id)
         with suppress(RequestError):
             file = await self.session.client.request(m.PROPOSAL, ref)

@@ -10,12 +10,13 @@ from acp import schema
 
 from tadka_clients.deltas import DeltaJoiner
 from tadka_protocol import events as e
+from tadka_protocol.diffs import TITLE, FileDiff, file_diffs
 from tadka_protocol.messages import Text, Thinking
 from tadka_protocol.text import one_line
 
 _KINDS: dict[str, schema.ToolKind] = {
     **dict.fromkeys(("read", "diagnostics"), "read"),
-    **dict.fromkeys(("edit", "write"), "edit"),
+    **dict.fromkeys(("edit", "write", "apply_patch"), "edit"),
     **dict.fromkeys(("find", "search", "search_tools"), "search"),
     **dict.fromkeys(("bash", "job_input", "program"), "execute"),
     **dict.fromkeys(("web_fetch", "web_search", "network"), "fetch"),
@@ -73,7 +74,9 @@ class Updates:
             case e.ToolFinished():
                 yield from self.announce(event, event.tool, event.tool, None)
                 del self._calls[key := call_id(event)]
-                shown = _hunks(event) or (content(fenced(event.text)) if event.text else [])
+                shown = _hunks(event, self._cwd) or (
+                    content(fenced(event.text)) if event.text else []
+                )
                 status: schema.ToolCallStatus = "failed" if event.is_error else "completed"
                 yield schema.ToolCallProgress(tool_call_id=key, status=status, content=shown)
             case e.Delta(call_id=str()) if (key := call_id(event)) in self._calls:
@@ -158,14 +161,31 @@ def _chunk(kind: str, text: str) -> Iterator[Any]:
         yield update(content=schema.TextContentBlock(text=text))
 
 
-def _hunks(event: e.ToolFinished) -> list[Any]:
-    """Return each hunk of a call's diff as a pair of old and new text, which is ACP's form."""
+def _hunks(event: e.ToolFinished, cwd: str) -> list[Any]:
+    if event.diff and event.diff.startswith(TITLE):
+        return patch_content(event.diff, cwd)
     if not (event.diff and event.files):
         return []
+    path = next(iter(event.files))
+    return [edit for file in file_diffs(event.diff) for edit in _edits(path, file)]
+
+
+def patch_content(diff: str, cwd: str) -> list[Any]:
+    """Return a diff of several files. ACP has no form for a move or a deletion, so words say it."""
     found = []
-    for hunk in re.split(r"(?m)^@@ .*\n", event.diff)[1:]:
+    for file in file_diffs(diff):
+        edits = _edits(os.path.join(cwd, file.new_name or file.old_name or ""), file)
+        if not edits or file.old_name not in (None, file.new_name):
+            found += content(fenced(file.heading))
+        found += edits
+    return found
+
+
+def _edits(path: str, file: FileDiff) -> list[Any]:
+    """Return each hunk of a file as a pair of old and new text, which is ACP's form."""
+    found = []
+    for hunk in re.split(r"(?m)^@@ .*\n", file.hunks)[1:]:
         lines = re.findall(r".*\n", hunk)
         old, new = ("".join(x[1:] for x in lines if x[0] in marks) for marks in (" -", " +"))
-        is_new = event.diff.startswith("--- /dev/null")
-        found.append(file_edit(next(iter(event.files)), None if is_new else old, new))
+        found.append(file_edit(path, None if file.old_name is None else old, new))
     return found

@@ -6,6 +6,7 @@ import sys
 from tadka_clients.connection.jsonrpc import Json
 from tadka_clients.deltas import DeltaJoiner, text_of
 from tadka_clients.output import BOLD, DIM, RED, YELLOW, say, show
+from tadka_protocol.diffs import line_counts
 from tadka_protocol.text import one_line
 
 _BOXES = {"in_progress": "[>]", "completed": "[x]", "cancelled": "[-]"}
@@ -59,8 +60,8 @@ class Progress:
             case "toolFinished" if event["isError"] or "rule" in event:
                 self._draw_failure(event)
             case "toolFinished" if "diff" in event:
-                signs = [line[:1] for line in event["diff"].partition("\n@@")[2].split("\n")]
-                self.note(f"  +{signs.count('+')} -{signs.count('-')}", DIM)
+                added, removed = line_counts(event["diff"])
+                self.note(f"  +{added} -{removed}", DIM)
             case "retry":
                 self._forget_reply()
                 seconds = event["waitSeconds"]

@@ -6,6 +6,7 @@ from typing import Any
 
 from tadka_clients.terminal.lines import Line, safe, wrapped
 from tadka_clients.terminal.styles import BAD, DIM, GOOD
+from tadka_protocol.diffs import TITLE, file_diffs, line_counts
 
 _STYLES = {
     "Comment": "dim italic",
@@ -58,12 +59,17 @@ class Highlighter:
 
 
 def diff_counts(diff: str) -> Line:
-    signs = [line[:1] for line in diff.partition("\n@@")[2].split("\n")]
-    return [(GOOD, f"+{signs.count('+')}"), ("", " "), (BAD, f"-{signs.count('-')}")]
+    added, removed = line_counts(diff)
+    return [(GOOD, f"+{added}"), ("", " "), (BAD, f"-{removed}")]
 
 
 def diff_lines(diff: str, room: int, *, names: bool = False) -> Iterator[Line]:
     """Yield a unified diff with line numbers, cutting no line. `names` adds the files' names."""
+    if diff.startswith(TITLE):
+        for file in file_diffs(diff):
+            yield from wrapped([("bold", safe(file.heading))], room, [])
+            yield from diff_lines(file.hunks, room) if file.hunks else ()
+        return
     old = new = old_left = new_left = hunks = 0
     last_name = ""
     for line in safe(diff).rstrip("\n").split("\n"):

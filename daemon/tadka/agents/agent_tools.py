@@ -8,13 +8,17 @@ from pydantic_core import to_json
 
 from tadka.agents import delegation
 from tadka.agents.agent import Agent
+from tadka.agents.presets import DEFAULT
 from tadka.context.skills import Skill
 from tadka.kernel.seams.tool import Tool
 from tadka.kernel.seams.toolset import Toolset, wait_for_toolsets
 from tadka.programs import ProgramTool, stubs
-from tadka.tools import finish
+from tadka.providers.models.families import is_trained_on_patches
+from tadka.tools import edit, finish
+from tadka.tools.patch import apply_patch
 from tadka.tools.read import read_link
 from tadka.tools.search_tools import SearchTools
+from tadka.tools.session_tmp import with_session_tmp
 from tadka.tools.skills import read_with_skills
 from tadka_protocol.messages import ToolSpec
 
@@ -39,6 +43,7 @@ async def gather_tools(
     skills: Mapping[str, Skill],
     prepare_child: delegation.PrepareChild,
     warnings: list[str],
+    model: str,
 ) -> AgentTools:
     """Collect the agent's own tools, and add those that its skills, sub-agents and refs need.
 
@@ -85,9 +90,25 @@ async def gather_tools(
         lines = map(stubs.signature, [*(each.spec for each in functions), *listed])
         notes.insert(0, "A program has these functions:\n" + "\n".join(lines))
         return AgentTools([program], [*functions, *methods], sets, [], notes)
+    prefers_patches = agent.name == DEFAULT and is_trained_on_patches(model)
+    shown, other_editing = (
+        (shown, []) if "apply_patch" in names else _editing(shown, prefers_patches)
+    )
     if deferred or sets:
         shown.append(SearchTools(deferred, sets))
-    return AgentTools(shown, [*deferred, *methods, *for_programs], sets, listed, notes)
+    hidden = [*deferred, *other_editing, *methods, *for_programs]
+    return AgentTools(shown, hidden, sets, listed, notes)
+
+
+def _editing(tools: list[Tool], prefers_patches: bool) -> tuple[list[Tool], list[Tool]]:
+    """Add `apply_patch` to tools that have Tadka's `write` and `edit`. Return (shown, hidden)."""
+    pair = [each for each in tools if each.spec is edit.write.spec or each.spec is edit.edit.spec]
+    if len(pair) < 2:
+        return tools, []
+    patch = with_session_tmp(apply_patch)
+    if prefers_patches:
+        return [patch if each is pair[0] else each for each in tools if each is not pair[1]], pair
+    return tools, [patch]
 
 
 def tools_of_small_servers(sets: Sequence[Toolset]) -> list[ToolSpec]:

@@ -64,7 +64,9 @@ class Preparer:
         warnings: list[str] = []
 
         known_skills = agent.load_skills(self.cwd, self.home, self.env, warnings)
-        tools = await gather_tools(agent, first, known_skills, for_children._as_child, warnings)
+        tools = await gather_tools(
+            agent, first, known_skills, for_children._as_child, warnings, choice.model
+        )
         toolbox = Toolbox([*tools.hidden, *tools.shown], tools.sets, self.wrap_tool)
 
         reads_files = "read" in toolbox if agent.context_files is None else agent.context_files

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from shlex import quote
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, Field
 from pydantic_core import to_json
@@ -91,6 +91,29 @@ async def run_hook(
     return f"the hook `{hook.command[:100]}` {ending}{': ' + output if output else '.'}"
 
 
+class _Subject(NamedTuple):
+    """What a hook runs for, if it matches any of `calls`."""
+
+    calls: list[Call]
+    args: dict[str, Any]
+    path: Path | None
+
+
+def _subjects(action: Action, args: dict[str, Any], workspace: Workspace) -> list[_Subject]:
+    """Return the call itself, or each file of a patch, since a hook on edits expects one file."""
+    if action.spec.name == "apply_patch":
+        found = []
+        for path, name in {workspace.resolve(name): name for name in action.mentions}.items():
+            call = Call.of(replace(action, paths=(path,), mentions=(name,)), workspace)
+            found.append(_Subject([call], {**args, "path": name}, path))
+        return found
+    calls = [Call.of(action, workspace)]
+    if typed := action.job_input:  # A hook that guards commands must see these too.
+        calls.append(as_command(action, typed, workspace))
+        args = {**args, "command": typed.text}
+    return [_Subject(calls, args, next(iter(action.paths), None))]
+
+
 @dataclass(frozen=True)
 class HookedTool:
     """A tool with its hooks. `afterTool` hooks are part of the call, so a rewind undoes them."""
@@ -105,23 +128,24 @@ class HookedTool:
 
     def prepare(self, args: dict[str, Any], context: ToolContext) -> Action:
         action, workspace = self.tool.prepare(args, context), context.workspace
-        calls = [Call.of(action, workspace)]
-        if typed := action.job_input:  # A hook that guards commands must see these too.
-            calls.append(as_command(action, typed, workspace))
-            args = {**args, "command": typed.text}
         folders = self.policy(run_of(context).root.state, workspace).folders
-        path = next(iter(action.paths), None)
-        payload = {"sessionId": context.state.session_id, "callId": context.call_id, "args": args}
+        payload: dict[str, Any] = {"sessionId": context.state.session_id, "callId": context.call_id}
         payload |= {"tool": self.spec.name, "paths": [str(each) for each in action.paths]}
+        subjects = _subjects(action, args, workspace)
 
-        def matching(hooks: Sequence[ToolHook]) -> list[ToolHook]:
+        def matching(hooks: Sequence[ToolHook]) -> list[tuple[ToolHook, _Subject]]:
             rules = ((hook, parse_rule(hook.match).resolved(folders)) for hook in hooks)
-            return [hook for hook, rule in rules if any(rule.catches(c) != "no" for c in calls)]
+            return [
+                (hook, each)
+                for hook, rule in rules
+                for each in subjects
+                if any(rule.catches(call) != "no" for call in each.calls)
+            ]
 
         async def before() -> None:
-            for hook in matching(self.hooks.before_tool):
-                stdin = {"hook": "beforeTool", **payload}
-                if problem := await run_hook(hook, stdin, workspace, path=path):
+            for hook, each in matching(self.hooks.before_tool):
+                stdin = {"hook": "beforeTool", **payload, "args": each.args}
+                if problem := await run_hook(hook, stdin, workspace, path=each.path):
                     raise ToolError(f"Blocked: {problem}")
             if action.before_asking:
                 await action.before_asking()
@@ -129,9 +153,12 @@ class HookedTool:
         async def run() -> ToolOutput:
             output = await action.run()
             result = {"text": output.text, "isError": output.is_error}
-            stdin = {"hook": "afterTool", **payload, "result": result}
             notes = []
-            for hook in (hooks := matching(self.hooks.after_tool)):
+            for hook, each in (hooks := matching(self.hooks.after_tool)):
+                path = each.path
+                if self.spec.name == "apply_patch" and str(path) not in output.files:
+                    continue  # A formatter would fail on a file that is gone.
+                stdin = {"hook": "afterTool", **payload, "args": each.args, "result": result}
                 policy = self.policy(run_of(context).root.state, workspace)
                 if why := policy.no_sandbox:
                     notes.append(f"A hook did not run, as there is no sandbox: {why}.")

@@ -57,7 +57,7 @@ def offered_rules(
 
 def _for_edits(call: Call, folders: Folders) -> tuple[str, ...]:
     """Offer edits in the whole folder of the workspace that holds the call's files."""
-    for root in folders.roots if call.name in ("edit", "write") else ():
+    for root in folders.roots if call.name in ("edit", "write", "apply_patch") else ():
         holds_them = all(path.is_relative_to(root) for path in call.paths)
         if holds_them and not folders.user_home.is_relative_to(root):
             return (f"edit({'.' if root == folders.cwd else escape(root)}/**)",)

@@ -23,7 +23,7 @@ UNSANDBOXED = "unsandboxed"
 """The name that rules use for a `bash` call that leaves the sandbox."""
 
 _RULE = re.compile(r"([\w*-]+)(?:\((.*\S.*)\))?", re.ASCII | re.DOTALL)
-_COVERED_BY = {"write": "edit", "find": "read", "search": "read"}
+_COVERED_BY = {"write": "edit", "apply_patch": "edit", "find": "read", "search": "read"}
 _FILE_TOOLS = {*_COVERED_BY, *_COVERED_BY.values()}
 _MAX_CHANGED = 20_000
 _NOWHERE = Paths(())
@@ -54,8 +54,8 @@ class Rule:
     def catches(self, call: Call) -> command_rules.Fit:
         """Return whether this deny or ask rule covers any of what the call does."""
         names = [call.name, UNSANDBOXED] if call.unsandboxed else [call.name]
-        if call.name == "edit":
-            names.append("write")
+        if call.name in ("edit", "apply_patch"):
+            names += ["edit", "write"]
         if not any(map(self.names_tool, names)):
             return "no"
         if self.scope is None:
@@ -166,11 +166,16 @@ def anchored(text: str, root: Path, *, deep: bool) -> str:
 def narrowest_rule(name: str, call: Call, folders: Folders) -> str | None:
     """Return a rule that allows this call and as little else as possible, if there is one."""
     text = name
-    if len(call.paths) == 1:
-        path = call.paths[0]
+    if len(call.paths) == 1 or name == "apply_patch":
+        path = Path(posixpath.commonpath(call.paths))
+        is_too_wide = not folders.in_workspace(path) or folders.user_home.is_relative_to(path)
+        if call.paths[1:] and is_too_wide:
+            return None
         if path.is_relative_to(folders.cwd) and path != folders.cwd:
             path = path.relative_to(folders.cwd)
         scope = re.sub(r"^[~$\s]|\s\Z", r"[\g<0>]", escape(path))  # Keep these literal.
+        if call.paths[1:]:  # A patch gets the nearest folder that holds all of its files.
+            scope = "./**" if path == folders.cwd else f"{scope}/**"
         text = f"{_COVERED_BY.get(name, name)}({scope})"
     elif name in (*_COMMANDS, "web_fetch"):
         text = f"{name}({glob.escape(call.subject)})"

@@ -10,6 +10,8 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from tadka_protocol.diffs import TITLE
+
 DIFF_LIMIT = 1_000_000
 _MAX_DIFFLIB_PAIRS = 2_500
 
@@ -21,14 +23,35 @@ def unified_diff(name: str, before: bytes | None, after: bytes) -> str:
     """Return a diff in git's format. `before` is `None` for a new file."""
     if before == after:
         return ""
-    old, new = io.BytesIO(before or b"").readlines(), io.BytesIO(after).readlines()
-    source, target = (name, name) if name.startswith("/") else (f"a/{name}", f"b/{name}")
-    header = f"--- {'/dev/null' if before is None else source}\n+++ {target}\n"
+    return _header(None if before is None else name, name) + _body(before, after, DIFF_LIMIT)
+
+
+def titled_diff(
+    old_name: str, new_name: str, before: bytes | None, after: bytes | None, limit: int
+) -> str:
+    """Return one file's part of a diff of several. With a `limit` of 0, it is a binary file."""
+    title = f"{TITLE}{_in_tree('a', old_name)} {_in_tree('b', new_name)}\n"
+    header = _header(None if before is None else old_name, None if after is None else new_name)
+    return title + header + (_body(before, after, limit) if limit else "\\ Binary file\n")
+
+
+def _header(old_name: str | None, new_name: str | None) -> str:
+    return f"--- {_in_tree('a', old_name)}\n+++ {_in_tree('b', new_name)}\n"
+
+
+def _in_tree(tree: str, name: str | None) -> str:
+    if name is None:
+        return "/dev/null"
+    return name if name.startswith("/") else f"{tree}/{name}"
+
+
+def _body(before: bytes | None, after: bytes | None, limit: int) -> str:
+    old, new = io.BytesIO(before or b"").readlines(), io.BytesIO(after or b"").readlines()
     body = b"".join(_hunks(old, new)).decode(errors="replace")
-    if len(body) > DIFF_LIMIT:
-        kept = body[:DIFF_LIMIT].removesuffix("\n")
-        body = f"{kept}\n\\ Diff cut: {len(body) - DIFF_LIMIT:,} more characters\n"
-    return header + body
+    if len(body) <= limit:
+        return body
+    kept = body[:limit].removesuffix("\n")
+    return f"{kept}\n\\ Diff cut: {len(body) - limit:,} more characters\n"
 
 
 def shared_ends(old: Sequence[object], new: Sequence[object]) -> tuple[int, int]:

@@ -24,10 +24,12 @@ from tadka.tools.file_change import (
     keeping_amendment,
     must_look_absent,
     read_unchanged,
+    whole_file,
 )
+from tadka.tools.notebook import Notebook, open_document
 from tadka.tools.results import counted, display_path
 from tadka.tools.suggestions import closest_text
-from tadka.tools.text import Document, encode, with_lf
+from tadka.tools.text import Document, with_lf
 from tadka.tools.unseen import unseen_after, unseen_lines
 
 MAX_EDITS = 100
@@ -56,12 +58,12 @@ async def _plan_write(context: ToolContext, path: Path, content: str) -> Change:
     if before is None:
         return _creation(name, content)
     await check_replaceable(context, path, name, before, content)
-    after = await asyncio.to_thread(lambda: Document(before.data).rewrite(content))
+    after = await asyncio.to_thread(whole_file, name, before.data, content)
     return Change(name, before, after, f"Wrote {name}")
 
 
 def _creation(name: str, content: str) -> Change:
-    return Change(name, None, encode(content), f"Created {name}")
+    return Change(name, None, whole_file(name, None, content), f"Created {name}")
 
 
 class Edit(BaseModel, extra="forbid"):
@@ -133,7 +135,7 @@ async def _plan_edit(context: ToolContext, path: Path, edits: Sequence[Edit]) ->
     check_text(name, before)
     change = await asyncio.to_thread(_edited, name, before, edits, is_read)
     if unseen := unseen_lines(context, path, before):
-        unseen = await asyncio.to_thread(unseen_after, before.data, change.after, unseen)
+        unseen = await asyncio.to_thread(unseen_after, name, before.data, change.after, unseen)
     return replace(change, unseen=unseen)
 
 
@@ -161,7 +163,9 @@ def _replacement(name: str, data: bytes, edit: Edit, is_read: bool) -> tuple[byt
         raise ToolError("old_string is empty. Give the text to replace, or use write.")
     if old == new:
         raise ToolError("old_string and new_string are the same, line endings aside.")
-    document = Document(data)
+    document = open_document(name, data)
+    if isinstance(document, Notebook) and old not in document.view and old in Document(data).view:
+        document = Document(data)  # The model quotes the JSON, as `search` shows it.
     view = document.view
     # Without replace_all, two matches that overlap are as ambiguous as any.
     starts = list(islice(_occurrences(view, old, 1), _MAX_LISTED_MATCHES + 1))
@@ -189,11 +193,11 @@ def _occurrences(text: str, part: str, step: int) -> Iterator[int]:
         at = text.find(part, at + step)
 
 
-def proposed_bytes(tool: str, args: dict[str, Any], before: Contents | None) -> bytes:
+def proposed_bytes(tool: str, name: str, args: dict[str, Any], before: Contents | None) -> bytes:
     """Return the file's bytes as a call of `write` or `edit` would leave them."""
     if tool == "write":
         content = write.validate(args)["content"]
-        return Document(before.data).rewrite(content) if before else encode(content)
+        return whole_file(name, before.data if before else None, content)
     if tool != "edit" or before is None:
         raise ToolError("It is not the text of one file.")
-    return _edited("the file", before, edit.validate(args)["call"].checked_edits()).after
+    return _edited(name, before, edit.validate(args)["call"].checked_edits()).after

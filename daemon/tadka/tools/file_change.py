@@ -13,9 +13,12 @@ from tadka.kernel.seams.workspace import Contents, StaleFile
 from tadka.kernel.secrets import HIDDEN, holds_key
 from tadka.kernel.state.seen import Lines
 from tadka.tools.diff import unified_diff
+from tadka.tools.notebook import is_notebook, open_document
 from tadka.tools.results import file_key, lines_that_fit, reporting_os_errors
-from tadka.tools.text import Document, why_not_text
+from tadka.tools.text import Document, encode, why_not_text
 from tadka.tools.unseen import unseen_after, unseen_error, unseen_lines
+
+_EMPTY_NOTEBOOK = b'{\n "cells": [],\n "metadata": {},\n "nbformat": 4,\n "nbformat_minor": 5\n}\n'
 
 
 @dataclass(frozen=True)
@@ -99,16 +102,27 @@ async def check_replaceable(
     if not has_read(context, path):
         raise ToolError(f"{name} exists, and you have not read it. Read it first.")
     check_text(name, file)
-    if HIDDEN in content and holds_key(file.data):
-        raise ToolError(
-            f"{name} holds a key that you are not shown, and would lose it. Use {ways[1]}."
-        )
+    check_keeps_key(name, file, content, ways[1])
     if unseen := unseen_lines(context, path, file):
         raise await asyncio.to_thread(unseen_error, name, file.data, unseen, *ways)
     if unseen_lines(context, path, file, as_of_reply=True):
         raise ToolError(
             f"You wrote this before you saw what you read of {name}. Check it, then write again."
         )
+
+
+def check_keeps_key(name: str, file: Contents, content: str, edit: str) -> None:
+    if HIDDEN in content and holds_key(file.data):
+        raise ToolError(
+            f"{name} holds a key that you are not shown, and would lose it. Use {edit}."
+        )
+
+
+def whole_file(name: str, before: bytes | None, content: str) -> bytes:
+    """Return the bytes of a file whose whole text is to be `content`. A notebook's may be cells."""
+    if before is None and is_notebook(name) and content.startswith("# %% ["):
+        before = _EMPTY_NOTEBOOK
+    return encode(content) if before is None else open_document(name, before).rewrite(content)
 
 
 def stale_error(name: str) -> ToolError:
@@ -161,7 +175,7 @@ def _amend(change: Change, amended: str) -> tuple[Change, str]:
     lines = unified_diff(change.name, change.after, after).removesuffix("\n").split("\n")
     kept = lines_that_fit(line.removesuffix("\r") for line in lines)
     is_shown = len(kept) == len(lines)
-    unseen = unseen_after(change.after, after, change.unseen, is_shown=is_shown)
+    unseen = unseen_after(change.name, change.after, after, change.unseen, is_shown=is_shown)
     if not is_shown:
         kept.append("[The rest is cut. Read the file to see it.]")
     intro = f"The user amended your change to {change.name}. From your version to the one written:"

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+from tadka.kernel.errors import ToolError
 from tadka.kernel.run import Run, run_or_none
 from tadka.kernel.sandbox_call import SandboxCall
 from tadka.kernel.seams.sandbox import Sandbox
@@ -24,7 +25,7 @@ _NOTE = "[It is in the sandbox's /tmp, which the user and unsandboxed commands d
 
 
 def with_session_tmp(tool: Tool) -> Tool:
-    """Wrap a tool that takes one path, so that it looks in the session's /tmp where it should."""
+    """Wrap a file tool, so that it looks in the session's /tmp where it should."""
     return WrappedTool(tool, lambda args, context: _redirect(tool.prepare(args, context), context))
 
 
@@ -32,19 +33,25 @@ def _redirect(action: Action, context: ToolContext) -> Action:
     run, workspace = run_or_none(context), context.workspace
     if not (run and action.paths and isinstance(workspace, LocalWorkspace)):
         return action
-    path = action.paths[0]
-    if not path.is_relative_to(TMP) or path.is_relative_to(workspace.cwd):
+    paths = [
+        p for p in action.paths if p.is_relative_to(TMP) and not p.is_relative_to(workspace.cwd)
+    ]
+    if not paths or (sandbox := _sandbox_of_commands(run)) is None:
         return action
-    sandbox = _sandbox_of_commands(run)
-    if sandbox is None or any(map(path.is_relative_to, (*sandbox.roots, sandbox.private))):
+    shared = (*sandbox.roots, sandbox.private)
+    if not (paths := [path for path in paths if not any(map(path.is_relative_to, shared))]):
         return action
     from tadka.workspace.sandbox.session import sandbox_of
 
     caller = SandboxCall(run, action)
     session = sandbox_of(caller)
-    is_there = is_in_session(path, session.tmp_so_far(sandbox.private, caller))
-    if not is_there and _means_the_machines(action, run):
+    folder = session.tmp_so_far(sandbox.private, caller)
+    absent = [path for path in paths if not is_in_session(path, folder)]
+    machines = [path for path in absent if _means_the_machines(path, action, run)]
+    if machines == paths:
         return action
+    if machines or len(paths) < len(action.paths):
+        raise ToolError("Files in the sandbox's /tmp need a patch of their own. Split this one up.")
 
     async def in_tmp(work: Callable[[], Awaitable[T]]) -> T:
         with reporting_os_errors("open the sandbox's /tmp"):
@@ -56,7 +63,7 @@ def _redirect(action: Action, context: ToolContext) -> Action:
 
     async def run_in_tmp() -> ToolOutput:
         output = await in_tmp(action.run)
-        is_new = action.spec.risk == "write" and not is_there
+        is_new = action.spec.risk == "write" and absent
         return replace(output, text=f"{output.text} {_NOTE}") if is_new else output
 
     preview = partial(in_tmp, action.preview) if action.preview else None
@@ -70,15 +77,14 @@ def _sandbox_of_commands(run: Run) -> Sandbox | None:
     return decision.sandbox if decision else None
 
 
-def _means_the_machines(action: Action, run: Run) -> bool:
+def _means_the_machines(path: Path, action: Action, run: Run) -> bool:
     """Return whether a path that the session's /tmp lacks is meant to be in the machine's."""
-    path = action.paths[0]
     if path == TMP:
         return False
     if (decision := run.decide(action)) and decision.names_subject:
         return True
     # A scratch file may happen to have the name of one that another program has left.
-    is_scratch = action.spec.name == "write" and path.parent == TMP
+    is_scratch = action.spec.name in ("write", "apply_patch") and path.parent == TMP
     if is_scratch and file_key(path) not in run.state.files:
         return False
     return os.path.lexists(Path(*path.parts[: len(TMP.parts) + 1]))

@@ -44,7 +44,7 @@ async def _run_command(
     """Run a bash command in the working folder, or in cwd, and get its output and exit code.
 
     Each call is a new shell with no stdin. Processes that it leaves running are ended. For files,
-    prefer read, edit, find and search.
+    prefer the file tools.
 
     Args:
         background: For a server or a long task: return at once, with no timeout. You are told

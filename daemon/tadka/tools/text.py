@@ -56,19 +56,30 @@ class Document:
         endings = re.finditer("\r\n", self._text)
         # The positions in the view at which a newline stands for CRLF.
         self._crlf = array("L", (found.start() - n for n, found in enumerate(endings)))
-        self._newline = "\r\n" if 2 * len(self._crlf) > self.view.count("\n") else "\n"
+        self.newline = "\r\n" if 2 * len(self._crlf) > self.view.count("\n") else "\n"
 
     def replace(self, starts: Iterable[int], old: str, new: str) -> bytes:
         """Return the file's bytes with `old` replaced by `new` at each of `starts` in the view."""
+        head, end, inserted = self._difference(old, new)
+        return self._spliced((start + head, start + end, inserted) for start in starts)
+
+    def replace_each(self, changes: Iterable[tuple[int, str, str]]) -> bytes:
+        """Return the file's bytes after each (start, old, new), given in the order of the view."""
+        parts = ((start, *self._difference(old, new)) for start, old, new in changes)
+        return self._spliced((start + head, start + end, new) for start, head, end, new in parts)
+
+    def _difference(self, old: str, new: str) -> tuple[int, int, str]:
+        """Return the span of `old` that really changes, and the text to write in its place."""
         encode(new)  # Refuse text that can't be encoded.
         # What `old` and `new` share at either end is context, and keeps its bytes too.
         head, tail = shared_ends(old, new)
-        inserted = new[head : len(new) - tail].replace("\n", self._newline)
-        inserts_fffd = "\ufffd" in inserted
+        return head, len(old) - tail, new[head : len(new) - tail].replace("\n", self.newline)
+
+    def _spliced(self, spans: Iterable[tuple[int, int, str]]) -> bytes:
         parts, done = [self._bom], 0
-        for start in starts:
-            begin = self._original_position(start + head)
-            end = self._original_position(start + len(old) - tail)
+        for start, stop, inserted in spans:
+            begin, end = self._original_position(start), self._original_position(stop)
+            inserts_fffd = "\ufffd" in inserted
             if inserts_fffd and replace_undecodable(self._text[begin:end]) != self._text[begin:end]:
                 raise ToolError(
                     "This would overwrite bytes that are not UTF-8 with U+FFFD, which only stands "

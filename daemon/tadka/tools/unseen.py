@@ -7,9 +7,9 @@ from tadka.kernel.seams.tool import ToolContext
 from tadka.kernel.seams.workspace import Contents
 from tadka.kernel.state.seen import Lines, in_both, line_ranges
 from tadka.tools.diff import shared_ends
+from tadka.tools.notebook import open_document
 from tadka.tools.reading.lines import LINE_LIMIT
 from tadka.tools.results import file_key
-from tadka.tools.text import Document
 
 _MAX_LISTED = 10
 
@@ -27,7 +27,7 @@ def unseen_error(name: str, data: bytes, unseen: Lines, write: str, edit: str) -
 
     `write` and `edit` are the model's words for replacing a file, and for changing a part.
     """
-    lines = _split(data)
+    lines = _split(name, data)
     unseen = in_both(unseen, line_ranges([(1, max(len(lines), 1))]))
     listed = ", ".join(
         str(each.first) if each.first == each.last else f"{each.first}-{each.last}"
@@ -48,13 +48,15 @@ def unseen_error(name: str, data: bytes, unseen: Lines, write: str, edit: str) -
     return ToolError(f"{problem} {advice}")
 
 
-def unseen_after(before: bytes, after: bytes, unseen: Lines, *, is_shown: bool = True) -> Lines:
+def unseen_after(
+    name: str, before: bytes, after: bytes, unseen: Lines, *, is_shown: bool = True
+) -> Lines:
     """Return where a file's unseen lines are after a change.
 
     The change spans from the first line that differs to the last. That span is unseen if any line
     that it replaces was, or if the model is not shown the change.
     """
-    old, new = _split(before), _split(after)
+    old, new = _split(name, before), _split(name, after)
     head, tail = shared_ends(old, new)
     old_end, new_end = len(old) - tail, len(new) - tail
     pairs = [(each.first, min(each.last, head)) for each in unseen]
@@ -66,7 +68,7 @@ def unseen_after(before: bytes, after: bytes, unseen: Lines, *, is_shown: bool =
     return line_ranges(pairs)
 
 
-def _split(data: bytes) -> list[str]:
+def _split(name: str, data: bytes) -> list[str]:
     """Split a file into the lines that `read` numbers."""
-    view = Document(data).view
+    view = open_document(name, data).view
     return view.removesuffix("\n").split("\n") if view else []

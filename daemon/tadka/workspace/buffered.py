@@ -27,18 +27,25 @@ class BufferedWorkspace(LocalWorkspace):
         data = buffer.as_file(buffer.text)
         return Contents(data[start:], len(data), files.version_of(data))
 
-    async def write(self, path: Path, data: bytes, *, replaces: str | None) -> str:
+    async def write(
+        self, path: Path, data: bytes, *, replaces: str | None, mode: int | None = None
+    ) -> str:
         if buffer := await self.editors.unsaved(path):
             if files.version_of(buffer.as_file(buffer.text)) != replaces:
                 raise files.stale(path)
         elif (buffer := await self._buffer_for_edit(path, replaces)) is None:
-            version = await super().write(path, data, replaces=replaces)
+            version = await super().write(path, data, replaces=replaces, mode=mode)
             for each in self.editors.buffers_of(path):
                 each.editor.reload(each)
             return version
         await buffer.editor.edit(buffer, text := buffer.as_text(data))
         buffer.edited_by.add(self._session_id)
         return files.version_of(buffer.as_file(text))
+
+    async def remove(self, path: Path, version: str, *, folders: int = 0) -> None:
+        if await self.editors.unsaved(path):
+            raise files.stale(path)
+        await super().remove(path, version, folders=folders)
 
     async def _buffer_for_edit(self, path: Path, replaces: str | None) -> Buffer | None:
         """Return the saved buffer in which the user expects to see this session's edits, if any."""

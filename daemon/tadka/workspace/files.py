@@ -7,6 +7,7 @@ import secrets
 import stat
 import sys
 import threading
+from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 
@@ -23,6 +24,7 @@ _committing = threading.Lock()
 def read(path: Path, start: int = 0) -> Contents:
     check_resolved(path)
     status = stat_regular(path)
+    mode = status.st_mode & 0o777
     # The flags cover a link or a FIFO that takes the file's place after the checks above.
     with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
         if start:
@@ -33,33 +35,51 @@ def read(path: Path, start: int = 0) -> Contents:
         if len(data) > status.st_size:
             data += file.read(limit - len(data)) or b""
         if not start and not file.read(1):
-            return Contents(data, len(data), version_of(data))
-    return Contents(data, status.st_size, f"{status.st_size}-{status.st_mtime_ns}")
+            return Contents(data, len(data), version_of(data), mode)
+    return Contents(data, status.st_size, f"{status.st_size}-{status.st_mtime_ns}", mode)
 
 
 def write(
-    path: Path, data: bytes, replaces: str | None, umask: int = -1, cwd: Path | None = None
+    path: Path,
+    data: bytes,
+    replaces: str | None,
+    umask: int = -1,
+    cwd: Path | None = None,
+    mode: int | None = None,
 ) -> str:
     """Write a file and return its version. Missing folders are created, but never `cwd`.
 
-    `umask` replaces the process's own, unless it is -1.
+    `umask` replaces the process's own, unless it is -1. A new file's `mode` overrides both.
     """
     check_resolved(path)
     if replaces is None:
         mask = max(umask, 0)
+        wanted = 0o666 & ~mask if mode is None else mode
         folders = list(takewhile(lambda folder: not folder.exists(), path.parents))
         if cwd in folders:
             raise FileNotFoundError(errno.ENOENT, "The session's folder is gone", str(cwd))
         for folder in reversed(folders):
             folder.mkdir(0o777 & ~mask, exist_ok=True)
-        _write_and_rename(path, data, None, None, 0o666 & ~mask)
-        if umask >= 0:  # The process's own umask may have cleared more bits.
-            path.chmod(0o666 & ~mask)
+        _write_and_rename(path, data, None, None, wanted)
+        if umask >= 0 or mode is not None:  # The process's own umask may have cleared more bits.
+            path.chmod(wanted)
+        if umask >= 0:
             for folder in folders:
                 folder.chmod(folder.stat().st_mode & stat.S_ISGID | 0o777 & ~mask)
     else:
         _replace(path, data, replaces)
     return version_of(data)
+
+
+def remove(path: Path, version: str, folders: int = 0) -> None:
+    """Delete a file that is at `version`, and up to so many empty folders above it."""
+    with _committing:
+        _read_at_version(path, version)
+        _check_writable(path, os.stat(path))
+        path.unlink()
+    with suppress(OSError):  # Someone else has put something there.
+        for folder in path.parents[:folders]:
+            folder.rmdir()
 
 
 def entries(path: Path) -> list[str]:
@@ -99,12 +119,16 @@ def _read_at_version(path: Path, version: str | None) -> bytes:
     return now.data if now else b""
 
 
+def _check_writable(path: Path, status: os.stat_result) -> None:
+    """Refuse a read-only file. To rename or delete it, the folder's permission would be enough."""
+    if not (status.st_mode & 0o222 and os.access(path, os.W_OK)):
+        raise PermissionError(errno.EACCES, "The file is read-only", str(path))
+
+
 def _replace(path: Path, data: bytes, version: str) -> None:
     _read_at_version(path, version)
     old = os.stat(path)
-    # A rename needs only the folder's permission, and would get around the file's.
-    if not (old.st_mode & 0o222 and os.access(path, os.W_OK)):
-        raise PermissionError(errno.EACCES, "The file is read-only", str(path))
+    _check_writable(path, old)
     if old.st_nlink > 1:
         _overwrite(path, data, version)
         return

@@ -60,10 +60,15 @@ class LocalWorkspace:
     async def read(self, path: Path, start: int = 0) -> Contents:
         return await asyncio.to_thread(files.read, path, start)
 
-    async def write(self, path: Path, data: bytes, *, replaces: str | None) -> str:
+    async def write(
+        self, path: Path, data: bytes, *, replaces: str | None, mode: int | None = None
+    ) -> str:
         approve(path, data)
-        write = partial(files.write, path, data, replaces, self._umask, cwd=self.cwd)
+        write = partial(files.write, path, data, replaces, self._umask, cwd=self.cwd, mode=mode)
         return await _finish_in_thread(write)
+
+    async def remove(self, path: Path, version: str, *, folders: int = 0) -> None:
+        await _finish_in_thread(partial(files.remove, path, version, folders))
 
     async def entries(self, path: Path) -> list[str]:
         return await asyncio.to_thread(files.entries, path)

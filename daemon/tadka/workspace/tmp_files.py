@@ -40,8 +40,13 @@ class TmpFiles(LocalWorkspace):
     async def read(self, path: Path, start: int = 0) -> Contents:
         return await super().read(await self._stored(path), start)
 
-    async def write(self, path: Path, data: bytes, *, replaces: str | None) -> str:
-        return await super().write(await self._stored(path), data, replaces=replaces)
+    async def write(
+        self, path: Path, data: bytes, *, replaces: str | None, mode: int | None = None
+    ) -> str:
+        return await super().write(await self._stored(path), data, replaces=replaces, mode=mode)
+
+    async def remove(self, path: Path, version: str, *, folders: int = 0) -> None:
+        await super().remove(await self._stored(path), version, folders=folders)
 
     async def entries(self, path: Path) -> list[str]:
         return await super().entries(await self._stored(path))

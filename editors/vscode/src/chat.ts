@@ -85,6 +85,11 @@ export class Chat implements vscode.WebviewViewProvider {
         return this.review.answer(message.questionId, message.answer);
       case "review":
         return this.review.show(message.questionId, message.keepFocus);
+      case "patch": {
+        const patch = { content: message.diff, language: "diff" };
+        await vscode.window.showTextDocument(await vscode.workspace.openTextDocument(patch));
+        return;
+      }
       case "complete": {
         // A failure is not shown here: the user hears of it on sending the prompt.
         const items = await prompts.complete(message.word).catch(() => []);

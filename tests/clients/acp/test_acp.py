@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager
 import pytest
 import pytest_asyncio
 
+from tests.support.changes import patch
 from tests.support.home import ROOT
 from tests.support.lazy import LazyModule
 from tests.support.model_server import ModelServer, Reply, call
@@ -125,6 +126,17 @@ async def test_a_run_with_a_plan_a_diff_and_an_approval_and_its_replay(
         await later.agent.load_session(str(project), listed.session_id, [])
         assert (later.text("user_message_chunk"), later.text()) == ("go", zed.text())
         assert later.asked == []
+
+
+@in_the_shared_loop
+async def test_a_patch_is_shown_file_by_file(zed, server, project):
+    server.script(patch("*** Add File: b", "+b", "*** Delete File: notes.txt"), "Done.")
+    assert await zed.say("go") == "end_turn"
+    for shown in (zed.asked[0][0], zed.of("tool_call_update")[-1]):
+        added, words, deleted = shown.content[:3]
+        assert (added.path, added.old_text, added.new_text) == (str(project / "b"), None, "b\n")
+        assert "notes.txt (deleted)" in words.content.text
+        assert (deleted.old_text, deleted.new_text) == ("The answer is 42.\n", "")
 
 
 @in_the_shared_loop

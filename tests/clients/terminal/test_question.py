@@ -2,6 +2,7 @@
 
 import pytest
 
+from tadka.tools.diff import titled_diff
 from tadka_clients.terminal.question import Question
 from tests.support.questions import scripted_questions
 
@@ -18,6 +19,14 @@ def test_the_command_that_wants_a_host_is_shown_as_it_was_written():
     lines = Question(event, has_draft=False).body(80, "/")
     shown = ["".join(text for _, text in line) for line in lines]
     assert shown == ["┃ Connect to example.org:443", '┃ $ curl "https://example.org"']
+
+
+def test_each_file_of_a_patch_is_shown_under_its_name():
+    diff = titled_diff("a", "b", b"x\n", b"x\n", 99) + titled_diff("c", "c", b"y\n", None, 99)
+    event = {"questionId": "que_1", "kind": "permission", "title": "apply_patch a, b, c"}
+    lines = Question(event | {"diff": diff, "options": []}, has_draft=False).body(80, "/")
+    shown = ["".join(text for _, text in line) for line in lines]
+    assert shown[-3:] == ["┃ a → b", "┃ c (deleted)", "┃      1 -y"]
 
 
 @pytest.mark.slow

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.changes import patch
 from tests.support.model_server import call
 from tests.support.raw import Refused, of_type, said
 
@@ -215,3 +216,13 @@ def test_an_amendment_reaches_the_model_when_its_file_has_changed(editor, server
     editor.client.answer(question, content="cocoa\n")
     editor.client.wait(run_id)
     assert server.requests[2].results[1].text.endswith("version:\ncocoa\n")
+
+
+def test_a_patch_changes_an_unsaved_buffer_and_never_deletes_one(editor, results, project, notes):
+    editor.type(notes, "tea\n")
+    update = "*** Update File: notes.txt", "-tea", "+coffee"
+    delete = patch("*** Delete File: notes.txt")
+    _, refused, read = results(patch("*** Add File: new", *update), delete, READ)
+    assert "has unsaved changes" in refused
+    assert (read, notes.read_text()) == ("1\tcoffee", "The answer is 42.\n")
+    assert (project / "new").exists()

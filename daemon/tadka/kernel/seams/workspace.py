@@ -38,6 +38,8 @@ class Contents:
     """The size of the whole file."""
     version: str
     """A value that changes whenever the file's bytes do."""
+    mode: int | None = None
+    """Its permission bits. An editor's unsaved text has none."""
 
 
 @dataclass(frozen=True)
@@ -98,10 +100,19 @@ class Workspace(Protocol):
     async def read(self, path: Path, start: int = 0) -> Contents:
         """Read a regular file's bytes from `start` on, as many as fit a block."""
 
-    async def write(self, path: Path, data: bytes, *, replaces: str | None) -> str:
+    async def write(
+        self, path: Path, data: bytes, *, replaces: str | None, mode: int | None = None
+    ) -> str:
         """Write a whole file or nothing, and return its new version.
 
         Raises `StaleFile` unless the file is at the version `replaces`; `None` means absent.
+        `mode` is for a new file, in place of the usual permissions.
+        """
+
+    async def remove(self, path: Path, version: str, *, folders: int = 0) -> None:
+        """Delete a file, and up to so many folders above it that are then empty.
+
+        Raises `StaleFile` unless the file is at `version`.
         """
 
     async def entries(self, path: Path) -> list[str]:

@@ -62,6 +62,12 @@ def is_openai_model(model: str) -> bool:
     return re.match(VENDORS["openai"].ids, model.removeprefix("openai/")) is not None
 
 
+def is_trained_on_patches(model: str) -> bool:
+    """Return whether a model is OpenAI's, open ones included, whichever vendor serves it."""
+    ids = r"(chat)?gpt-(\d|oss)|codex(-|$)|o[1-9](-|:|$)"
+    return re.search(rf"(^|[/:]|openai[._-])({ids})", model.lower()) is not None
+
+
 def openai_wire_facts(model: str) -> Facts:
     """Guess a model's facts from its id, for the Chat Completions and Responses wires."""
     if not is_openai_model(model):

@@ -7,10 +7,12 @@ from tadka.kernel.errors import QuestionClosed, ToolError, UsageError
 from tadka.kernel.seams.workspace import Workspace
 from tadka.kernel.secrets import without_keys
 from tadka.kernel.state.state import State
+from tadka.tools import edit
 from tadka.tools.diff import unified_diff
-from tadka.tools.edit import proposed_bytes
+from tadka.tools.patch import tool as patch
 from tadka.tools.results import display_path, reporting_os_errors
 from tadka.tools.text import Document
+from tadka_protocol.diffs import TITLE
 from tadka_protocol.methods import Proposal
 
 
@@ -20,15 +22,19 @@ async def proposal(state: State, workspace: Workspace, question_id: str) -> Prop
         raise QuestionClosed(f"The question {question_id!r} is not open.")
     if not (question.diff and question.paths):
         raise UsageError("This question proposes no file. Show its title and options.")
+    if question.diff.startswith(TITLE):
+        raise UsageError("This change is not the text of one file. Show its `diff`.")
     path = Path(question.paths[0])
     name, is_new = display_path(path, workspace), question.diff.startswith("--- /dev/null")
     try:
         with reporting_os_errors(f"read {name}"):
             before = None if is_new else await workspace.read(path)
         old = before.data if before else None
-        new = await asyncio.to_thread(
-            proposed_bytes, question.tool or "", question.args or {}, before
-        )
+        tool, args = question.tool or "", question.args or {}
+        if tool == "apply_patch":
+            new = await asyncio.to_thread(patch.proposed_bytes, name, args, before)
+        else:
+            new = await asyncio.to_thread(edit.proposed_bytes, tool, name, args, before)
         if without_keys(await asyncio.to_thread(unified_diff, name, old, new)) != question.diff:
             raise ToolError("It has changed since the question was put.")
     except ToolError as error:

@@ -36,7 +36,7 @@ end
 local function open_question()
   local is_same_gesture = vim.uv.now() - gesture_at < GESTURE_MS
   gesture_at = vim.uv.now()
-  if session.question().diff or not is_same_gesture then
+  if require("tadka.facts").proposes_file(session.question()) or not is_same_gesture then
     require("tadka.question").open()
   end
 end

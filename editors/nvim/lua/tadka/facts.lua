@@ -30,6 +30,11 @@ function M.command(question)
   return (tool == "bash" or tool == "network") and command or ""
 end
 
+---Return whether the question proposes the text of one file, and not a patch of several.
+function M.proposes_file(question)
+  return question.diff ~= nil and not vim.startswith(question.diff, "diff --git ")
+end
+
 ---Return a line for each argument that the title, the command or the diff does not show.
 function M.argument_lines(question)
   if question.kind ~= "permission" or (question.diff or "") ~= "" then

@@ -208,7 +208,7 @@ function M.open()
     and vim.api.nvim_buf_is_loaded(review.bufs[1])
   then
     return show_review()
-  elseif not question.diff then
+  elseif not facts.proposes_file(question) then
     require("tadka.chat").open()
     vim.cmd.redraw()
     return choose(question)

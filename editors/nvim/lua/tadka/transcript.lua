@@ -202,7 +202,7 @@ function on.question(event, cwd)
   end
   add_fenced(command, "sh")
   add_fenced(table.concat(facts.argument_lines(event), "\n"))
-  add_fenced((event.diff or ""):gsub("^.-\n.-\n", "", 1), "diff")
+  add_fenced((event.diff or ""):gsub("^%-%-%- .-\n.-\n", "", 1), "diff")
   if event.kind == "plan" then
     lines[#lines + 1] = event.text
   else
@@ -210,7 +210,7 @@ function on.question(event, cwd)
   end
   add_fenced(table.concat(facts.note_lines(event, cwd), "\n"))
   local body = table.concat(lines, "\n")
-  local hint = event.diff and "opens the diff" or "answers"
+  local hint = facts.proposes_file(event) and "opens the diff" or "answers"
   local block = page.add("call", ("%s\n`<CR>` %s."):format(body, hint), {
     highlight = "DiagnosticWarn",
   })

@@ -17,6 +17,9 @@ export function commandOf({ tool, title, args }: Question): string {
   return tool === "bash" || tool === "network" ? command : "";
 }
 
+/** Return whether the question proposes the text of one file, and not a patch of several. */
+export const proposesFile = ({ diff }: Question) => !!diff && !diff.startsWith("diff --git ");
+
 /** Return a line for each argument that the title, the command or the diff does not show. */
 export function argumentLines(question: Question): string[] {
   if (question.kind !== "permission" || question.diff) return [];

@@ -2,7 +2,7 @@
 import type { Answer } from "../messages";
 import type { Question } from "../protocol";
 import { button, code, el, hunks, post, spelledOut } from "./dom";
-import { argumentLines, commandOf, noteLines } from "./facts";
+import { argumentLines, commandOf, noteLines, proposesFile } from "./facts";
 import { enableAfterPause } from "./gesture";
 import { markdown } from "./markdown";
 
@@ -50,7 +50,10 @@ export function questionCard(question: Question, cwd: string): HTMLElement {
     });
     return option;
   });
-  const review = () => post({ type: "review", questionId, keepFocus: false });
+  const review = () =>
+    proposesFile(question)
+      ? post({ type: "review", questionId, keepFocus: false })
+      : post({ type: "patch", diff: question.diff ?? "" });
   const buttons = el(
     "div",
     "options",
@@ -90,6 +93,8 @@ export function questionCard(question: Question, cwd: string): HTMLElement {
   body.tabIndex = 0;
   card.role = "group";
   card.ariaLabel = "Tadka's question";
-  if (question.diff && document.hasFocus()) post({ type: "review", questionId, keepFocus: true });
+  if (proposesFile(question) && document.hasFocus()) {
+    post({ type: "review", questionId, keepFocus: true });
+  }
   return card;
 }
