@@ -74,7 +74,7 @@ class Walk:
         # Counting first keeps ripgrep parallel, the order stable, and a million matches cheap.
         query = _query(pattern, ignore_case)
         tally = await self._count(query, glob, limit, per_file=False)
-        counts = dict(tally.first())
+        counts, spans_lines = dict(tally.first()), "--multiline" in query
         lines: list[re.Match[bytes]] = []
         matched = 0
 
@@ -88,8 +88,10 @@ class Walk:
             show = ["--text", "--line-number", "--column", "--byte-offset", "--threads=1"]
             show += [f"--max-count={limit}", f"--context={context}", "--no-context-separator"]
             show += [f"--max-columns={_MAX_BYTES}", "--max-columns-preview"]
+            if not spans_lines:  # One match a line is enough, and a long line may hold millions.
+                query = _query(f"(?:{pattern})(?-u:.*)", ignore_case)
             await self._run([*query, *show], [*map(os.fsdecode, counts)], _LINE, keep)
-        matches = await asyncio.to_thread(self._matches, lines, "--multiline" in query)
+        matches = await asyncio.to_thread(self._matches, lines, spans_lines)
         # A match that spans lines was counted once, but gives several.
         total = tally.total + max(0, matched - sum(counts.values()))
         return Found(matches, total, self._incomplete)
