@@ -9,7 +9,10 @@ from tadka.testing import FakeModel, tool_call
 from tadka.tools.web import web_tools
 from tadka_protocol.events import Answer, Delta, Question, ToolFinished, ToolStarted
 from tadka_protocol.messages import ToolResult
+from tests.support.git import git
+from tests.support.model_server import call
 from tests.support.programs import needs_sandbox
+from tests.support.raw import of_type
 
 WAITS = "echo {}; tail -f gate | head -1"
 """A command that only looks. It prints a word, and ends when the file `gate` has a line."""
@@ -157,3 +160,35 @@ async def test_a_parallel_tool_runs_beside_itself_and_its_results_keep_their_ord
     runner, _, running = start(project, calls, None, [Shop().order])
     await running
     assert results(runner) == ["first", "second"]
+
+
+@pytest.mark.slow
+async def test_git_commands_in_one_repository_do_not_disturb_each_other(project):
+    needs_sandbox()
+    git(project, "init", "-q")
+    git(project, "add", "-A")
+    git(project, "commit", "-qm", "First")
+    calls = [bash("git status --short"), bash("git log --format=%s")] * 3
+    runner, host, running = start(project, calls, Permissions("auto"))
+    await running
+    assert host.trace == "+" * 6 + "-" * 6
+    assert results(runner) == ["?? gate\n[Exit code 0]", "First\n[Exit code 0]"] * 3
+
+
+@pytest.mark.slow
+def test_a_restart_between_a_groups_questions_loses_no_answer(home, server, project):
+    home.start()
+    (first := home.connect(server.env("anthropic"))).new(project)
+    fetch = call("web_fetch", url=f"{server.url}/page")
+    server.script([call("read", path=".."), fetch], "done")
+    run_id = first.prompt("go")
+    first.answer(first.next("question"))
+    question = first.next("question")
+    assert (question["tool"], of_type(first.log, "toolStarted")) == ("web_fetch", [])
+    home.kill()
+    home.start()
+    (client := home.connect(server.env("anthropic"))).attach(first.session_id)
+    client.answer(question)
+    assert client.wait(run_id)["outputText"] == "done"
+    assert len(of_type(client.log, "question")) == 2
+    assert [event["tool"] for event in of_type(client.log, "toolStarted")] == ["read", "web_fetch"]
