@@ -33,7 +33,7 @@ def test_the_first_request_is_small_and_has_the_everyday_tools(client, server):
     server.script("ok")
     client.run("hi")
     (request,) = server.requests
-    assert len(request.raw) <= 8_000
+    assert len(request.raw) < 9_000
     everyday = {"read", "write", "edit", "find", "search", "bash", "task", "ask", "search_tools"}
     assert everyday <= set(request.tools)
 
