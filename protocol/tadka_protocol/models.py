@@ -42,6 +42,8 @@ class ModelFacts(Model):
     """The levels of effort that the model tells apart. Any other becomes the nearest of these."""
     tool_calls: Maybe[Literal["native", "text"]] = None
     images: Maybe[bool] = None
+    late_tools: Maybe[bool] = None
+    """Whether the server takes a tool in the middle of a conversation, which keeps its cache."""
 
 
 class ModelInfo(ModelFacts):

@@ -50,13 +50,13 @@ def test_one_turn_is_a_one_shot_agent():
 
 @pytest.mark.parametrize("wire", WIRES)
 async def test_after_its_tool_rounds_the_model_has_to_answer(server, wire):
-    server.script(call("ping"), call("ping"), Reply("Enough.", calls=[call("ping")]))
+    server.script(call("ping"), call("ping"), *[Reply("Enough.", calls=[call("ping")])] * 2)
     agent = Agent("m", connect(server, wire), tools=[ping], max_tool_rounds=2)
     result = await Runner(agent).run("go")
     assert (result.status, result.output_text) == ("completed", "Enough.")
     bodies = [request.body for request in server.requests]
     barred = ["none" in str(body.get("tool_choice")) or "tools" not in body for body in bodies]
-    assert barred == [False, False, True]
+    assert barred == [False, False, False, True]  # At first it is only asked, to keep the cache.
 
 
 @pytest.mark.parametrize(("said", "status"), [("completed", "completed"), ("blocked", "failed")])

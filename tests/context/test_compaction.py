@@ -103,7 +103,7 @@ def test_compact_and_context_in_the_daemon(client, server):
     assert "75% of the last request" in shown
     assert client.wait(client.command("compact", "the number")["runId"])["status"] == "completed"
     assert "the number" in server.requests[2].prompt
-    assert server.requests[2].body["tool_choice"] == {"type": "none"}
+    assert "tool_choice" not in server.requests[2].body
     client.run("Next.")
     assert b"The summary." in server.requests[3].raw
     assert b"word word" not in server.requests[3].raw

@@ -9,6 +9,7 @@ import pytest
 from pydantic import TypeAdapter
 
 from tadka.providers import ModelFacts
+from tadka_protocol.messages import ToolSpec
 from tests.providers.talk import PNG, ask, assistant, connect, results, user
 from tests.support.lazy import LazyModule
 from tests.support.model_server import ModelServer, Reply, Result, call
@@ -170,6 +171,21 @@ async def test_tadkas_bodies_fit_the_official_types(server, wire, model, effort)
     body = await second_body(server, wire, model, effort)
     adapter = adapter_for(BODIES[wire])
     assert plain(adapter.validate_python(body)) == body
+
+
+@pytest.mark.parametrize("wire", ["anthropic", "openai-responses"])
+@pytest.mark.parametrize("loader", ["search_tools", "read"])
+@pytest.mark.slow
+async def test_late_tools_fit_the_official_types(server, wire, loader):
+    server.script(call(loader), "done")
+    provider = connect(server, wire, models={"m": ModelFacts(late_tools=True)})
+    tools = [ToolSpec(name="search_tools"), ToolSpec(name="read")]
+    reply = await ask(provider, tools=tools)
+    history = user("hi"), reply, results(reply, "x")
+    await ask(provider, *history, tools=tools, loaded_by={"read": reply.calls[0].id})
+    heard = server.requests[1]
+    assert heard.messages[-1].loaded or heard.messages[-2].loaded
+    assert plain(adapter_for(BODIES[wire]).validate_python(heard.body)) == heard.body
 
 
 async def test_tadkas_bodies_fit_ollamas_types(server):

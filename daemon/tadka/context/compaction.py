@@ -11,6 +11,7 @@ from tadka.context import sizes
 from tadka.context.elision import elide_if_full, keep_unseen
 from tadka.context.skills import SCHEME as SKILL
 from tadka.context.tool_list import hide_unused_tools
+from tadka.kernel.complete import complete
 from tadka.kernel.errors import ContextOverflow, ProviderError
 from tadka.kernel.run import Run
 from tadka.kernel.seams.provider import Request
@@ -19,8 +20,9 @@ from tadka.kernel.state.fold import notice
 from tadka.kernel.state.state import State
 from tadka.kernel.stream import QuietStream
 from tadka.kernel.think import check_cost, next_request
-from tadka_protocol.events import Compacted, Info, MessageAdded, Progress, Spent
+from tadka_protocol.events import Compacted, Info, MessageAdded, Progress, Sized, Spent
 from tadka_protocol.messages import Message, Text, ToolCall, ToolResult, Usage
+from tadka_protocol.models import EFFORTS
 
 TRIES = 3
 TAIL_SHARE, MAX_TAIL_TOKENS = 0.2, 20_000
@@ -130,22 +132,26 @@ def _tail_start(messages: Sequence[Message], window: int) -> int:
 async def _summarize(run: Run, start: int, instruction: str, window: int) -> Message:
     """Ask the model to summarize the messages before `start`.
 
-    If the messages fit, the first request continues the conversation, and so is read from the
-    cache. The other requests send a transcript as plain text, which is shorter each time.
+    If the messages fit, the first request continues the conversation with the same tools and
+    effort, and so is read from the cache. The others send a transcript, shorter each time.
     """
     full = next_request(run, tools=False)
     older = full.messages[:start]
-    request: Request | None = replace(full, messages=[*older, notice(instruction)], effort=None)
+    if run.state.config.effort == "auto":  # This run may not have been given a level yet.
+        levels = (each.effort for each in reversed(run.state.history) if isinstance(each, Sized))
+        full = replace(full, effort=level if (level := next(levels, None)) in EFFORTS else None)
+    request: Request | None = replace(full, messages=[*older, notice(instruction)])
     if sizes.prefix_size(run.state) + sum(map(sizes.size, older)) > window:
         request = None
     for attempt in range(TRIES + 1):
         try:
             if request:
-                reply = await run.prepared.provider.complete(request, QuietStream(run))
-                if reply.stop_reason != "length" or attempt:
+                reply = await complete(run, request, QuietStream(run))
+                if attempt or not (reply.stop_reason == "length" or reply.calls):
                     return reply
                 run.record(Spent(usage=_usage(reply)))
-                instruction += " Be far briefer than that: a longer one was cut off."
+                if reply.stop_reason == "length":
+                    instruction += " Be far briefer than that: a longer one was cut off."
         except ContextOverflow:
             if attempt == TRIES:
                 raise

@@ -3,6 +3,7 @@
 import json
 import re
 
+from tadka.kernel.complete import complete
 from tadka.kernel.errors import Finished, Handoff, LimitReached
 from tadka.kernel.reply_size import ReplyTooLarge, check_reply_size
 from tadka.kernel.run import Run
@@ -74,7 +75,7 @@ async def think(run: Run, *, tools: bool = True) -> Message:
 async def _complete(run: Run, request: Request) -> Message:
     """Get the provider's reply, in a form and of a size that can be stored and sent back."""
     try:
-        reply = await run.prepared.provider.complete(request, ReplyStream(run))
+        reply = await complete(run, request, ReplyStream(run))
         reply = reply.model_copy(update={"content": [*map(_sendable, reply.content)]})
         check_reply_size(reply)
     except ReplyTooLarge:
@@ -92,6 +93,7 @@ def next_request(run: Run, *, tools: bool) -> Request:
         system=config.system or "",
         messages=run.log.conversation(),
         tools=state.tools,
+        loaded_by=state.loaded_by,
         must_answer=not tools,
         effort=effort if effort in EFFORTS else None,
         session_id=state.session_id,

@@ -31,6 +31,7 @@ _BLOCK_FIELDS = {
     "thinking": {"thinking", "signature"},
     "redacted_thinking": {"data"},
     "tool_use": {"id", "name", "input", "cache_control", "caller"},
+    "tool_reference": {"tool_name", "cache_control"},
     "tool_result": {"tool_use_id", "content", "is_error", "cache_control"},
 }
 _ALLOWED = {
@@ -94,6 +95,10 @@ def hear(headers: dict[str, str], body: dict[str, Any], known: Known) -> Heard:
     tools = [_tool(tool, f"tools.{n}") for n, tool in enumerate(body.get("tools", ()))]
     require(len(set(tools)) == len(tools), "tools: Tool names must be unique.")
     said = _messages(body, known.paused)
+    referenced = [name for each in said for name in each.loaded]
+    for name in referenced:
+        require(name in tools, f"Tool reference '{name}' not found in available tools")
+    tools = [tool["name"] for tool in _in_prefix(body)] + referenced
     return Heard("anthropic", body["model"], _text(system), tools, said, headers, body)
 
 
@@ -116,6 +121,8 @@ def _check_thinking(body: dict[str, Any]) -> None:
 def _tool(tool: dict[str, Any], at: str) -> str:
     legal = re.fullmatch(r"[a-zA-Z0-9_-]{1,128}", tool["name"])
     require(legal, f"{at}.name: String should match pattern '^[a-zA-Z0-9_-]{{1,128}}$'")
+    marked = tool.get("defer_loading") and "cache_control" in tool
+    require(not marked, f"{at}: cannot have both defer_loading=true and cache_control set.")
     schema = tool["input_schema"]
     require(schema.get("type") == "object", f"{at}.input_schema.type: Input should be 'object'")
     unions = {"oneOf", "allOf", "anyOf"} & schema.keys()
@@ -180,7 +187,13 @@ def _messages(body: dict[str, Any], paused: set[str]) -> list[Said]:
 def _results(blocks: list[dict[str, Any]], at: str) -> Said:
     said = Said("tool")
     for block in blocks:
-        content = _blocks(block.get("content") or [], {"text", "image"}, at)
+        content = _blocks(block.get("content") or [], {"text", "image", "tool_reference"}, at)
+        names = [each["tool_name"] for each in _of("tool_reference", content)]
+        alone = len(names) in (0, len(content))
+        require(
+            alone, "Tool definitions/code execution functions cannot be mixed with other content"
+        )
+        said.loaded += names
         failed = block.get("is_error", False)
         require(content or not failed, f"{at}: content cannot be empty if `is_error` is true")
         said.results.append(Result(block["tool_use_id"], _text(content, "\n"), failed))
@@ -215,9 +228,13 @@ def _images(blocks: list[dict[str, Any]]) -> list[str]:
     return [block["source"]["data"] for block in _of("image", blocks)]
 
 
+def _in_prefix(body: dict[str, Any]) -> list[dict[str, Any]]:
+    return [tool for tool in body.get("tools", ()) if not tool.get("defer_loading")]
+
+
 def _sign(body: dict[str, Any], position: int, thinking: str) -> str:
     """Binds thinking to its model and to all that came before it, as the newest models do."""
-    bound = [body["model"], body.get("system"), body.get("tools"), body["messages"][:position]]
+    bound = [body["model"], body.get("system"), _in_prefix(body), body["messages"][:position]]
     text = json.dumps([_unmarked(bound), thinking], sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()
 

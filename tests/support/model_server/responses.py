@@ -41,6 +41,7 @@ def hear(headers: dict[str, str], body: dict[str, Any], known: Known) -> Heard:
     tools = [chat.check_tool(tool) for tool in body.get("tools", ())]
     system = [item["content"] for item in body["input"] if item.get("role") == "system"]
     said = _items([item for item in body["input"] if item.get("role") != "system"], body["model"])
+    tools += [name for each in said for name in each.loaded]
     text = "".join([body.get("instructions", ""), *system])
     return Heard("openai-responses", body["model"], text, tools, said, headers, body)
 
@@ -52,6 +53,10 @@ def _items(items: list[dict[str, Any]], model: str) -> list[Said]:
     reasoned = False
     for item, following in itertools.pairwise([*items, {}]):
         kind = item.get("type", "message")
+        if kind == "additional_tools":
+            require(item["role"] == "developer", "Invalid value: supported is 'developer'.")
+            said[-1].loaded += map(chat.check_tool, item["tools"])
+            continue
         role = {"function_call_output": "tool", "message": item.get("role")}.get(kind, "assistant")
         if role == "user" or not said or said[-1].role != role:
             require(role == "tool" or not waiting, f"No tool output found for the call {waiting}.")

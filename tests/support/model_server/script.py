@@ -11,6 +11,7 @@ _BRIEFING = re.compile(
     r"(\n\n)?<system-notice>\n(?:[^<]*\n(?:The user can be asked|Nobody is attending)[^\n]*"
     r"|<context>\nGit, [^<]*</context>)\n</system-notice>"
 )
+_THINKING_FIELDS = "thinking", "output_config", "reasoning", "reasoning_effort", "think"
 
 
 @dataclass
@@ -103,6 +104,8 @@ class Said:
     results: list[Result] = field(default_factory=list)
     images: list[str] = field(default_factory=list)
     """Base64."""
+    loaded: list[str] = field(default_factory=list)
+    """The tools that join the conversation here."""
 
     @property
     def words(self) -> str:
@@ -129,6 +132,24 @@ class Heard:
     def prompt(self) -> str:
         """The words of the latest user message."""
         return next(said.words for said in reversed(self.messages) if said.role == "user")
+
+    @property
+    def cacheable(self) -> bytes:
+        """The request in the order that a provider caches it, less what is no part of its key."""
+        body = self.body
+        tools = body.get("tools", [])
+        parts = [[tool for tool in tools if not tool.get("defer_loading")]]
+        parts += [any(tool.get("defer_loading") for tool in tools)]  # They add a preamble.
+        parts += map(body.get, ("system", "instructions", "tool_choice", *_THINKING_FIELDS))
+        for message in body.get("messages") or body["input"]:
+            # A message may grow at its end, so its blocks are laid out one after another.
+            content = message.get("content")
+            parts += [
+                message | {"content": None},
+                *(content if type(content) is list else [content]),
+            ]
+        text = "\n".join(json.dumps(part, separators=(",", ":")) for part in parts)
+        return text.replace(',"cache_control":{"type":"ephemeral"}', "").encode()
 
     @property
     def results(self) -> list[Result]:

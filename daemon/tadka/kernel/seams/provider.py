@@ -1,11 +1,11 @@
 """The seam between the kernel and a model."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
-from tadka_protocol.messages import Message, ToolSpec
+from tadka_protocol.messages import Message, ToolSpec, Usage
 from tadka_protocol.models import ModelInfo
 
 
@@ -26,6 +26,19 @@ class Request:
     cwd: Path | None = None
     must_answer: bool = False
     """If true, no tool may be called. `tools` stays, since the history and the cache need it."""
+    keep_cache: bool = False
+    """If true, a provider may leave `must_answer` to the last message's words, where enforcing it
+    would miss its cache. It then raises `CalledAnyway` in place of returning a call."""
+    loaded_by: Mapping[str, str] = field(default_factory=dict)
+    """The tools that joined during the conversation: by name, the call after which each did."""
+
+
+class CalledAnyway(Exception):
+    """The model called a tool, though it was asked to answer. `usage` is what that reply took."""
+
+    def __init__(self, usage: Usage) -> None:
+        super().__init__()
+        self.usage = usage
 
 
 class Stream(Protocol):

@@ -76,6 +76,7 @@ class Fold:
         """The jobs that have ended, and of which the model has not been told yet."""
         self._results: dict[str, ToolResult | None] = {}
         self._held: list[Message] = []
+        self._activated_after: dict[str, str | None] = {}
 
     @property
     def last_seq(self) -> int:
@@ -104,6 +105,15 @@ class Fold:
         """The tools that the model is shown."""
         every = {spec.name: spec for spec in self.config.tools or ()} | self.activated
         return [spec for spec in every.values() if spec]
+
+    @property
+    def loaded_by(self) -> dict[str, str]:
+        """By tool, the call during which it was shown, if that is still in the conversation."""
+        if not self.activated:
+            return {}
+        ids = {call.id for each in self.messages if each.role == "assistant" for call in each.calls}
+        after = ((name, self._activated_after.get(name)) for name in self.activated)
+        return {name: call_id for name, call_id in after if call_id and call_id in ids}
 
     def open_call(self, call_id: str) -> OpenCall | None:
         """Find a call that has no result yet, or any call of a program that is still running."""
@@ -177,6 +187,8 @@ class Fold:
             case e.Activated():
                 self.activated |= {spec.name: spec for spec in event.tools}
                 self.activated |= dict.fromkeys(event.hidden or ())
+                during = next(iter(self.calls), None)
+                self._activated_after |= {spec.name: during for spec in event.tools}
             case e.Finishing() if self.run:
                 self.run.finishing = event
             case e.Queued(prompt_id=str(prompt_id), run_id=str(run_id)):

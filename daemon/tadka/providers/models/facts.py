@@ -14,6 +14,7 @@ Feature = Literal[
     "usage",
     "echoes",
     "free order",
+    "late tools",
 ]
 """The optional parts of a request. Each is left out once a server refuses it."""
 

@@ -57,6 +57,16 @@ _CLAUDE: dict[str, tuple[int, list[str], list[Effort]]] = {
     r"": (128_000, ["adaptive"], _TO_MAX),
 }
 
+_LATE_TOOLS = {
+    "anthropic": r"claude-[a-z]+-(4-[5-9]|[5-9]|\d\d)\b",
+    "openai-responses": r"gpt-(5\.([4-9]|\d\d)|[6-9])",
+}
+
+
+def takes_late_tools(wire: str, model: str) -> bool:
+    """Return whether the model's vendor lets a tool join in the middle of a conversation."""
+    return wire in _LATE_TOOLS and re.match(_LATE_TOOLS[wire], model) is not None
+
 
 def is_openai_model(model: str) -> bool:
     return re.match(VENDORS["openai"].ids, model.removeprefix("openai/")) is not None

@@ -33,6 +33,9 @@ _REFUSAL = (
     r"content_filter|content_policy|content filtering policy|invalid_prompt"
     r"|bio_policy|policy_violation"
 )
+_LATE_TOOLS = (
+    r"defer_loading|tool.reference|additional_tools|missing namespace|tool definitions.*mixed"
+)
 _ORDER = r"roles must alternate|unexpected role 'user' after role 'tool'"
 _NO_MEMORY = r"requires more system memory|out of memory"
 _IMAGE = r"image|multimodal|\bvision\b"
@@ -105,6 +108,9 @@ def server_error(
     if status == 401 or re.search(_BAD_KEY, evidence):
         return errors.AuthenticationError(f"{reason} Set {service.key_setting} to a valid key.")
 
+    # This comes before images, which a list of the valid kinds of block also names.
+    if status != 429 and re.search(_LATE_TOOLS, evidence):
+        return Unsupported(reason, ["late tools"])
     if re.search(_ORDER, evidence):
         # A template that knows no results at all takes them only as text.
         return Unsupported(reason, ["free order", "tools"])

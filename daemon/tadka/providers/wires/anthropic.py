@@ -12,7 +12,9 @@ from tadka.providers.models.facts import Facts
 from tadka.providers.models.families import anthropic_wire_facts, claude_thinks_by_default
 from tadka.providers.models.listing import read_listing
 from tadka.providers.request.history import Turn, legal_name, result_parts
+from tadka.providers.request.late_tools import ToolPlaces
 from tadka.providers.service import Endpoint
+from tadka.providers.wires.anthropic_late_tools import PLACEHOLDER, is_added_search, user_messages
 from tadka.providers.wires.anthropic_reader import MessagesReader
 from tadka.providers.wires.wire import Wire
 from tadka_protocol.messages import Block, Image, Text, Thinking, ToolCall, ToolResult, ToolSpec
@@ -56,8 +58,12 @@ class Anthropic(Wire):
         body: dict[str, Any] = {"model": request.model, "max_tokens": limit, "stream": True}
         if request.system.strip():
             body["system"] = [{"type": "text", "text": request.system}]
+        places = ToolPlaces.of(request, facts)
         if request.tools:
-            body["tools"] = [_tool(tool) for tool in request.tools]
+            body["tools"] = [_tool(tool) for tool in places.first]
+            if places.can_grow:
+                deferred = (_tool(tool) | {"defer_loading": True} for tool in places.late)
+                body["tools"] += [PLACEHOLDER, *deferred]
             if request.must_answer:
                 body["tool_choice"] = {"type": "none"}
         messages: list[dict[str, Any]] = []
@@ -65,10 +71,12 @@ class Anthropic(Wire):
         prefix = _PrefixDigest(self.name, body)
 
         def render(turn: Turn) -> list[dict[str, Any]]:
-            role = "assistant" if turn.reply else "user"
-            return [{"role": role, "content": list(_content(turn.blocks, prefix))}]
+            content = list(_content(turn.blocks, prefix))
+            if turn.reply:
+                return [{"role": "assistant", "content": content}]
+            return user_messages(content, turn, places)
 
-        key = request.model, request.system, [*request.tools]
+        key = request.model, request.system, places
         self.rendered.extend(messages, request.messages, key, render)
         if "caching" not in facts.refused:
             _mark_for_cache(body)
@@ -82,9 +90,13 @@ def _mark_for_cache(body: dict[str, Any]) -> None:
     """Put cache marks on the system prompt or the tools, and on the last two user messages."""
     # A mark looks back only 20 blocks, so the previous request's last message needs one too.
     mark, messages = {"cache_control": {"type": "ephemeral"}}, body["messages"]
-    if prefix := body.get("system") or body.get("tools"):
+    if prefix := body.get("system") or _in_prefix(body.get("tools", [])):
         prefix[-1] |= mark
-    user_turns = (n for n in reversed(range(len(messages))) if messages[n]["role"] == "user")
+    user_turns = (
+        n
+        for n in reversed(range(len(messages)))
+        if messages[n]["role"] == "user" and not any(map(is_added_search, messages[n + 1 : n + 2]))
+    )
     for n in islice(user_turns, 2):  # Mark copies, since the next request reuses the originals.
         *first, last = messages[n]["content"]
         messages[n] = {"role": "user", "content": [*first, last | mark]}
@@ -135,12 +147,16 @@ class _PrefixDigest:
     def digest(self) -> str:
         body = self._body
         if self._hashed is None:
-            head = [_unmarked(body.get(part, [])) for part in ("system", "tools")]
+            head = [_unmarked(_in_prefix(body.get(part, []))) for part in ("system", "tools")]
             self._hash.update(to_json([self._provider, body["model"], head]))
         for message in body["messages"][self._hashed :]:
             self._hash.update(to_json([message["role"], _unmarked(message["content"])]))
         self._hashed = len(body["messages"])
         return self._hash.hexdigest()[:16]
+
+
+def _in_prefix(blocks: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [block for block in blocks if "defer_loading" not in block]
 
 
 def _unmarked(blocks: list[dict[str, Any]]) -> list[dict[str, Any]]:

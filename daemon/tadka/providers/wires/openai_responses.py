@@ -1,7 +1,8 @@
 """OpenAI's Responses API. Nothing is stored there, so reasoning goes back with each request."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from functools import partial
 from typing import Any
 
 from pydantic_core import to_json
@@ -10,6 +11,7 @@ from tadka.kernel.seams.provider import Request, Stream
 from tadka.providers.models.facts import Facts
 from tadka.providers.models.families import is_openai_model
 from tadka.providers.request.history import data_url, function_tool, legal_name, result_parts
+from tadka.providers.request.late_tools import ToolPlaces
 from tadka.providers.wires.openai_chat import OpenAIWire
 from tadka.providers.wires.openai_responses_reader import ResponsesReader
 from tadka_protocol.messages import Block, Image, Text, Thinking, ToolCall, ToolResult, ToolSpec
@@ -25,14 +27,16 @@ class OpenAIResponses(OpenAIWire):
     wire_name = "openai-responses"
 
     def body(self, request: Request, facts: Facts) -> dict[str, Any]:
-        items = self.history(request, _results_and_user, _reply)
+        places = ToolPlaces.of(request, facts)
+        render_user = partial(_results_and_user, places=places)
+        items = self.history(request, render_user, partial(_reply, late=places.loaded_by), places)
         body = {"model": request.model, "input": items, "stream": True, "store": False}
         if request.system.strip() and _INSTRUCTIONS_COME_LAST.match(request.model):
             items.insert(0, {"type": "message", "role": "system", "content": request.system})
         elif request.system.strip():
             body["instructions"] = request.system
         if request.tools:
-            body["tools"] = [_tool(tool) for tool in request.tools]
+            body["tools"] = [_tool(tool) for tool in places.first]
             if request.must_answer:
                 body["tool_choice"] = "none"
         reasoning: dict[str, str] = {}
@@ -55,7 +59,7 @@ def _tool(tool: ToolSpec) -> dict[str, Any]:
     return {"type": "function", **function_tool(tool)["function"], "strict": False}
 
 
-def _reply(blocks: list[Block], is_own: bool) -> Iterator[dict[str, Any]]:
+def _reply(blocks: list[Block], is_own: bool, late: Container[str]) -> Iterator[dict[str, Any]]:
     """Convert a reply. Reasoning goes back with the ids of what followed it, or neither does."""
     reasoning: list[dict[str, Any]] = []
     with_ids = False
@@ -73,6 +77,8 @@ def _reply(blocks: list[Block], is_own: bool) -> Iterator[dict[str, Any]]:
         reasoning = []
         labels = {key: value for key, value in original.items() if key != "id" or with_ids}
         if isinstance(block, ToolCall):
+            if block.name not in late:  # Only a late tool can have been given a namespace.
+                labels.pop("namespace", None)
             call = {"type": "function_call", "call_id": block.id, "name": legal_name(block)}
             yield {**call, "arguments": to_json(block.args).decode(), **labels}
         elif "id" in labels:
@@ -83,7 +89,7 @@ def _reply(blocks: list[Block], is_own: bool) -> Iterator[dict[str, Any]]:
             yield {"type": "message", "role": "assistant", "content": block.text, **labels}
 
 
-def _results_and_user(blocks: list[Block]) -> Iterator[dict[str, Any]]:
+def _results_and_user(blocks: list[Block], places: ToolPlaces) -> Iterator[dict[str, Any]]:
     for block in blocks:
         if isinstance(block, ToolResult):
             parts = result_parts(block)
@@ -92,6 +98,8 @@ def _results_and_user(blocks: list[Block]) -> Iterator[dict[str, Any]]:
             texts = [part.text for part in parts if isinstance(part, Text)]
             content = " ".join(texts) if len(texts) == len(parts) else [*map(_part, parts)]
             yield {"type": "function_call_output", "call_id": block.call_id, "output": content}
+    if loaded := places.after(blocks):
+        yield {"type": "additional_tools", "role": "developer", "tools": [*map(_tool, loaded)]}
     if user_parts := [_part(block) for block in blocks if isinstance(block, Text | Image)]:
         yield {"type": "message", "role": "user", "content": user_parts}
 

@@ -105,7 +105,7 @@ class ResponsesReader:
         blocks: list[Block] = []
         for draft in self._drafts:
             item, text = draft.item, joined(draft.fragments)
-            labels = {key: item[key] for key in ("id", "phase") if item.get(key)}
+            labels = {key: item[key] for key in ("id", "phase", "namespace") if item.get(key)}
             if item["type"] == "reasoning":
                 whole = {key: v for key, v in item.items() if key != "status" and v is not None}
                 blocks.append(Thinking(text=text, opaque={"item": whole} if draft.done else None))

@@ -12,9 +12,10 @@ from typing import Any, ClassVar
 from pydantic_core import to_json
 
 from tadka.kernel.errors import ProviderError
-from tadka.kernel.seams.provider import Request, Stream
+from tadka.kernel.seams.provider import CalledAnyway, Request, Stream
 from tadka.providers.cache import ExpiringCache
 from tadka.providers.models.facts import Facts
+from tadka.providers.models.families import takes_late_tools
 from tadka.providers.models.listing import ANY_MODEL, listed_facts
 from tadka.providers.models.lookup import ModelLookup
 from tadka.providers.request.exchange import Exchange, Reader, run_lookup
@@ -72,7 +73,7 @@ class Wire(ABC):
         self.patience = patience or Patience()
         self.rendered = RenderCache()
         self._known = ModelLookup(
-            self.service, self.wire_name, models or {}, self.guess_facts, self._ask_server
+            self.service, self.wire_name, models or {}, self._guess, self._ask_server
         )
 
     @property
@@ -160,6 +161,8 @@ class Wire(ABC):
             raise
         finally:
             pricing.cancel()
+        if request.must_answer and request.keep_cache and reply.calls:
+            raise CalledAnyway(reply.usage)
         return reply
 
     async def _send_adapting(self, request: Request, facts: Facts, stream: Stream) -> Message:
@@ -200,6 +203,8 @@ class Wire(ABC):
         return None
 
     def _body(self, request: Request, facts: Facts) -> dict[str, Any]:
+        if request.keep_cache:
+            request = replace(request, must_answer=False)
         if "free order" in facts.refused:
             request = replace(request, messages=alternating(request.messages))
         return self.body(request, facts)
@@ -218,6 +223,13 @@ class Wire(ABC):
                 deltas.flush()
 
         return await with_retries(attempt, self.patience, stream)
+
+    def _guess(self, model: str) -> Facts:
+        facts = self.guess_facts(model)
+        # A gateway may drop late tools in silence, so only the vendor is taken to have them.
+        if self.service.base_url == self.vendor.url and takes_late_tools(self.wire_name, model):
+            facts.late_tools = True
+        return facts
 
     async def _ask_server(self, model: str) -> Facts:
         return await run_lookup(self.service, self.server_facts(model))
