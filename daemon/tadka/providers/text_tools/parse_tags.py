@@ -26,7 +26,9 @@ _JSON = re.compile(r"<tool_call>\s*+(?:```\w*\s*+)?(?=[{\[])")
 _CLOSING = re.compile(r"(?:\s*+(?:```\s*+(?=</)|</function>|</tool_call>))*+")
 _SPACE = re.compile(r"\s*")
 _MAY_PRECEDE = re.compile(r"(?:^ {0,3}|[.!?。][ \t]*)\Z")
-_MADE_UP = re.compile(rf"<tool_response>|<\||{parse_calls.MADE_UP.pattern}", re.IGNORECASE)
+_MADE_UP = re.compile(
+    rf"<tool_response>|<\||{TAG.pattern}|{parse_calls.MADE_UP.pattern}", re.IGNORECASE
+)
 _NAMES_TEXT = re.compile(r"content|string|text|path|pattern|query|command|prompt|description")
 
 
@@ -46,6 +48,8 @@ def find_tagged_calls(text: str, tools: Tools, *, cut: bool) -> tuple[int, list[
             calls += found[0]
             end = _skip(_CLOSING, text, found[1])
             at = _skip(_SPACE, text, end)
+            if any(call.invalid for call in found[0]):
+                break  # Each failure may have read all of the text.
         before = text[:start]
         if not calls or ends_in_quotation(before):
             continue
