@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tadka.context import front_matter
-from tadka.kernel.errors import ConfigError, ProviderError
+from tadka.kernel.errors import ConfigError, ProviderError, ToolError
 from tadka.kernel.screen import Screen, as_shown
 from tadka.kernel.seams.tool import Action
 from tadka.kernel.state.state import State
@@ -23,6 +23,8 @@ from tadka.providers.wires.ollama_reader import OllamaReader
 from tadka.providers.wires.openai_chat_reader import ChatReader
 from tadka.providers.wires.openai_responses_reader import ResponsesReader
 from tadka.tools import coding_tools
+from tadka.tools.patch.hunks import apply_hunks
+from tadka.tools.patch.parse import parse
 from tadka.workspace import LocalWorkspace
 from tadka_protocol.framing import BadHeader, Frames, frame
 from tadka_protocol.messages import Message
@@ -118,6 +120,14 @@ def front(data):
         front_matter.parse_list(front_matter.fill_arguments(body, value))
 
 
+def patches(data):
+    file, _, patch = data.partition(b"\0")
+    with suppress(ToolError):
+        for section in parse(f"*** Begin Patch\n{patch.decode(errors='replace')}\n*** End Patch"):
+            after, _ = apply_hunks("f", file, section.hunks)
+            assert after == file or section.hunks
+
+
 RECORDED = Path(__file__).parents[1] / "providers/streams"
 SEEDS = {
     frames: [frame(b"{}") + b"\ncontent-length:70\nA: b\n\n" + b"x" * 70 + frame(b"")],
@@ -135,5 +145,6 @@ SEEDS = {
         b"bash(git *)\ngit status",
         b"web_fetch(domain:*.a.b)\n",
     ],
+    patches: [b"a\r\n b\nc\0*** Update File: f\n@@ a\n-b\n+x\n\n@@\n c\n+d\n*** End of File"],
     front: [b"---\nname: 'a''b' # c\ndescription: >\n  x: y\ntools:\n- a\n---\n$ARGUMENTS[0]"],
 }

@@ -101,7 +101,7 @@ class _Subject(NamedTuple):
 
 def _subjects(action: Action, args: dict[str, Any], workspace: Workspace) -> list[_Subject]:
     """Return the call itself, or each file of a patch, since a hook on edits expects one file."""
-    if action.spec.name == "apply_patch":
+    if action.spec.name == "apply_patch" and action.paths:
         found = []
         for path, name in {workspace.resolve(name): name for name in action.mentions}.items():
             call = Call.of(replace(action, paths=(path,), mentions=(name,)), workspace)
@@ -156,7 +156,7 @@ class HookedTool:
             notes = []
             for hook, each in (hooks := matching(self.hooks.after_tool)):
                 path = each.path
-                if self.spec.name == "apply_patch" and str(path) not in output.files:
+                if self.spec.name == "apply_patch" and path and str(path) not in output.files:
                     continue  # A formatter would fail on a file that is gone.
                 stdin = {"hook": "afterTool", **payload, "args": each.args, "result": result}
                 policy = self.policy(run_of(context).root.state, workspace)

@@ -166,7 +166,7 @@ def anchored(text: str, root: Path, *, deep: bool) -> str:
 def narrowest_rule(name: str, call: Call, folders: Folders) -> str | None:
     """Return a rule that allows this call and as little else as possible, if there is one."""
     text = name
-    if len(call.paths) == 1 or name == "apply_patch":
+    if len(call.paths) == 1 or (call.paths and name == "apply_patch"):
         path = Path(posixpath.commonpath(call.paths))
         is_too_wide = not folders.in_workspace(path) or folders.user_home.is_relative_to(path)
         if call.paths[1:] and is_too_wide:

@@ -50,6 +50,22 @@ async def test_a_write_that_fails_half_way_puts_everything_back(box, files, last
     assert tree(box.cwd) == before
 
 
+async def test_putting_files_back_never_undoes_what_someone_else_wrote_meanwhile(box, files):
+    write = box.workspace.write
+
+    async def write_beside_the_user(path, data, **options):
+        version = await write(path, data, **options)
+        if path.name == "run":
+            box.put("a", "mine\n"), box.put("gone", "mine\n")
+        return version
+
+    box.workspace.write = write_beside_the_user
+    error = await box.error("apply_patch", patch=patch_of(*EVERYTHING))
+    assert "partly applied: a has changed" in error
+    texts = {name: data for name, (_, data) in tree(box.cwd).items()}
+    assert texts == {"a": b"mine\n", "gone": b"mine\n", "run": b"-- x\r\n"}
+
+
 async def test_a_cancel_does_not_leave_half_of_a_patch(box):
     patch = patch_of(*(f"*** Add File: {n}" for n in range(20)))
     task = asyncio.create_task(box.call("apply_patch", patch=patch))

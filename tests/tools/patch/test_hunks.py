@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from tadka.tools.patch import apply_patch
 from tadka.tools.patch.hunks import apply_hunks
 from tadka.tools.patch.parse import parse
 from tests.support.changes import patch_of
@@ -115,6 +116,11 @@ async def test_a_bad_patch_changes_nothing_and_says_why(box, patch, said):
     path = await box.seen("f", text := "one = 1\ntwo = 2\nx\nx\n")
     assert said in await box.error("apply_patch", patch=patch)
     assert ([*box.cwd.iterdir()], path.read_text()) == ([path], text)
+
+
+def test_the_example_that_the_model_is_shown_is_a_whole_patch():
+    sections = parse(apply_patch.spec.description)
+    assert [each.verb for each in sections] == ["Add", "Update", "Delete"]
 
 
 async def test_the_model_is_told_when_a_hunk_fitted_two_places(box):

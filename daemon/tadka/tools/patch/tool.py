@@ -3,63 +3,76 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from tadka.kernel.errors import ToolError
 from tadka.kernel.seams.tool import Action, ToolContext, ToolOutput
 from tadka.kernel.seams.workspace import Contents
-from tadka.tools.decorator import WrappedTool, tool
+from tadka.tools.decorator import tool
 from tadka.tools.file_change import Change, apply_change, keeping_amendment
 from tadka.tools.patch.commit import PartlyApplied, commit
 from tadka.tools.patch.parse import Section, parse
 from tadka.tools.patch.plan import Plan, patched
 from tadka.tools.results import escape_name, file_key
+from tadka_protocol.messages import ToolSpec
 
 _MAX_IN_TITLE = 3
+_DESCRIPTION = """\
+Add, update, move and delete files, all or none. The patch has this form:
+
+*** Begin Patch
+*** Add File: new.py
++each line
+*** Update File: app.py
+*** Move to: main.py
+@@ def run():
+ a line that stays
+-removed
++added
+*** Delete File: old.py
+*** End Patch
+
+Move to is optional. Begin each hunk with @@, and give about three lines that stay on each side.
+If they occur twice, name the enclosing class or function after the @@."""
 
 
 @tool(name="apply_patch", risk="write")
-def _parse_call(patch: str) -> list[Section]:
-    """Add, update, move and delete files, all or none. The patch has this form:
-
-    *** Begin Patch
-    *** Add File: new.py
-    +each line
-    *** Update File: app.py
-    *** Move to: main.py
-    @@ def run():
-     a line that stays
-    -removed
-    +added
-    *** Delete File: old.py
-    *** End Patch
-
-    Move to is optional. Begin each hunk with @@, and give about three lines that stay on each side.
-    If they occur twice, name the enclosing class or function after the @@.
-    """
-    return parse(patch)
+def _arguments(patch: str) -> None:
+    """Declare the arguments. The description is apart, as a docstring's parser stops at `@@`."""
 
 
-def _prepare(args: dict[str, Any], context: ToolContext) -> Action:
-    sections = _parse_call(**_parse_call.validate(args))
-    names = (name for each in sections for name in (each.path, each.move_to) if name)
-    paths = {name: context.workspace.resolve(name) for name in names}
-    call = _PatchCall(context, sections, paths)
-    listed = ", ".join(map(escape_name, [*paths][:_MAX_IN_TITLE]))
-    more = f" and {len(paths) - _MAX_IN_TITLE} more" if len(paths) > _MAX_IN_TITLE else ""
-    return Action(
-        spec=_parse_call.spec,
-        title=f"apply_patch {listed}{more}",
-        run=call.run,
-        paths=tuple(dict.fromkeys(paths.values())),
-        subject=sections[0].path,
-        preview=call.preview,
-        mentions=tuple(paths),
-    )
+def _sections(args: dict[str, Any]) -> list[Section]:
+    return parse(_arguments.validate(args)["patch"])
 
 
-apply_patch = WrappedTool(_parse_call, _prepare)
+class _ApplyPatch:
+    """It is more than a `@tool`, since the paths for the gate are inside the patch's text."""
+
+    @cached_property
+    def spec(self) -> ToolSpec:
+        return _arguments.spec.model_copy(update={"description": _DESCRIPTION})
+
+    def prepare(self, args: dict[str, Any], context: ToolContext) -> Action:
+        sections = _sections(args)
+        names = (name for each in sections for name in (each.path, each.move_to) if name)
+        paths = {name: context.workspace.resolve(name) for name in names}
+        call = _PatchCall(context, sections, paths)
+        listed = ", ".join(map(escape_name, [*paths][:_MAX_IN_TITLE]))
+        more = f" and {len(paths) - _MAX_IN_TITLE} more" if len(paths) > _MAX_IN_TITLE else ""
+        return Action(
+            spec=self.spec,
+            title=f"apply_patch {listed}{more}",
+            run=call.run,
+            paths=tuple(dict.fromkeys(paths.values())),
+            subject=sections[0].path,
+            preview=call.preview,
+            mentions=tuple(paths),
+        )
+
+
+apply_patch = _ApplyPatch()
 
 
 @dataclass(frozen=True)
@@ -118,6 +131,6 @@ def _as_one_change(plan: Plan) -> Change | None:
 def proposed_bytes(name: str, args: dict[str, Any], before: Contents | None) -> bytes:
     """Return a file's bytes as a patch of that one file would leave them."""
     data = original = before.data if before else None
-    for section in _parse_call(**_parse_call.validate(args)):
+    for section in _sections(args):
         data, _ = patched(name, original if section.verb == "Add" else data, section)
     return data or b""
