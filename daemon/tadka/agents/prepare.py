@@ -30,6 +30,7 @@ from tadka.providers.environment import keyless_env
 from tadka.providers.models.families import STARTER
 from tadka.providers.registry import Registry
 from tadka.providers.text_tools.fenced_programs import FencedPrograms
+from tadka.tools.foreign import translate
 from tadka.workspace import LocalWorkspace
 
 
@@ -109,6 +110,7 @@ class Preparer:
             output=_asked_output(state) or first.output or agent.output,
             warnings=warnings,
             preparer=for_children,
+            translate=partial(translate, toolbox),
         )
 
     async def for_child(self, agent: Agent[Any], cwd: Path, gate: Gate | None) -> "Preparer":

@@ -23,6 +23,7 @@ from tadka.kernel.seams.workspace import Workspace
 from tadka.kernel.state.open_run import OpenRun
 from tadka.kernel.state.state import new_id
 from tadka_protocol.events import Activated, Answer, Answered, Config, Event, Question, RunResult
+from tadka_protocol.messages import ToolCall
 
 Loop = Callable[["Run"], Awaitable[None]]
 AroundCall = Callable[["Run", str, Action], AbstractAsyncContextManager[None]]
@@ -96,6 +97,8 @@ class PreparedRun:
     preparer: object
     """What a run that starts inside this one inherits. The kernel does not look at it."""
     around_call: AroundCall | None = None
+    translate: Callable[[ToolCall], list[ToolCall]] = lambda call: [call]
+    """Gives the calls of `tools` that a model means by one in another harness's words."""
 
 
 class Child(Protocol):

@@ -73,10 +73,13 @@ async def think(run: Run, *, tools: bool = True) -> Message:
 
 
 async def _complete(run: Run, request: Request) -> Message:
-    """Get the provider's reply, in a form and of a size that can be stored and sent back."""
+    """Get the provider's reply, with its calls in Tadka's words, and fit to store and send back."""
     try:
         reply = await complete(run, request, ReplyStream(run))
-        reply = reply.model_copy(update={"content": [*map(_sendable, reply.content)]})
+        content: list[Block] = []
+        for block in reply.content:
+            content += run.prepared.translate(block) if isinstance(block, ToolCall) else [block]
+        reply = reply.model_copy(update={"content": [*map(_sendable, content)]})
         check_reply_size(reply)
     except ReplyTooLarge:
         run.log.drop_drafts()  # If the text were kept, no later request would fit the window.

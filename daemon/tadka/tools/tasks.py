@@ -1,18 +1,27 @@
 """The tools for the task list, which is kept in the session's state."""
 
-from typing import Annotated, Literal
+from collections import defaultdict
+from itertools import chain
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from tadka.kernel.errors import ToolError
-from tadka.kernel.seams.tool import ToolContext
-from tadka.tools.decorator import tool
+from tadka.kernel.seams.tool import Action, ToolContext
+from tadka.tools.decorator import WrappedTool, tool
 from tadka_protocol.events import Task
 
-MAX_TASKS = 200
-_Subject = Annotated[str, Field(max_length=200)]
+MAX_TASKS, MAX_SUBJECT = 200, 200
+_Subject = Annotated[str, Field(max_length=MAX_SUBJECT)]
 _Description = Annotated[str, Field(max_length=10_000)]
 _Id = Annotated[str, Field(coerce_numbers_to_str=True)]
+_Status = Literal["pending", "in_progress", "completed", "cancelled"]
+_OPEN = ("pending", "in_progress")
+
+
+class _Item(BaseModel, extra="forbid", defer_build=True):
+    subject: Annotated[_Description, Field(pattern=r"\S")]
+    status: _Status = "pending"
 
 
 # The task tools touch nothing but the session, so they need no approval.
@@ -24,7 +33,7 @@ async def task_create(
     tasks = context.state.tasks
     if not (subject := " ".join(subject.split())):
         raise ToolError("The subject is empty. Say in a few words what is to be done.")
-    open_tasks = [task for task in tasks.values() if task.status in ("pending", "in_progress")]
+    open_tasks = [task for task in tasks.values() if task.status in _OPEN]
     if len(open_tasks) >= MAX_TASKS:
         raise ToolError(f"{MAX_TASKS} tasks are open. Complete or cancel some first.")
     task = Task(task_id=str(len(tasks) + 1), subject=subject, description=description)
@@ -32,11 +41,11 @@ async def task_create(
     return f"Created task {task.task_id}."
 
 
-@tool(risk="read")
-async def task_update(
+@tool(name="task_update", risk="read")
+async def _update_one(
     context: ToolContext,
     task_id: _Id,
-    status: Literal["pending", "in_progress", "completed", "cancelled"] | None = None,
+    status: _Status | None = None,
     subject: _Subject = "",
     description: _Description = "",
 ) -> str:
@@ -50,6 +59,49 @@ async def task_update(
     )
     context.record(task)
     return task.line
+
+
+@tool(name="task_update", risk="read")
+async def _update_all(
+    context: ToolContext, tasks: Annotated[list[_Item], Field(max_length=MAX_TASKS)]
+) -> str:
+    """Make the task list match this one. A task is known by its subject."""
+    unmatched: dict[str, list[Task]] = defaultdict(list)
+    for task in sorted(context.state.tasks.values(), key=lambda task: task.status not in _OPEN):
+        unmatched[task.subject].append(task)
+    lines = []
+    for item in tasks:
+        text = " ".join(item.subject.split())
+        if same := unmatched[text[:MAX_SUBJECT]]:
+            task = _set_status(context, same.pop(0), item.status)
+        else:
+            task = Task(
+                task_id=str(len(context.state.tasks) + 1),
+                subject=text[:MAX_SUBJECT],
+                description=text if len(text) > MAX_SUBJECT else "",
+                status=item.status,
+            )
+            context.record(task)
+        lines.append(task.line)
+    for task in chain.from_iterable(unmatched.values()):
+        if task.status in _OPEN:
+            lines.append(_set_status(context, task, "cancelled").line)
+    return "\n".join(lines) or "No task is open."
+
+
+def _set_status(context: ToolContext, old: Task, status: _Status) -> Task:
+    task = Task(task_id=old.task_id, subject=old.subject, description=old.description, status=status)
+    if status != old.status:
+        context.record(task)
+    return task
+
+
+def _prepare_update(args: dict[str, Any], context: ToolContext) -> Action:
+    """Change one task, or all. The whole list is not in the schema: `TodoWrite` becomes it."""
+    return (_update_all if "tasks" in args else _update_one).prepare(args, context)
+
+
+task_update = WrappedTool(_update_one, _prepare_update)
 
 
 @tool(risk="read")
