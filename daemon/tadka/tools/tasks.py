@@ -90,7 +90,9 @@ async def _update_all(
 
 
 def _set_status(context: ToolContext, old: Task, status: _Status) -> Task:
-    task = Task(task_id=old.task_id, subject=old.subject, description=old.description, status=status)
+    task = Task(
+        task_id=old.task_id, subject=old.subject, description=old.description, status=status
+    )
     if status != old.status:
         context.record(task)
     return task

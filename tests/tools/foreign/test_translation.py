@@ -13,11 +13,13 @@ from tadka.testing import tool_call as c
 from tadka.tools import task_tools
 from tadka.tools.foreign import translate
 from tadka.tools.foreign.arguments import ARGUMENTS
-from tests.support.model_server import call
+from tests.providers.talk import WIRES, connect
+from tests.support.model_server import Reply, call
 from tests.support.raw import of_type
 from tests.support.site import play
 from tests.tools.foreign.calls import COLOUR, DOCUMENT, PATCH, REFUSED, WORKING
 
+CACHE_MARK = ', "cache_control": {"type": "ephemeral"}'
 AGENT = coding_agent()
 TOOLS = {each.spec.name: each for each in (*AGENT.tools, *AGENT.deferred_tools, *coding_tools())}
 
@@ -82,7 +84,10 @@ def test_a_timeout_is_read_in_its_own_unit(given, seconds):
 
 
 def test_leaving_the_sandbox_is_still_asked_for():
-    for given in ({"dangerouslyDisableSandbox": True}, {"sandbox_permissions": "require_escalated"}):
+    for given in (
+        {"dangerouslyDisableSandbox": True},
+        {"sandbox_permissions": "require_escalated"},
+    ):
         assert meant(c("Bash", command="a", **given))[0][1] == {"command": "a", "unsandboxed": True}
 
 
@@ -165,24 +170,25 @@ def test_what_a_provider_wants_back_stays_on_the_first_call():
     assert (first.id, first.opaque, second.opaque) == ("call_1", given.opaque, None)
 
 
+@pytest.mark.parametrize("wire", WIRES)
 async def test_every_wire_is_sent_the_translated_history_and_it_never_changes(
-    provider, server, project
+    wire, server, project
 ):
+    provider = connect(server, wire)
     server.script(
-        call("read_many_files", paths=["notes.txt", "."]),
+        Reply("Looking.", "Hmm.", [call("read_many_files", paths=["notes.txt", "."])]),
         call("repo_browser.search", query="42", no_ignore=True),
         "done",
     )
     result = await Runner(Agent("m", provider, tools=coding_tools()), cwd=project).run("go")
     assert result.status == "completed"
-    second, third = (each.body.get("messages") or each.body["input"] for each in server.requests[1:])
+    second, third = (
+        each.body.get("messages") or each.body["input"] for each in server.requests[1:]
+    )
     assert "read_many_files" not in json.dumps(second)
     assert len(server.requests[1].results) == 2
     plain = [json.dumps(each).replace(CACHE_MARK, "") for each in (second, third[: len(second)])]
     assert plain[0] == plain[1]
-
-
-CACHE_MARK = ', "cache_control": {"type": "ephemeral"}'
 
 
 @pytest.mark.slow

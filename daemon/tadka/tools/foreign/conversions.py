@@ -225,7 +225,9 @@ def task_status(value: Any, args: Args) -> Args:
 def task_list(value: Any, args: Args) -> Args:
     tasks = []
     for item in _as(list[Args], value):
-        subject = next(filter(None, map(item.get, ("content", "step", "subject", "description"))), "")
+        subject = next(
+            filter(None, map(item.get, ("content", "step", "subject", "description"))), ""
+        )
         tasks.append({"subject": subject, **task_status(item.get("status") or "pending", args)})
     return {"tasks": tasks}
 
