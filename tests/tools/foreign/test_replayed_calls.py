@@ -1,10 +1,10 @@
 """Other harnesses' calls, replayed through the real tools, the gate and hooks."""
 
-import base64
 import json
 from dataclasses import replace
 
 import pytest
+from PIL import Image
 
 from tadka import Permissions, Runner
 from tadka.agents.presets import coding_agent
@@ -17,7 +17,6 @@ from tests.support.raw import of_type
 from tests.support.site import Page, Site
 from tests.tools.foreign.calls import FILES, REFUSED, WORKING
 
-PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 CALCULATOR = {"command": "while read n; do echo got $((n)); done", "tty": True, "background": True}
 
 
@@ -45,7 +44,7 @@ def site():
 def filled(project, site):
     """Fills the project, and gives a function that fills in a row's arguments."""
     (project / "src").mkdir()
-    (project / "dot.png").write_bytes(base64.b64decode(PNG))
+    Image.new("RGB", (1, 1)).save(project / "dot.png")
     for name, text in FILES.items():
         (project / name).write_text(text)
 

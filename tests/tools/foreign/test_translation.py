@@ -128,6 +128,7 @@ def test_any_text_in_a_patch_survives_the_shells_quoting():
 def test_no_arguments_make_it_raise_and_a_translated_call_stays_as_it_is():
     rng = random.Random(20)
     values = [None, True, 0, -1, 1e308, 10**400, "", "1e999", "[", "x", [], [None], [[1]], {"a": 1}]
+    values += ["\ud800", "[" * 5000]
     for row in [*WORKING, *REFUSED] * 10:
         table = ARGUMENTS[row.tool]
         keys = [*row.call.args, *" ".join([*table.converted, table.listed, "offset"]).split()]

@@ -117,7 +117,7 @@ ARGUMENTS = {
         },
         refused={
             "restart": "Each call is a new shell already. Give the next command.",
-            "additional_permissions": "Leave it out. If the sandbox is in the way, set unsandboxed.",
+            "additional_permissions": "Leave it out, or set unsandboxed.",
         },
     ),
     "job_output": Arguments(

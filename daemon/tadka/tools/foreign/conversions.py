@@ -42,7 +42,7 @@ _FILE_TYPES = {
 def decoded(value: Any) -> Any:
     """Return the number, boolean, list or object that a text spells, or else the value itself."""
     if isinstance(value, str):
-        with suppress(ValueError):
+        with suppress(ValueError, TypeError):  # The latter is for a lone surrogate.
             text = value.lower() if value in ("True", "False") else value
             if not isinstance(data := from_json(text, allow_inf_nan=False), str):
                 return data
@@ -50,6 +50,7 @@ def decoded(value: Any) -> Any:
 
 
 def is_set(value: Any) -> bool:
+    """Whether the value is neither empty, zero nor false, also if it came as text."""
     return bool(decoded(value))
 
 
@@ -59,11 +60,14 @@ def _adapter(kind: Any) -> TypeAdapter[Any]:
 
 
 def _as(kind: type[T], value: Any) -> T:
+    """Return the value as this type, or raise `ValidationError`."""
     checked: T = _adapter(kind).validate_python(value if kind is str else decoded(value))  # type: ignore[arg-type]
     return checked
 
 
 def only_true(advice: str) -> Conversion:
+    """Make the conversion of a switch that Tadka can't turn off."""
+
     def convert(value: Any, args: Args) -> Args:
         if not is_set(value):
             raise ToolError(advice)
