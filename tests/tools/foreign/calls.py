@@ -196,6 +196,7 @@ REFUSED = [
     Row(c("glob", pattern="*", respect_git_ignore=False), "find", "ignored folder as path"),
     Row(c("Read", file_path="app.py", path="notes.txt"), "read", "path is given twice"),
     Row(c("read_file", path="app.py", start_line=3, end_line=2), "read", "read(path, offset, l"),
+    Row(c("Read", file_path="a.pdf", pages="1,3"), "read", "the first page as offset"),
     Row(c("read_many_files", paths=["app.py"] * 21), "read", "a call of read for each"),
     Row(c("write_file", path="app.py", content="x", append=True), "write", "Use edit"),
     Row(c("replace", file_path="app.py", expected_replacements=2, **TWO), "edit", "replace_all"),

@@ -93,7 +93,11 @@ def check(row, result, project):
     assert texts(project) == FILES | row.files
 
 
-@pytest.mark.parametrize("row", WORKING, ids=str)
+def slow_if_it_types(row):
+    return pytest.param(row, marks=[pytest.mark.slow] if row.tool == "job_input" else [])
+
+
+@pytest.mark.parametrize("row", [*map(slow_if_it_types, WORKING)], ids=str)
 async def test_a_call_does_what_it_did_in_its_own_harness(replay, project, row):
     check(row, await replay(row), project)
 

@@ -13,6 +13,7 @@ from tadka.testing import tool_call as c
 from tadka.tools import task_tools
 from tadka.tools.foreign import translate
 from tadka.tools.foreign.arguments import ARGUMENTS
+from tadka.tools.patch import apply_patch
 from tests.providers.talk import WIRES, connect
 from tests.support.model_server import Reply, call
 from tests.support.raw import of_type
@@ -21,7 +22,7 @@ from tests.tools.foreign.calls import COLOUR, DOCUMENT, PATCH, REFUSED, WORKING
 
 CACHE_MARK = ', "cache_control": {"type": "ephemeral"}'
 AGENT = coding_agent()
-TOOLS = {each.spec.name: each for each in (*AGENT.tools, *AGENT.deferred_tools, *coding_tools())}
+TOOLS = {each.spec.name: each for each in (*AGENT.tools, *AGENT.deferred_tools, apply_patch)}
 
 
 def meant(call):
@@ -81,6 +82,28 @@ async def test_a_rule_with_a_scope_sees_the_translated_command_and_path(project)
 )
 def test_a_timeout_is_read_in_its_own_unit(given, seconds):
     assert meant(given)[0][1].get("timeout_seconds") == seconds
+
+
+@pytest.mark.parametrize(
+    ("path", "pages", "wanted"),
+    [
+        ("a.pdf", "3-5", {"offset": 3, "limit": 3}),
+        ("a.PDF", 7, {"offset": 7, "limit": 1}),
+        ("a.pdf", "", {}),
+        ("a.txt", "1", {}),
+    ],
+)
+def test_pages_count_only_in_a_pdf(path, pages, wanted):
+    assert meant(c("Read", file_path=path, pages=pages)) == [("read", {"path": path, **wanted})]
+
+
+def test_every_path_of_a_patch_counts_from_its_folder_and_no_other_line_changes():
+    patch = (
+        "*** Begin Patch\n  *** Update File: {0}a\n*** Move to: {0}b\n *** Add File: text\n+x\n"
+        "*** Delete File: /abs\n*** Add File: {0}c d\n+*** Add File: text\n*** End Patch"
+    )
+    given = c("shell", command=["apply_patch", patch.format("")], workdir="lib")
+    assert meant(given) == [("apply_patch", {"patch": patch.format("lib/")})]
 
 
 def test_leaving_the_sandbox_is_still_asked_for():

@@ -44,6 +44,7 @@ ARGUMENTS = {
             "absolute_path": to.path_with_lines_from_zero,
             "end_line line_end": to.last_line,
             "view_range": to.line_range,
+            "pages": to.page_range,
             "skill": to.skill_link,
         },
         listed="paths include files",
@@ -68,7 +69,7 @@ ARGUMENTS = {
         refused={
             "diff code_edit": "Give the exact text as old_string, and its new form as new_string.",
             "new_source cell_id edit_mode": "Read the notebook, then give text that it shows as "
-            "old_string, and its new form as new_string.",
+            "old_string, and its new form as new_string. A line `# %% [code]` starts a new cell.",
         },
     ),
     "apply_patch": Arguments(renamed={"patch": "input patch_text diff content"}),

@@ -12,11 +12,13 @@ _BEGIN = "*** Begin Patch"
 _PIECE = r"""'[^']*+'|"(?:[^"\\]|\\.)*+"|\\."""
 _WORD = rf"""(?:{_PIECE}|[^\s'"\\;&|<>()$`])++"""
 _CD = rf"\s*+(?:cd[ ]++(?!-)(?P<folder>{_WORD})[ ]*+&&\s*+)?"
-_IN_SHELL = re.compile(rf"\s*+(?:/\w++)*+/?(?:ba|z)?sh -l?c (?P<script>{_WORD})\s*+", re.DOTALL)
+_IN_SHELL = re.compile(rf"\s*+(?:[\w/]*/)?(?:ba|z)?sh -l?c (?P<script>{_WORD})\s*+", re.DOTALL)
 _AS_ARGUMENT = re.compile(rf"{_CD}apply_?patch[ ]++(?P<patch>{_WORD})\s*+", re.DOTALL)
 _AS_DOCUMENT = re.compile(rf"{_CD}apply_?patch[ ]*+<<(?P<tabs>-?)[ ]*+(?P<end>{_WORD})[ ]*+\r?\n")
 _AS_ANY_COMMAND = re.compile(r"(?:^|[;&|(])[ \t]*+apply_?patch\s", re.MULTILINE)
-_PATH = re.compile(r"^(\*\*\* (?:(?:Add|Update|Delete) File|Move to):[ ]*+)(.+)", re.MULTILINE)
+_HEADER = r"\*\*\* (?:(?:Add|Update|Delete) File|Move to):[ \t]*+"
+_PATH = re.compile(rf"((?:^|Begin Patch\s++){_HEADER})(\S.*)", re.MULTILINE)
+"""A line that names a file. As in the patch's parser, only the first may be indented."""
 
 
 def as_script(command: Any) -> Any:

@@ -90,13 +90,22 @@ def last_line(value: Any, args: Args) -> Args:
     if last == -1:
         return {}
     if last < first:
-        raise ToolError("The last line is before the first. Give offset, and a count as limit.")
+        raise ToolError("The range ends before it starts. Give offset, and a count as limit.")
     return {"limit": last - first + 1}
 
 
 def line_range(value: Any, args: Args) -> Args:
     first, last = _as(tuple[int, int], value)
     return {"offset": first, **last_line(last, {"offset": first})}
+
+
+def page_range(value: Any, args: Args) -> Args:
+    """In a PDF, `offset` and `limit` count pages. Other files have none."""
+    if not (value and str(args.get("path")).lower().endswith(".pdf")):
+        return {}
+    if not (pages := re.fullmatch(r"(\d+)(?:-(\d+))?", str(value).replace(" ", ""))):
+        raise ToolError("Give the first page as offset, and the number of pages as limit.")
+    return line_range([pages[1], pages[2] or pages[1]], args)
 
 
 def skill_link(value: Any, args: Args) -> Args:

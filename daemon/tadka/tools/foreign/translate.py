@@ -13,6 +13,7 @@ from tadka.tools.foreign.arguments import ALWAYS_DROPPED, ARGUMENTS
 from tadka.tools.foreign.commands import as_script, split_patch
 from tadka.tools.foreign.conversions import Args, decoded, is_set
 from tadka.tools.foreign.names import DIALECTS, Dialect, bare_name, folded, tool_for
+from tadka.tools.patch import apply_patch
 from tadka_protocol.messages import ToolCall
 
 T = TypeVar("T")
@@ -69,7 +70,7 @@ def _properties(tool: Tool) -> Args:
 @cache
 def _own_properties() -> dict[str, Args]:
     """Return the schema of each argument of each of Tadka's tools."""
-    tools = [*coding_tools(), *task_tools(), *web_tools(), ask, present_plan]
+    tools = [*coding_tools(), *task_tools(), *web_tools(), apply_patch, ask, present_plan]
     made_for_each_agent: dict[str, Args] = {"task": {"agent": {}, "prompt": {}}}
     return {tool.spec.name: _properties(tool) for tool in tools} | made_for_each_agent
 
