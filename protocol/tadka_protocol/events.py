@@ -112,6 +112,30 @@ class RunStarted(RunOptions, Event):
     type: Literal["runStarted"] = "runStarted"
 
 
+class ChangedFile(Model):
+    """A file that a run left different from how it found it."""
+
+    path: str
+    """The path, named as in a `changed` event."""
+    status: Annotated[Literal["new", "modified", "deleted"], Open()]
+    added: Maybe[int] = None
+    """How many lines were added. It is left out, with `removed`, if they could not be counted."""
+    removed: Maybe[int] = None
+
+
+class RunChanges(Model):
+    """What a run's edits, commands and sub-agents did to files, net over the run."""
+
+    summary: str
+    """All of this as one short line of plain text, for a client to show."""
+    count: int = 0
+    """How many files are known to have changed."""
+    files: list[ChangedFile] = Field(default_factory=list)
+    """The first 100 of them."""
+    unknown: Maybe[str] = None
+    """Why there may be other changes, if there may be."""
+
+
 class RunResult(Model):
     """How a run ended."""
 
@@ -126,6 +150,9 @@ class RunResult(Model):
     wanted_rules: Maybe[list[str]] = None
     """The rules that would allow the calls that were denied because nobody was there to approve
     them. It covers the run's first 20 such calls."""
+    changes: Maybe[RunChanges] = None
+    """What the run did to files. It is left out if the model never replied, for a sub-agent, and
+    in the library, which makes no checkpoints."""
     usage: Usage = Field(default_factory=Usage)
     error: RunError | None = None
 
@@ -246,6 +273,8 @@ class Changed(Event):
     changes: list[FileChange] = Field(default_factory=list)
     note: Maybe[str] = None
     """Anything else that happened and that a rewind can't undo."""
+    unknown: Maybe[str] = None
+    """Why the call may have changed files that are not listed."""
     git: Maybe[list[GitChange]] = None
     """The branches, tags and stashes that moved. A job's come in an event of their own."""
 

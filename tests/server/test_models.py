@@ -145,7 +145,7 @@ def test_max_cost_ends_a_run_with_limit(tadka, server, model, requests, words):
 
 @pytest.mark.slow
 def test_max_turns_is_200_by_default(client, server):
-    server.respond = lambda heard: call("nothing")
+    server.respond = lambda heard: call("nothing", turn=len(server.requests))
     result = client.run("go")
     assert (result["status"], result["usage"]["requests"]) == ("limit", 200)
 

@@ -32,6 +32,12 @@ def fenced(text: str, language: str = "") -> str:
     return f"{fence}{language}\n{text.rstrip()}\n{fence}"
 
 
+def _code_span(line: str) -> str:
+    """Make a line inline code, so that no file name in it is drawn as Markdown."""
+    ticks = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))
+    return f"{ticks}{line}{ticks}"
+
+
 def content(text: str) -> list[Any]:
     return [schema.ContentToolCallContent(content=schema.TextContentBlock(text=text))]
 
@@ -112,6 +118,8 @@ class Updates:
                 self._joiner.clear()
                 if event.stopped_by == "finish":
                     yield agent_text(event.output_text)
+                if event.changes:
+                    yield remark(_code_span(event.changes.summary))
             case e.Configured(title=str()):
                 yield schema.SessionInfoUpdate(title=event.title)
             case e.Task():

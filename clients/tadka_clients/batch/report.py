@@ -39,6 +39,7 @@ class Progress:
         if result.wanted_rules or not (result.succeeded and self._is_live):
             self.erase()
             line = f"[{self._done}/{self._total}] {result.id}: {how}"
+            line += f" ({result.changes.summary.removesuffix('.')})" if result.changes else ""
             say(one_line(line, 400), DIM if result.succeeded else RED)
 
 
@@ -50,6 +51,10 @@ def summary(results: Collection[Result], total: int, checks: int) -> str:
     lines = [f"{plural(total, 'task')}: {statuses}"]
     if denied := sum(1 for result in results if result.wanted_rules):
         lines.append(f"Denied: calls in {denied:,} of them. --mode or --allow lets such calls pass")
+    if known := [result.changes for result in results if result.changes]:
+        unsure = sum(1 for each in known if each.unknown and not each.count)
+        perhaps = f", and perhaps in {unsure:,} more" if unsure else ""
+        lines.append(f"Changed: files in {sum(1 for x in known if x.count):,} of them{perhaps}")
     if checks:
         passed = sum(1 for result in results if result.check and result.check.passed)
         lines.append(f"Checks: {passed:,} of {checks:,} passed ({passed / checks:.0%})")

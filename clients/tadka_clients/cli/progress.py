@@ -75,6 +75,8 @@ class Progress:
                 if event["status"] != "completed":
                     problem = event.get("error")
                     self.note(f"tadka: {problem['message']}" if problem else "Cancelled.", RED)
+                if changes := event.get("changes"):
+                    self.note(changes["summary"], DIM)
                 if sys.stderr.isatty() and event["usage"]["requests"]:
                     self.note(_usage_line(event["usage"]), DIM)
 

@@ -254,6 +254,8 @@ class Transcript:
         elif event.get("stoppedBy") == "finish":
             yield from self._add_reply_text(event["outputText"])
             yield from self._end_reply()
+        if changes := event.get("changes"):
+            yield from self.note(changes["summary"])
 
 
 def _progress(event: Json) -> str:

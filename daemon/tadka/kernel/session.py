@@ -6,7 +6,7 @@ and the answer gives it a new task. Otherwise `recover` ends it.
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from typing import Any
 
 from tadka.kernel.answers import check_answer
@@ -16,6 +16,7 @@ from tadka.kernel.errors import Busy, NotFound, QuestionClosed, StoreError, Tadk
 from tadka.kernel.jobs import Jobs
 from tadka.kernel.log import Log
 from tadka.kernel.run import PreparedRun, Run, RunningCall
+from tadka.kernel.seams.changes import ChangeReporter
 from tadka.kernel.seams.gate import Gate
 from tadka.kernel.state import ending
 from tadka.kernel.state.open_run import OpenRun
@@ -29,6 +30,7 @@ from tadka_protocol.events import (
     Event,
     Info,
     Queued,
+    RunChanges,
     RunFinished,
     RunOptions,
     RunResult,
@@ -67,6 +69,7 @@ class Session:
         log: Log,
         prepare: Callable[[RunStarted, Env], Awaitable[PreparedRun]],
         on_exception: Callable[[str, BaseException], None],
+        reporter: ChangeReporter | None = None,
     ) -> None:
         self.log = log
         self.state = log.state
@@ -78,7 +81,8 @@ class Session:
         self._run: Run | None = None
         self._prepare = prepare
         self._on_exception = on_exception
-        self._task: asyncio.Task[RunResult] | None = None
+        self._reporter = reporter
+        self._task: asyncio.Task[Any] | None = None
         self._stopping: RunResult | None = None
         self._suspended = False
         self._env: Env | None = None
@@ -266,13 +270,13 @@ class Session:
         """Work out the run's result from how its task ended, and record it."""
         stopping, self._stopping, self._task = self._stopping, None, None
         self._run = self.state.recorder = None
-        self.log.wake()
         if task.cancelled():
             # With no reason given, it was the event loop that cancelled us, as it closed.
             self._suspended |= stopping is None
             result = stopping or ending.interrupted("The event loop was closed")
             root = self.parent.run.root.state if self.parent else self.state
             if result.status == "interrupted" and _can_wait(root):
+                self.log.wake()
                 return
         elif error := task.exception():
             result = ending.failed(error)
@@ -280,9 +284,36 @@ class Session:
                 self._on_exception(run.id, error)
         else:
             result = task.result()
-        self._finish(run, result)
+        is_loop_closing = task.cancelled() and stopping is None
+        if self._reporter and not is_loop_closing and self._reporter.has_work(run):
+            self._finish_after(self._reporter.in_full(run), run, result)
+        else:
+            self.log.wake()
+            self._finish(run, result)
 
-    def _finish(self, run: OpenRun, result: RunResult) -> None:
+    def _finish_after(
+        self, summing_up: Coroutine[Any, Any, RunChanges | None], run: OpenRun, result: RunResult
+    ) -> None:
+        """End the run once its changes are summed up. Meanwhile it counts as being stopped."""
+
+        def summed_up(task: asyncio.Task[RunChanges | None]) -> None:
+            self._stopping = self._task = None
+            self.log.wake()
+            changes = None
+            if task.cancelled():
+                self._suspended = True
+            elif error := task.exception():
+                self._on_exception(run.id, error)
+            else:
+                changes = task.result()
+            self._finish(run, result, changes)
+
+        self._stopping, self._task = result, asyncio.create_task(summing_up)
+        self._task.add_done_callback(summed_up)
+
+    def _finish(self, run: OpenRun, result: RunResult, changes: RunChanges | None = None) -> None:
+        if self._reporter:
+            result = result.model_copy(update={"changes": changes or self._reporter.at_once(run)})
         events = ending.closing_events(self.state, run, result, self.log.drafts())
         for draft in self.log.drafts():
             self.log.drop_drafts(draft.call_id)
@@ -294,7 +325,7 @@ class Session:
                     root.record(*map(ending.withdraw_question, mine))
             self.log.record(*close_children(self.log, result), *events)
         except (StoreError, Busy) as error:
-            self._tell_unstored(run, error)
+            self._tell_unstored(run, error, result.changes)
             return
         if not (result.error and result.error.kind in _ERRORS_THAT_HOLD_THE_QUEUE):
             self._start_next()
@@ -307,10 +338,11 @@ class Session:
             except StoreError as error:
                 self.log.tell(Info(text=f"The next prompt stays in the queue. {error}"))
 
-    def _tell_unstored(self, run: OpenRun, error: TadkaError) -> None:
+    def _tell_unstored(self, run: OpenRun, error: TadkaError, changes: RunChanges | None) -> None:
         """Tell the clients that the run has failed, though the store could not record that."""
         finished = ending.closing_events(self.state, run, ending.failed(error))[-1]
         assert isinstance(finished, RunFinished)
+        finished.changes = changes
         self.unstored_ending = finished
         self.log.tell(finished)
         self.log.wake()

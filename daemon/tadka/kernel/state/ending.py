@@ -80,7 +80,8 @@ def closing_events(
             reply = Message(role="assistant", content=[Text(text=text)], stop_reason="cancelled")
             events.append(MessageAdded(message=reply))
     events += map(prompt_message, state.steers)
-    how = {name: getattr(ending, name) for name in ("status", "error", "output", "stopped_by")}
+    kept = ("status", "error", "output", "stopped_by", "changes")
+    how = {name: getattr(ending, name) for name in kept}
     wanted = [*run.wanted_rules][:MAX_WANTED_RULES] or None
     events.append(RunFinished(**how, output_text=text, usage=run.usage, wanted_rules=wanted))
     for event in events:

@@ -7,12 +7,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
+from tadka.kernel.calls import running_call
 from tadka.kernel.errors import ConfigError, StoreError, ToolError
 from tadka.kernel.log import Log
 from tadka.kernel.run import Run
 from tadka.kernel.seams.tool import Action
 from tadka.kernel.session import Env
 from tadka.kernel.state.artifact import Artifact
+from tadka.kernel.state.open_run import OpenRun
 from tadka.policy.decision import Policy
 from tadka.server.changes import names
 from tadka.server.changes.denials import denied_by, withheld
@@ -49,6 +51,11 @@ class Checkpoints:
         self.home, self._policy, self._on_done = home, policy, on_done
         self._tasks: set[asyncio.Task[Any]] = set()
         self._warned = False
+        self._opened_at = log.state.last_seq
+        self._last_call: tuple[str, asyncio.Task[None]] | None = None
+        """The run of the latest call that was let run, and the task that records that call."""
+        self._unrecorded_run: str | None = None
+        """The latest run in which the record of a call failed."""
 
     @property
     def busy(self) -> bool:
@@ -58,6 +65,18 @@ class Checkpoints:
         """Wait until all recording and rewinding in the background has ended."""
         if others := self._tasks - {asyncio.current_task()}:
             await asyncio.wait(others)
+
+    def recording(self, run_id: str) -> asyncio.Task[None] | None:
+        """Return the task that is still recording a call of this run, if there is one."""
+        run, task = self._last_call or (None, None)
+        return task if task and run == run_id and not task.done() else None
+
+    def may_have_missed(self, run: OpenRun) -> bool:
+        """Whether a call of the open run may have changed files with no record in the log."""
+        state = self.log.state
+        starts = (call.started.seq or 0 for call in state.calls.values() if call.started)
+        died_in_call = any(seq <= self._opened_at for seq in starts)
+        return died_in_call or self._unrecorded_run == run.id or bool(self.recording(run.id))
 
     @cached_property
     def folder(self) -> FolderWatcher:
@@ -93,18 +112,27 @@ class Checkpoints:
         else:
             window = Window(run.jobs, denied)
             task = self.spawn(self._record_command(event, window, moves, env, let_call_run))
-        task.add_done_callback(lambda _: ready.set())
+
+        def ended(task: asyncio.Task[None]) -> None:
+            ready.set()
+            if task.cancelled() or task.exception():
+                self._unrecorded_run = run.id
+
+        task.add_done_callback(ended)
         refused, listening = False, refs.listener.set(moves.hear)
         try:
             await ready.wait()
             if task.done():
                 task.result()
+            self._last_call = run.id, task
             yield
         except ToolError:
             refused = True
             raise
         finally:
             refs.listener.reset(listening)
+            if (call := running_call.get()) and call.run is not run and call.run.jobs:
+                event.unknown = "a sub-agent's background job was running"
             ran.set_result(not refused)
         await asyncio.shield(task)
 
@@ -165,6 +193,7 @@ class Checkpoints:
         finally:
             await self.folder.close(window, env)
         if window.scan_error:
+            event.unknown = "the folder could not be scanned around a command"
             event.note = f"A rewind can't undo what commands change. {window.scan_error}."
             if not self._warned:
                 self._warned = True
@@ -178,7 +207,7 @@ class Checkpoints:
     async def _record(
         self, event: Changed, differences: list[Difference], denied: DeniedFiles, inferred: bool
     ) -> None:
-        if not (differences or event.note or event.git):
+        if not (differences or event.note or event.git or event.unknown):
             return
         differences = [withheld(each) if each.path in denied else each for each in differences]
         event.changes = [
@@ -201,6 +230,7 @@ class Checkpoints:
             await self.store_copies([each.before for each in differences], of_edits=not inferred)
             self.log.record(event)
         except StoreError as error:
+            self._unrecorded_run = event.run_id
             self.log.tell(Info(text=f"A rewind can't undo the last call. {error}"))
 
     def _record_moves_of_job(self, moves: list[refs.Move]) -> None:

@@ -185,12 +185,14 @@ class PlainEditor:
         return None
 
     async def _show_result(self, result: RunResult) -> None:
+        # Both go in one message, since some editors show only the latest.
+        changes = f" [{result.changes.summary}]" if result.changes else ""
         if result.error:
-            self._window.show_message(result.error.message, types.MessageType.Error)
+            self._window.show_message(result.error.message + changes, types.MessageType.Error)
         elif result.status == "completed":
-            await self._window.show(result.output_text or "Done.")
+            await self._window.show(result.output_text or "Done.", after=changes)
         else:
-            self._window.show_message("Cancelled.")
+            self._window.show_message(f"Cancelled.{changes}")
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """Run `work` in the background, and show the user its error if it fails."""

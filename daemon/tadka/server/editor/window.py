@@ -27,16 +27,21 @@ class Window:
         message = types.ShowMessageParams(kind, f"Tadka: {harmless(text)}")
         self._endpoint.window_show_message(message)
 
-    async def show(self, text: str, suffix: str = ".md") -> None:
-        """Show a short line as a message, and more as a file that lasts as long as the client."""
+    async def show(self, text: str, suffix: str = ".md", after: str = "") -> None:
+        """Show a short line as a message, and more as a file that lasts as long as the client.
+
+        `after` ends the message, or is a message of its own beside the file.
+        """
         if len(text := text.strip()) > MAX_MESSAGE or "\n" in text:
             path = Path(self._folder.name, f"tadka-{uuid.uuid4().hex[:6]}{suffix}")
             await asyncio.to_thread(path.write_text, f"{harmless(text)}\n", encoding="utf-8")
             params = types.ShowDocumentParams(path.as_uri(), take_focus=True)
             if (await self._ask(types.WINDOW_SHOW_DOCUMENT, params)).get("success"):
+                if after:
+                    self.show_message(after.strip())
                 return
             text = f"{one_line(text, MAX_MESSAGE)} (All of it: {path})"
-        self.show_message(text)
+        self.show_message(text + after)
 
     async def choose(self, text: str, labels: list[str]) -> str | None:
         """Ask the user to pick a label. Return None if they don't, or the editor can't ask."""

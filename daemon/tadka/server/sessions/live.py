@@ -19,6 +19,7 @@ from tadka.providers.environment import keyless_env, variables_to_store
 from tadka.providers.list_models import describe
 from tadka.providers.registry import Registry
 from tadka.server.changes.checkpoints import Checkpoints
+from tadka.server.changes.summary import ChangeSummary
 from tadka.server.rpc.connection import Connection
 from tadka.server.sessions.attachments import read_attachments
 from tadka.server.sessions.audience import Audience
@@ -59,7 +60,8 @@ class LiveSession:
         self.agent = SessionAgent(
             log, self.settings, pool, editors, hooks, self.checkpoints.around, self._lent_tools
         )
-        self.session = Session(log, self.agent.prepare_run, _log_exception)
+        summary = ChangeSummary(self.checkpoints)
+        self.session = Session(log, self.agent.prepare_run, _log_exception, summary)
         self.audience = Audience(self.session)
         self.recorded = store is not None
         self.claim = ExitStack()

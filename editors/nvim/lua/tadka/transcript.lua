@@ -273,6 +273,9 @@ function on.runFinished(event)
   elseif event.stoppedBy == "finish" then
     page.add("text", event.outputText)
   end
+  if event.changes then
+    M.note(literal(event.changes.summary))
+  end
 end
 
 function on.info(event)

@@ -107,6 +107,7 @@ export class Transcript {
         this.drafts.clear();
         if (event.error) this.note(event.error.message, true);
         else if (event.status !== "completed") this.note("Cancelled.");
+        if (event.changes) this.note(event.changes.summary);
     }
   }
 
