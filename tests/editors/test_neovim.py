@@ -53,6 +53,7 @@ def test_an_unsaved_buffer_is_read_changed_from_a_diff_and_undone(
     nvim.until(IN_DIFF)
     nvim.keys(f"{amending}:q<CR>:Tadka answer<CR>ga")
     assert nvim.wait("All done.").count("First half. Later half.") == 1
+    nvim.wait("`Changed 1 file: notes.txt +1 -1.`")
     assert nvim.text(1) == f"The answer is 42.\né😀 {result}"
     assert (notes.read_text(), nvim.lua("return vim.fn.tabpagenr('$')")) == (
         "The answer is 42.\n",

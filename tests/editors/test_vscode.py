@@ -87,6 +87,7 @@ def test_an_unsaved_buffer_is_read_amended_in_a_diff_and_undone(code_of, home, s
     expect(code.chat.get_by_text("You have amended it")).to_be_visible()
     code.chat.get_by_role("button", name="Allow once").click()
     code.shows("Written.")
+    code.shows("Changed 1 file: new.txt (new).")
     assert notes.with_name("new.txt").read_text() == "one two"
 
 

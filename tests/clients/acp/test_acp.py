@@ -111,7 +111,8 @@ async def test_a_run_with_a_plan_a_diff_and_an_approval_and_its_replay(
     planning = [call("task_create", subject="Fix it"), call("read", path="notes.txt")]
     server.script(Reply("Looking. ", thinking="Hm.", calls=planning), EDIT, "All done.")
     assert await zed.say("go") == "end_turn"
-    assert (zed.text(), zed.text("agent_thought_chunk")) == ("Looking. All done.", "Hm.")
+    assert zed.text() == "Looking. All done.\n\n> `Changed 1 file: notes.txt +1 -1.`\n\n"
+    assert zed.text("agent_thought_chunk") == "Hm."
     assert [entry.content for entry in zed.of("plan")[0].entries] == ["Fix it"]
     [(asked, options)] = zed.asked
     diff = (str(project / "notes.txt"), "The answer is 42.\n", "The answer is 43.\n")
@@ -179,7 +180,7 @@ async def test_the_next_prompt_answers_the_agents_own_question(zed, server):
     server.script(call("ask", question="Which tea?"), "Brewing.")
     assert (await zed.say("go"), zed.text().strip()) == ("end_turn", "Which tea?")
     await zed.say("Assam")
-    assert zed.text().endswith("Brewing.")
+    assert zed.text().endswith("Brewing.\n\n> `No files changed.`\n\n")
     assert "Assam" in server.requests[1].results[0].text
 
 

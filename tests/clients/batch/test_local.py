@@ -155,3 +155,5 @@ def test_denials_and_a_cap_that_cannot_hold_are_told(tadka, write, results):
     assert (done.returncode, "`prices` for its model" in done.stderr) == (3, True)
     assert results()["a"]["wantedRules"] == ["bash(touch x)"]
     assert "Denied: calls in 1 of them" in done.stdout
+    assert results()["a"]["changes"] == {"summary": "No files changed.", "count": 0, "files": []}
+    assert "Changed: files in 0 of them" in done.stdout

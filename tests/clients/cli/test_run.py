@@ -30,7 +30,7 @@ def test_stdout_has_the_final_answer_alone(tadka, server):
     server.script(Reply("Let me look.", calls=[call("read", path="notes.txt")]), "It is 42.")
     done = tadka("run", "What is", "the answer?")
     assert (done.returncode, done.stdout) == (0, "It is 42.\n")
-    assert done.stderr == "Let me look.\n• read notes.txt\n"
+    assert done.stderr == "Let me look.\n• read notes.txt\nNo files changed.\n"
     assert server.requests[0].prompt == "What is the answer?"
 
 

@@ -31,7 +31,7 @@ def test_one_key_approves_and_a_long_command_is_all_shown(window, server, projec
     assert command.replace(" ", "") in re.sub(r"[┃\s]", "", t.wait(OPTIONS))
     assert t.show("window_bell_flag") == "1"
     t.type("y")
-    t.wait("All done.")
+    assert "All done." in t.wait("Changed 1 file: made (new).")
     assert (project / "made").exists()
 
 

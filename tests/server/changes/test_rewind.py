@@ -190,6 +190,9 @@ def test_a_command_that_the_daemon_died_in_is_named_as_not_covered(agent, home, 
     home.start()
     result = home.connect().request("session/rewind", {"sessionId": first.session_id, "at": 0})
     assert "the interrupted call `bash rm notes.txt" in result["notes"][0]
+    events = home.connect().request("session/history", {"sessionId": first.session_id})["events"]
+    [ended] = [each for each in events if each["type"] == "runFinished"]
+    assert ended["changes"]["summary"].startswith("Can't tell whether files changed")
 
 
 def test_git_is_never_touched_and_its_attributes_change_no_byte(agent, project):

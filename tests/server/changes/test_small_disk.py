@@ -69,6 +69,7 @@ def test_a_folder_that_fits_neither_the_disk_nor_memory_is_said_to_be(agent, hom
     client = agent()
     client.do(bash("rm notes.txt"))
     assert "A rewind can't undo what commands change" in told(client)
+    assert "could not be scanned" in client.history()[-1]["changes"]["unknown"]
     assert "the home's disk" in told(client)
     assert free(home) > 20 * MB
 

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.changes import bash, tree, write
 from tests.support.model_server import call
+from tests.support.raw import of_type
 
 AFTER_COMMANDS = "No files changed in the project (ignored files are not checked)."
 
@@ -11,6 +12,15 @@ AFTER_COMMANDS = "No files changed in the project (ignored files are not checked
 @pytest.fixture
 def client(agent):
     return agent()
+
+
+@pytest.fixture
+def worker(client, shared, project):
+    """A sub-agent that may write."""
+    (project / ".tadka/agents").mkdir(parents=True)
+    (project / ".tadka/agents/worker.md").write_text("---\ndescription: Works.\n---\nWork.")
+    assert shared.tadka("trust", cwd=project).returncode == 0
+    client.new(project, mode="bypass")
 
 
 @pytest.fixture
@@ -56,9 +66,10 @@ def test_an_edit_that_was_taken_back_or_refused_is_no_change(changes, project):
     assert found["summary"] == "No files changed."
 
 
-def test_a_subagents_changes_count(changes):
-    task = call("task", agent="general", prompt="Write it.")
+def test_a_subagents_changes_count(changes, client, worker):
+    task = call("task", agent="worker", prompt="Write it.")
     found = changes(task, call("write", path="made", content="x"), "Written.")
+    assert [each["status"] for each in of_type(client.history(), "childFinished")] == ["completed"]
     assert found["summary"] == "Changed 1 file: made (new)."
 
 
@@ -84,9 +95,9 @@ def test_beside_a_job_it_does_not_claim_that_nothing_changed(changes):
     )
 
 
-def test_a_subagents_job_is_a_doubt_too(changes):
+def test_a_subagents_job_is_a_doubt_too(changes, worker):
     job = call("bash", command="sleep 600", background=True)
-    found = changes(call("task", agent="general", prompt="Go."), job, "Started.", "It runs.")
+    found = changes(call("task", agent="worker", prompt="Go."), job, "Started.", "It runs.")
     assert found["unknown"] == "a sub-agent's background job was running"
 
 

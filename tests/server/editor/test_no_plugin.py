@@ -39,7 +39,7 @@ def test_a_fix_is_approved_and_lands_in_the_buffer(editor, server, notes):
     server.script(EDIT, "Fixed.")
     editor.serve["window/showMessageRequest"] = lambda params: params["actions"][1]
     editor.choose(notes, "fix", diagnostics=FAULT)
-    assert message(editor) == "Tadka: Fixed."
+    assert message(editor) == "Tadka: Fixed. [Changed 1 file: notes.txt +1 -1.]"
     assert ("43" in editor.texts[notes.as_uri()], "42" in notes.read_text()) == (True, True)
     assert "line 1 of notes.txt: off by one" in server.requests[0].prompt
     steps = [
@@ -57,7 +57,8 @@ def test_calls_are_shown_before_a_dialog_allows_them_together(editor, server, no
     editor.choose(notes, "explain")
     shown = editor.client.incoming("window/showDocument")["params"]["uri"]
     assert "+text of b" in Path(shown.removeprefix("file://")).read_text()
-    assert (message(editor), notes.with_name("b").exists()) == ("Tadka: Made.", True)
+    assert message(editor) == "Tadka: Made. [Changed 2 files: a (new), b (new).]"
+    assert notes.with_name("b").exists()
 
 
 @pytest.mark.parametrize("serve", [None, lambda params: None], ids=["unknown", "null"])
@@ -71,7 +72,7 @@ def test_a_question_that_gets_no_reply_is_a_code_action(editor, server, notes, s
     assert "+The answer is 43." in Path(shown.removeprefix("file://")).read_text()
     assert "All of it: /" in message(editor)
     editor.choose(notes, "Allow once")
-    assert message(editor) == "Tadka: Fixed."
+    assert message(editor) == "Tadka: Fixed. [Changed 1 file: notes.txt +1 -1.]"
 
 
 def test_another_clients_question_is_offered_after_a_restart(editor_of, home, server, notes):
@@ -86,7 +87,7 @@ def test_another_clients_question_is_offered_after_a_restart(editor_of, home, se
     editor = editor_of(home)
     editor.open(notes)
     editor.choose(notes, "Allow once: bash touch made echo more (not all shown)")
-    assert message(editor) == "Tadka: Made."
+    assert message(editor) == "Tadka: Made. [Changed 1 file: made (new).]"
 
 
 def test_a_long_answer_is_a_document_that_goes_with_the_editor(editor, server, notes):
@@ -135,7 +136,7 @@ def test_a_question_shows_all_that_is_needed_to_judge_it(editor_of, server, note
         editor.serve |= {"window/showMessageRequest": show_then_allow, "window/showDocument": read}
         editor.open(notes)
         editor.choose(notes, "explain")
-        assert message(editor) == f"Tadka: {LAST_WORDS}"
+        assert message(editor).startswith(f"Tadka: {LAST_WORDS} [Changed 2 files: ")
         questions.check(shown)
     for facts, dialog in zip(questions.facts, dialogs[::2], strict=True):
         assert all(fact in dialog for fact in facts) or dialog.endswith("(not all shown)")
