@@ -36,7 +36,10 @@ def test_the_answer_streams_and_is_shown_once(terminal, server):
     child = terminal("run", "go")
     child.expect_exact("first half,")
     hold.set()
-    assert ending(child) == (0, " later half\r\n10 tokens in, 5 out, $0.0001\r\n")
+    assert ending(child) == (
+        0,
+        " later half\r\nNo files changed.\r\n10 tokens in, 5 out, $0.0001\r\n",
+    )
 
 
 @pytest.mark.parametrize(

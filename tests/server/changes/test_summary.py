@@ -66,6 +66,18 @@ def test_an_edit_that_was_taken_back_or_refused_is_no_change(changes, project):
     assert found["summary"] == "No files changed."
 
 
+def test_one_patch_may_add_move_and_delete_files(changes, project):
+    (project / "a.txt").write_text("one\n")
+    patch = (
+        "*** Begin Patch\n*** Add File: new.txt\n+new\n*** Delete File: notes.txt\n"
+        "*** Update File: a.txt\n*** Move to: b.txt\n@@\n-one\n+two\n*** End Patch"
+    )
+    reads = [call("read", path=name) for name in ("a.txt", "notes.txt")]
+    assert changes(reads, call("apply_patch", patch=patch))["summary"] == (
+        "Changed 4 files: a.txt (deleted), b.txt (new), new.txt (new), notes.txt (deleted)."
+    )
+
+
 def test_a_subagents_changes_count(changes, client, worker):
     task = call("task", agent="worker", prompt="Write it.")
     found = changes(task, call("write", path="made", content="x"), "Written.")
