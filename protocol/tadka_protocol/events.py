@@ -121,6 +121,8 @@ class ChangedFile(Model):
     added: Maybe[int] = None
     """How many lines were added. It is left out, with `removed`, if they could not be counted."""
     removed: Maybe[int] = None
+    doubt: Maybe[str] = None
+    """Why the change may be someone else's work, in whole or in part."""
 
 
 class RunChanges(Model):

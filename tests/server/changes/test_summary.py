@@ -113,6 +113,12 @@ def test_a_subagents_job_is_a_doubt_too(changes, worker):
     assert found["unknown"] == "a sub-agent's background job was running"
 
 
+def test_a_change_beside_another_sessions_job_is_marked_as_doubtful(changes, agent):
+    agent().do(call("bash", command="sleep 600", background=True), "Started.")
+    found = changes(bash("touch made"))
+    assert found["summary"] == "Changed 1 file: made (new, perhaps by someone else)."
+
+
 def test_many_files_and_odd_names_make_one_short_harmless_line(changes, project):
     (project / "0.bin").write_bytes(b"\0old")
     odd = r"printf '\0new' > 0.bin; touch $'1\e[2J\n%41' $'2\xff'"

@@ -11,6 +11,7 @@ from tadka.server.changes.checkpoints import Checkpoints, Unsaved
 from tadka.server.changes.rewind_plan import Trail, stored_copy, trails
 from tadka.tools.diff import changed_spans
 from tadka.tools.text import why_not_text
+from tadka.workspace.checkpoints.denied import WHY_DENIED
 from tadka.workspace.checkpoints.versions import copy_with_unsaved, version_of
 from tadka_protocol import events as e
 from tadka_protocol.text import harmless
@@ -126,6 +127,8 @@ def _listed(trail: Trail) -> e.ChangedFile:
         file.status = "new"
     elif trail.expected[0] is None:
         file.status = "deleted"
+    if trail.problem != WHY_DENIED:
+        file.doubt = trail.problem
     return file
 
 
@@ -146,6 +149,9 @@ def _describe_file(file: e.ChangedFile) -> str:
     name = " ".join(harmless(unquote(file.path, errors="backslashreplace")).split())
     if len(name) > _NAME_WIDTH:
         name = f"…{name[1 - _NAME_WIDTH :]}"
-    if file.status != "modified":
-        return f"{name} ({file.status})"
+    remarks: list[str] = [] if file.status == "modified" else [file.status]
+    if file.doubt:
+        remarks.append("perhaps by someone else")
+    if remarks:
+        return f"{name} ({', '.join(remarks)})"
     return f"{name} +{file.added} -{file.removed}" if file.added or file.removed else name
