@@ -66,7 +66,7 @@ def _creation(name: str, content: str) -> Change:
     return Change(name, None, whole_file(name, None, content), f"Created {name}")
 
 
-class Edit(BaseModel, extra="forbid"):
+class Edit(BaseModel, extra="forbid", defer_build=True):
     old_string: str
     new_string: str
     replace_all: bool | None = None
@@ -84,7 +84,7 @@ _EDIT_SCHEMA = {
 }
 
 
-class _EditCall(BaseModel, extra="forbid"):
+class _EditCall(BaseModel, extra="forbid", defer_build=True):
     path: Path
     # A factory keeps `"default": null` out of the schema.
     old_string: str | SkipJsonSchema[None] = Field(default_factory=lambda: None)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from operator import is_
 from typing import Any, NamedTuple
 
@@ -11,7 +12,6 @@ Item = dict[str, Any]
 
 _IMAGE_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp")
 ACKNOWLEDGEMENT = "I have the results."
-_ACKNOWLEDGING = Message(role="assistant", content=[Text(text=ACKNOWLEDGEMENT)])
 _NOT_IN_NAMES = re.compile(r"[^a-zA-Z0-9_-]")
 
 
@@ -54,11 +54,17 @@ def alternating(messages: Sequence[Message]) -> list[Message]:
     follows_results = False
     for message in messages:
         if follows_results and message.role in ("user", "notice"):
-            reshaped.append(_ACKNOWLEDGING)
+            reshaped.append(_acknowledgement())
         if message.role != "assistant" or _is_reply(message):
             follows_results = message.role == "tool"
         reshaped.append(message)
     return reshaped
+
+
+@cache
+def _acknowledgement() -> Message:
+    """Return the same message each time, since `RenderCache` knows a message by its identity."""
+    return Message(role="assistant", content=[Text(text=ACKNOWLEDGEMENT)])
 
 
 class RenderCache:
