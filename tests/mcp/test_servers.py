@@ -232,7 +232,9 @@ async def test_a_run_waits_once_for_a_server_that_hangs(odd, monkeypatch):
         raise ToolError("It is still starting.")
 
     monkeypatch.setattr(server, "ready", ready)
-    model = FakeModel([tool_call("search_tools", query="tea")] * 3 + ["ok"])
+    model = FakeModel(
+        [tool_call("search_tools", query=query) for query in ("tea", "milk", "jam")] + ["ok"]
+    )
     await Runner(Agent(model, deferred_tools=[server])).run("go")
     assert len(waits) == 1
     assert "still starting" in model.requests[-1].messages[-1].content[0].text
