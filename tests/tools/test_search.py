@@ -218,3 +218,20 @@ async def test_an_invalid_regular_expression_is_taken_as_plain_text(box):
     assert line == "f:1:foo(1)"
     assert "taken as plain text" in note
     assert "pcre2" not in (await box.error("search", pattern="foo(?!x)")).lower()
+
+
+@pytest.mark.parametrize("seed", range(3))
+async def test_no_glob_shows_a_hidden_file(box, seed):
+    box.put(".gitignore", "made/\n")
+    secrets = {str(box.put(f"{folder}/key", "pin\n")) for folder in ("a", "a/b", "made", "made/b")}
+    (box.cwd / "link").symlink_to("a")
+    chance, options = random.Random(seed), {"limit": 9, "hidden": secrets.__contains__}
+    detours = ["/", "/./", "//", "/../a/", "/b/../"]
+    for _ in range(8):
+        glob = chance.choice(["", "/", "./", "././"]) + chance.choice(["a", "made", "link"])
+        glob += chance.choice(detours) + chance.choice(["*", "**", "b/*", "./key"])
+        found = await box.workspace.find(box.cwd, glob, **options)
+        matched = await box.workspace.search(
+            box.cwd, "pin", glob=glob, ignore_case=False, **options
+        )
+        assert (found.total, matched.total) == (0, 0), glob

@@ -150,10 +150,13 @@ class Walk:
         """Return the folder that a glob starts with, if all of its files are ignored."""
         if not (named := _LEADING_FOLDERS.match(glob)):
             return None
-        path, start = self._folder / named[1], os.fsencode(f"./{named[1]}")
-        # ripgrep would follow a link that it is given by name, and would enter .git.
-        if not os.path.isdir(path) or os.path.realpath(path) != str(path) or b"/.git/" in start:
-            return None
+        path, start = self._folder, os.fsencode(f"./{named[1]}")
+        # ripgrep prints a path as it was given, and `hidden` knows only the spelling on disk.
+        # It would also follow a link that it is given by name, and would enter .git.
+        for name in named[1].split("/")[:-1]:
+            if name == ".git" or name not in _real_folders(path):
+                return None
+            path /= name
         return None if any(name.startswith(start) for name in visible) else os.fsdecode(start)
 
     async def _run(
@@ -213,6 +216,13 @@ class _Tally:
             kept.append((name, count))
             room -= 1 if self._per_file else count
         return kept
+
+
+def _real_folders(path: Path) -> list[str]:
+    """List the names of the folders in a folder, without the links to folders."""
+    with suppress(OSError), os.scandir(path) as entries:
+        return [entry.name for entry in entries if entry.is_dir(follow_symlinks=False)]
+    return []
 
 
 def _query(pattern: str, ignore_case: bool) -> list[str]:
