@@ -55,3 +55,10 @@ async def test_writing_a_name_with_its_accents_stored_otherwise_makes_no_twin(
 def test_a_path_in_a_command_is_judged_as_the_shell_will_take_it(box):
     box.put(SHOT)
     assert resolve_exactly(TYPED, box.workspace) == box.cwd / TYPED
+
+
+def test_a_plain_name_that_is_missing_lists_no_folder(box, monkeypatch):
+    folder, listed = box.put("my notes/a.txt").parent, []
+    monkeypatch.setattr(os, "listdir", lambda path: listed.append(path) or [])
+    assert box.workspace.resolve("my notes/new/b.txt") == folder / "new/b.txt"
+    assert listed == []

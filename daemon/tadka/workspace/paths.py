@@ -88,11 +88,11 @@ def outside_program(name: str, roots: Sequence[Path], env: Mapping[str, str]) ->
 
 def _as_on_disk(path: str) -> str:
     """Replace each missing name in an absolute path with its look-alike, if it has just one."""
-    if (path.isascii() and " " not in path) or os.path.lexists(path):
+    if not _may_have_look_alike(path) or os.path.lexists(path):
         return path
     found, names = "/", path.split("/")
     for position, name in enumerate(names):
-        if not os.path.lexists(os.path.join(found, name)):
+        if _may_have_look_alike(name) and not os.path.lexists(os.path.join(found, name)):
             try:
                 typed = as_typed(name)
                 (name,) = (each for each in os.listdir(found) if as_typed(each) == typed)
@@ -100,6 +100,10 @@ def _as_on_disk(path: str) -> str:
                 return os.path.join(found, "/".join(names[position:]))
         found = os.path.join(found, name)
     return found
+
+
+def _may_have_look_alike(name: str) -> bool:
+    return " " in name or not name.isascii()
 
 
 def _check_possible(path: str) -> None:
