@@ -1,11 +1,14 @@
 """Independent calls run together. Each test has them meet, which calls that take turns cannot."""
 
 import asyncio
+from dataclasses import replace
 
 import pytest
 
 from tadka import Agent, Permissions, Runner, coding_tools, tool
+from tadka.kernel.errors import UsageError
 from tadka.testing import FakeModel, tool_call
+from tadka.tools.decorator import WrappedTool
 from tadka.tools.web import web_tools
 from tadka_protocol.events import Answer, Delta, Question, ToolFinished, ToolStarted
 from tadka_protocol.messages import ToolResult
@@ -149,7 +152,7 @@ async def test_a_parallel_tool_runs_beside_itself_and_its_results_keep_their_ord
     second_ran = asyncio.Event()
 
     class Shop:
-        @tool(parallel=True)
+        @tool(risk="network", parallel=True)
         async def order(self, name: str):
             if name == "first":
                 await second_ran.wait()
@@ -192,3 +195,17 @@ def test_a_restart_between_a_groups_questions_loses_no_answer(home, server, proj
     assert client.wait(run_id)["outputText"] == "done"
     assert len(of_type(client.log, "question")) == 2
     assert [event["tool"] for event in of_type(client.log, "toolStarted")] == ["read", "web_fetch"]
+
+
+@pytest.mark.parametrize("risk", ["write", "exec"])
+async def test_a_tool_that_may_change_files_is_never_parallel(project, risk):
+    async def stamp():
+        await asyncio.sleep(0)
+
+    with pytest.raises(UsageError, match="can't be parallel"):
+        tool(stamp, risk=risk, parallel=True)
+    plain = tool(stamp, risk=risk)
+    eager = WrappedTool(plain, lambda *given: replace(plain.prepare(*given), parallel=True))
+    _, host, running = start(project, [tool_call("stamp"), tool_call("stamp")], None, [eager])
+    await running
+    assert host.trace == "+-+-"

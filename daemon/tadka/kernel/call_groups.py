@@ -16,13 +16,15 @@ def groups(run: Run, calls: Sequence[ToolCall]) -> Iterator[Sequence[ToolCall]]:
 
     Each group is made when its turn comes, since what ran before may change what a call does.
     """
-    start = 0
+    start, following = 0, ""
     while start < len(calls):
         end = start + 1
-        kind = _how_it_runs(run, calls[start]) if end < len(calls) else "alone"
+        # Judging a command is slow, and a call that had to run alone still may.
+        is_alone = following == "alone" or end == len(calls)
+        kind, following = "alone" if is_alone else _how_it_runs(run, calls[start]), ""
         sizes = {"withReads": MAX_TOGETHER, "withJobs": MAX_TOGETHER, "withChildren": len(calls)}
         last = min(len(calls), start + sizes.get(kind, 1))
-        while end < last and _how_it_runs(run, calls[end]) == kind:
+        while end < last and (following := _how_it_runs(run, calls[end])) == kind:
             end += 1
         yield calls[start:end]
         start = end
@@ -33,8 +35,8 @@ def is_independent(action: Action, decision: Decision | None) -> bool:
     # An answer may have an effect that the next call must see, as saving a file does.
     if not action.parallel or action.question or action.runs_more:
         return False
-    if not action.fits_sandbox:
-        return True
+    if not action.fits_sandbox:  # A call that may change files takes its turn, for a checkpoint.
+        return action.spec.risk not in ("write", "exec")
     return decision is not None and decision.verdict == "allow" and decision.only_looks()
 
 

@@ -46,6 +46,11 @@ class FunctionTool(_ToolBase, Generic[P, R]):
     ) -> None:
         if risk not in (risks := get_args(get_args(Risk)[0])):
             raise UsageError(f"There is no risk {risk!r}. Use one of: {', '.join(risks)}.")
+        if parallel and risk in ("write", "exec"):
+            raise UsageError(
+                f"A tool with the risk {risk!r} can't be parallel, since it may change files. "
+                'Leave out parallel, or pass risk="network" if it changes none.'
+            )
         if not callable(function) or not (name or hasattr(function, "__name__")):
             raise UsageError("@tool takes a named function, and its options by keyword: name=...")
         if isinstance(function, partial):
@@ -246,7 +251,7 @@ def tool(
         risk: What a call can do. Consecutive `read` calls run together.
         timeout: The seconds after which the model is told that the call did not end.
         preview: A function of the same arguments, which returns the diff to show in a question.
-        parallel: Whether its calls may run beside each other and beside reads, whatever its risk.
+        parallel: Whether the calls of a `network` tool may run beside each other and beside reads.
     """
     if function is None:
         return lambda function: FunctionTool(function, name, risk, preview, timeout, parallel)
