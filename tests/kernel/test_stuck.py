@@ -139,3 +139,29 @@ def test_a_silent_command_that_gets_on_with_the_files_is_not_stuck(connect, serv
     (client := connect()).new(project, mode="bypass")
     server.script(*[bash("echo more >> list.txt")] * 12, "Done.")
     assert client.run("go")["status"] == "completed"
+
+
+@pytest.mark.parametrize("in_one_turn", [True, False])
+async def test_looking_at_a_running_job_does_not_excuse_a_failing_call(project, in_one_turn):
+    start = tool_call("bash", command="sleep 600", background=True)
+    cycle = [tool_call("fail"), tool_call("job_output", job_id="job1", wait_seconds=0.001)]
+    replies = [cycle] * 15 if in_one_turn else cycle * 15
+    result, _ = await run([start, *replies], [*coding_tools(), fail], project)
+    assert result.stopped_by == "stuck"
+
+
+@pytest.mark.parametrize(
+    ("commands", "status", "advised"),
+    [
+        (["sleep 0; echo pending"], "completed", 1),
+        (["cd . && sleep 0", "echo pending"], "completed", 1),
+        (["sleep 0; false"], "limit", 3),
+        (["echo sleep 0"], "limit", 0),
+    ],
+)
+@pytest.mark.slow
+async def test_polling_that_succeeds_is_only_told_how_to_wait(project, commands, status, advised):
+    replies = [tool_call("bash", command=command) for command in commands] * 11
+    result, model = await run(replies, coding_tools(), project)
+    notices = [each for each in model.requests[-1].messages if "To wait for" in each.text]
+    assert (result.status, len(notices)) == (status, advised)

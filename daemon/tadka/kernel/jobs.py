@@ -63,7 +63,7 @@ class Jobs:
         if job := self._running.get(job_id):
             await asyncio.wait([job.task], timeout=wait_seconds)
             if not job.task.done():
-                return f"{job.output.take()}\n[{job_id} is still running.]".lstrip("\n")
+                return f"{job.output.take()}\n{still_running(job_id)}".lstrip("\n")
             await self._log.until(lambda: job_id not in self._running)
         finished = self._finished(job_id)
         self.read_out.add(job_id)
@@ -125,3 +125,8 @@ class Jobs:
         except StoreError as error:
             self._log.tell(Info(text=f"{job_id} has ended. {error}"))
             self._log.wake()
+
+
+def still_running(job_id: str) -> str:
+    """Return the line that follows the output of a job that has not ended."""
+    return f"[{job_id} is still running.]"

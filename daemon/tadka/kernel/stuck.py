@@ -1,8 +1,8 @@
 """Notices a model that makes the same calls, with the same results, again and again.
 
 Whole turns are compared, so a call that recurs between different ones, as a test does between
-edits, is no repetition. The fold starts `recent_turns` afresh when the user speaks, when the model
-answers in words, and when it waits for a job.
+edits, is no repetition. The fold starts `recent_turns` afresh when the user speaks, and when the
+model answers in words.
 """
 
 import json
@@ -10,6 +10,7 @@ import re
 from collections.abc import Sequence
 
 from tadka.kernel.errors import LimitReached
+from tadka.kernel.jobs import still_running
 from tadka.kernel.run import Run
 from tadka.kernel.state.fold import notice
 from tadka.kernel.state.open_run import OpenCall
@@ -27,6 +28,11 @@ TURNS_TO_RECOVER = 7
 _Turn = list[OpenCall]
 _INCIDENTAL = re.compile(r"\b\d+\.\d+ ?m?s\b|artifact://[\w-]+")
 """What differs between two results that say the same: a timing, or the id of a long result."""
+_SLEEP = re.compile(r"(?:^|[;&])[ \t]*sleep ", re.MULTILINE)
+_HOW_TO_WAIT = (
+    "To wait for something, run a loop that checks it as a background job, and call job_output "
+    "with wait_seconds or until."
+)
 
 
 def check_repeats(run: Run) -> list[MessageAdded]:
@@ -39,7 +45,13 @@ def check_repeats(run: Run) -> list[MessageAdded]:
         if (since_told := length - period * TOLD_AFTER) < 0:
             continue
         calls = [call for turn in turns[-period:] for call in turn]
-        what = _describe(calls, times=length // period)
+        made = [each for call in calls for each in call.inner.values() or [call]]
+        if all(map(_reads_running_job, made)):
+            return []
+        what, pauses = _describe(calls, times=length // period), any(map(_pauses, made))
+        if pauses and not _last_error(calls):  # It polls, so the result may yet change.
+            text = f"You have made {what} {_HOW_TO_WAIT}"
+            return [] if since_told else [MessageAdded(message=notice(text))]
         if since_told >= TURNS_TO_RECOVER:
             raise LimitReached(
                 f"The model is stuck: it made {what} Prompt again with what to do instead, "
@@ -52,8 +64,22 @@ def check_repeats(run: Run) -> list[MessageAdded]:
             f"You have made {what} Repeating will not help, and will end the run. Change the "
             "arguments, use another tool, or tell the user what is in your way."
         )
-        return [MessageAdded(message=notice(text))]
+        return [MessageAdded(message=notice(f"{text} {_HOW_TO_WAIT}" if pauses else text))]
     return []
+
+
+def _reads_running_job(call: OpenCall) -> bool:
+    if call.call.name != "job_output" or call.result is None:
+        return False
+    return still_running(str(call.call.args.get("job_id"))) in call.result.text
+
+
+def _pauses(call: OpenCall) -> bool:
+    """Return whether a call lets time pass on purpose."""
+    args = call.call.args
+    if call.call.name == "bash":
+        return bool(_SLEEP.search(str(args.get("command"))))
+    return _reads_running_job(call) and bool(args.get("wait_seconds") or args.get("until"))
 
 
 def _count_repeats(turns: Sequence[_Turn], period: int) -> int:

@@ -145,8 +145,6 @@ class Fold:
                 call.result, call.refs = event, self.refs
                 if self.run and event.rule:
                     self.run.wanted_rules[event.rule] = None
-                if self.run and self._waits_for_job(call):
-                    self.run.recent_turns.clear()
                 if call.call.id in self.calls:
                     self._resolve(call.call, event.content, event.is_error)
             case e.Changed() if call:
@@ -232,11 +230,6 @@ class Fold:
                     self.prompted_at = None
                 if event.definition:
                     self.activated = {}
-
-    def _waits_for_job(self, call: OpenCall) -> bool:
-        if call.started is None or call.started.tool != "job_output":
-            return False
-        return isinstance(self.jobs.get(str(call.started.args.get("job_id"))), e.JobStarted)
 
     def _go_back(self, at: int) -> None:
         """Take the conversation back to an event. Settings, approvals, jobs and usage stay."""
