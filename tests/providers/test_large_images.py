@@ -7,6 +7,7 @@ import zlib
 from io import BytesIO
 
 import PIL.Image
+import PIL.ImageOps
 import pytest
 
 from tadka.providers.request.large_images import MAX_BYTES
@@ -101,3 +102,22 @@ async def test_an_image_that_cannot_be_scaled_gets_its_cause(tmp_path, data, cau
     output = await read(tmp_path, data)
     assert output.is_error
     assert cause in output.text
+
+
+@pytest.mark.parametrize("orientation", range(10))
+async def test_each_orientation_is_turned_as_pillow_would(tmp_path, orientation):
+    picture, exif = PIL.Image.new("RGB", (2100, 20)), PIL.Image.Exif()
+    picture.paste("red", (0, 0, 100, 10))
+    exif[0x0112] = orientation
+    data = saved(picture, exif=exif)
+    (expected := PIL.Image.open(BytesIO(data))).thumbnail((2000, 2000))
+    shown = opened((await read(tmp_path, data)).images[0].data)
+    assert shown.tobytes() == PIL.ImageOps.exif_transpose(expected).tobytes()
+
+
+@pytest.mark.parametrize("resolution_tag", [0x011A, 0x0128])
+async def test_a_photograph_with_bad_exif_data_is_still_shown_upright(tmp_path, resolution_tag):
+    tags = struct.pack("<HHIIHHI4s", 0x0112, 3, 1, 6, resolution_tag, 2, 4, b"abc")
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + tags + bytes(4)
+    output = await read(tmp_path, saved(PIL.Image.new("RGB", (4000, 40)), "jpeg", exif=exif))
+    assert opened(output.images[0].data).size == (20, 2000)

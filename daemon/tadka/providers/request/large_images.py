@@ -24,6 +24,17 @@ MAX_PIXELS = 80_000_000
 """The largest image that is decoded. A small file can hold one that would fill the memory."""
 _LARGEST_PNG = 1_000_000
 """Past this, a scaled image is taken to be a photograph, and becomes a JPEG."""
+_ORIENTATION = 0x0112
+_TURNS: dict[object, str] = {
+    2: "FLIP_LEFT_RIGHT",
+    3: "ROTATE_180",
+    4: "FLIP_TOP_BOTTOM",
+    5: "TRANSPOSE",
+    6: "ROTATE_270",
+    7: "TRANSVERSE",
+    8: "ROTATE_90",
+}
+"""What sets a picture upright, by the orientation in its EXIF data."""
 
 _one_at_a_time = ThreadPoolExecutor(1, "images")
 _replacements: dict[int, list[Block]] = {}
@@ -93,7 +104,6 @@ async def _replacement(image: Image) -> list[Block]:
 
 def _scale_down(data: bytes) -> Scaled | None:
     import PIL.Image
-    import PIL.ImageOps
 
     too_large = f"has over {MAX_PIXELS:,} pixels, too many to scale. Crop or scale a copy"
     is_large = len(data) > MAX_BYTES
@@ -108,18 +118,28 @@ def _scale_down(data: bytes) -> Scaled | None:
             small = _in_full_colour(picture)
             small.thumbnail((MAX_SIDE, MAX_SIDE))
             stored_size = small.size
-            small = PIL.ImageOps.exif_transpose(small)
+            small = _upright(small, picture.getexif().get(_ORIENTATION))
             if small.size != stored_size:
                 width, height = height, width  # The camera was held on its side.
             image = _encoded(small)
     except (PIL.Image.DecompressionBombError, PIL.Image.DecompressionBombWarning):
         raise UnusableImage(too_large) from None
-    except (OSError, ValueError, SyntaxError, EOFError):  # Pillow raises each for a damaged file.
+    except UnusableImage:
+        raise
+    except Exception:  # Pillow raises errors of many kinds for a damaged file.
         if not is_large:
             return None  # The provider may still make sense of it.
         raise UnusableImage("is damaged, or cut short. Get a new copy") from None
     note = f"The original is {width}x{height} pixels, and is shown at {small.width}x{small.height}."
     return Scaled(image, note)
+
+
+def _upright(picture: "PIL.Image.Image", orientation: object) -> "PIL.Image.Image":
+    """Turn a picture. Pillow's `exif_transpose` also rewrites the EXIF data, which may fail."""
+    import PIL.Image
+
+    turn = _TURNS.get(orientation)
+    return picture.transpose(PIL.Image.Transpose[turn]) if turn else picture
 
 
 def _in_full_colour(picture: "PIL.Image.Image") -> "PIL.Image.Image":
