@@ -119,7 +119,7 @@ async def test_extra_fields_and_headers_add_to_replace_and_remove_the_wires_own(
 
 @pytest.mark.parametrize("model", ["mistral-large", "gemini-3-pro", "deepseek-reasoner"])
 async def test_another_models_calls_are_bent_to_what_a_gateway_wants(server, chat, model):
-    await ask(chat, user("hi"), CALLING, results(CALLING, "x"), user("and?"), model=model)
+    await ask(chat, user("hi"), CALLING, results(CALLING, "x", PNG), user("and?"), model=model)
     assert (len(server.requests[0].results), server.refusals) == (1, [])
 
 

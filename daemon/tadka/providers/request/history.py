@@ -1,7 +1,7 @@
 """Puts a conversation into the form that every wire accepts: turns that alternate, none empty."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from operator import is_
 from typing import Any, NamedTuple
@@ -11,7 +11,6 @@ from tadka_protocol.messages import Block, Image, Message, Text, ToolCall, ToolR
 Item = dict[str, Any]
 
 _IMAGE_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp")
-ACKNOWLEDGEMENT = "I have the results."
 _NOT_IN_NAMES = re.compile(r"[^a-zA-Z0-9_-]")
 
 
@@ -52,7 +51,7 @@ def alternating(messages: Sequence[Message]) -> list[Message]:
     """Put a reply between results and the user's words, which some chat templates demand."""
     reshaped: list[Message] = []
     follows_results = False
-    for message in messages:
+    for message in _with_images_apart(messages):
         if follows_results and message.role in ("user", "notice"):
             reshaped.append(_acknowledgement())
         if message.role != "assistant" or _is_reply(message):
@@ -64,7 +63,22 @@ def alternating(messages: Sequence[Message]) -> list[Message]:
 @cache
 def _acknowledgement() -> Message:
     """Return the same message each time, since `RenderCache` knows a message by its identity."""
-    return Message(role="assistant", content=[Text(text=ACKNOWLEDGEMENT)])
+    return Message(role="assistant", content=[Text(text="I have the results.")])
+
+
+def _with_images_apart(messages: Sequence[Message]) -> Iterator[Message]:
+    """Move the images of results to a user's message, as a wire might do after `alternating`."""
+    for message in messages:
+        content: list[Block] = []
+        moved: list[Block] = []
+        for block in message.content:
+            if isinstance(block, ToolResult):
+                text, images = split_images(block)
+                content.append(block.model_copy(update={"content": [Text(text=text)]}))
+                moved += images
+        yield message.model_copy(update={"content": content}) if moved else message
+        if moved:
+            yield Message(role="user", content=moved)
 
 
 class RenderCache:
@@ -133,6 +147,14 @@ def visible_parts(blocks: Sequence[Block]) -> list[Text | Image]:
 
 def result_parts(result: ToolResult) -> list[Text | Image]:
     return visible_parts(result.content) or [Text(text="(no output)")]
+
+
+def split_images(result: ToolResult) -> tuple[str, list[Text | Image]]:
+    """Return a result's text, and what a user's message must hold to show its images."""
+    parts = result_parts(result)
+    text = "\n".join(part.text if isinstance(part, Text) else "[image below]" for part in parts)
+    images = [part for part in parts if isinstance(part, Image)]
+    return text, [Text(text=f"From the result of {result.call_id}:"), *images] if images else []
 
 
 def legal_name(call: ToolCall) -> str:

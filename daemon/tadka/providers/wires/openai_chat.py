@@ -9,9 +9,9 @@ from tadka.kernel.seams.provider import Request, Stream
 from tadka.providers.models.facts import Facts
 from tadka.providers.models.families import is_openai_model, openai_wire_facts
 from tadka.providers.models.listing import read_listing
-from tadka.providers.request.history import data_url, function_tool, legal_name, result_parts
+from tadka.providers.request.history import data_url, function_tool, legal_name, split_images
 from tadka.providers.service import Endpoint
-from tadka.providers.wires.openai_chat_dialects import in_dialect
+from tadka.providers.wires.openai_chat_dialects import MISTRAL, in_dialect
 from tadka.providers.wires.openai_chat_reader import ChatReader
 from tadka.providers.wires.wire import Wire
 from tadka_protocol.messages import Block, Image, Text, Thinking, ToolCall, ToolResult
@@ -43,6 +43,10 @@ class OpenAIChat(OpenAIWire):
 
     path = "/chat/completions"
     wire_name = "openai-chat"
+
+    def guess_facts(self, model: str) -> Facts:
+        facts = super().guess_facts(model)
+        return facts.without("free order") if MISTRAL.search(model) else facts
 
     def body(self, request: Request, facts: Facts) -> dict[str, Any]:
         def render_reply(blocks: list[Block], is_own: bool) -> list[dict[str, Any]]:
@@ -108,11 +112,9 @@ def _results_and_user(blocks: list[Block]) -> Iterator[dict[str, Any]]:
         if isinstance(block, Text | Image):
             parts.append(block)
         elif isinstance(block, ToolResult):
-            content = result_parts(block)
             # A result holds only text here, so its images go in the user message that follows.
-            text = "\n".join(b.text if isinstance(b, Text) else "[image below]" for b in content)
-            if images := [b for b in content if isinstance(b, Image)]:
-                parts += [Text(text=f"From the result of {block.call_id}:"), *images]
+            text, images = split_images(block)
+            parts += images
             # The wire has no flag for a failure.
             text = f"Error: {text}" if block.is_error else text
             yield {"role": "tool", "tool_call_id": block.call_id, "content": text}

@@ -5,11 +5,9 @@ import re
 from collections.abc import Container
 from typing import Any
 
-from tadka.providers.request.history import ACKNOWLEDGEMENT
-
 Messages = list[dict[str, Any]]
 
-_MISTRAL = re.compile(r"(mis|mix|codes|devs|magis|minis|pix)tral", re.IGNORECASE)
+MISTRAL = re.compile(r"(mis|mix|codes|devs|magis|minis|pix)tral", re.IGNORECASE)
 _GEMINI = re.compile(r"gemini-(?![12]\b)\d")
 _NO_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 
@@ -29,9 +27,9 @@ def in_dialect(messages: Messages, model: str, refused: Container[str]) -> Messa
                 message["tool_calls"][0].setdefault("extra_content", _NO_SIGNATURE)
     if "claude" in model and "caching" not in refused:
         _mark_for_claude(messages)
-    if is_mistral := _MISTRAL.search(model):
+    if MISTRAL.search(model):
         _shorten_ids(messages)
-    return _alternating(messages) if is_mistral or "free order" in refused else messages
+    return messages
 
 
 def _mark_for_claude(messages: Messages) -> None:
@@ -41,16 +39,6 @@ def _mark_for_claude(messages: Messages) -> None:
         if isinstance(message["content"], str):
             message["content"] = [{"type": "text", "text": message["content"]}]
         message["content"][-1]["cache_control"] = {"type": "ephemeral"}
-
-
-def _alternating(messages: Messages) -> Messages:
-    """Put a reply between a result and a user message, which here may hold the result's images."""
-    adjusted: Messages = []
-    for message in messages:
-        if message["role"] == "user" and adjusted and adjusted[-1]["role"] == "tool":
-            adjusted.append({"role": "assistant", "content": ACKNOWLEDGEMENT})
-        adjusted.append(message)
-    return adjusted
 
 
 def _shorten_ids(messages: Messages) -> None:
