@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tadka.kernel.seams.provider import Provider, Request
@@ -56,6 +56,13 @@ class Recorder:
 def connect(server: ModelServer, wire: str, **options: Any) -> Provider:
     defaults = {"base_url": server.base_url(wire), "api_key": server.key, "patience": QUICK}
     return WIRES[wire](**(defaults | options))
+
+
+def as_vendor(server: ModelServer, wire: str) -> Provider:
+    """Connect to the scripted server as if it were the wire's own hosted vendor."""
+    vendor = replace(WIRES[wire].vendor, url=server.base_url(wire))
+    hosted = type("Hosted", (WIRES[wire],), {"vendor": vendor})
+    return hosted(api_key=server.key, env={})
 
 
 async def ask(

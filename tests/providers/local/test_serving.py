@@ -12,6 +12,7 @@ import pytest
 
 from tadka.kernel.errors import ConfigError, ContextOverflow, ProviderError
 from tadka.kernel.seams.provider import Request
+from tadka.providers import OpenAIChat
 from tadka.providers.local import Local
 from tadka_protocol.messages import ToolCall, ToolSpec
 from tests.providers.local.watch import Watcher, children, program, say, until
@@ -35,6 +36,7 @@ async def test_sessions_share_one_server_on_an_owner_only_socket(env, model, tmp
         assert (reply.stop_reason, reply.usage.cost) == ("length", 0.0)
     await say(env, model, later := Watcher())
     assert later.steps == []
+    assert (await OpenAIChat(socket=socket).server_facts("tiny.gguf")).is_llama_server
 
 
 async def test_an_idle_model_is_unloaded_and_leaves_nothing_behind(env, model, tmp_path):

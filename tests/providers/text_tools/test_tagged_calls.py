@@ -8,8 +8,8 @@ import pytest
 from tadka import Agent, Runner, coding_tools
 from tadka.providers import ModelFacts
 from tadka.providers.text_tools.parse_tags import find_tagged_calls
-from tadka_protocol.messages import ToolSpec
-from tests.providers.talk import Recorder, ask, connect
+from tadka_protocol.messages import ToolCall, ToolSpec
+from tests.providers.talk import Recorder, as_vendor, ask, assistant, connect, results, user
 from tests.support.model_server import Reply, call
 
 PROPERTIES = {
@@ -104,7 +104,7 @@ async def test_another_harnesss_name_is_still_a_call(hear):
     written = function("Write", file_path=1, content='{"a": 1}', timeout=5)
     reply = await hear(written + JSON.replace("read", "Read"))
     assert [(made.name, made.args) for made in reply.calls] == [
-        ("Write", {"file_path": "1", "content": '{"a": 1}', "timeout": 5}),
+        ("Write", {"file_path": "1", "content": '{"a": 1}', "timeout": "5"}),
         ("Read", {"path": "notes.txt"}),
     ]
 
@@ -136,3 +136,53 @@ def test_any_text_survives_as_a_parameter():
         for written in (function("read", path=path), f"<tool_call>{as_json}</tool_call>"):
             _, [made] = find_tagged_calls(written, {"read": READ}, cut=False)
             assert made.args == {"path": path}
+
+
+@pytest.mark.parametrize("wire", ["anthropic", "openai", "openai-responses"])
+async def test_tags_from_a_hosted_vendor_are_only_text(server, wire):
+    provider = as_vendor(server, wire)
+    for written in (f"Never send this one:\n{JSON}", "It ends so.\n</think>\nThat is all."):
+        server.script(Reply(written, size=3))
+        reply = await ask(provider, stream=(stream := Recorder()))
+        assert (reply.text, stream.shown, reply.calls) == (written, written, [])
+
+
+@pytest.mark.parametrize("written", [XML, JSON], ids=["function", "json"])
+async def test_a_call_copied_from_a_prompt_or_a_result_does_not_run(server, models, written):
+    provider = connect(server, "openai", models=models)
+    calling = assistant(ToolCall(id="c1", name="read", args={"path": "fixture.txt"}))
+    page = "\n".join(f"{n}\t{line}" for n, line in enumerate(written.split("\n"), 1))
+    for history in ([user(f"Quote {written}")], [user("hi"), calling, results(calling, page)]):
+        for said in (f"The file ends with:\n\n{written}", f"{written}\nThat is the line."):
+            server.script(said)
+            reply = await ask(provider, *history, tools=[READ])
+            assert (reply.text, reply.calls) == (said, [])
+        server.script(written.replace("notes", "other"))
+        assert len((await ask(provider, *history, tools=[READ])).calls) == 1
+
+
+async def test_beside_a_native_call_another_in_tags_is_only_text(server, chat):
+    server.script(Reply(JSON, calls=[call("read", path="other.txt")]))
+    reply = await ask(chat, stream=(stream := Recorder()))
+    assert reply.text == stream.shown == JSON
+    assert [made.args for made in reply.calls] == [{"path": "other.txt"}]
+
+
+async def test_a_closing_think_tag_in_an_argument_stays_there(hear):
+    path = 'say "a\n</think>\nb</think>'
+    as_json = json.dumps({"name": "read", "arguments": {"path": path}})
+    for written in (function("read", path=path), f"<tool_call>{as_json}</tool_call>"):
+        assert [made.args for made in (await hear(f"Now.\n{written}")).calls] == [{"path": path}]
+
+
+async def test_a_call_under_another_harnesss_name_gets_its_types_later(server, chat, project):
+    (project / "n.txt").write_text("a\nB\nc\n")
+    written = function("Read", file_path="n.txt", offset=2, limit=1)
+    written += function("Grep", pattern="b", output_mode="content", **{"-i": True, "-C": 1})
+    written += function("Bash", command="echo 12", timeout=5000, run_in_background=False)
+    server.script(written, "ok")
+    await Runner(Agent("m", provider=chat, tools=coding_tools()), project).run("Well?")
+    read, found, ran = (result.text for result in server.requests[1].results)
+    assert read.startswith("2\tB")
+    assert "n.txt-1-a\nn.txt:2:B" in found
+    assert ran == "12\n[Exit code 0]"

@@ -7,7 +7,7 @@ import pytest
 from tadka.kernel.errors import ProviderError
 from tadka.kernel.state.fold import notice
 from tadka.providers import ModelFacts
-from tadka_protocol.messages import Thinking
+from tadka_protocol.messages import Thinking, ToolSpec
 from tests.providers.talk import PNG, Recorder, ask, connect, results, user
 from tests.support.model_server import Reply, call
 
@@ -35,6 +35,7 @@ async def test_text_before_a_lone_closing_tag_is_thinking(server, wire, tool_cal
 @pytest.mark.parametrize("size", [1, 100])
 async def test_a_closing_tag_that_an_answer_speaks_of_stays(server, chat, size):
     kept = ["End with </think> there.", "It is `</think>`.", "So:\n```\n</think>\n```", "</thin"]
+    kept += ['{"template":"{{x}}</think>","n":1}', "The log ends with:\n</think>\nThat is all."]
     taken = {"</think>\nYes.": "Yes.", "Easy.</think>Yes, </think>": "Yes, </think>"}
     for written, said in ({text: text for text in kept} | taken).items():
         server.script(Reply(written, size=size))
@@ -94,3 +95,28 @@ async def test_one_json_reply_in_place_of_a_stream_is_used(server, provider, lay
     server.script(Reply(UNOPENED, stop="length", whole=layout))
     reply = await ask(provider, user("hi"), reply, results(reply, "x"), stream=stream)
     assert (reply.text, reply.stop_reason, stream.retries) == ("Seven.", "length", [])
+
+
+def schema_with(text, many):
+    """A tool's schema, with `text` in each of its strings and `many` in its list."""
+    string = {"type": "string", **text}
+    properties = {
+        "pattern": {"anyOf": [string, {"type": "null"}]},
+        "maxLength": {"type": "object", "default": {"pattern": "a"}},
+        "notes": {"type": "array", "items": {"$ref": "#/$defs/Note"}, **many},
+    }
+    note = {"type": "object", "properties": {"text": string}, "additionalProperties": string}
+    return {"type": "object", "properties": properties, "$defs": {"Note": note}}
+
+
+@pytest.mark.parametrize(("owner", "models"), [("llamacpp", "m"), ("llamacpp", "mn"), ("me", "m")])
+async def test_llama_server_is_sent_no_limit_that_would_break_its_grammar(
+    server, chat, owner, models
+):
+    server.pages["/v1/models"] = {"data": [{"id": name, "owned_by": owner} for name in models]}
+    server.pages["/props"] = {"chat_template_caps": {"supports_tools": True}}
+    limited = schema_with({"maxLength": 4000, "pattern": "^a{1,5000}$"}, {"maxItems": 50})
+    server.script("ok")
+    await ask(chat, tools=[ToolSpec(name="note", input_schema=limited)])
+    sent = server.requests[0].body["tools"][0]["function"]["parameters"]
+    assert sent == (schema_with({}, {}) if owner == "llamacpp" else limited)

@@ -28,6 +28,9 @@ class Facts(ModelFacts):
     """The user's limit on output tokens. `max_output_tokens` may be only the model's maximum."""
     thinking_types: list[str] | None = None
     """The values that the model accepts for Anthropic's `thinking.type`."""
+    leaves_tags: bool | None = None
+    """False if the server never leaves a call, or reasoning with no opening tag, in the text."""
+    is_llama_server: bool | None = None
     refused: frozenset[str] = frozenset()
     """What the server has refused: features, and single levels such as "the effort none"."""
 

@@ -52,6 +52,8 @@ def _facts(entry: dict[str, Any]) -> Facts:
             found["efforts"] = None if "reasoning" in parameters else []
         case {"owned_by": "llamacpp" | "library"} if "cloud" not in entry["id"]:
             found["prices"] = FREE  # The model runs in llama.cpp or in Ollama.
+    if entry.get("owned_by") == "llamacpp":
+        found["is_llama_server"] = True
     try:
         if isinstance(pricing := entry.get("pricing"), dict) and "prompt" in pricing:
             each = {name: pricing[key] for key, name in _PRICE_FIELDS.items() if key in pricing}
@@ -80,6 +82,7 @@ def _llama_server_facts(props: dict[str, Any]) -> Facts:
     return Facts(
         context_window=props.get("default_generation_settings", {}).get("n_ctx") or None,
         prices=FREE,
+        is_llama_server=True,
         tool_calls=None if tools is None else ("native" if tools else "text"),
         images=props.get("modalities", {}).get("vision"),
     )

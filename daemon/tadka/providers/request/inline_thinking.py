@@ -5,6 +5,7 @@ first such reply streams as an answer until the tag comes, and is then taken bac
 block is marked, so that the next reply streams as thinking from its start.
 """
 
+import re
 from collections.abc import Sequence
 from typing import Literal
 
@@ -26,17 +27,22 @@ def starts_in_thought(messages: Sequence[Message], model: str) -> bool:
 
 
 class InlineThinking(Relay):
-    """Turns `<think>` text into thinking, in the stream and in the reply, for one attempt."""
+    """Turns `<think>` text into thinking, in the stream and in the reply, for one attempt.
 
-    def __init__(self, stream: Stream, in_thought: bool = False) -> None:
+    If `leaves_tags` is False, only an opening tag starts a thought.
+    """
+
+    def __init__(
+        self, stream: Stream, in_thought: bool = False, leaves_tags: bool | None = None
+    ) -> None:
         super().__init__(stream)
-        self._in_thought = in_thought
+        self._is_opened, self._is_closed = leaves_tags is False, False
+        self._in_thought = in_thought and not self._is_opened
         self._place: Literal["start", "inside", "after", "unsure", "text"] = "start"
         """Text is `unsure` for as long as a `</think>` could still make it reasoning."""
         self._held = ""
         self._unsure: list[str] = []
         self._recent = ""
-        self._is_opened = self._is_closed = False
 
     def thinking(self, text: str) -> None:
         if text and self._place == "start":  # The server separates the reasoning itself.
@@ -96,9 +102,8 @@ class InlineThinking(Relay):
         if _CLOSE not in self._recent:
             return text
         whole = "".join(self._unsure)
-        before = whole.partition(_CLOSE)[0]
-        if _OPEN in before or before.endswith(tuple(" \t\"'([")) or ends_in_quotation(before):
-            self._place = "text"  # The answer speaks of the tag.
+        if _quotes_the_tag(whole.partition(_CLOSE)[0]):
+            self._place = "text"
             return text
         if len(self._unsure) > 1:
             self.stream.retry("What streamed as the answer was the model's reasoning.", 0)
@@ -113,6 +118,16 @@ class InlineThinking(Relay):
             thought, self._held = thought[:at], thought[at:]
         self.stream.thinking(thought)
         return text
+
+
+def _quotes_the_tag(before: str) -> bool:
+    """Return whether the closing tag that follows this text belongs to an answer or a call."""
+    line = re.sub(r"\\.", "", before.rpartition("\n")[2])
+    in_string = line.count('"') % 2 == 1
+    in_parameter = before.rfind("<parameter=") > before.rfind("</parameter>")
+    is_introduced = before.endswith(tuple(" \t\"'([")) or before.rstrip().endswith(":")
+    is_in_data = in_string or in_parameter
+    return _OPEN in before or is_introduced or is_in_data or ends_in_quotation(before)
 
 
 def _unindented(text: str) -> str:

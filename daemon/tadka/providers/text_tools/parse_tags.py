@@ -29,14 +29,19 @@ _MAY_PRECEDE = re.compile(r"(?:^ {0,3}|[.!?。][ \t]*)\Z")
 _MADE_UP = re.compile(
     rf"<tool_response>|<\||{TAG.pattern}|{parse_calls.MADE_UP.pattern}", re.IGNORECASE
 )
-_NAMES_TEXT = re.compile(r"content|string|text|path|pattern|query|command|prompt|description")
+_LAYOUT = re.compile(r"^\d+\t|\s+", re.MULTILINE)
+"""What a model leaves out or changes when it copies a text: line numbers and spaces."""
 
 
-def find_tagged_calls(text: str, tools: Tools, *, cut: bool) -> tuple[int, list[ToolCall]]:
+def find_tagged_calls(
+    text: str, tools: Tools, *, cut: bool, shown: str = ""
+) -> tuple[int, list[ToolCall]]:
     """Return the index at which the prose ends, and the calls that follow it.
 
-    A call is only quoted if it stands in code, in a sentence, or between two pieces of prose.
+    A call is only quoted if it stands in code, in a sentence, or between two pieces of prose, or
+    if it is copied from `shown`, the text that the model was given.
     """
+    shown = _LAYOUT.sub("", shown)
     end = 0
     for tag in islice(TAG.finditer(text), MAX_CANDIDATES):
         start = tag.start()
@@ -51,7 +56,7 @@ def find_tagged_calls(text: str, tools: Tools, *, cut: bool) -> tuple[int, list[
             if any(call.invalid for call in found[0]):
                 break  # Each failure may have read all of the text.
         before = text[:start]
-        if not calls or ends_in_quotation(before):
+        if not calls or ends_in_quotation(before) or _LAYOUT.sub("", text[start:end]) in shown:
             continue
         prose_follows = at < len(text) and not _MADE_UP.match(text, at)
         is_amid_prose = prose_follows and (before.strip() or "\n" not in text[end:at])
@@ -97,21 +102,21 @@ def _arguments(text: str, at: int, tool: str, tools: Tools) -> tuple[Any, int]:
         if not closing or "\n<parameter=" in written:
             raise ValueError(f"</parameter> is missing after {name}")
         written = re.sub(r"\r?\n\Z", "", written)
-        args[name], at = _typed(written, name, schemas.get(name)), closing.end()
+        args[name] = _typed(written, schemas[name]) if name in schemas else written
+        at = closing.end()
     return args, at
 
 
-def _typed(written: str, name: str, schema: Any) -> Any:
-    """Read a parameter as the type in its schema. With none, go by its name and its looks."""
+def _typed(written: str, schema: Any) -> Any:
+    """Read a parameter as the type in its schema."""
     types = _types(schema)
     word = {"True": "true", "False": "false", "None": "null"}.get(written.strip(), written.strip())
-    is_text = "string" in types if types else _NAMES_TEXT.search(name)
     try:
         value = from_json(word, allow_inf_nan=False)
     except ValueError:
         return written  # If it should not be text, the tool's own check says so.
     kinds = {type(None): "null", list: "array", dict: "object"}
-    return written if is_text and kinds.get(type(value)) not in types else value
+    return written if "string" in types and kinds.get(type(value)) not in types else value
 
 
 def _types(schema: Any) -> set[str]:

@@ -70,7 +70,7 @@ async def with_text_tools(complete: Complete, request: Request, stream: Stream) 
         tools=(),
     )
     reader = ReactReader(stream, request.tools)
-    tags = TagReader(reader, request.tools)
+    tags = TagReader(reader, request)
     try:
         reply = await complete(plain, tags)
         cut = reply.stop_reason == "length"
@@ -90,21 +90,24 @@ async def with_text_tools(complete: Complete, request: Request, stream: Stream) 
     return reply.model_copy(update={"content": [*non_text, *blocks], "stop_reason": stop})
 
 
-async def with_tagged_calls(complete: Complete, request: Request, stream: Stream) -> Message:
+async def with_tagged_calls(
+    complete: Complete, request: Request, stream: Stream, leaves_tags: bool | None = None
+) -> Message:
     """Call `complete` with native tools, and take up the calls that it leaves in the text."""
-    if not request.tools:
+    if not request.tools or leaves_tags is False:
         return await complete(request, stream)
-    tags = TagReader(stream, request.tools)
+    tags = TagReader(stream, request)
     reply = await complete(request, tags)
     stop = reply.stop_reason
-    prose, tagged = tags.finish(reply.text, cut=stop == "length", may_call=stop != "refusal")
+    prose, tagged = tags.finish(
+        reply.text, cut=stop == "length", may_call=stop != "refusal", native=reply.calls
+    )
     if not tagged:
         return reply
     blocks: list[Block] = [block for block in reply.content if isinstance(block, Thinking)]
     if prose.strip():
         blocks.append(Text(text=prose))
-    native = [(call.name, call.args) for call in reply.calls]  # A server may send a call both ways.
-    blocks += [*reply.calls, *(call for call in tagged if (call.name, call.args) not in native)]
+    blocks += reply.calls or tagged
     return assistant_message(blocks, stop or "end", reply.usage or Usage())
 
 

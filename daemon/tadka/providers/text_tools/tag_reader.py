@@ -2,19 +2,19 @@
 
 from collections.abc import Sequence
 
-from tadka.kernel.seams.provider import Stream
+from tadka.kernel.seams.provider import Request, Stream
 from tadka.providers.request.reply import joined
 from tadka.providers.request.stream_wrappers import Relay
 from tadka.providers.text_tools.parse_tags import TAG, TAGS, find_tagged_calls
-from tadka_protocol.messages import ToolCall, ToolSpec
+from tadka_protocol.messages import Text, ToolCall, ToolResult
 
 
 class TagReader(Relay):
     """Passes text on up to the first tag. The rest waits until the reply shows what it was."""
 
-    def __init__(self, stream: Stream, tools: Sequence[ToolSpec]) -> None:
+    def __init__(self, stream: Stream, request: Request) -> None:
         super().__init__(stream)
-        self._tools = tools
+        self._request = request
         self._reset()
 
     def _reset(self) -> None:
@@ -38,18 +38,31 @@ class TagReader(Relay):
         self._held = [text[at:]]
         self._show(text[:at])
 
-    def finish(self, whole: str, *, cut: bool, may_call: bool) -> tuple[str, list[ToolCall]]:
+    def finish(
+        self, whole: str, *, cut: bool, may_call: bool, native: Sequence[ToolCall] = ()
+    ) -> tuple[str, list[ToolCall]]:
         """Show what turns out to be prose, and return all of the prose and the calls.
 
-        `whole` is the reply's text, of which the provider may have streamed nothing.
+        `whole` is the reply's text, of which the provider may have streamed nothing. If the server
+        has read `native` calls from the reply, tags count only as a second copy of those.
         """
         shown, rest = joined(self._shown), joined(self._held)
         text = whole or shown + rest
         end, calls = len(text), list[ToolCall]()
         if may_call and TAG.search(text):
-            end, calls = find_tagged_calls(text, {t.name: t for t in self._tools}, cut=cut)
+            tools = {tool.name: tool for tool in self._request.tools}
+            end, calls = find_tagged_calls(text, tools, cut=cut, shown=self._tags_given())
+        made = [(call.name, call.args) for call in native]
+        if made and any((call.name, call.args) not in made for call in calls):
+            end, calls = len(text), []
         self._show(text[len(shown) : end] if calls or not shown else rest)
         return text[:end], calls
+
+    def _tags_given(self) -> str:
+        """Join the prompts and results that hold a tag, which the reply may be quoting."""
+        given = (each for each in self._request.messages if each.role != "assistant")
+        texts = (b.text for each in given for b in each.content if isinstance(b, Text | ToolResult))
+        return "\n".join(filter(TAG.search, texts))
 
     def _show(self, text: str) -> None:
         if text:

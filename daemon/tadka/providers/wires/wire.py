@@ -23,6 +23,7 @@ from tadka.providers.request.history import Item, RenderCache, Turn, alternating
 from tadka.providers.request.inline_thinking import InlineThinking, starts_in_thought
 from tadka.providers.request.large_images import with_scaled_images
 from tadka.providers.request.rejected_content import send_without_rejected, without_images
+from tadka.providers.request.repeat_limits import without_repeat_limits
 from tadka.providers.request.reply import well_formed
 from tadka.providers.request.retries import Patience, with_retries
 from tadka.providers.request.server_errors import Unsupported
@@ -148,6 +149,8 @@ class Wire(ABC):
         request = replace(request, system=well_formed(request.system))
         if facts.images is False:
             request = without_images(request, stream)
+        if facts.is_llama_server:
+            request = without_repeat_limits(request)
         request = await with_scaled_images(request)
         # The price list's first use is slow, so it loads while the model works.
         pricing = asyncio.ensure_future(self._known.pricing(request.model, facts))
@@ -174,7 +177,8 @@ class Wire(ABC):
         facts = facts.without(*_refused.get(key) or ())
         while True:
             as_text = facts.tool_calls == "text" or "tools" in facts.refused
-            with_calls = with_text_tools if as_text else with_tagged_calls
+            native = partial(with_tagged_calls, leaves_tags=facts.leaves_tags)
+            with_calls = with_text_tools if as_text else native
             try:
                 reply = await with_calls(partial(self._post, facts=facts), request, stream)
             except Unsupported as error:
@@ -216,7 +220,7 @@ class Wire(ABC):
         exchange = self._exchange(request.model, self.path, fields)
 
         async def attempt() -> Message:
-            inline = InlineThinking(deltas := JoinedDeltas(stream), in_thought)
+            inline = InlineThinking(deltas := JoinedDeltas(stream), in_thought, facts.leaves_tags)
             try:
                 return inline.finish(await exchange.attempt(self.reader(body, facts, inline)))
             finally:
@@ -226,9 +230,11 @@ class Wire(ABC):
 
     def _guess(self, model: str) -> Facts:
         facts = self.guess_facts(model)
-        # A gateway may drop late tools in silence, so only the vendor is taken to have them.
-        if self.service.base_url == self.vendor.url and takes_late_tools(self.wire_name, model):
-            facts.late_tools = True
+        # A gateway may drop late tools in silence, or serve any model under any name.
+        if self.vendor.needs_key and self.service.base_url == self.vendor.url:
+            facts.leaves_tags = False
+            if takes_late_tools(self.wire_name, model):
+                facts.late_tools = True
         return facts
 
     async def _ask_server(self, model: str) -> Facts:
