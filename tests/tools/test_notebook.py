@@ -84,10 +84,21 @@ def test_a_copied_marker_gets_an_id_of_its_own_and_the_outputs_stay_with_their_s
 
 def test_a_notebook_from_before_ids_gets_none():
     plain = {key: value for key, value in SUM.items() if key != "id"}
-    marker = "# %% [code] id=cell-1"
-    after = edited(saved(plain, minor=2), marker, f"{marker}\ny\n# %% [code] id=cell-2")
+    after = edited(saved(plain, minor=2), "# %% [code]", "# %% [code] id=new\ny\n# %% [code]")
     new = plain | {"execution_count": None, "outputs": [], "source": ["y"]}
     assert after == saved(new, plain, minor=2)
+
+
+def test_cells_without_ids_keep_their_markers_when_others_are_added_or_their_body_changes():
+    def markers(data):
+        return [line for line in Notebook(data).view.splitlines() if line.startswith("# %%")]
+
+    sources = "a\nbody", "import os\nb", "import os\nc", "same", "same", "", ""
+    cells = ({"cell_type": "raw", "metadata": {}, "source": source} for source in sources)
+    before = saved(*cells, minor=2)
+    after = edited(edited(before, "# %% [raw]", "# %% [raw]\nnew\n# %% [raw]"), "body", "other")
+    assert markers(after)[1:] == markers(before)
+    assert len(set(markers(after))) == 8
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ backslash in front.
 
 import hashlib
 import re
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
 from pathlib import PurePath
@@ -43,7 +43,7 @@ class _Cell(NamedTuple):
 
     kind: str
     label: str | None
-    """Its id, or `cell-N` in a notebook from before cells had ids. A new cell may have none."""
+    """Its id, or a stand-in in a notebook from before cells had ids. A new cell may have none."""
     source: str
 
 
@@ -70,12 +70,11 @@ class Notebook(Document):
     def __init__(self, data: bytes) -> None:
         self._data = data
         self._saved = SavedNotebook(data)
-        self._cells: list[_Cell] = []
+        self._cells = _labelled([*map(_shown_cell, self._saved.cells)])
         self.images: dict[int, str] = {}
         """The images among the outputs, in base64, by the number of their line in the view."""
         lines: list[str] = []
-        for number, stored in enumerate(self._saved.cells, 1):
-            self._cells.append(cell := _shown_cell(stored, number))
+        for cell, stored in zip(self._cells, self._saved.cells, strict=True):
             lines.append(f"# %% [{cell.kind}] id={cell.label}")
             for line in cell.source.split("\n") if cell.source else ():
                 lines.append(f"\\{line}" if _RESERVED.fullmatch(line) else line)
@@ -119,13 +118,31 @@ class Notebook(Document):
         return self._saved.with_cells(stored)
 
 
-def _shown_cell(stored: Any, number: int) -> _Cell:
+def _shown_cell(stored: Any) -> _Cell:
     source = joined(stored.get("source")) if isinstance(stored, dict) else None
     if source is None or stored.get("cell_type") not in _KINDS:
-        raise ValueError(f"Cell {number} is not valid.")
+        raise ValueError("A cell is not valid.")
     has_id = isinstance(stored.get("id"), str) and _ID.fullmatch(stored["id"])
-    label = stored["id"] if has_id else f"cell-{number}"
+    label = stored["id"] if has_id else None
     return _Cell(stored["cell_type"], label, replace_undecodable("\n".join(_split(source))))
+
+
+def _labelled(cells: list[_Cell]) -> list[_Cell]:
+    """Name each cell that has no id after its first line, or all its text if that line is shared.
+
+    A name taken from the position would pass to another cell whenever one is added above it.
+    """
+    first_lines = Counter(cell.source.partition("\n")[0] for cell in cells)
+    uses: Counter[str] = Counter()
+    labelled = []
+    for cell in cells:
+        first_line = cell.source.partition("\n")[0]
+        text = first_line if first_lines[first_line] == 1 else cell.source
+        name = hashlib.sha256(text.encode()).hexdigest()[:6]
+        uses[name] += 1
+        label = f"{name}-{uses[name]}" if uses[name] > 1 else name
+        labelled.append(cell._replace(label=cell.label or label))
+    return labelled
 
 
 def _split(text: str) -> list[str]:
