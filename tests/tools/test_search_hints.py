@@ -38,6 +38,7 @@ async def hint_for(box, tool, **args):
         ("search", {"pattern": "Total("}, r'search(pattern="Total\\(", ignore_case=true)'),
         ("search", {"pattern": "items[0]"}, r'search(pattern="items\\[0\\]")'),
         ("search", {"pattern": r"Hello\|Bye"}, 'search(pattern="Hello|Bye")'),
+        ("search", {"pattern": "^  return  items"}, r'search(pattern="^\\s*return\\s*items")'),
         ("search", {"pattern": "Hello", "glob": "*.py"}, 'search(pattern="Hello")'),
         ("search", {"pattern": "Hello", "path": "src"}, 'search(pattern="Hello")'),
         ("search", {"pattern": "compiled"}, 'search(pattern="compiled", path="build/out.js")'),

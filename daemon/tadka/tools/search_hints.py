@@ -25,6 +25,8 @@ HINT_SECONDS = 2
 _MAX_PATTERN = 300
 _LIKE_A_NAME = re.compile(r"\S*(\.[\w{},]{1,12}|[*/]\S*)")
 """A word with an extension, a star or a slash."""
+_SPACES = re.compile(r" ++(?![*+?{])")
+"""A run of spaces that no quantifier follows."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,8 @@ def _after_search(query: Query, cwd: Path, is_regex: bool) -> Iterator[Guess]:
         name = pattern.replace(r"\.", ".").replace(".*", "*") if is_regex else pattern
         yield Query("find", name, query.path), "To look for files by name, call {call}."
     yield replace(query, ignore_case=True), "It matches in other case: call {call}."
+    spaced = _SPACES.sub(r"\\s*", query.pattern)
+    yield replace(query, pattern=spaced), "It matches with other spacing: call {call}."
     if query.glob:
         yield replace(query, glob=""), "It matches outside that glob: call {call}."
     if cwd in query.path.parents:
