@@ -117,3 +117,11 @@ async def test_a_workspace_that_has_no_terminals_says_so_and_still_takes_a_folde
     box.workspace = Older(box.cwd, box.workspace.env)
     assert "Leave out tty" in await box.error("bash", command="true", tty=True)
     assert await box.ok("bash", command="pwd", cwd="/") == "/\n[Exit code 0]"
+
+
+async def test_rg_works_where_path_has_none_and_the_users_own_comes_first(box):
+    box.put("notes", "green tea\n")
+    box.workspace.env["PATH"] = str(box.cwd / "bin")
+    assert await box.ok("bash", command="cd . && rg tea") == "notes:green tea\n[Exit code 0]"
+    box.put("bin/rg", "#!/bin/sh\necho mine\n").chmod(0o755)
+    assert await box.ok("bash", command="rg tea") == "mine\n[Exit code 0]"

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shlex
 import shutil
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -113,8 +114,11 @@ class LocalWorkspace:
         bash = await asyncio.to_thread(shutil.which, "bash", path=folders)
         if bash is None:
             raise ToolError("bash is not installed, or not on PATH. Ask the user to install it.")
+        # Putting its folder on PATH would also bring in Tadka's own Python.
+        rg = await asyncio.to_thread(ripgrep.stand_in, command, self.env)
+        script = f"hash -p {shlex.quote(rg)} rg; {command}" if rg else command
         # Without --norc, bash reads ~/.bashrc when it believes that sshd started it.
-        argv = [bash, "--norc", "-c", "--", command, "bash"]
+        argv = [bash, "--norc", "-c", "--", script, "bash"]
         run = partial(process.run, cwd=self.cwd, env=self.env, output=output, umask=self._umask)
         if terminal:
             run = partial(run, terminal=terminal, takes_terminal=sandbox is not None)

@@ -4,6 +4,7 @@ import asyncio
 import codecs
 import os
 import re
+import shutil
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache
@@ -260,6 +261,15 @@ def command_for(path: Path, cwd: Path, env: Mapping[str, str]) -> list[str]:
 def locate(cwd: Path, env: Mapping[str, str]) -> str:
     """Return the path of the system's `rg`, or else of the one in the wheel."""
     return outside_program("rg", [cwd], env) or _bundled()
+
+
+def stand_in(command: str, env: Mapping[str, str]) -> str | None:
+    """Return the wheel's `rg` if a shell command names that program, and PATH has none."""
+    if not re.search(r"\brg\b", command) or shutil.which("rg", path=env.get("PATH", os.defpath)):
+        return None
+    with suppress(ToolError):  # The shell will say that there is none.
+        return _bundled()
+    return None
 
 
 @cache

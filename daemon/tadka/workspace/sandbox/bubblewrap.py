@@ -18,6 +18,7 @@ from pathlib import Path
 
 from tadka.kernel.errors import ToolError
 from tadka.kernel.seams.sandbox import Access, Sandbox
+from tadka.workspace import ripgrep
 from tadka.workspace.aside.tracked import Tracked
 from tadka.workspace.aside.watch import Watch
 from tadka.workspace.paths import outside_program, repository
@@ -96,7 +97,7 @@ class CommandSandbox:
 
         roots = tuple(filter(os.path.isdir, sandbox.roots))
         self._sandbox = replace(sandbox, roots=roots, caller=None)  # Caches must not hold a run.
-        self._cwd, self._env = cwd, env
+        self._cwd, self._env, self._command = cwd, env, command
         self._cleanup = ExitStack()
         self._protected: set[tuple[str, int]] | None = None
         self._watch: Watch | None = None
@@ -183,6 +184,7 @@ class CommandSandbox:
         mounts: dict[str, Access] = {f"{place}/": "hidden" for place in places}
         needed = [*env.get("PATH", "").split(os.pathsep), env.get("VIRTUAL_ENV", "")]
         needed += [os.path.dirname(f) for f in needed if os.path.exists(f"{f}/../pyvenv.cfg")]
+        needed.append(ripgrep.stand_in(self._command, env) or "")
         if not self._sandbox.visible_within:
             needed += [str(found) for found in map(repository, roots) if found]
             identity = (_user_home(env) / name for name in (".gitconfig", ".config/git/config"))
