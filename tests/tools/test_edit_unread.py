@@ -2,7 +2,7 @@
 
 import pytest
 
-from tadka import Agent, Permissions, Runner, coding_tools
+from tadka import Agent, Permissions, Runner, coding_tools, tool
 from tadka.testing import FakeModel, tool_call
 
 
@@ -34,8 +34,15 @@ async def test_replacing_several_places_still_needs_a_read(project):
 
 async def test_a_file_that_changed_after_it_was_read_is_refused(project):
     (project / "f").write_text("a\n")
-    calls = tool_call("read", path="f"), tool_call("bash", command="echo b >> f"), edit("a")
-    assert "has changed since" in (await results(project, *calls, allow=["bash"]))[-1]
+
+    @tool(risk="read")
+    def somebody_saves() -> None:
+        (project / "f").write_text("a\nb\n")
+
+    look = tool_call("bash", command="ls")
+    calls = tool_call("read", path="f"), tool_call("somebody_saves"), look, edit("a")
+    texts = await results(project, *calls, tools=[*coding_tools(), somebody_saves], allow=["bash"])
+    assert "has changed since" in texts[-1]
     assert (project / "f").read_text() == "a\nb\n"
 
 

@@ -51,8 +51,12 @@ async def check_readable(context: ToolContext, path: Path, name: str) -> None:
 
     Whether a change applies tells what a file holds, so this comes before any look at the file.
     """
-    if has_read(context, path):
-        return
+    if not has_read(context, path):
+        await check_may_read(context, path, name)
+
+
+async def check_may_read(context: ToolContext, path: Path, name: str) -> None:
+    """Refuse a file unless a `read` of it would pass the gate and the hooks with no question."""
     run, refusal = run_or_none(context), ToolError(f"You have not read {name}. Read it first.")
     if run is None or (read := run.prepared.tools.get("read")) is None:
         raise refusal

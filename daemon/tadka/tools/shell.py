@@ -21,6 +21,7 @@ from tadka.kernel.seams.workspace import Workspace
 from tadka.tools.aside import offer_to_put_back
 from tadka.tools.decorator import WrappedTool, tool
 from tadka.tools.jobs import start_job
+from tadka.tools.known_files import known_files, with_changes
 from tadka.tools.results import replace_undecodable, reporting_os_errors
 
 MAX_COMMAND = 131_072
@@ -64,7 +65,7 @@ async def _run_command(
     if background:
         work = partial(run_job, workspace, command, context.sandbox)
         return await start_job(context, title, work)
-    output = _Output(context.output)
+    output, known = _Output(context.output), await known_files(context)
     with reporting_os_errors(f"run the command in {replace_undecodable(str(workspace.cwd))}"):
         try:
             async with asyncio.timeout(timeout_seconds) as timeout:
@@ -77,9 +78,9 @@ async def _run_command(
     text = await output.text() + await offer_to_put_back(context)
     if code is None:
         note = f"[Timed out after {timeout_seconds:g} s. timeout_seconds sets this limit.]"
-        return ToolOutput(text + note, is_error=True)
-    where = ", in the sandbox" if code and context.sandbox else ""
-    return ToolOutput(f"{text}[Exit code {code}{where}]", is_error=code != 0)
+    else:
+        note = f"[Exit code {code}{', in the sandbox' if code and context.sandbox else ''}]"
+    return await with_changes(context, ToolOutput(text + note, is_error=code != 0), known)
 
 
 def _prepare(args: dict[str, Any], context: ToolContext) -> Action:
