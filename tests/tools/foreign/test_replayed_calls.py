@@ -15,7 +15,7 @@ from tadka_protocol.events import Answer, ToolFinished, ToolStarted
 from tests.support.model_server import call
 from tests.support.raw import of_type
 from tests.support.site import Page, Site
-from tests.tools.foreign.calls import FILES, REFUSED, WORKING
+from tests.tools.foreign.calls import FILES, REFUSED, WORKING, Row
 
 CALCULATOR = {"command": "while read n; do echo got $((n)); done", "tty": True, "background": True}
 
@@ -142,3 +142,10 @@ def test_hooks_and_clients_hear_only_tadkas_names(shared, connect, server, proje
         assert not {"file_path", "cmd", "todos"} & {key for each in heard for key in each["args"]}
         (project / "heard").unlink()
         client.call("session/delete", sessionId=client.session_id)
+
+
+async def test_a_pattern_that_leaves_the_project_needs_approval(replay, project):
+    (project.parent / "outside.txt").touch()
+    result = await replay(Row(tool_call("Glob", pattern="ROOT/../*.txt"), "find"))
+    assert result.is_error
+    assert "outside.txt" not in result.content[0].text

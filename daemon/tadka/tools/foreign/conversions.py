@@ -135,6 +135,17 @@ def every_file(value: Any, args: Args) -> Args:
     return {"pattern": args.get("pattern", "*")}
 
 
+def folder_of_pattern(args: Args) -> Args:
+    """Move to `path` the folders of a glob that starts outside it, such as `/app/src/**/*.py`."""
+    pattern, path = args.get("pattern"), args.get("path") or "."
+    if not (isinstance(pattern, str) and isinstance(path, str)):
+        return {}
+    if not (start := re.match(r"(?:|~|\.\.)/(?:[^*?\[{\\]*/)?", pattern)):
+        return {}
+    folder = PurePath("." if pattern.startswith("~") else path, start[0])
+    return {"path": str(folder), "pattern": f"./{pattern[start.end() :] or '*'}"}
+
+
 def one_glob(value: Any, args: Args) -> Args:
     """Join a list of globs, or a text like `*.js,*.ts`, into one."""
     if isinstance(globs := decoded(value), list):

@@ -11,7 +11,7 @@ from tadka.kernel.seams.tool import Tool
 from tadka.tools import ask, coding_tools, present_plan, task_tools, web_tools
 from tadka.tools.foreign.arguments import ALWAYS_DROPPED, ARGUMENTS
 from tadka.tools.foreign.commands import as_script, split_patch
-from tadka.tools.foreign.conversions import Args, decoded, is_set
+from tadka.tools.foreign.conversions import Args, decoded, folder_of_pattern, is_set
 from tadka.tools.foreign.names import DIALECTS, Dialect, bare_name, folded, tool_for
 from tadka.tools.patch import apply_patch
 from tadka_protocol.messages import ToolCall
@@ -86,6 +86,8 @@ def _calls_meant(
         args |= {key: value for key, value in dialect.defaults.items() if key not in args}
         if name == "edit" and isinstance(edits := args.get("edits"), list):
             args["edits"] = [_own_arguments(name, e) if isinstance(e, dict) else e for e in edits]
+        if name == "find" and "path" in _properties(tools[name]):
+            args |= folder_of_pattern(args)
         if name == "bash" and "command" in args:
             args["command"] = as_script(args["command"])
         may_be_patch = name == "bash" and _is_tadkas("apply_patch", tools)
