@@ -146,6 +146,7 @@ def test_hooks_and_clients_hear_only_tadkas_names(shared, connect, server, proje
 
 async def test_a_pattern_that_leaves_the_project_needs_approval(replay, project):
     (project.parent / "outside.txt").touch()
-    result = await replay(Row(tool_call("Glob", pattern="ROOT/../*.txt"), "find"))
+    row = Row(tool_call("Glob", pattern="ROOT/../*.txt"), "find")
+    result = await replay(row, Permissions(mode="default"))
     assert result.is_error
     assert "outside.txt" not in result.content[0].text
