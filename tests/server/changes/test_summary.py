@@ -124,10 +124,16 @@ def test_many_files_and_odd_names_make_one_short_harmless_line(changes, project)
     odd = r"printf '\0new' > 0.bin; touch $'1\e[2J\n%41' $'2\xff'"
     found = changes(bash(f"{odd}; touch a{{100..299}}"))
     assert found["summary"] == (
-        r"Changed 203 files: 0.bin, 1\x1b[2J %41 (new), 2\xff (new), a100 (new), a101 (new) "
-        "and 198 more."
+        r"Changed 203 files: 1\x1b[2J %41 (new), 2\xff (new), a100 (new), a101 (new), "
+        "a102 (new) and 198 more."
     )
     assert (found["count"], len(found["files"])) == (203, 100)
+
+
+def test_binary_files_that_commands_leave_are_named_only_if_nothing_else_changed(changes):
+    found = changes(bash(r"for n in {1..120}; do printf '\0' > $n.pyc; done; echo x > z.py"))
+    assert found["summary"] == "Changed 121 files: z.py (new) and 120 more."
+    assert changes(bash(r"printf '\0' > a.png"))["summary"] == "Changed 1 file: a.png (new)."
 
 
 def test_a_run_that_only_compacts_says_nothing_of_files(changes, client, server):

@@ -2,7 +2,10 @@
 
 import asyncio
 import io
+import os
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 from urllib.parse import unquote
 
 from tadka.kernel.state.open_run import OpenRun
@@ -19,6 +22,8 @@ from tadka_protocol.text import harmless
 MAX_LISTED = 100
 MAX_COMPARED = 2_000_000
 """The most bytes that are compared to count a run's lines."""
+MAX_PEEKED = 2_000
+"""The most files that are opened to tell text from binary."""
 WAIT_SECONDS = 1
 """How long a stopped run waits for the record of its last call, or any run for an editor."""
 _MAX_NAMED, _NAME_WIDTH = 5, 60
@@ -45,14 +50,16 @@ class ChangeSummary:
             await asyncio.wait([recording], timeout=WAIT_SECONDS)
         if checkpoints.recording(run.id):
             return self.at_once(run)
-        changed = await asyncio.to_thread(self._net_trails, run)
+        texts, binaries = await asyncio.to_thread(self._texts_and_binaries, run)
+        changed = texts + binaries
         paths = [checkpoints.path_of(each.first.path) for each in changed[:MAX_LISTED]]
         try:
             async with asyncio.timeout(WAIT_SECONDS):
                 unsaved = await checkpoints.editors.unsaved_files(*paths)
         except TimeoutError:
             unsaved = {}
-        return self._sum_up(run, await asyncio.to_thread(self._with_lines, changed, unsaved))
+        files = await asyncio.to_thread(self._with_lines, changed, unsaved)
+        return self._sum_up(run, files, min(len(texts) or _MAX_NAMED, _MAX_NAMED))
 
     def _events(self, run: OpenRun) -> list[e.Event]:
         return self._state.history[run.started.seq :]
@@ -62,6 +69,16 @@ class ChangeSummary:
         found = trails(self._events(run), run.started.seq or 0).values()
         changed = (each for each in found if each.first.before != each.expected[0])
         return sorted(changed, key=lambda each: (each.inferred, each.first.path))
+
+    def _texts_and_binaries(self, run: OpenRun) -> tuple[list[Trail], list[Trail]]:
+        """Set apart the binary files that commands left, such as caches, which may be many."""
+        texts: list[Trail] = []
+        binaries: list[Trail] = []
+        for number, trail in enumerate(self._net_trails(run)):
+            may_peek = trail.inferred and trail.problem != WHY_DENIED and number < MAX_PEEKED
+            is_binary = may_peek and _is_binary(self._checkpoints.path_of(trail.first.path))
+            (binaries if is_binary else texts).append(trail)
+        return texts, binaries
 
     def _with_lines(self, changed: list[Trail], unsaved: Unsaved) -> list[e.ChangedFile]:
         """List the files, with their lines counted where both versions can be had as text."""
@@ -79,12 +96,15 @@ class ChangeSummary:
                 file.added, file.removed = _count_lines(before, after)
         return files
 
-    def _sum_up(self, run: OpenRun, files: list[e.ChangedFile]) -> e.RunChanges | None:
+    def _sum_up(
+        self, run: OpenRun, files: list[e.ChangedFile], named: int = _MAX_NAMED
+    ) -> e.RunChanges | None:
         if not run.turns:  # The model said and did nothing, as in a run that only compacts.
             return None
         unknown = self._why_unknown(run)
         if files:
-            summary = _describe(files) + (f" There may be more: {unknown}." if unknown else "")
+            summary = _describe(files, named)
+            summary += f" There may be more: {unknown}." if unknown else ""
         elif unknown:
             summary = f"Can't tell whether files changed: {unknown}."
         elif _ran_commands(self._state, self._events(run)):
@@ -132,6 +152,13 @@ def _listed(trail: Trail) -> e.ChangedFile:
     return file
 
 
+def _is_binary(path: Path) -> bool:
+    flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+    with suppress(OSError), open(os.open(path, flags), "rb") as file:
+        return b"\0" in (file.read(1024) or b"")
+    return False
+
+
 def _count_lines(before: bytes, after: bytes) -> tuple[int, int]:
     """Return how many lines were added, and how many removed."""
     old, new = ([line.decode("latin-1") for line in io.BytesIO(side)] for side in (before, after))
@@ -139,10 +166,10 @@ def _count_lines(before: bytes, after: bytes) -> tuple[int, int]:
     return sum(end - start for _, _, start, end in spans), sum(j - i for i, j, _, _ in spans)
 
 
-def _describe(files: list[e.ChangedFile]) -> str:
-    named = ", ".join(map(_describe_file, files[:_MAX_NAMED]))
-    more = f" and {len(files) - _MAX_NAMED:,} more" if len(files) > _MAX_NAMED else ""
-    return f"Changed {len(files):,} {'file' if len(files) == 1 else 'files'}: {named}{more}."
+def _describe(files: list[e.ChangedFile], named: int) -> str:
+    names = ", ".join(map(_describe_file, files[:named]))
+    more = f" and {len(files) - named:,} more" if len(files) > named else ""
+    return f"Changed {len(files):,} {'file' if len(files) == 1 else 'files'}: {names}{more}."
 
 
 def _describe_file(file: e.ChangedFile) -> str:
