@@ -1,5 +1,6 @@
 """Reading PDFs, which are written here by hand."""
 
+import asyncio
 import base64
 import os
 import sys
@@ -95,3 +96,20 @@ async def test_a_pdf_that_takes_too_long_is_stopped(box, monkeypatch):
     monkeypatch.setattr(pdf, "SECONDS", 0)
     box.put("a.pdf", document(words("x")))
     assert "takes too long" in await box.error("read", path="a.pdf")
+
+
+async def test_two_parsers_run_at_most_and_get_none_of_the_daemons_keys(box, monkeypatch):
+    parser = f"""
+import glob, json, os, time
+os.chdir({str(box.cwd)!r})
+open(own := f"{{os.getpid()}}.running", "w").close()
+time.sleep(0.2)
+text = f"{{len(glob.glob('*.running')) <= 2}} {{os.getenv('OPENAI_API_KEY')}}"
+os.remove(own)
+print(json.dumps(dict(count=1, pages=[dict(text=text, jpeg=None)])))
+"""
+    monkeypatch.setattr(pdf, "_EXTRACTOR", box.put("parser.py", parser))
+    monkeypatch.setenv("OPENAI_API_KEY", "made-up")
+    box.put("a.pdf", document(words("one")))
+    texts = await asyncio.gather(*(box.ok("read", path="a.pdf") for _ in range(5)))
+    assert {text.split("\n")[1] for text in texts} == {"True None"}

@@ -2,7 +2,9 @@
 
 import asyncio
 import json
+import os
 import sys
+from functools import lru_cache
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from typing import Any, NamedTuple
@@ -14,6 +16,9 @@ from tadka_protocol.messages import Image
 
 SECONDS = 20
 MEMORY = 1_000_000_000
+MAX_AT_ONCE = 2
+_VARIABLES = ("HOME", "LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONPATH", "PYTHONUSERBASE")
+"""What Python may need to find its packages. The child is given no others, and so no keys."""
 _EXTRACTOR = Path(__file__).with_name("pdf_extractor.py")
 _PROBLEMS = {
     "encrypted": "is encrypted. Ask the user for a copy that needs no password",
@@ -36,7 +41,8 @@ def is_pdf(path: Path, start: bytes) -> bool:
 
 async def read_pdf(name: str, data: bytes, offset: int, limit: int, room: int) -> PdfPages:
     """Return the pages from `offset` on, as many as `limit` and `room` allow."""
-    found = await _extract(data, offset, limit, room)
+    async with _turns(asyncio.get_running_loop()):
+        found = await _extract(data, offset, limit, room)
     if problem := found.get("problem"):
         raise ToolError(f"{name} {_PROBLEMS[problem]}.")
     count, pages = found["count"], found["pages"]
@@ -59,10 +65,19 @@ async def read_pdf(name: str, data: bytes, offset: int, limit: int, room: int) -
     return PdfPages(output, is_whole=len(pages) == count)
 
 
+@lru_cache(maxsize=8)
+def _turns(loop: asyncio.AbstractEventLoop) -> asyncio.Semaphore:
+    """Return what limits the children of an event loop. A semaphore can serve only one loop."""
+    return asyncio.Semaphore(MAX_AT_ONCE)
+
+
 async def _extract(data: bytes, offset: int, limit: int, room: int) -> Any:
     numbers = [offset, limit, room, most_images(room), MEMORY, SECONDS]
     command = [sys.executable, "-P", str(_EXTRACTOR), *map(str, numbers)]
-    child = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+    env = {name: os.environ[name] for name in _VARIABLES if name in os.environ}
+    child = await asyncio.create_subprocess_exec(
+        *command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env=env
+    )
     try:
         async with asyncio.timeout(SECONDS):
             answer, _ = await child.communicate(data)
