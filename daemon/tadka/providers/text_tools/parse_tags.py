@@ -8,12 +8,11 @@ import re
 from itertools import islice
 from typing import Any
 
-from pydantic_core import from_json
-
 from tadka.providers.request.quoting import ends_in_quotation
 from tadka.providers.text_tools import parse_calls
 from tadka.providers.text_tools.parse_calls import MAX_CANDIDATES, Tools
 from tadka.providers.text_tools.signatures import inline_refs
+from tadka.providers.text_tools.typed_text import typed
 from tadka_protocol.messages import ToolCall
 
 TAGS = ("<tool_call>", "<function=")
@@ -102,28 +101,6 @@ def _arguments(text: str, at: int, tool: str, tools: Tools) -> tuple[Any, int]:
         if not closing or "\n<parameter=" in written:
             raise ValueError(f"</parameter> is missing after {name}")
         written = re.sub(r"\r?\n\Z", "", written)
-        args[name] = _typed(written, schemas[name]) if name in schemas else written
+        args[name] = typed(written, schemas[name]) if name in schemas else written
         at = closing.end()
     return args, at
-
-
-def _typed(written: str, schema: Any) -> Any:
-    """Read a parameter as the type in its schema."""
-    types = _types(schema)
-    word = {"True": "true", "False": "false", "None": "null"}.get(written.strip(), written.strip())
-    try:
-        value = from_json(word, allow_inf_nan=False)
-    except ValueError:
-        return written  # If it should not be text, the tool's own check says so.
-    kinds = {type(None): "null", list: "array", dict: "object"}
-    return written if "string" in types and kinds.get(type(value)) not in types else value
-
-
-def _types(schema: Any) -> set[str]:
-    if not isinstance(schema, dict):
-        return set()
-    named = schema.get("type", [])
-    types = set(map(str, named if isinstance(named, list) else [named]))
-    if any(isinstance(choice, str) for choice in schema.get("enum", ())):
-        types.add("string")
-    return types.union(*map(_types, [*schema.get("anyOf", ()), *schema.get("oneOf", ())]))
