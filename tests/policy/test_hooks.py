@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tadka.commands.trust import review
+from tests.support.changes import patch
 from tests.support.home import eventually
 from tests.support.model_server import call
 from tests.support.programs import needs_sandbox
@@ -76,9 +77,55 @@ def test_a_formatter_is_part_of_the_edit_for_the_model_and_for_a_rewind(hooked, 
     server.script(WRITE, "done")
     client.run("go")
     told = server.requests[-1].results[0].text
-    assert ("line 1: bad" in told, "A hook then changed" in told) == (True, True)
+    assert ("line 1: bad" in told, told.endswith("-x=1\n+x = 1")) == (True, True)
     assert (project / "it's.py").read_text() == "x = 1\n"
     assert client.call("session/rewind", at=0)["restored"] == ["it's.py"]
+
+
+def test_what_a_formatter_changed_needs_a_read_only_if_it_is_too_long_to_show(
+    hooked, server, project
+):
+    script = (
+        'sed -i "s/=/ = /" "$TADKA_FILE"; grep -q y "$TADKA_FILE" && seq 5000 >> "$TADKA_FILE"; :'
+    )
+    client = hooked(afterTool=[{"match": "edit", "command": script}])
+    edits = [
+        call("edit", path="it's.py", old_string=old, new_string=new) for old, new in ("xy", "yz")
+    ]
+    server.script(WRITE, *edits, "done")
+    client.run("go")
+    _, first, second = (each["content"][0]["text"] for each in of_type(client.log, "toolFinished"))
+    assert first.startswith("Edited it's.py at line 1.")
+    assert "has changed since" in second
+
+
+def test_a_hook_finds_what_is_written_under_the_same_names_in_every_form(hooked, server, project):
+    (project / "f").write_text("a\nb\n")
+    client = hooked(beforeTool=[{"match": "edit", "command": "cat >> heard; false"}])
+    edits = [{"old_string": "a", "new_string": "1"}, {"old_string": "b", "new_string": "2"}]
+    hunks = "*** Update File: f", "@@", "-a", "+1", "@@", "-b", "+2"
+    server.script(
+        [call("edit", path="f", edits=edits), patch(*hunks), patch("*** Add File: g", "+3")], "done"
+    )
+    client.run("go")
+    heard = [json.loads(line)["args"] for line in (project / "heard").read_text().splitlines()]
+    keys = "path", "old_string", "new_string", "content"
+    assert [[*map(args.get, keys)] for args in heard] == [
+        ["f", "a\nb", "1\n2", None],
+        ["f", "a\nb", "1\n2", None],
+        ["g", "", "3\n", "3\n"],
+    ]
+
+
+@pytest.mark.parametrize("match", ["search", "search(build/**)"])
+def test_a_hint_tells_nothing_that_a_hook_would_block(hooked, server, project, match):
+    (project / ".gitignore").write_text("build/\n" if "build" in match else "")
+    (project / "build").mkdir()
+    (project / "build/k").write_text("pin12\n")
+    client = hooked(beforeTool=[{"match": match, "command": "exit 2"}])
+    server.script(call("search" if "build" in match else "find", pattern="pin12"), "done")
+    client.run("go")
+    assert server.requests[-1].results[0].text in ("No files match.", "No matches.")
 
 
 def test_in_auto_a_hook_after_a_tool_runs_in_the_sandbox(hooked, server, project):

@@ -32,6 +32,19 @@ async def test_replacing_several_places_still_needs_a_read(project):
     assert (project / "f").read_text() == "a\na\n"
 
 
+async def test_an_edit_is_no_read(project):
+    (project / "f").write_text("a\na\nb\n")
+
+    @tool(risk="read")
+    def somebody_saves() -> None:
+        (project / "f").write_text("c\n")
+
+    calls = edit("b"), edit("a", replace_all=True), tool_call("somebody_saves"), edit("c")
+    texts = await results(project, *calls, tools=[*coding_tools(), somebody_saves])
+    assert texts[1].endswith("read the file before you use replace_all.")
+    assert texts[3] == "Edited f at line 1."
+
+
 async def test_a_file_that_changed_after_it_was_read_is_refused(project):
     (project / "f").write_text("a\n")
 

@@ -16,7 +16,7 @@ def repo(box):
 
 
 async def hint_for(box, tool, **args):
-    text = (await box.call(tool, **args)).text
+    [text] = await results_of(box, [tool_call(tool, **args)])
     return text.rpartition("o matches." if tool == "search" else "No files match.")[2].strip()
 
 

@@ -123,5 +123,7 @@ async def test_rg_works_where_path_has_none_and_the_users_own_comes_first(box):
     box.put("notes", "green tea\n")
     box.workspace.env["PATH"] = str(box.cwd / "bin")
     assert await box.ok("bash", command="cd . && rg tea") == "notes:green tea\n[Exit code 0]"
+    assert await box.ok("bash", command=': rg; echo "$0 $# $LINENO"') == "bash 0 1\n[Exit code 0]"
+    assert "line 1: `rg tea )'" in await box.error("bash", command="rg tea )")
     box.put("bin/rg", "#!/bin/sh\necho mine\n").chmod(0o755)
     assert await box.ok("bash", command="rg tea") == "mine\n[Exit code 0]"

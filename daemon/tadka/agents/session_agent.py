@@ -26,6 +26,7 @@ from tadka.providers.choice import build_choice
 from tadka.settings.files import Settings
 from tadka.settings.session import SessionSettings
 from tadka.tools.editor_awareness import EditorAwareness
+from tadka.tools.known_files import showing_changes
 from tadka.workspace import LocalWorkspace
 from tadka.workspace.buffered import BufferedWorkspace
 from tadka.workspace.buffers import Editors
@@ -93,7 +94,9 @@ class SessionAgent:
 
         def with_hooks(tool: Tool) -> Tool:
             has_hooks = settings.hooks.before_tool or settings.hooks.after_tool
-            return wrap(HookedTool(tool, settings.hooks, gate.policy) if has_hooks else tool)
+            if has_hooks:
+                tool = HookedTool(tool, settings.hooks, gate.policy, showing_changes)
+            return wrap(tool)
 
         listed, servers = self.mcp_servers, self.start_servers(env).usable
         preparer = Preparer(

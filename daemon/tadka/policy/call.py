@@ -30,6 +30,8 @@ class Call:
     """What the programs in a command are known to change."""
     possible_changes: Changes = field(default_factory=Changes)
     """What they may change, where that can't be told from the command."""
+    writes_whole_files: bool = False
+    """Whether it is a patch that does only what calls of `write` could."""
     fits_sandbox: bool = False
     unsandboxed: bool = False
     must_only_look: bool = False
@@ -46,6 +48,7 @@ class Call:
             subject,
             action.mentions,
             action.paths,
+            writes_whole_files=bool(action.edits) and all(each.is_whole for each in action.edits),
             fits_sandbox=action.fits_sandbox,
             unsandboxed=action.unsandboxed,
             must_only_look=action.must_only_look,

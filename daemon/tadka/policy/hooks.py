@@ -1,8 +1,9 @@
 """Hooks: the user's own commands, which run around tool calls and on some events."""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from shlex import quote
 from typing import Annotated, Any, NamedTuple
@@ -100,12 +101,15 @@ class _Subject(NamedTuple):
 
 
 def _subjects(action: Action, args: dict[str, Any], workspace: Workspace) -> list[_Subject]:
-    """Return the call itself, or each file of a patch, since a hook on edits expects one file."""
-    if action.spec.name == "apply_patch" and action.paths:
+    """Return the call itself, or each file that it edits, in the arguments of a plain edit."""
+    if action.edits:
         found = []
-        for path, name in {workspace.resolve(name): name for name in action.mentions}.items():
-            call = Call.of(replace(action, paths=(path,), mentions=(name,)), workspace)
-            found.append(_Subject([call], {**args, "path": name}, path))
+        for edit in action.edits:
+            call = Call.of(replace(action, paths=(edit.path,), mentions=(edit.name,)), workspace)
+            plain = {"path": edit.name, "old_string": edit.old, "new_string": edit.new}
+            if edit.is_whole:
+                plain["content"] = edit.new
+            found.append(_Subject([call], args | plain, edit.path))
         return found
     calls = [Call.of(action, workspace)]
     if typed := action.job_input:  # A hook that guards commands must see these too.
@@ -121,6 +125,10 @@ class HookedTool:
     tool: Tool
     hooks: Hooks
     policy: Callable[[State, Workspace], Policy]
+    showing_changes: Callable[
+        [ToolContext, Callable[[], Awaitable[ToolOutput]], ToolOutput], Awaitable[ToolOutput]
+    ]
+    """Runs the `afterTool` hooks, and shows the model what they did to the files that it knows."""
 
     @property
     def spec(self) -> ToolSpec:
@@ -152,27 +160,31 @@ class HookedTool:
 
         async def run() -> ToolOutput:
             output = await action.run()
+            if not (hooks := matching(self.hooks.after_tool)):
+                return output
+            output = await self.showing_changes(context, partial(after, hooks, output), output)
+            notes = await _unshown_changes(output, workspace)
+            return replace(output, text="\n".join([output.text, *notes]))
+
+        async def after(hooks: list[tuple[ToolHook, _Subject]], output: ToolOutput) -> ToolOutput:
             result = {"text": output.text, "isError": output.is_error}
             notes = []
-            for hook, each in (hooks := matching(self.hooks.after_tool)):
-                path = each.path
-                if self.spec.name == "apply_patch" and path and str(path) not in output.files:
+            for hook, each in hooks:
+                if action.edits and str(each.path) not in output.files:
                     continue  # A formatter would fail on a file that is gone.
                 stdin = {"hook": "afterTool", **payload, "args": each.args, "result": result}
                 policy = self.policy(run_of(context).root.state, workspace)
                 if why := policy.no_sandbox:
                     notes.append(f"A hook did not run, as there is no sandbox: {why}.")
-                elif problem := await run_hook(hook, stdin, workspace, policy.sandbox, path):
+                elif problem := await run_hook(hook, stdin, workspace, policy.sandbox, each.path):
                     notes.append(f"After this call, {problem}")
-            if hooks:
-                notes += await _changes_by_hooks(output, workspace)
             return replace(output, text="\n".join([output.text, *notes]))
 
         runs_more = action.fits_sandbox and bool(matching(self.hooks.after_tool))
         return replace(action, before_asking=before, run=run, runs_more=runs_more)
 
 
-async def _changes_by_hooks(output: ToolOutput, workspace: Workspace) -> list[str]:
+async def _unshown_changes(output: ToolOutput, workspace: Workspace) -> list[str]:
     notes = []
     for name, version in output.files.items():
         try:

@@ -12,7 +12,7 @@ from tadka.kernel.errors import ConfigError
 from tadka.policy.call import Call
 from tadka.policy.command_rules import parts_without_a_rule
 from tadka.policy.folders import Folders, escape
-from tadka.policy.rules import Rule, allowing_rules, parse_rule, rules_for_tool
+from tadka.policy.rules import EDITING_TOOLS, Rule, allowing_rules, parse_rule, rules_for_tool
 from tadka.policy.shell import Part, parse
 
 MAX_OFFERED = 6
@@ -57,7 +57,7 @@ def offered_rules(
 
 def _for_edits(call: Call, folders: Folders) -> tuple[str, ...]:
     """Offer edits in the whole folder of the workspace that holds the call's files."""
-    for root in folders.roots if call.name in ("edit", "write", "apply_patch") else ():
+    for root in folders.roots if call.name in EDITING_TOOLS else ():
         holds_them = all(path.is_relative_to(root) for path in call.paths)
         if holds_them and not folders.user_home.is_relative_to(root):
             return (f"edit({'.' if root == folders.cwd else escape(root)}/**)",)

@@ -22,8 +22,10 @@ from tadka_protocol.text import one_line
 UNSANDBOXED = "unsandboxed"
 """The name that rules use for a `bash` call that leaves the sandbox."""
 
+EDITING_TOOLS = ("edit", "write", "apply_patch")
+
 _RULE = re.compile(r"([\w*-]+)(?:\((.*\S.*)\))?", re.ASCII | re.DOTALL)
-_COVERED_BY = {"write": "edit", "apply_patch": "edit", "find": "read", "search": "read"}
+_COVERED_BY = dict.fromkeys(EDITING_TOOLS, "edit") | {"find": "read", "search": "read"}
 _FILE_TOOLS = {*_COVERED_BY, *_COVERED_BY.values()}
 _MAX_CHANGED = 20_000
 _NOWHERE = Paths(())
@@ -54,7 +56,7 @@ class Rule:
     def catches(self, call: Call) -> command_rules.Fit:
         """Return whether this deny or ask rule covers any of what the call does."""
         names = [call.name, UNSANDBOXED] if call.unsandboxed else [call.name]
-        if call.name in ("edit", "apply_patch"):
+        if call.name in EDITING_TOOLS:
             names += ["edit", "write"]
         if not any(map(self.names_tool, names)):
             return "no"
@@ -81,6 +83,8 @@ class Rule:
 def rules_for_tool(rules: Sequence[Rule], name: str, call: Call) -> list[Rule]:
     # A command that is allowed outside the sandbox is allowed inside it too.
     names = _COMMANDS if name == "bash" and call.fits_sandbox else (name,)
+    if call.writes_whole_files:
+        names = (name, "write")
     return [rule for rule in rules if any(map(rule.names_tool, names))]
 
 
@@ -166,7 +170,7 @@ def anchored(text: str, root: Path, *, deep: bool) -> str:
 def narrowest_rule(name: str, call: Call, folders: Folders) -> str | None:
     """Return a rule that allows this call and as little else as possible, if there is one."""
     text = name
-    if len(call.paths) == 1 or (call.paths and name == "apply_patch"):
+    if len(call.paths) == 1 or (call.paths and name in EDITING_TOOLS):
         path = Path(posixpath.commonpath(call.paths))
         is_too_wide = not folders.in_workspace(path) or folders.user_home.is_relative_to(path)
         if call.paths[1:] and is_too_wide:

@@ -11,9 +11,9 @@ from pydantic import BaseModel, Field, WithJsonSchema
 from pydantic.json_schema import SkipJsonSchema
 
 from tadka.kernel.errors import ToolError
-from tadka.kernel.seams.tool import ToolContext, ToolOutput
+from tadka.kernel.seams.tool import Action, FileEdit, ToolContext, ToolOutput
 from tadka.kernel.seams.workspace import Contents
-from tadka.tools.decorator import tool
+from tadka.tools.decorator import WrappedTool, tool
 from tadka.tools.file_change import (
     Change,
     apply_change,
@@ -111,18 +111,30 @@ async def _preview_edit(context: ToolContext, call: _EditCall) -> str:
     return await (await _plan_edit(context, call.path, call.checked_edits())).diff()
 
 
-@tool(risk="write", preview=_preview_edit)
-async def edit(context: ToolContext, call: _EditCall) -> ToolOutput:
-    """Replace exact text in a file.
+@tool(name="edit", risk="write", preview=_preview_edit)
+async def _edit(context: ToolContext, call: _EditCall) -> ToolOutput:
+    """Replace exact text in a file. Give both old_string and new_string, or else only edits.
 
     Args:
         old_string: The text as it is in the file, with its indentation and without line numbers.
             It must occur once, unless replace_all is true.
-        edits: In place of the above: several edits, made in order, all or none.
+        edits: Several edits, made in order, all or none.
     """
     with keeping_amendment(context):
         change = await _plan_edit(context, call.path, call.checked_edits())
         return await apply_change(context, call.path, change)
+
+
+def _prepare_edit(args: dict[str, Any], context: ToolContext) -> Action:
+    action = _edit.prepare(args, context)
+    if not (edits := _edit.validate(args)["call"].edits):
+        return action
+    old = "\n".join(each.old_string for each in edits)
+    new = "\n".join(each.new_string for each in edits)
+    return replace(action, edits=(FileEdit(action.paths[0], action.mentions[0], old, new),))
+
+
+edit = WrappedTool(_edit, _prepare_edit)
 
 
 async def _plan_edit(context: ToolContext, path: Path, edits: Sequence[Edit]) -> Change:
@@ -165,14 +177,32 @@ def _replacement(name: str, data: bytes, edit: Edit, is_read: bool) -> tuple[byt
         raise ToolError("old_string and new_string are the same, line endings aside.")
     document = open_document(name, data)
     if isinstance(document, Notebook) and old not in document.view and old in Document(data).view:
-        document = Document(data)  # The model quotes the JSON, as `search` shows it.
+        # The model quotes the JSON, as `search` shows it.
+        after, place = _replace_in(Document(data), name, old, new, edit.replace_all, is_read)
+        if not isinstance(open_document(name, after), Notebook):
+            raise ToolError(
+                f"old_string is in the JSON of {name}, and this would leave no valid notebook. "
+                "Read it, and edit the cells as they are shown."
+            )
+        return after, place
+    return _replace_in(document, name, old, new, edit.replace_all, is_read)
+
+
+def _replace_in(
+    document: Document | Notebook,
+    name: str,
+    old: str,
+    new: str,
+    replace_all: bool | None,
+    is_read: bool,
+) -> tuple[bytes, str]:
     view = document.view
     # Without replace_all, two matches that overlap are as ambiguous as any.
     starts = list(islice(_occurrences(view, old, 1), _MAX_LISTED_MATCHES + 1))
     if not starts:
         raise ToolError(f"old_string is not in {name}. {closest_text(view, old)}")
     lines = [view.count("\n", 0, start) + 1 for start in starts]
-    if edit.replace_all and is_read:
+    if replace_all and is_read:
         after = document.replace(_occurrences(view, old, len(old)), old, new)
         return after, f"in {counted(view.count(old), 'place')}"
     if len(starts) > 1:
@@ -193,11 +223,11 @@ def _occurrences(text: str, part: str, step: int) -> Iterator[int]:
         at = text.find(part, at + step)
 
 
-def proposed_bytes(tool: str, name: str, args: dict[str, Any], before: Contents | None) -> bytes:
-    """Return the file's bytes as a call of `write` or `edit` would leave them."""
-    if tool == "write":
-        content = write.validate(args)["content"]
-        return whole_file(name, before.data if before else None, content)
-    if tool != "edit" or before is None:
-        raise ToolError("It is not the text of one file.")
-    return _edited(name, before, edit.validate(args)["call"].checked_edits()).after
+def bytes_after_write(name: str, args: dict[str, Any], before: Contents | None) -> bytes:
+    return whole_file(name, before.data if before else None, write.validate(args)["content"])
+
+
+def bytes_after_edit(name: str, args: dict[str, Any], before: Contents | None) -> bytes:
+    if before is None:
+        raise ToolError(f"{name} does not exist.")
+    return _edited(name, before, _edit.validate(args)["call"].checked_edits()).after

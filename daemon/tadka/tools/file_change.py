@@ -7,15 +7,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tadka.kernel.errors import ToolError
-from tadka.kernel.run import run_or_none
 from tadka.kernel.seams.tool import ToolContext, ToolOutput
 from tadka.kernel.seams.workspace import Contents, StaleFile
 from tadka.kernel.secrets import HIDDEN, holds_key
-from tadka.kernel.state.seen import Lines
+from tadka.kernel.state.seen import Lines, every_line
 from tadka.tools.diff import unified_diff
 from tadka.tools.notebook import is_notebook, open_document
 from tadka.tools.results import file_key, lines_that_fit, reporting_os_errors
 from tadka.tools.text import Document, encode, why_not_text
+from tadka.tools.unasked import allowed_unasked
 from tadka.tools.unseen import unseen_after, unseen_error, unseen_lines
 
 _EMPTY_NOTEBOOK = b'{\n "cells": [],\n "metadata": {},\n "nbformat": 4,\n "nbformat_minor": 5\n}\n'
@@ -38,7 +38,10 @@ class Change:
 
 
 def has_read(context: ToolContext, path: Path) -> bool:
-    return file_key(path) in context.state.files
+    """Return whether the model has seen any of a file. To edit it unread is not to see it."""
+    if (version := context.state.files.get(key := file_key(path))) is None:
+        return False
+    return context.state.seen.unseen(key, version, in_program=context.in_program) != every_line()
 
 
 def must_look_absent(context: ToolContext, path: Path) -> bool:
@@ -57,15 +60,8 @@ async def check_readable(context: ToolContext, path: Path, name: str) -> None:
 
 async def check_may_read(context: ToolContext, path: Path, name: str) -> None:
     """Refuse a file unless a `read` of it would pass the gate and the hooks with no question."""
-    run, refusal = run_or_none(context), ToolError(f"You have not read {name}. Read it first.")
-    if run is None or (read := run.prepared.tools.get("read")) is None:
-        raise refusal
-    reading = read.prepare({"path": str(path)}, context)
-    decision = run.decide(reading)
-    if path not in reading.paths or (decision and decision.verdict != "allow"):
-        raise refusal
-    if reading.before_asking:  # The user's hooks may guard reading, too.
-        await reading.before_asking()
+    if not await allowed_unasked(context, "read", path):
+        raise ToolError(f"You have not read {name}. Read it first.")
 
 
 async def read_unchanged(context: ToolContext, path: Path, name: str) -> Contents | None:
@@ -75,7 +71,7 @@ async def read_unchanged(context: ToolContext, path: Path, name: str) -> Content
             contents = await context.workspace.read(path)
         except FileNotFoundError:
             return None
-    if context.state.files.get(file_key(path), contents.version) != contents.version:
+    if has_read(context, path) and context.state.files[file_key(path)] != contents.version:
         raise stale_error(name)
     return contents
 
@@ -103,22 +99,18 @@ async def check_replaceable(
 
     `ways` names how the model replaces a whole file, and how it changes a part.
     """
-    if not has_read(context, path):
+    if file_key(path) not in context.state.files:
         raise ToolError(f"{name} exists, and you have not read it. Read it first.")
     check_text(name, file)
-    check_keeps_key(name, file, content, ways[1])
+    if HIDDEN in content and holds_key(file.data):
+        raise ToolError(
+            f"{name} holds a key that you are not shown, and would lose it. Use {ways[1]}."
+        )
     if unseen := unseen_lines(context, path, file):
         raise await asyncio.to_thread(unseen_error, name, file.data, unseen, *ways)
     if unseen_lines(context, path, file, as_of_reply=True):
         raise ToolError(
             f"You wrote this before you saw what you read of {name}. Check it, then write again."
-        )
-
-
-def check_keeps_key(name: str, file: Contents, content: str, edit: str) -> None:
-    if HIDDEN in content and holds_key(file.data):
-        raise ToolError(
-            f"{name} holds a key that you are not shown, and would lose it. Use {edit}."
         )
 
 

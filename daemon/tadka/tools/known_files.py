@@ -1,10 +1,11 @@
-"""Showing the model how the files that it has read changed while its command ran.
+"""Showing the model how the files that it has read changed while a command or a hook ran.
 
 An edit is refused if the file is not as the model last saw it, which is so after each `sed -i` or
 formatter. A model that has been shown the difference is up to date, whoever made the change.
 """
 
 import asyncio
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -25,12 +26,27 @@ MAX_DIFF_CHARACTERS = 6_000
 """For all files together. It fits in the end that is kept of a long result."""
 
 
-async def known_files(context: ToolContext) -> dict[Path, Contents]:
+async def showing_changes(
+    context: ToolContext,
+    work: Callable[[], Awaitable[ToolOutput]],
+    so_far: ToolOutput | None = None,
+) -> ToolOutput:
+    """Run `work`, and add to its result how the files that the model knows changed meanwhile.
+
+    `so_far` is the result that `work` adds to. Its files are not in the state yet.
+    """
+    just_seen = so_far.files if so_far else {}
+    older = {key: version for key, version in context.state.files.items() if key not in just_seen}
+    known = await _known_files(context, {**older, **just_seen})
+    return await _with_changes(context, await work(), known)
+
+
+async def _known_files(context: ToolContext, versions: Mapping[str, str]) -> dict[Path, Contents]:
     """Return the newest text files that the model has read, if they are still as it saw them."""
     files: dict[Path, Contents] = {}
     if context.in_program:
         return files
-    for key, version in [*context.state.files.items()][-MAX_FILES:]:
+    for key, version in [*versions.items()][-MAX_FILES:]:
         with suppress(OSError, ToolError):
             file = await context.workspace.read(Path(key))
             is_small_text = file.size <= MAX_FILE_BYTES and not why_not_text(file.data)
@@ -39,11 +55,11 @@ async def known_files(context: ToolContext) -> dict[Path, Contents]:
     return files
 
 
-async def with_changes(
+async def _with_changes(
     context: ToolContext, output: ToolOutput, known: dict[Path, Contents]
 ) -> ToolOutput:
     """Add to a result the diffs of the `known` files, and count those that are shown as seen."""
-    diffs, too_long, versions, unseen = "", [], {}, {}
+    diffs, too_long, versions, unseen = "", [], {**output.files}, {**output.unseen}
     for path, before in known.items():
         name = display_path(path, context.workspace)
         try:
@@ -59,7 +75,8 @@ async def with_changes(
             too_long.append(name)
             continue
         diffs += diff
-        key, lines = file_key(path), unseen_lines(context, path, before)
+        key = file_key(path)
+        lines = unseen.get(key, []) if key in versions else unseen_lines(context, path, before)
         versions[key] = after.version
         unseen[key] = await asyncio.to_thread(unseen_after, name, before.data, after.data, lines)
     text = output.text

@@ -1,16 +1,16 @@
 """The `find` and `search` tools."""
 
 import asyncio
-import inspect
 from collections.abc import Awaitable, Iterator
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 
 from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
 
 from tadka.kernel.errors import ToolError
-from tadka.kernel.seams.tool import Tool, ToolContext
-from tadka.kernel.seams.workspace import BadPattern, Found, Match, SearchOptions, Workspace
+from tadka.kernel.seams.tool import ToolContext
+from tadka.kernel.seams.workspace import BadPattern, Found, Match, Workspace
 from tadka.tools.decorator import tool
 from tadka.tools.results import display_path, lines_that_fit, reporting_os_errors
 from tadka.tools.search_hints import Query, as_plain_text, next_step
@@ -19,6 +19,7 @@ from tadka.tools.suggestions import missing_path_error
 T = TypeVar("T")
 Row = tuple[str, int]
 """A line of a result, and how many of the results in all it stands for."""
+_LineCount = Annotated[int, Field(ge=0, le=200)]
 
 FIND_LIMIT = 500
 SEARCH_LIMIT = 200
@@ -44,7 +45,7 @@ async def find(context: ToolContext, pattern: str, path: Path = Path()) -> str:
     found = await _await_walk(walk, path, workspace)
     rows = [(display_path(file, workspace), 1) for file in found.first]
     if not rows and not context.in_program:
-        hint = await next_step(context, Query("find", pattern, path), _TOOLS)
+        hint = await next_step(context, Query("find", pattern, path))
         return _with_notes([f"No files match.{hint}"], found.incomplete)
     return _report(context, rows, found.total, found.incomplete)
 
@@ -56,8 +57,11 @@ async def search(
     path: Path = Path(),
     glob: str = "",
     ignore_case: bool = False,
-    context: Annotated[int, Field(ge=0, le=200)] = 0,
+    context: _LineCount = 0,
     output: Literal["lines", "files", "count"] = "lines",
+    # These stand for grep's -B and -A in other harnesses' calls. No model is shown them.
+    before: SkipJsonSchema[_LineCount | None] = None,
+    after: SkipJsonSchema[_LineCount | None] = None,
 ) -> str:
     r"""Search file contents, giving path:line:text. Ignored and binary files and .git are skipped.
 
@@ -67,13 +71,9 @@ async def search(
         glob: Search only files that match, such as `*.py`; a leading ! excludes them.
         context: Lines to show around each match.
     """
-    workspace, options, limit = call.workspace, SearchOptions(), SEARCH_LIMIT
-    if output != "lines":
-        options["per_file"], limit = True, FIND_LIMIT
-    elif context:
-        options["context"], limit = context, CONTEXT_LIMIT
-    if options and "options" not in inspect.signature(workspace.search).parameters:
-        raise ToolError("This workspace gives only matching lines. Leave out context and output.")
+    workspace, per_file = call.workspace, output != "lines"
+    around = (context if before is None else before, context if after is None else after)
+    limit = FIND_LIMIT if per_file else CONTEXT_LIMIT if any(around) else SEARCH_LIMIT
 
     async def look_for(regex: str) -> Found[Match]:
         walk = workspace.search(
@@ -83,7 +83,8 @@ async def search(
             ignore_case=ignore_case,
             limit=PROGRAM_LIMIT if call.in_program else limit,
             hidden=call.hidden,
-            **options,
+            context=around,
+            per_file=per_file,
         )
         return await _await_walk(walk, path, workspace)
 
@@ -94,14 +95,14 @@ async def search(
         found = await look_for(as_plain_text(pattern))
         if not found.first:
             query = Query("search", pattern, path, glob, ignore_case)
-            hint = await next_step(call, query, _TOOLS, is_regex=False)
+            hint = await next_step(call, query, is_regex=False)
             raise ToolError(f"{error}\nAs plain text it has no matches.{hint}") from None
         notes.append("[The pattern is no valid regular expression, so it was taken as plain text.]")
     if not found.first and not call.in_program:
-        hint = await next_step(call, Query("search", pattern, path, glob, ignore_case), _TOOLS)
+        hint = await next_step(call, Query("search", pattern, path, glob, ignore_case))
         return _with_notes([f"No matches.{hint}"], found.incomplete)
     if output == "lines":
-        rows = [*_lines(found.first, workspace, has_context=context > 0)]
+        rows = [*_lines(found.first, workspace, has_context=any(around))]
     elif output == "files":
         rows = [(display_path(hit.path, workspace), 1) for hit in found.first]
     else:
@@ -109,9 +110,6 @@ async def search(
         if 1 < len(rows) == found.total:
             notes.append(f"[{sum(hit.count for hit in found.first):,} in all.]")
     return _report(call, rows, found.total, found.incomplete, *notes)
-
-
-_TOOLS: dict[str, Tool] = {"find": find, "search": search}
 
 
 def _lines(hits: list[Match], workspace: Workspace, has_context: bool) -> Iterator[Row]:

@@ -1,24 +1,23 @@
 """Suggesting the next step when `find` or `search` gives nothing.
 
 Each guess at what the model meant is another query. It is tried before it is suggested, and the
-gate judges it like a call of its own, so a hint tells only what the model could find out unasked.
+gate and the hooks judge it like a call of its own, so a hint tells only what the model could find
+out unasked.
 """
 
 import asyncio
-import inspect
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from tadka.kernel.errors import ToolError
-from tadka.kernel.run import run_or_none
-from tadka.kernel.seams.tool import Tool, ToolContext
-from tadka.kernel.seams.workspace import Workspace
+from tadka.kernel.seams.tool import ToolContext
+from tadka.kernel.seams.workspace import Hidden, Workspace
 from tadka.tools.results import display_path
+from tadka.tools.unasked import Allowed, allowed_unasked
 
 HINT_SECONDS = 2
 """How long all the guesses for one result may take."""
@@ -57,9 +56,7 @@ def as_plain_text(text: str) -> str:
     return re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", text)
 
 
-async def next_step(
-    context: ToolContext, query: Query, tools: Mapping[str, Tool], is_regex: bool = True
-) -> str:
+async def next_step(context: ToolContext, query: Query, is_regex: bool = True) -> str:
     """Return a space and a sentence on what to do after an empty result, or else nothing."""
     if len(query.pattern) > _MAX_PATTERN:
         return ""
@@ -71,11 +68,9 @@ async def next_step(
     with suppress(TimeoutError):
         async with asyncio.timeout(HINT_SECONDS):
             for guess, sentence in guesses:
-                if guess != query and (file := await _try(context, guess, tools[guess.tool])):
-                    # An ignored file is searched when it is named.
-                    step = replace(guess, path=file, glob="") if guess.ignored else guess
-                    name = display_path(file, workspace)
-                    return " " + sentence.format(file=name, call=_as_call(step, workspace))
+                with suppress(ToolError, OSError):  # It may be no valid pattern, or be blocked.
+                    if guess != query and (hint := await _hint(context, guess, sentence)):
+                        return f" {hint}"
     return ""
 
 
@@ -135,40 +130,38 @@ def _after_find(query: Query, cwd: Path) -> Iterator[Guess]:
         yield as_text
 
 
-async def _try(context: ToolContext, guess: Query, tool: Tool) -> Path | None:
-    """Return the first file that a guess finds, if the agent may make that call unasked."""
-    workspace, hidden, run = context.workspace, context.hidden, run_or_none(context)
-    arguments = guess.arguments(workspace)
-    own = run.prepared.tools.get(guess.tool) if run else tool
-    # An agent may lack the tool, or be shown only some of its arguments.
-    if own is None or arguments.keys() - own.spec.input_schema.get("properties", {}).keys():
+async def _hint(context: ToolContext, guess: Query, sentence: str) -> str | None:
+    """Fill in the sentence, if the guess finds a file and the agent may make that call unasked."""
+    workspace = context.workspace
+
+    async def check(query: Query) -> Allowed | None:
+        return await allowed_unasked(context, query.tool, query.path, **query.arguments(workspace))
+
+    allowed = await check(guess)
+    if not (allowed and (file := await _first_file(workspace, guess, allowed.hidden))):
         return None
-    walk = workspace.find if guess.tool == "find" else workspace.search
-    if guess.ignored and not {"ignored", "options"} & {*inspect.signature(walk).parameters}:
-        return None
-    ignored: Any = {"ignored": True} if guess.ignored else {}
-    with suppress(ToolError, OSError):  # A guess may well be no valid pattern.
-        if context.judge:
-            decision = context.judge(tool.prepare(arguments | {"path": str(guess.path)}, context))
-            if decision.verdict != "allow":
-                return None
-            hidden = decision.hidden
-        if guess.tool == "find":
-            files = await workspace.find(
-                guess.path, guess.pattern, limit=1, hidden=hidden, **ignored
-            )
-            return next(iter(files.first), None)
-        lines = await workspace.search(
-            guess.path,
-            guess.pattern,
-            glob=guess.glob,
-            ignore_case=guess.ignore_case,
-            limit=1,
-            hidden=hidden,
-            **ignored,
-        )
-        return lines.first[0].path if lines.first else None
-    return None
+    if guess.ignored:  # An ignored file is searched when it is named, which is another call.
+        guess = replace(guess, path=file, glob="")
+        if not await check(guess):
+            return None
+    return sentence.format(file=display_path(file, workspace), call=_as_call(guess, workspace))
+
+
+async def _first_file(workspace: Workspace, query: Query, hidden: Hidden) -> Path | None:
+    path, pattern, ignored = query.path, query.pattern, query.ignored
+    if query.tool == "find":
+        files = await workspace.find(path, pattern, limit=1, hidden=hidden, ignored=ignored)
+        return next(iter(files.first), None)
+    lines = await workspace.search(
+        path,
+        pattern,
+        glob=query.glob,
+        ignore_case=query.ignore_case,
+        limit=1,
+        hidden=hidden,
+        ignored=ignored,
+    )
+    return lines.first[0].path if lines.first else None
 
 
 def _as_call(query: Query, workspace: Workspace) -> str:

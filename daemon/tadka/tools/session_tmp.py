@@ -84,7 +84,8 @@ def _means_the_machines(path: Path, action: Action, run: Run) -> bool:
     if (decision := run.decide(action)) and decision.names_subject:
         return True
     # A scratch file may happen to have the name of one that another program has left.
-    is_scratch = action.spec.name in ("write", "apply_patch") and path.parent == TMP
-    if is_scratch and file_key(path) not in run.state.files:
+    added = [edit.path for edit in action.edits if edit.is_whole]
+    is_whole = action.spec.name == "write" or path in added
+    if is_whole and path.parent == TMP and file_key(path) not in run.state.files:
         return False
     return os.path.lexists(Path(*path.parts[: len(TMP.parts) + 1]))

@@ -21,7 +21,7 @@ from tadka.kernel.seams.workspace import Workspace
 from tadka.tools.aside import offer_to_put_back
 from tadka.tools.decorator import WrappedTool, tool
 from tadka.tools.jobs import start_job
-from tadka.tools.known_files import known_files, with_changes
+from tadka.tools.known_files import showing_changes
 from tadka.tools.results import replace_undecodable, reporting_os_errors
 
 MAX_COMMAND = 131_072
@@ -65,7 +65,11 @@ async def _run_command(
     if background:
         work = partial(run_job, workspace, command, context.sandbox)
         return await start_job(context, title, work)
-    output, known = _Output(context.output), await known_files(context)
+    return await showing_changes(context, partial(_run_to_end, context, command, timeout_seconds))
+
+
+async def _run_to_end(context: ToolContext, command: str, timeout_seconds: float) -> ToolOutput:
+    workspace, output = context.workspace, _Output(context.output)
     with reporting_os_errors(f"run the command in {replace_undecodable(str(workspace.cwd))}"):
         try:
             async with asyncio.timeout(timeout_seconds) as timeout:
@@ -80,7 +84,7 @@ async def _run_command(
         note = f"[Timed out after {timeout_seconds:g} s. timeout_seconds sets this limit.]"
     else:
         note = f"[Exit code {code}{', in the sandbox' if code and context.sandbox else ''}]"
-    return await with_changes(context, ToolOutput(text + note, is_error=code != 0), known)
+    return ToolOutput(text + note, is_error=code != 0)
 
 
 def _prepare(args: dict[str, Any], context: ToolContext) -> Action:

@@ -5,7 +5,7 @@ from pathlib import Path
 from tadka.kernel.errors import ToolError
 from tadka.kernel.seams.tool import ToolContext
 from tadka.kernel.seams.workspace import Contents
-from tadka.kernel.state.seen import Lines, in_both, line_ranges
+from tadka.kernel.state.seen import Lines, every_line, in_both, line_ranges
 from tadka.tools.diff import shared_ends
 from tadka.tools.notebook import open_document
 from tadka.tools.reading.lines import LINE_LIMIT
@@ -56,6 +56,8 @@ def unseen_after(
     The change spans from the first line that differs to the last. That span is unseen if any line
     that it replaces was, or if the model is not shown the change.
     """
+    if before and unseen == every_line():
+        return unseen  # A file that was never read stays so.
     old, new = _split(name, before), _split(name, after)
     head, tail = shared_ends(old, new)
     old_end, new_end = len(old) - tail, len(new) - tail

@@ -6,9 +6,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Unpack
 
-from tadka.kernel.seams.workspace import Contents, Found, Hidden, Match, SearchOptions
+from tadka.kernel.seams.workspace import Contents, Found, Hidden, Match
 from tadka.workspace import files
 from tadka.workspace.buffers import Buffer, Editors
 from tadka.workspace.local import LocalWorkspace
@@ -25,7 +24,7 @@ class BufferedWorkspace(LocalWorkspace):
         if (buffer := await self.editors.unsaved(path)) is None:
             return await super().read(path, start)
         data = buffer.as_file(buffer.text)
-        return Contents(data[start:], len(data), files.version_of(data))
+        return Contents(data[start:], len(data), files.version_of(data), is_unsaved=True)
 
     async def write(
         self, path: Path, data: bytes, *, replaces: str | None, mode: int | None = None
@@ -67,7 +66,9 @@ class BufferedWorkspace(LocalWorkspace):
         ignore_case: bool,
         limit: int,
         hidden: Hidden = None,
-        **options: Unpack[SearchOptions],
+        context: tuple[int, int] = (0, 0),
+        per_file: bool = False,
+        ignored: bool = False,
     ) -> Found[Match]:
         search = partial(
             super().search,
@@ -75,7 +76,9 @@ class BufferedWorkspace(LocalWorkspace):
             glob=glob,
             ignore_case=ignore_case,
             limit=limit,
-            **options,
+            context=context,
+            per_file=per_file,
+            ignored=ignored,
         )
         unsaved = await self.editors.unsaved_files(path)
         if hidden:
@@ -92,7 +95,7 @@ class BufferedWorkspace(LocalWorkspace):
                 glob,
                 limit=len(names),
                 hidden=lambda f: f not in names,
-                ignored=options.get("ignored", False),
+                ignored=ignored,
             )
             # A file that is on disk and was not walked is an ignored one, so its buffer is too.
             unsaved = {f: d for f, d in unsaved.items() if f in walked.first or not f.exists()}

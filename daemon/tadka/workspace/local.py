@@ -7,11 +7,11 @@ import shutil
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TypeVar, Unpack
+from typing import TypeVar
 
 from tadka.kernel.errors import ConfigError, ToolError
 from tadka.kernel.seams.sandbox import Sandbox
-from tadka.kernel.seams.workspace import Contents, Found, Hidden, Match, SearchOptions, Terminal
+from tadka.kernel.seams.workspace import Contents, Found, Hidden, Match, Terminal
 from tadka.workspace import files, paths, process, pseudo_terminal, ripgrep
 from tadka.workspace.aside.watch import approve
 
@@ -89,13 +89,14 @@ class LocalWorkspace:
         ignore_case: bool,
         limit: int,
         hidden: Hidden = None,
-        **options: Unpack[SearchOptions],
+        context: tuple[int, int] = (0, 0),
+        per_file: bool = False,
+        ignored: bool = False,
     ) -> Found[Match]:
-        ignored = options.get("ignored", False)
         walk = await asyncio.to_thread(ripgrep.Walk, path, self.cwd, self.env, hidden, ignored)
-        if options.get("per_file"):
+        if per_file:
             return await walk.count(pattern, glob, ignore_case, limit)
-        return await walk.search(pattern, glob, ignore_case, limit, options.get("context", 0))
+        return await walk.search(pattern, glob, ignore_case, limit, context)
 
     def why_no_sandbox(self, roots: Sequence[Path]) -> str | None:
         from tadka.workspace.sandbox.bubblewrap import why_no_sandbox
@@ -114,11 +115,14 @@ class LocalWorkspace:
         bash = await asyncio.to_thread(shutil.which, "bash", path=folders)
         if bash is None:
             raise ToolError("bash is not installed, or not on PATH. Ask the user to install it.")
-        # Putting its folder on PATH would also bring in Tadka's own Python.
-        rg = await asyncio.to_thread(ripgrep.stand_in, command, self.env)
-        script = f"hash -p {shlex.quote(rg)} rg; {command}" if rg else command
+        script = [command, "bash"]
+        if rg := await asyncio.to_thread(ripgrep.stand_in, command, self.env):
+            # Putting its folder on PATH would also bring in Tadka's own Python. With eval, an
+            # error quotes and numbers only the command's own lines.
+            setup = f"hash -p {shlex.quote(rg)} rg; _command=$1; shift"
+            script = [f'{setup}; eval -- "$_command"', "bash", command]
         # Without --norc, bash reads ~/.bashrc when it believes that sshd started it.
-        argv = [bash, "--norc", "-c", "--", script, "bash"]
+        argv = [bash, "--norc", "-c", "--", *script]
         run = partial(process.run, cwd=self.cwd, env=self.env, output=output, umask=self._umask)
         if terminal:
             run = partial(run, terminal=terminal, takes_terminal=sandbox is not None)

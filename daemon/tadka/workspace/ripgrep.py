@@ -70,7 +70,7 @@ class Walk:
         return Found(counts, tally.total, self._incomplete)
 
     async def search(
-        self, pattern: str, glob: str, ignore_case: bool, limit: int, context: int
+        self, pattern: str, glob: str, ignore_case: bool, limit: int, context: tuple[int, int]
     ) -> Found[Match]:
         # Counting first keeps ripgrep parallel, the order stable, and a million matches cheap.
         query = _query(pattern, ignore_case)
@@ -87,7 +87,8 @@ class Walk:
 
         if counts:
             show = ["--text", "--line-number", "--column", "--byte-offset", "--threads=1"]
-            show += [f"--max-count={limit}", f"--context={context}", "--no-context-separator"]
+            show += [f"--max-count={limit}", "--no-context-separator"]
+            show += [f"--before-context={context[0]}", f"--after-context={context[1]}"]
             show += [f"--max-columns={_MAX_BYTES}", "--max-columns-preview"]
             if not spans_lines:  # One match a line is enough, and a long line may hold millions.
                 query = _query(f"(?:{pattern})(?-u:.*)", ignore_case)

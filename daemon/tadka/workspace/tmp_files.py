@@ -4,10 +4,9 @@ import asyncio
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Unpack
 
 from tadka.kernel.errors import ToolError
-from tadka.kernel.seams.workspace import Contents, Found, Hidden, Match, SearchOptions
+from tadka.kernel.seams.workspace import Contents, Found, Hidden, Match
 from tadka.workspace.local import LocalWorkspace
 
 TMP = Path(os.path.realpath("/tmp"))
@@ -67,7 +66,9 @@ class TmpFiles(LocalWorkspace):
         ignore_case: bool,
         limit: int,
         hidden: Hidden = None,
-        **options: Unpack[SearchOptions],
+        context: tuple[int, int] = (0, 0),
+        per_file: bool = False,
+        ignored: bool = False,
     ) -> Found[Match]:
         stored, hidden = await self._stored(path), self._by_shown_name(hidden)
         found = await super().search(
@@ -77,7 +78,9 @@ class TmpFiles(LocalWorkspace):
             ignore_case=ignore_case,
             limit=limit,
             hidden=hidden,
-            **options,
+            context=context,
+            per_file=per_file,
+            ignored=ignored,
         )
         return replace(found, first=[replace(m, path=self._shown(m.path)) for m in found.first])
 

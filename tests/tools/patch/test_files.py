@@ -84,6 +84,8 @@ async def test_a_cancel_does_not_leave_half_of_a_patch(box):
         (("*** Update File: a", "*** Move to: unread"), "unread, which exists"),
         (("*** Add File: unread", "+x"), "unread exists, and you have not read it"),
         (("*** Add File: part", "+x"), "line 2 of part, and Add File would replace it"),
+        (("*** Delete File: part", "*** Add File: part"), "not seen line 2 of part"),
+        (("*** Update File: 9\u202fAM", "*** Move to: 9 AM"), "Use mv in bash"),
         (("*** Delete File: stale",), "stale has changed since"),
         (("*** Delete File: link",), "link is a link"),
         (("*** Update File: link", "*** Move to: b"), "link is a link"),
@@ -92,6 +94,7 @@ async def test_a_cancel_does_not_leave_half_of_a_patch(box):
 async def test_a_last_section_that_is_refused_stops_them_all(box, files, last, said):
     box.put("unread", "u\n")
     box.put("part", "1\n2\n")
+    await box.seen("9\u202fAM", "")
     await box.ok("read", path="part", limit=1)
     (await box.seen("stale", "1")).write_text("2")
     (box.cwd / "link").symlink_to("a")
@@ -125,3 +128,21 @@ async def test_a_preview_does_not_tell_whether_a_file_outside_exists(box, files)
     box.put("../x", "secret"), box.put("../y", "secret")
     assert await box.preview("apply_patch", patch=patch) == absent
     assert "not read" in await box.error("apply_patch", patch=patch)
+
+
+async def test_a_file_that_has_moved_away_can_be_added_again_though_partly_unseen(box):
+    box.put("a", "1\n2\n")
+    await box.ok("read", path="a", limit=1)
+    await box.ok(
+        "apply_patch",
+        patch=patch_of("*** Update File: a", "*** Move to: b", "*** Add File: a", "+3"),
+    )
+    assert [(box.cwd / name).read_text() for name in "ab"] == ["3\n", "1\n2\n"]
+
+
+@pytest.mark.parametrize("target", [".git/hooks/pre-commit", "../outside"])
+async def test_a_move_to_a_guarded_place_shows_all_that_arrives(box, files, target):
+    patch = patch_of("*** Update File: a", f"*** Move to: {target}")
+    preview = await box.preview("apply_patch", patch=patch)
+    assert [file.heading.split()[-1] for file in file_diffs(preview)] == ["(deleted)", "(new)"]
+    assert preview.endswith("\n+a\n")

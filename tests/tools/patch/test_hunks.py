@@ -12,6 +12,8 @@ from tests.support.changes import patch_of
 
 BOM = b"\xef\xbb\xbf"
 CLASSES = "class A:\n  def f():\n    x\nclass B:\n  def f():\n    x\n"
+METHOD, FUNCTION = "class A:\n  def f():\n    {}\n", "def f():\n  {}\n"
+SHADOWED = METHOD + FUNCTION
 IN_B = CLASSES.removesuffix("x\n") + "y\n"
 
 
@@ -42,6 +44,15 @@ def applied(before, body):
         (CLASSES, "@@ class B:\n-    x\n+    y", IN_B),
         (CLASSES, "@@ class B\n@@   def f():\n-    x\n+    y", IN_B),
         (CLASSES, "@@ class B:\n class B:\n   def f():\n-    x\n+    y", IN_B),
+        (
+            SHADOWED.format("x", "x"),
+            "@@ class A:\n@@ def f():\n-    x\n+    y",
+            SHADOWED.format("y", "x"),
+        ),
+        (SHADOWED.format("x", "x"), "@@ def f():\n-    x\n+    y", SHADOWED.format("y", "x")),
+        (SHADOWED.format("x", "x"), "@@ def f():\n-  x\n+  y", SHADOWED.format("x", "y")),
+        ("a:\n x \nb:\n x\n", "@@ a:\n- x\n+ y", "a:\n y\nb:\n x\n"),
+        ("a:\n x\n x \n", "@@ a:\n- x \n+ y", "a:\n x\n y\n"),
         ("a  \n\tb\nc\n", "@@\n a\n     b\n-c\n+C", "a  \n\tb\nC\n"),
         (" x\nx\n", "@@\n-x\n+y", " x\ny\n"),
         ("\u201ca\u201d \u2014\u00a0b\nc\n", '@@\n-"a" - b\n+d', "d\nc\n"),
@@ -123,7 +134,19 @@ def test_the_example_that_the_model_is_shown_is_a_whole_patch():
     assert [each.verb for each in sections] == ["Add", "Update", "Delete"]
 
 
-async def test_the_model_is_told_when_a_hunk_fitted_two_places(box):
-    await box.seen("f", "x\ny\nx\n")
-    said = await box.ok("apply_patch", patch=update("-x\n+z"))
-    assert said == "Edited f. Hunk 1 went to line 1, but fitted line 3 too."
+@pytest.mark.parametrize(
+    ("before", "body", "note"),
+    [
+        ("x\ny\nx\n", "-x\n+z", "went to line 1, but fitted line 3 too"),
+        ("a:\n x\nx\n", "@@ a:\n-x\n+z", "went to line 3, but fitted line 2 too"),
+        (
+            "a:\n x\n",
+            "@@ b:\n- x",
+            "went to line 2, though the line after its @@ is not in the file",
+        ),
+        ("a:\n x\n", "-x\n+z", "was indented unlike line 2, so check its new lines' indentation"),
+    ],
+)
+async def test_the_model_is_told_when_a_hunk_may_have_gone_wrong(box, before, body, note):
+    await box.seen("f", before)
+    assert await box.ok("apply_patch", patch=update(body)) == f"Edited f. Hunk 1 {note}."

@@ -31,12 +31,17 @@ async def result(project, permissions, *lines):
         ("plan", {}, UPDATE, "plan mode"),
         ("default", {"allow": ["edit(src/**)"]}, MOVE, "would allow it: edit(./**)"),
         ("default", {}, ("*** Add File: src/b.py",), "would allow it: edit(src/**)"),
+        ("default", {"allow": ["write"]}, UPDATE, "would allow it"),
+        ("default", {"allow": ["write"]}, MOVE, "would allow it"),
+        ("default", {"allow": ["write"]}, ("*** Delete File: src/a.py",), "would allow it"),
+        ("default", {"allow": ["write(src/**)"]}, ("*** Add File: b",), "would allow it"),
         ("bypass", {"deny": ["edit"]}, UPDATE, "deny rule"),
         ("bypass", {"deny": ["write"]}, UPDATE, "deny rule"),
         ("bypass", {"deny": ["edit(src/notes.txt)"]}, MOVE, "deny rule"),
         ("bypass", {"deny": ["edit(notes.txt)"]}, ("*** Delete File: notes.txt",), "deny rule"),
         ("bypass", {"deny": ["read(notes.txt)"]}, MOVE, "You have not read notes.txt"),
         ("bypass", {"ask": ["read(notes.txt)"]}, UPDATE, "You have not read notes.txt"),
+        ("bypass", {}, ("*** Delete File: notes.txt", "*** Add File: notes.txt"), "not read it"),
         ("accept-edits", {}, ("*** Add File: .git/hooks/pre-commit",), "always asks"),
     ],
 )
@@ -44,6 +49,11 @@ async def test_the_gate_judges_every_file_of_a_patch(project, notes, mode, rules
     before = tree(project)
     assert said in await result(project, Permissions(mode, **rules), *ADD, *lines)
     assert tree(project) == before
+
+
+async def test_a_rule_for_write_allows_a_patch_that_only_adds_files(project):
+    rules = Permissions(allow=["write(src/a.py)"])
+    assert await result(project, rules, *ADD) == "Created src/a.py."
 
 
 async def test_no_rule_is_offered_for_a_patch_that_reaches_outside(project):

@@ -92,6 +92,21 @@ class JobInput:
 
 
 @dataclass(frozen=True)
+class FileEdit:
+    """What a call that makes several changes does to one file, for rules and hooks."""
+
+    path: Path
+    name: str
+    """The path as it was written."""
+    old: str
+    """The texts that it replaces, with a newline between them."""
+    new: str
+    """The texts that it writes, likewise."""
+    is_whole: bool = False
+    """Whether it gives all of the file's text, as `write` does."""
+
+
+@dataclass(frozen=True)
 class Action:
     """A call with valid arguments, ready for the gate. What is judged here is what then runs."""
 
@@ -128,6 +143,8 @@ class Action:
     """Whether something follows its command outside that sandbox, such as a hook."""
     in_session_tmp: bool = field(default=False, kw_only=True)
     """Whether its paths are in the /tmp of the session's sandbox, and not in the machine's."""
+    edits: tuple[FileEdit, ...] = field(default=(), kw_only=True)
+    """What it does to each of its paths, if it is a patch or a list of edits."""
     parallel: bool = field(default=False, kw_only=True)
     """Whether it may run beside reads, whatever its risk. A command must also only look."""
 

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, Protocol, TypedDict, TypeVar, Unpack
+from typing import Generic, Protocol, TypeVar
 
 from tadka.kernel.errors import ToolError
 from tadka.kernel.seams.sandbox import Sandbox
@@ -39,7 +39,9 @@ class Contents:
     version: str
     """A value that changes whenever the file's bytes do."""
     mode: int | None = None
-    """Its permission bits. An editor's unsaved text has none."""
+    """Its permission bits, if it was read from the disk."""
+    is_unsaved: bool = False
+    """Whether it is an editor's text, which the disk does not have yet."""
 
 
 @dataclass(frozen=True)
@@ -51,17 +53,6 @@ class Match:
     text: str
     count: int = 1
     """How many matches it stands for: 0 for a line of context, and a file's all with `per_file`."""
-
-
-class SearchOptions(TypedDict, total=False):
-    """The rarer arguments of a search. Each is passed only when it is needed."""
-
-    context: int
-    """How many lines to give around each match. They count towards the limit, but not the total."""
-    per_file: bool
-    """Whether to give one result for each file, with no line or text."""
-    ignored: bool
-    """Whether to look in ignored files too."""
 
 
 @dataclass(frozen=True)
@@ -132,9 +123,17 @@ class Workspace(Protocol):
         ignore_case: bool,
         limit: int,
         hidden: Hidden = None,
-        **options: Unpack[SearchOptions],
+        context: tuple[int, int] = (0, 0),
+        per_file: bool = False,
+        ignored: bool = False,
     ) -> Found[Match]:
-        """Find the lines that match a regular expression, in the files that `find` gives."""
+        """Find the lines that match a regular expression, in the files that `find` gives.
+
+        Args:
+            context: How many lines to give before and after each match. They count towards the
+                limit, but not the total.
+            per_file: Give one result for each file, with no line or text.
+        """
 
     def why_no_sandbox(self, roots: Sequence[Path]) -> str | None:
         """Say why commands can't be confined to these folders, or None if they can."""

@@ -15,6 +15,13 @@ from tadka.tools.text import Document
 from tadka_protocol.diffs import TITLE
 from tadka_protocol.methods import Proposal
 
+_BYTES_AFTER = {
+    "write": edit.bytes_after_write,
+    "edit": edit.bytes_after_edit,
+    "apply_patch": patch.bytes_after_patch,
+}
+"""For each tool, what a call of it would leave in its one file."""
+
 
 async def proposal(state: State, workspace: Workspace, question_id: str) -> Proposal:
     """Work out the file before and after the change. Fail if that is not the question's diff."""
@@ -30,11 +37,9 @@ async def proposal(state: State, workspace: Workspace, question_id: str) -> Prop
         with reporting_os_errors(f"read {name}"):
             before = None if is_new else await workspace.read(path)
         old = before.data if before else None
-        tool, args = question.tool or "", question.args or {}
-        if tool == "apply_patch":
-            new = await asyncio.to_thread(patch.proposed_bytes, name, args, before)
-        else:
-            new = await asyncio.to_thread(edit.proposed_bytes, tool, name, args, before)
+        if (bytes_after := _BYTES_AFTER.get(question.tool or "")) is None:
+            raise ToolError("It is not the text of one file.")
+        new = await asyncio.to_thread(bytes_after, name, question.args or {}, before)
         if without_keys(await asyncio.to_thread(unified_diff, name, old, new)) != question.diff:
             raise ToolError("It has changed since the question was put.")
     except ToolError as error:

@@ -51,7 +51,7 @@ def is_notebook(path: str | PurePath) -> bool:
     return PurePath(path).suffix.lower() == ".ipynb"
 
 
-def open_document(path: str | PurePath, data: bytes) -> Document:
+def open_document(path: str | PurePath, data: bytes) -> "Document | Notebook":
     """Return a file as `read` shows it: a notebook as cells, and any other file as its text.
 
     Use this in place of `Document(data)`. Find the old text in its `view`, and then
@@ -64,7 +64,7 @@ def open_document(path: str | PurePath, data: bytes) -> Document:
     return Document(data)
 
 
-class Notebook(Document):
+class Notebook:
     """A notebook of format 4, whose `view` is its cells. Any other `data` raises `ValueError`."""
 
     def __init__(self, data: bytes) -> None:

@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from tadka.kernel.screen import as_shown
+
 _MAX_LINES = 20
 """The most lines of one output. A longer one keeps its two ends."""
 _MAX_CELL_LINES = 60
 _MAX_WIDTH = 200
-_COLOUR = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
 _BASE64 = re.compile(r"(?<=;base64,)[A-Za-z0-9+/=]+")
 _IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _TEXTS = ("text/markdown", "text/plain", "text/latex")
@@ -53,9 +54,8 @@ def _describe(output: dict[str, Any]) -> Iterator[OutputLine]:
 
 
 def _brief(text: str) -> list[OutputLine]:
-    text = _BASE64.sub("…", _COLOUR.sub("", text)).rstrip()
-    # A progress bar redraws its line after each CR, and only the last drawing counts.
-    lines = [line.rstrip().rpartition("\r")[2] for line in text.split("\n")] if text else []
+    text = _BASE64.sub("…", as_shown(text)).rstrip()
+    lines = [line.rstrip() for line in text.split("\n")] if text else []
     cut = [line if len(line) <= _MAX_WIDTH else f"{line[:_MAX_WIDTH]}…" for line in lines]
     return _ends([OutputLine(line) for line in cut], _MAX_LINES)
 

@@ -8,7 +8,7 @@ or an anchor is misquoted, it may still go to a place that is the only one to fi
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import accumulate, groupby, pairwise
+from itertools import accumulate, groupby, pairwise, product
 from typing import NamedTuple
 
 from tadka.kernel.errors import ToolError
@@ -25,8 +25,13 @@ _TO_ASCII = str.maketrans(
 )
 
 
+def _as_it_looks(line: str) -> str:
+    """Remove what a model can't be expected to copy. The indentation stays."""
+    return line.rstrip().translate(_TO_ASCII)
+
+
 def _plain(line: str) -> str:
-    return line.strip().translate(_TO_ASCII)
+    return _as_it_looks(line).lstrip()
 
 
 _Form = Callable[[str], str]
@@ -43,11 +48,12 @@ class _Run(NamedTuple):
 
 
 def apply_hunks(name: str, data: bytes, hunks: Sequence[Hunk]) -> tuple[bytes, list[str]]:
-    """Return a file's new bytes, and a note on each hunk that fits a second place too."""
+    """Return a file's new bytes, and notes on the hunks that may not have done what was meant."""
     document = open_document(name, data)
     lines = _Lines(document.view)
     runs: list[_Run] = []
     places: list[tuple[int, list[int]]] = []
+    notes: list[str] = []
     position = 0
     for number, hunk in enumerate(hunks, 1):
         try:
@@ -55,11 +61,11 @@ def apply_hunks(name: str, data: bytes, hunks: Sequence[Hunk]) -> tuple[bytes, l
         except ToolError as error:
             raise ToolError(f"Hunk {number} of {name} does not apply. {error}") from None
         runs += _runs(hunk, start)
+        notes += (f"Hunk {number} {doubt}." for doubt in _doubts(lines, hunk, start))
+        places.append((start, _rivals(lines, hunk, position, start)))
         position = start + len(hunk.old)
-        is_vague = hunk.old and not (hunk.anchors or hunk.at_end)
-        places.append((start, lines.find(hunk.old, start)[1:] if is_vague else []))
     taken = {start for start, _ in places}
-    notes = [
+    notes += [
         f"Hunk {number} went to line {start + 1}, but fitted line {others[0] + 1} too."
         for number, (start, others) in enumerate(places, 1)
         if others and others[0] not in taken
@@ -82,12 +88,14 @@ class _Lines:
         self.lines = view.removesuffix("\n").split("\n") if view else []
         self._joined: dict[_Form, tuple[str, list[int]]] = {}
 
-    def find(self, wanted: Sequence[str], start: int, ending: str = "\n") -> list[int]:
+    def find(
+        self, wanted: Sequence[str], start: int, forms: Sequence[_Form] = _FORMS, ending: str = "\n"
+    ) -> list[int]:
         """Return the first two places of `wanted` from `start` on, in the strictest form with any.
 
         With no `ending`, the last wanted line need only be the beginning of a line.
         """
-        for form in _FORMS:
+        for form in forms:
             if form not in self._joined:
                 lines = [*map(form, self.lines)]
                 offsets = [*accumulate((len(line) + 1 for line in lines), initial=0)]
@@ -99,12 +107,16 @@ class _Lines:
                 return [bisect_left(offsets, at) for at in (first, second) if at >= 0]
         return []
 
-    def after(self, anchors: Sequence[str], start: int) -> int | None:
+    def after(
+        self, anchors: Sequence[str], start: int, forms: Sequence[_Form] = _FORMS
+    ) -> int | None:
         """Return the place after the last of the anchors, or `None` if one of them is missing."""
         for anchor in anchors:
-            if not (found := self.find([anchor], start) or self.find([anchor], start, ending="")):
+            found = self.find([anchor], start, forms) or self.find([anchor], start, forms, "")
+            if not found:
                 return None
-            start = found[0] + 1
+            # An inner anchor is mostly written without its indentation, so the nearest one counts.
+            start, forms = found[0] + 1, [_plain]
         return start
 
 
@@ -116,17 +128,20 @@ def _place(lines: _Lines, hunk: Hunk, position: int) -> tuple[Hunk, int]:
     trimmed = replace(hunk, lines=[*hunk.lines])
     while trimmed.lines[-1:] == [" "]:
         trimmed.lines.pop()
-    forms = [hunk, trimmed] if trimmed != hunk and trimmed.old else [hunk]
-    start = lines.after(hunk.anchors, position)
-    for each in forms if start is not None else ():
+    variants = [hunk, trimmed] if trimmed != hunk and trimmed.old else [hunk]
+    # The anchor may mean the first line that is just like it, or an indented one before that.
+    starts = [lines.after(hunk.anchors, position, forms) for forms in (_FORMS, [_plain])]
+    for forms, start, each in product(_comparisons(hunk), dict.fromkeys(starts), variants):
+        if start is None:
+            continue
         last_place = len(lines.lines) - len(each.old)
-        found = lines.find(each.old, max(last_place if hunk.at_end else 0, start or 0))
+        found = lines.find(each.old, max(last_place if hunk.at_end else 0, start), forms)
         # Where the model relied on numbers, the first of several places would be a guess.
         if found and not (hunk.has_numbers and found[1:]):
             return each, found[0]
     # An anchor's own line is searched too, since models repeat it as the hunk's first.
     start = max((lines.after(hunk.anchors, 0) or 0) - 1, 0)
-    for each in forms:
+    for each in variants:
         found = lines.find(each.old, start)
         if len(found) == 1 or (found and hunk.anchors and found[0] == start):
             return each, found[0]
@@ -138,6 +153,36 @@ def _place(lines: _Lines, hunk: Hunk, position: int) -> tuple[Hunk, int]:
     where = f"after line {start + 1}, which its @@ names" if start else "in the file"
     closest = closest_text(lines.view, "\n".join(hunk.old))
     raise ToolError(f"Its lines are not {where}. {closest}")
+
+
+def _comparisons(hunk: Hunk) -> list[Sequence[_Form]]:
+    """Return the forms to try in turn. Under an anchor, being near counts above being exact."""
+    if not hunk.anchors:
+        return [_FORMS]
+    is_tidy = all(line == _as_it_looks(line) for line in hunk.old)
+    return [[_as_it_looks] if is_tidy else [str, _as_it_looks], [_plain]]
+
+
+def _rivals(lines: _Lines, hunk: Hunk, position: int, start: int) -> list[int]:
+    """Return the other places that a hunk, which went to `start`, may have been meant for."""
+    if not hunk.old or hunk.at_end:
+        return []
+    if not hunk.anchors:
+        return lines.find(hunk.old, start)[1:]
+    if (under_anchor := lines.after(hunk.anchors, position)) is None:
+        return []
+    return [place for place in lines.find(hunk.old, under_anchor, [_plain]) if place < start]
+
+
+def _doubts(lines: _Lines, hunk: Hunk, start: int) -> Iterator[str]:
+    """Yield what was overlooked to make a hunk fit at `start`."""
+    if lines.after(hunk.anchors, 0) is None:
+        yield f"went to line {start + 1}, though the line after its @@ is not in the file"
+    if any(line[0] == "+" for line in hunk.lines):
+        for place, line in enumerate(hunk.old, start):
+            if _as_it_looks(line) != _as_it_looks(lines.lines[place]):
+                yield f"was indented unlike line {place + 1}, so check its new lines' indentation"
+                break
 
 
 def _place_of_insertion(lines: _Lines, hunk: Hunk, position: int) -> int:

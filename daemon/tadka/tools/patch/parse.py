@@ -40,6 +40,10 @@ class Hunk:
     def old(self) -> list[str]:
         return [line[1:] for line in self.lines if line[0] != "+"]
 
+    @property
+    def new(self) -> list[str]:
+        return [line[1:] for line in self.lines if line[0] != "-"]
+
 
 @dataclass
 class Section:

@@ -9,6 +9,7 @@ from tadka.kernel.errors import ToolError
 from tadka.kernel.seams.tool import ToolContext
 from tadka.kernel.seams.workspace import Contents
 from tadka.kernel.state.seen import Lines
+from tadka.policy.folders import PROTECTED_NAMES
 from tadka.tools import file_change
 from tadka.tools.diff import DIFF_LIMIT, titled_diff
 from tadka.tools.patch.hunks import apply_hunks
@@ -17,7 +18,7 @@ from tadka.tools.results import display_path
 from tadka.tools.suggestions import missing_path_error
 from tadka.tools.text import why_not_text
 from tadka.tools.unseen import unseen_after, unseen_lines
-from tadka.workspace.paths import as_typed
+from tadka.workspace.paths import as_typed, resolve_exactly
 
 _LEAST_SHOWN = 10_000
 """How much of a file's diff is shown even when the files before it have used up the limit."""
@@ -76,7 +77,7 @@ class Plan:
     @property
     def listed(self) -> list[PlannedFile]:
         """The files to tell of. One that has only moved away is told of under its new name."""
-        sources = {file.moved_from for file in self.files if not file.before}
+        sources = {*map(self._renamed_from, self.files)}
         changed = (file for file in self.files if file.is_changed)
         return [file for file in changed if file.after is not None or file not in sources]
 
@@ -84,7 +85,7 @@ class Plan:
         """Return the diffs of all the files. This blocks."""
         parts, room = [], DIFF_LIMIT
         for file in self.listed:
-            old = file.moved_from if file.moved_from and not file.before else file
+            old = self._renamed_from(file) or file
             before = old.before.data if old.before else None
             is_text = not any(why_not_text(data or b"") for data in (before, file.after))
             limit = max(room, _LEAST_SHOWN) if is_text else 0
@@ -92,16 +93,27 @@ class Plan:
             room -= len(parts[-1])
         return "".join(parts)
 
+    def _renamed_from(self, file: PlannedFile) -> PlannedFile | None:
+        """Return where a file came from, if its move can be shown as only a new name.
+
+        What arrives in a protected place, or outside the folder, is shown whole for approval.
+        """
+        cwd = self._context.workspace.cwd
+        if file.before or not file.path.is_relative_to(cwd):
+            return None
+        names = file.path.relative_to(cwd).parts
+        return None if any(name.lower() in PROTECTED_NAMES for name in names) else file.moved_from
+
     async def _create(self, section: Section) -> None:
         file = await self._open(section.path, may_be_new=True)
-        if file.before and file.after is not None:
+        old = file.before.data if file.before and not why_not_text(file.before.data) else None
+        # To delete a text and add it again is to replace it. One that has moved away is not lost.
+        is_lost = old is not None and not any(each.moved_from is file for each in self.files)
+        if file.before and (file.after is not None or is_lost):
             ways = "Add File", "Update File"
             await file_change.check_replaceable(
                 self._context, file.path, file.name, file.before, section.content, ways
             )
-        elif file.before:  # Deleted and added again, which is how these models rewrite a file.
-            file_change.check_keeps_key(file.name, file.before, section.content, "Update File")
-        old = file.before.data if file.before and not why_not_text(file.before.data) else None
         file.after, _ = await asyncio.to_thread(patched, file.name, old, section)
         file.unseen = []
 
@@ -122,9 +134,14 @@ class Plan:
         if file.unseen and section.hunks:
             unseen = asyncio.to_thread(unseen_after, file.name, old, file.after, file.unseen)
             file.unseen = await unseen
-        if section.move_to and self._paths[section.move_to] != file.path:
+        if not (destination := section.move_to):
+            return
+        workspace = self._context.workspace
+        if self._paths[destination] != file.path:
             self._check_removable(file, section.path)
-            await self._move(file, section.move_to)
+            await self._move(file, destination)
+        elif resolve_exactly(destination, workspace) != resolve_exactly(section.path, workspace):
+            raise ToolError(f"{file.name} and its new name look the same. Use mv in bash.")
 
     async def _move(self, file: PlannedFile, destination: str) -> None:
         target = await self._open(destination, may_be_new=True)
@@ -159,7 +176,7 @@ class Plan:
         folder = self._context.workspace.resolve(given.parent)
         if (folder, as_typed(given.name)) != (file.path.parent, as_typed(file.path.name)):
             raise ToolError(f"{written} is a link. Use bash to delete or move it.")
-        if file.before and file.before.mode is None:
+        if file.before and file.before.is_unsaved:
             raise ToolError(
                 f"{file.name} has unsaved changes in the user's editor, so it can't be deleted or "
                 "moved. Ask the user to save it."

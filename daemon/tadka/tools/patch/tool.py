@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tadka.kernel.errors import ToolError
-from tadka.kernel.seams.tool import Action, ToolContext, ToolOutput
+from tadka.kernel.seams.tool import Action, FileEdit, ToolContext, ToolOutput
 from tadka.kernel.seams.workspace import Contents
 from tadka.tools.decorator import tool
 from tadka.tools.file_change import Change, apply_change, keeping_amendment
@@ -69,10 +69,27 @@ class _ApplyPatch:
             subject=sections[0].path,
             preview=call.preview,
             mentions=tuple(paths),
+            edits=_file_edits(sections, paths),
         )
 
 
 apply_patch = _ApplyPatch()
+
+
+def _file_edits(sections: Sequence[Section], paths: Mapping[str, Path]) -> tuple[FileEdit, ...]:
+    """Sum up a patch by file. The hunks of a file that moves count under both of its names."""
+    by_file: dict[Path, list[Section]] = {path: [] for path in paths.values()}
+    for section in sections:
+        for path in {paths[section.path], paths[section.move_to or section.path]}:
+            by_file[path].append(section)
+    names, edits = {path: name for name, path in paths.items()}, []
+    for path, own in by_file.items():
+        hunks = [hunk for section in own for hunk in section.hunks]
+        old = "\n".join(line for hunk in hunks for line in hunk.old)
+        new = [section.content for section in own if section.verb == "Add"]
+        new += (line for hunk in hunks for line in hunk.new)
+        edits.append(FileEdit(path, names[path], old, "\n".join(new), own[-1].verb == "Add"))
+    return tuple(edits)
 
 
 @dataclass(frozen=True)
@@ -128,7 +145,7 @@ def _as_one_change(plan: Plan) -> Change | None:
     return Change(file.name, file.before, file.after, file.summary, file.unseen)
 
 
-def proposed_bytes(name: str, args: dict[str, Any], before: Contents | None) -> bytes:
+def bytes_after_patch(name: str, args: dict[str, Any], before: Contents | None) -> bytes:
     """Return a file's bytes as a patch of that one file would leave them."""
     data = original = before.data if before else None
     for section in _sections(args):
