@@ -223,3 +223,18 @@ def test_the_program_agent_needs_no_native_tools(tadka, server):
         True,
         False,
     )
+
+
+def test_a_file_may_list_its_tools_by_the_names_of_another_harness(
+    shared, connect, server, project
+):
+    (project / ".tadka/agents").mkdir(parents=True)
+    text = "---\ntools: Grep, TodoWrite, Skill, NotebookEdit\n---\nYou list.\n"
+    (project / ".tadka/agents/lister.md").write_text(text)
+    assert shared.tadka("trust", cwd=project).returncode == 0
+    (client := connect()).new(project, agent="lister")
+    server.script(call("TodoWrite", todos=[{"content": "A", "status": "completed"}]), "done")
+    client.run("go")
+    assert "1. [completed] A" in server.requests[-1].results[0].text
+    tools = [each for each in of_type(client.log, "configured") if "tools" in each][-1]["tools"]
+    assert {each["name"] for each in tools} == {"search", "task_create", "task_update"}

@@ -20,10 +20,9 @@ from tadka.mcp.config import McpSettings
 from tadka.providers.models.families import STARTER
 from tadka.settings.files import Settings
 from tadka.tools import coding_tools, finish
+from tadka.tools.foreign.names import equivalent_of
 from tadka_protocol.events import Config
 
-_OTHER_NAMES = {"grep": "search", "glob": "find", "multiedit": "edit", "ls": "read"}
-_OTHER_NAMES |= {"webfetch": "web_fetch", "websearch": "web_search", "todowrite": "task_create"}
 _KEYS = ("name", "description", "tools", "model", "effort", "maxTurns", "color")
 
 
@@ -143,11 +142,13 @@ class Agents:
         known = {t.spec.name: t for t in (*agent.tools, *agent.deferred_tools, finish)}  # type: ignore[union-attr]
         listed = front_matter.parse_list(fields["tools"])
         self._mcp_patterns[path.stem] = [name for name in listed if name.startswith("mcp__")]
-        names = [_OTHER_NAMES.get(n.lower(), n.lower()) for n in listed if n[:5] != "mcp__"]
+        names = [equivalent_of(n) or n.lower() for n in listed if n[:5] != "mcp__"]
         if unknown := [name for name in names if name not in known]:
             self.warnings.append(
                 f"{path}: there is no tool {', '.join(unknown)}, of {', '.join(known)}."
             )
+        if "todowrite" in map(str.lower, listed):  # It stands for both.
+            names.append("task_create")
         if "bash" in names:
             names += ["job_output", "job_input", "job_stop"]
         tools = [known[name] for name in dict.fromkeys(names) if name in known]

@@ -18,7 +18,7 @@ from tests.providers.talk import WIRES, connect
 from tests.support.model_server import Reply, call
 from tests.support.raw import of_type
 from tests.support.site import play
-from tests.tools.foreign.calls import COLOUR, DOCUMENT, PATCH, REFUSED, WORKING
+from tests.tools.foreign.calls import COLOUR, DOCUMENT, REFUSED, WORKING
 
 CACHE_MARK = ', "cache_control": {"type": "ephemeral"}'
 AGENT = coding_agent()
@@ -76,6 +76,7 @@ async def test_a_rule_with_a_scope_sees_the_translated_command_and_path(project)
         (c("Bash", command="a", timeout="9000000"), 3600),
         (c("bash", command="a", timeout=60000), 60),
         (c("bash", command="a", timeout=60), 60),
+        (c("bash", command="a", timeout=1200), 1200),
         (c("exec_command", cmd="a", yield_time_ms=1000), None),
         (c("exec_command", cmd="a", yield_time_ms=1000, tty=True), 1),
     ],
@@ -121,13 +122,6 @@ def test_several_questions_or_files_become_a_call_each():
     ]
     reads = meant(c("read_many_files", paths='["a", "b"]'))
     assert reads == [("read", {"path": "a"}), ("read", {"path": "b"})]
-
-
-def test_what_follows_a_patch_runs_after_it_in_the_same_folder():
-    assert meant(c("Bash", command=f"cd lib && {DOCUMENT}pytest -q", timeout=5000)) == [
-        ("apply_patch", {"patch": PATCH.replace("app.py", "lib/app.py")}),
-        ("bash", {"command": "pytest -q", "cwd": "lib", "timeout_seconds": 5}),
-    ]
 
 
 @pytest.mark.parametrize(

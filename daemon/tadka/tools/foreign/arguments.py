@@ -29,8 +29,8 @@ class Arguments:
 
 ALWAYS_DROPPED = "description explanation justification reason task_progress wait_for_previous"
 
-_FILE = "file_path filename file target_file notebook_path"
-_FOLDER = "dir_path directory target_directory"
+_FILE = "file_path filename file notebook_path"
+_FOLDER = "dir_path directory"
 _LIMITS = "limit head_limit max_results max_matches_per_file total_max_matches"
 _JOB = {"id bash_id shell_id task_id session_id": to.job_id}
 _FOR_IGNORED = "Give the ignored folder as path, or use bash."
@@ -67,14 +67,13 @@ ARGUMENTS = {
             "expected_replacements": to.one_replacement,
         },
         refused={
-            "diff code_edit": "Give the exact text as old_string, and its new form as new_string.",
             "new_source cell_id edit_mode": "Read the notebook, then give text that it shows as "
             "old_string, and its new form as new_string. A line `# %% [code]` starts a new cell.",
         },
     ),
     "apply_patch": Arguments(renamed={"patch": "input patch_text diff content"}),
     "find": Arguments(
-        renamed={"pattern": "glob glob_pattern", "path": _FOLDER},
+        renamed={"pattern": "glob", "path": _FOLDER},
         dropped=f"{_LIMITS} depth case_sensitive respect_gemini_ignore",
         converted={"recursive": to.every_file, "respect_git_ignore": to.only_true(_FOR_IGNORED)},
     ),
@@ -90,10 +89,12 @@ ARGUMENTS = {
             "type": to.file_type,
             "output_mode": to.output_mode,
             "names_only -l": to.names_only,
-            "-A -B -C after before context_lines": to.context,
+            "-C context_lines": to.lines_around("context"),
+            "-B before": to.lines_around("before"),
+            "-A after": to.lines_around("after"),
             "case_sensitive": to.case_sensitive,
-            "fixed_strings literal -F": to.literal,
-            "multiline": to.multiline,
+            "fixed_strings literal -F": to.pattern_as_plain_text,
+            "multiline": to.pattern_across_lines,
         },
         refused={
             "offset": "Narrow the pattern, the path or the glob to see other matches.",
@@ -111,7 +112,7 @@ ARGUMENTS = {
         dropped="login max_output_tokens prefix_rule delay_ms requires_approval allowed_domains",
         converted={
             "timeout": to.timeout_of_either_unit,
-            "timeout_ms": to.seconds("timeout_seconds"),
+            "timeout_ms": to.milliseconds_as("timeout_seconds"),
             "yield_time_ms": to.yield_time,
             "sandbox_permissions": to.sandbox_permissions,
             "shell": to.only_bash,
@@ -123,7 +124,11 @@ ARGUMENTS = {
     ),
     "job_output": Arguments(
         dropped="chars filter max_output_tokens",
-        converted={**_JOB, "timeout yield_time_ms": to.seconds("wait_seconds"), "block": to.block},
+        converted={
+            **_JOB,
+            "timeout yield_time_ms": to.milliseconds_as("wait_seconds"),
+            "block": to.wait_if_blocking,
+        },
     ),
     "job_input": Arguments(
         renamed={"text": "chars input"}, dropped="yield_time_ms max_output_tokens", converted=_JOB
@@ -139,7 +144,7 @@ ARGUMENTS = {
     "task_get": Arguments(renamed={"task_id": "id"}),
     "ask": Arguments(
         dropped="id header type placeholder multi_select multiple metadata",
-        converted={"options follow_up": to.option_labels},
+        converted={"options": to.option_labels},
         listed="questions",
     ),
     "present_plan": Arguments(

@@ -6,7 +6,8 @@ import shlex
 from typing import Any
 
 from tadka.kernel.errors import ToolError
-from tadka.tools.foreign.conversions import Args, decoded
+from tadka.providers.text_tools.typed_text import decoded
+from tadka.tools.foreign.conversions import Args
 
 _BEGIN = "*** Begin Patch"
 _PIECE = r"""'[^']*+'|"(?:[^"\\]|\\.)*+"|\\."""
@@ -34,11 +35,11 @@ def as_script(command: Any) -> Any:
     return shlex.join(words)
 
 
-def split_patch(args: Args) -> list[tuple[str, Args]]:
-    """Return the calls that a call of `bash` stands for: a patch, a command, or both in turn."""
+def patch_or_command(args: Args) -> tuple[str, Args]:
+    """Return the call that a call of `bash` stands for. A patch must be all of its command."""
     command, cwd = args.get("command"), args.get("cwd") or ""
     if not (isinstance(command, str) and isinstance(cwd, str) and _BEGIN in command):
-        return [("bash", args)]
+        return "bash", args
     if in_shell := _IN_SHELL.fullmatch(command):
         command = _unquoted(in_shell["script"])
     if found := _AS_ARGUMENT.fullmatch(command):
@@ -47,19 +48,16 @@ def split_patch(args: Args) -> list[tuple[str, Args]]:
         patch, rest = _here_document(command[found.end() :], found)
     else:
         patch, rest = "", command
-    if _runs_a_patch(rest):
+    if (found and rest.strip()) or _runs_a_patch(rest):
         raise ToolError(
             "apply_patch is a tool, and no part of this command ran. Call apply_patch(patch) with "
             "the patch alone, and bash with the rest."
         )
     if not found:
-        return [("bash", args)]
+        return "bash", args
     folder = posixpath.join(cwd, _unquoted(found["folder"])) if found["folder"] else cwd
     patch = _PATH.sub(lambda line: line[1] + posixpath.join(folder, line[2]), patch)
-    calls = [("apply_patch", {"patch": patch})]
-    if rest.strip():
-        calls.append(("bash", args | {"command": rest} | ({"cwd": folder} if folder else {})))
-    return calls
+    return "apply_patch", {"patch": patch}
 
 
 def _here_document(text: str, start: re.Match[str]) -> tuple[str, str]:

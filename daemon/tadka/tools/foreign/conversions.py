@@ -6,15 +6,15 @@ raises `ToolError` with advice, or pydantic's `ValidationError` for a value of t
 
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from pathlib import PurePath
 from typing import Any, TypeVar
 
 from pydantic import ConfigDict, TypeAdapter
-from pydantic_core import from_json
 
 from tadka.kernel.errors import ToolError
+from tadka.providers.text_tools.typed_text import decoded
+from tadka.tools.search_hints import as_plain_text
 
 T = TypeVar("T")
 Args = dict[str, Any]
@@ -37,16 +37,6 @@ _FILE_TYPES = {
     "yaml": "yaml,yml",
     **{name: name for name in ("css", "go", "html", "java", "json", "lua", "md", "php", "toml")},
 }
-
-
-def decoded(value: Any) -> Any:
-    """Return the number, boolean, list or object that a text spells, or else the value itself."""
-    if isinstance(value, str):
-        with suppress(ValueError, TypeError):  # The latter is for a lone surrogate.
-            text = value.lower() if value in ("True", "False") else value
-            if not isinstance(data := from_json(text, allow_inf_nan=False), str):
-                return data
-    return value
 
 
 def is_set(value: Any) -> bool:
@@ -175,30 +165,29 @@ def names_only(value: Any, args: Args) -> Args:
     return {"output": "files"} if is_set(value) else {}
 
 
-def context(value: Any, args: Args) -> Args:
-    """Tadka shows as many lines before a match as after it, so the larger number counts."""
-    lines = max(_as(int, value), _as(int, args.get("context") or 0))
-    return {"context": lines, "output": args.get("output", "lines")}
+def lines_around(name: str) -> Conversion:
+    """Make the conversion of a count of lines beside each match, which also asks for lines."""
+    return lambda value, args: {name: _as(int, value), "output": args.get("output", "lines")}
 
 
 def case_sensitive(value: Any, args: Args) -> Args:
     return {"ignore_case": not _as(bool, value)}
 
 
-def literal(value: Any, args: Args) -> Args:
+def pattern_as_plain_text(value: Any, args: Args) -> Args:
     if not is_set(value) or "pattern" not in args:
         return {}
-    return {"pattern": re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", _as(str, args["pattern"]))}
+    return {"pattern": as_plain_text(_as(str, args["pattern"]))}
 
 
-def multiline(value: Any, args: Args) -> Args:
+def pattern_across_lines(value: Any, args: Args) -> Args:
     return {"pattern": f"(?s){args['pattern']}"} if is_set(value) and "pattern" in args else {}
 
 
 # Commands and jobs
 
 
-def seconds(name: str) -> Conversion:
+def milliseconds_as(name: str) -> Conversion:
     """Make the conversion of milliseconds to the argument `name`, which is in seconds."""
 
     def convert(value: Any, args: Args) -> Args:
@@ -209,15 +198,16 @@ def seconds(name: str) -> Conversion:
 
 
 def timeout_of_either_unit(value: Any, args: Args) -> Args:
-    """Harnesses differ on the unit, but hardly anyone gives a command less than a second."""
+    """Harnesses differ on the unit, and to wait too long does less harm than to end a build."""
     number = _as(float, value)
-    return seconds("timeout_seconds")(number if number >= 1000 else number * 1000, args)
+    milliseconds = number if number > _LONGEST_WAIT else number * 1000
+    return milliseconds_as("timeout_seconds")(milliseconds, args)
 
 
 def yield_time(value: Any, args: Args) -> Args:
     """Codex stops waiting after this time, and the command goes on. It must not end one here."""
     if is_set(args.get("tty")) or _as(float, value) > _USUAL_TIMEOUT * 1000:
-        return seconds("timeout_seconds")(value, args)
+        return milliseconds_as("timeout_seconds")(value, args)
     return {}
 
 
@@ -235,7 +225,7 @@ def job_id(value: Any, args: Args) -> Args:
     return {"job_id": f"job{value}" if str(value).isdigit() else value}
 
 
-def block(value: Any, args: Args) -> Args:
+def wait_if_blocking(value: Any, args: Args) -> Args:
     return {"wait_seconds": args.get("wait_seconds", 30) if is_set(value) else 0}
 
 
@@ -260,7 +250,7 @@ def option_labels(value: Any, args: Args) -> Args:
     def label(option: Any) -> Any:
         if not isinstance(option, dict):
             return option
-        return ": ".join(str(option[k]) for k in ("label", "text", "description") if option.get(k))
+        return ": ".join(str(option[k]) for k in ("label", "description") if option.get(k))
 
     return {"options": [*map(label, _as(list[Any], value))]}
 

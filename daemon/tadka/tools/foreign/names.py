@@ -11,7 +11,7 @@ _NAMES = {
     "read": "read_file read_many_files open_file view view_file view_image NotebookRead "
     "LS list list_dir list_directory list_files Skill activate_skill",
     "write": "write_file write_to_file create_file",
-    "edit": "MultiEdit NotebookEdit edit_file replace str_replace replace_in_file apply_diff",
+    "edit": "MultiEdit NotebookEdit edit_file replace str_replace replace_in_file",
     "apply_patch": "patch",
     "find": "Glob find_files print_tree",
     "search": "Grep grep_files grep_search search_file_content search_files",
@@ -24,7 +24,7 @@ _NAMES = {
     "task_update": "TodoWrite update_plan write_todos",
     "task_list": "TodoRead",
     "task_get": "",
-    "ask": "AskUserQuestion ask_user request_user_input ask_followup_question question",
+    "ask": "AskUserQuestion ask_user request_user_input question",
     "present_plan": "ExitPlanMode",
     "task": "Agent",
     "web_fetch": "",
@@ -67,12 +67,21 @@ def folded(name: str) -> str:
 
 
 _TOOLS = {folded(name): tool for tool, names in _NAMES.items() for name in (tool, *names.split())}
+_NARROWER = {
+    *map(folded, ("Skill", "activate_skill", "view_image", "NotebookRead", "NotebookEdit"))
+}
+"""The tools that can do far less than Tadka's, so that having one is no leave to have that."""
 
 
 def bare_name(name: str) -> str:
     """Remove a namespace, and the `<|channel|>…` that some servers leave on gpt-oss's calls."""
     prefix = _PREFIX.match(name)
     return name[prefix.end() if prefix else 0 :].partition("<|")[0].strip()
+
+
+def equivalent_of(name: str) -> str | None:
+    """Return the tool that a list of an agent's tools means by this name, if there is one."""
+    return None if folded(name) in _NARROWER else _TOOLS.get(folded(name))
 
 
 def tool_for(name: str, args: Args) -> str | None:

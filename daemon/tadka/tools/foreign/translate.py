@@ -8,10 +8,11 @@ from pydantic import ValidationError
 
 from tadka.kernel.errors import ToolError
 from tadka.kernel.seams.tool import Tool
+from tadka.providers.text_tools.typed_text import allowed_types, decoded, typed
 from tadka.tools import ask, coding_tools, present_plan, task_tools, web_tools
 from tadka.tools.foreign.arguments import ALWAYS_DROPPED, ARGUMENTS
-from tadka.tools.foreign.commands import as_script, split_patch
-from tadka.tools.foreign.conversions import Args, decoded, folder_of_pattern, is_set
+from tadka.tools.foreign.commands import as_script, patch_or_command
+from tadka.tools.foreign.conversions import Args, folder_of_pattern, is_set
 from tadka.tools.foreign.names import DIALECTS, Dialect, bare_name, folded, tool_for
 from tadka.tools.patch import apply_patch
 from tadka_protocol.messages import ToolCall
@@ -20,13 +21,6 @@ T = TypeVar("T")
 
 MAX_LISTED = 20
 """The most calls that one call with a list becomes."""
-_JSON_TYPES = {
-    bool: {"boolean"},
-    int: {"integer", "number"},
-    float: {"number"},
-    list: {"array"},
-    dict: {"object"},
-}
 
 
 def translate(tools: Mapping[str, Tool], call: ToolCall) -> list[ToolCall]:
@@ -91,7 +85,7 @@ def _calls_meant(
         if name == "bash" and "command" in args:
             args["command"] = as_script(args["command"])
         may_be_patch = name == "bash" and _is_tadkas("apply_patch", tools)
-        calls += split_patch(args) if may_be_patch else [(name, args)]
+        calls.append(patch_or_command(args) if may_be_patch else (name, args))
     return calls
 
 
@@ -165,9 +159,5 @@ def _typed_value(value: Any, schema: Any) -> Any:
         return value
     if isinstance(choices := schema.get("enum"), list) and value not in choices:
         return value.lower() if value.lower() in choices else value
-    branches = schema["anyOf"] if isinstance(schema.get("anyOf"), list) else [schema]
-    types = [each.get("type") if isinstance(each, dict) else None for each in branches]
-    if not all(isinstance(each, str) and each != "string" for each in types):
-        return value
-    data = decoded(value)
-    return data if _JSON_TYPES.get(type(data), set()).intersection(types) else value
+    types = allowed_types(schema)
+    return typed(value, schema) if types and "string" not in types else value
