@@ -20,11 +20,20 @@ SHRINK = 34 / 64
 def convert(source: Path, target: Path, progress: Callable[[int, int], None]) -> None:
     """Convert the SmolLM2 model whose `SOURCES` are in the folder `source`."""
     config = json.loads((source / "config.json").read_bytes())
-    tensors = SafetensorsLocal(source / "model.safetensors").tensors
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     writer = gguf.GGUFWriter(target, "llama")
-    _describe_shape(writer, config)
+    describe_shape(writer, config)
     _describe_tokenizer(writer, source, config)
+    write_tensors(writer, SafetensorsLocal(source / "model.safetensors").tensors, config, progress)
+
+
+def write_tensors(
+    writer: gguf.GGUFWriter,
+    tensors: dict[str, LocalTensor],
+    config: dict[str, Any],
+    progress: Callable[[int, int], None],
+) -> None:
+    """Write the file's header and its quantized tensors, and close it."""
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     for name, tensor in tensors.items():
         kind = _stored_as(tensor)
         size = math.prod(gguf.quant_shape_to_byte_shape(tensor.shape, kind))
@@ -57,7 +66,7 @@ def _pair_rows(weights: NDArray[Any], heads: int) -> NDArray[Any]:
     return halves.swapaxes(1, 2).reshape(weights.shape)
 
 
-def _describe_shape(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
+def describe_shape(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
     writer.add_vocab_size(config["vocab_size"])
