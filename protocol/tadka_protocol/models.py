@@ -44,6 +44,8 @@ class ModelFacts(Model):
     images: Maybe[bool] = None
     late_tools: Maybe[bool] = None
     """Whether the server takes a tool in the middle of a conversation, which keeps its cache."""
+    lean: Maybe[bool] = None
+    """Whether the model is so small that it needs the lean agent and constrained decoding."""
 
 
 class ModelInfo(ModelFacts):

@@ -157,6 +157,12 @@ async def test_llama_server_calls_a_tool_on_each_wire(llama_server, wire):
     await round_trip(WIRES[wire](socket=llama_server), "any")
 
 
+async def test_both_servers_follow_the_schema_of_a_lean_model(ollama, llama_server):
+    lean = {name: ModelFacts(lean=True) for name in ("plain", "any")}
+    await round_trip(WIRES["ollama"](base_url=ollama, models=lean), "plain")
+    await round_trip(WIRES["openai"](socket=llama_server, models=lean), "any")
+
+
 async def test_llama_server_calls_a_tool_as_text(llama_server):
     models = {"any": ModelFacts(tool_calls="text")}
     await round_trip(WIRES["openai"](socket=llama_server, models=models), "any")

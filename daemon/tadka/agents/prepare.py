@@ -27,7 +27,6 @@ from tadka.kernel.seams.workspace import Workspace
 from tadka.kernel.state.state import State
 from tadka.providers.choice import BUILT_IN, Choice, choose, fast_model, stays_at_provider
 from tadka.providers.environment import keyless_env
-from tadka.providers.models.families import STARTER
 from tadka.providers.registry import Registry
 from tadka.providers.text_tools.fenced_programs import FencedPrograms
 from tadka.tools.foreign import translate
@@ -90,6 +89,7 @@ class Preparer:
         if self.gate and reads_files and state.run:
             sections += await git_sections(state, workspace)
 
+        is_lean = self.registry.is_lean(choice.provider.name, choice.model)
         return PreparedRun(
             agent=agent,
             first_agent=first,
@@ -102,8 +102,8 @@ class Preparer:
             size_effort=partial(
                 size_effort, fast=partial(for_children._fast_model, agent), fallback=agent.effort
             ),
-            # The starter model would take a description of its limits for the request.
-            briefing=partial(briefing, with_limits=choice.model != STARTER),
+            # A small model would take a description of its limits for the request.
+            briefing=partial(briefing, with_limits=not is_lean),
             notices=Notices(sections, instructions, warnings),
             window=_ContextWindow(agent, choice),
             compact=compact,

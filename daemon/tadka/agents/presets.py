@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from importlib.resources import files
 from typing import Any
 
-from tadka.agents import starter
+from tadka.agents import lean
 from tadka.agents.agent import Agent
 from tadka.agents.look_only import LookOnlyBash
 from tadka.kernel.seams.provider import Provider
@@ -90,12 +90,12 @@ def coding_agent(searxng: str | None = None, subagents: Sequence[Agent[Any]] = (
     )
 
 
-def starter_agent() -> Agent:
-    """Make the default agent for the starter model, which can follow no more than this."""
+def lean_agent() -> Agent:
+    """Make the default agent for a small model, which can follow no more than this."""
     return Agent(
-        instructions=starter.INSTRUCTIONS,
+        instructions=lean.INSTRUCTIONS,
         name=DEFAULT,
-        tools=starter.starter_tools(),
+        tools=lean.lean_tools(),
         context_files=False,
     )
 

@@ -17,7 +17,6 @@ from tadka.kernel.seams.tool import Tool
 from tadka.kernel.seams.toolset import Toolset
 from tadka.mcp import McpServer
 from tadka.mcp.config import McpSettings
-from tadka.providers.models.families import STARTER
 from tadka.settings.files import Settings
 from tadka.tools import coding_tools, finish
 from tadka.tools.foreign.names import equivalent_of
@@ -66,8 +65,8 @@ class Agents:
             instructions = presets.coding_instructions()
             return presets.program_agent(None, instructions, tools=coding_tools())
         if name == presets.DEFAULT:
-            is_starter = (config.provider, config.model) == ("local", STARTER)
-            return presets.starter_agent() if is_starter else self._default
+            is_lean = self._settings.registry.is_lean(config.provider or "", config.model or "")
+            return presets.lean_agent() if is_lean else self._default
         raise ConfigError(f"There is no agent {name[:64]!r}. Use one of: {', '.join(self.names)}.")
 
     def with_settings(
@@ -75,8 +74,8 @@ class Agents:
     ) -> Agent[Any]:
         """Add the settings' options and MCP servers to an agent, unless it is written in Python."""
         settings = self._settings
-        is_starter = agent.context_files is False
-        if agent.name in settings.agents or is_starter:
+        is_lean = agent.context_files is False
+        if agent.name in settings.agents or is_lean:
             return agent
         changes: dict[str, Any] = {"elide": settings.elide, "compact_at": settings.compact_at}
         changes["identity"] = settings.identity if agent.name == presets.DEFAULT else None

@@ -10,6 +10,7 @@ from pydantic import ConfigDict, Field
 from tadka.kernel.errors import ConfigError
 from tadka.kernel.seams.provider import Provider
 from tadka.providers.key_command import KeyedByCommand
+from tadka.providers.models.families import STARTER
 from tadka.providers.request.retries import Patience
 from tadka.providers.service import Endpoint
 from tadka.providers.wires.anthropic import Anthropic
@@ -109,6 +110,11 @@ class Registry:
         prefix = f"{name}:"
         own = [key for key in self.models if key.startswith(prefix)]
         return {**self.models, **{key.removeprefix(prefix): self.models[key] for key in own}}
+
+    def is_lean(self, name: str, model: str) -> bool:
+        """Return whether a provider's model gets the lean agent. The starter always does."""
+        configured = self.facts(name).get(model)
+        return (name, model) == (LOCAL, STARTER) or bool(configured and configured.lean)
 
     def connect(self, name: str, env: Env) -> Provider:
         """Build the named provider. Nothing is sent to it yet."""

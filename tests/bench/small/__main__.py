@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import shutil
 import socket
 import subprocess
 import sys
@@ -23,12 +24,12 @@ TURNS = 12
 
 
 @contextmanager
-def llama_server():
+def llama_server(model):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    argv = ["llama-server", "-m", weights.fetch(), "--port", str(port), "-c", "16384", "-np", "1"]
+    argv = ["llama-server", "-m", model, "--port", str(port), "-c", "16384", "-np", "1"]
     argv += ["--temp", "0", "-n", "1024", "--chat-template-file", TEMPLATE, "--log-disable"]
-    with subprocess.Popen(argv) as server:
+    with subprocess.Popen(argv, stderr=subprocess.DEVNULL) as server:
         try:
             eventually(lambda: is_ready(f"http://127.0.0.1:{port}"), 300)
             yield f"http://127.0.0.1:{port}"
@@ -50,7 +51,8 @@ def check_out(task, scratch):
         subprocess.run([*download, task.package], check=True)
     with tarfile.open(next(cache.iterdir())) as archive:
         archive.extractall(scratch / "source", filter="data")
-    folder = next((scratch / "source").iterdir())
+    # Every task has the same path, so that the server's cache holds the system prompt.
+    folder = next((scratch / "source").iterdir()).rename(scratch / "project")
     if task.bug:
         path, right, wrong = task.bug
         (folder / path).write_text((folder / path).read_text().replace(right, wrong, 1))
@@ -72,10 +74,11 @@ def is_solved(task, folder, answer):
     return subprocess.run(argv, cwd=folder, capture_output=True).returncode == 0
 
 
-def attempt(task, url, options):
+def attempt(task, url, scratch, options):
     """Run one task in a new home. Return whether it is solved, and the run's messages."""
-    with tempfile.TemporaryDirectory() as name, Home(Path(name, "home"), options.tadka) as home:
-        folder = check_out(task, Path(name))
+    shutil.rmtree(scratch)
+    with Home(scratch / "home", options.tadka) as home:
+        folder = check_out(task, scratch)
         assert not is_solved(task, folder, ""), "The check passes before any work is done."
         settings = {"providers": {"llama": {"baseUrl": f"{url}/v1", "idleSeconds": 1800}}}
         if not options.plain:
@@ -95,8 +98,8 @@ def show(events):
     for event in events:
         blocks = event.get("message", event).get("content", ())
         for block in blocks if event["type"] in ("message", "toolFinished") else ():
-            said = block.get("text") or json.dumps([block.get("name"), block.get("args")])
-            print(f"    {event['type'][:4]}: {said[:500]!r}")
+            said = block.get("text") or json.dumps(block.get("opaque") or block)
+            print(f"    {event['type'][:4]}: {said[:500]!r}", flush=True)
 
 
 def main():
@@ -104,13 +107,16 @@ def main():
     parser.add_argument("names", nargs="*", help="tasks of either set; by default the held-out ten")
     parser.add_argument("--plain", action="store_true", help="leave the setting `lean` off")
     parser.add_argument("--tadka", default=TADKA, help="the command to score")
+    parser.add_argument("--weights", help="a GGUF file to use in place of SmolLM3-3B at 8 bits")
     parser.add_argument("--show", action="store_true", help="print each conversation")
     options = parser.parse_args()
     names, solved = options.names or [*tasks.HELD_OUT], 0
-    with llama_server() as url:
+    model = options.weights or weights.fetch()
+    with llama_server(model) as url, tempfile.TemporaryDirectory() as scratch:
         for name in names:
             start = time.monotonic()
-            passed, events = attempt((tasks.HELD_OUT | tasks.TUNING)[name], url, options)
+            task = (tasks.HELD_OUT | tasks.TUNING)[name]
+            passed, events = attempt(task, url, Path(scratch), options)
             solved += passed
             calls = sum(event["type"] == "toolFinished" for event in events)
             verdict = "solved" if passed else "failed"

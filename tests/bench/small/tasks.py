@@ -121,7 +121,8 @@ TUNING = {
         SHORTUUID,
         "Write a script three.py that prints three short UUIDs, one on each line.",
         "import subprocess, sys\n"
-        "assert len({*subprocess.check_output([sys.executable, 'three.py']).splitlines()}) == 3",
+        "lines = {*subprocess.check_output([sys.executable, 'three.py']).splitlines()}\n"
+        "assert [*map(len, lines)] == [22] * 3",
     ),
     "message": Task(
         SHORTUUID,
@@ -134,6 +135,19 @@ TUNING = {
         "Drop the Python 2.7 classifier from setup.py.",
         "source = text('setup.py'); compile(source, 'setup.py', 'exec')\n"
         "assert ':: 2.7' not in source and ':: 3.5' in source",
+    ),
+    "body": Task(
+        COLORAMA,
+        "Cursor.UP(1) ends with the letter Z. It should end with A.",
+        "from colorama import Cursor\n"
+        "assert (Cursor.UP(), Cursor.BACK()) == ('\\33[1A', '\\33[1D')",
+        ("colorama/ansi.py", "str(n) + 'A'", "str(n) + 'Z'"),
+    ),
+    "hidden": Task(
+        SHORTUUID,
+        "get_alphabet() returns the letters with commas between them. They should have nothing.",
+        "import shortuuid; assert shortuuid.get_alphabet().startswith('2345')",
+        ("shortuuid/main.py", 'return "".join(self._alphabet)', 'return ",".join(self._alphabet)'),
     ),
     "where": Task(
         COLORAMA,

@@ -177,7 +177,7 @@ async def test_a_window_that_is_no_number_is_refused(env, model):
 
 
 def test_importing_the_provider_and_the_starter_loads_nothing_heavy():
-    code = "import sys, tadka.agents.starter, tadka.providers.local as m; m.available()"
+    code = "import sys, tadka.agents.lean, tadka.providers.local as m; m.available()"
     code += "; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"xllamacpp", "gguf", "numpy", "huggingface_hub", "httpx"} & set(loaded)

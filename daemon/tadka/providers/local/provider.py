@@ -13,14 +13,14 @@ from typing import Any
 
 from tadka.kernel.errors import ConfigError, ContextOverflow, Unreachable
 from tadka.kernel.seams.provider import Provider, Request, Stream
+from tadka.providers.constrained.provider import with_constrained_tools
 from tadka.providers.local.child import Child, Job, shared_child
-from tadka.providers.local.constrained import Constrained
 from tadka.providers.local.names import HubModel, expand, locate
 from tadka.providers.local.shorten import shorten_messages
 from tadka.providers.models.facts import FREE
 from tadka.providers.models.families import STARTER
 from tadka.providers.request.retries import Patience
-from tadka.providers.wires.openai_chat import OpenAIChat, schema_format
+from tadka.providers.wires.openai_chat import OpenAIChat
 from tadka_protocol.messages import Message, Usage
 from tadka_protocol.models import ModelFacts, ModelInfo
 
@@ -92,8 +92,10 @@ class Local:
                 fix = "Check that the file is whole and fits in memory"
                 fix += "." if file is model else ", or delete it to fetch it again."
                 raise server.failure(f"llama.cpp could not load {file}", fix)
-            as_text = self._configured.get(request.model, ModelFacts()).tool_calls == "text"
-            facts = server.ready | {"native_tools": False} if as_text else server.ready
+            configured = self._configured.get(request.model, ModelFacts())
+            as_text = configured.lean or configured.tool_calls == "text"
+            native = server.ready["native_tools"] and not as_text
+            facts = server.ready | {"native_tools": native, "lean": configured.lean}
             reply = await _while_alive(server, _ask(server, facts, request, stream))
         usage = (reply.usage or Usage()).model_copy(update={"cost": 0.0})
         return reply.model_copy(update={"usage": usage})
@@ -153,21 +155,28 @@ class Local:
 async def _ask(server: Child, facts: dict[str, Any], request: Request, stream: Stream) -> Message:
     window, starter = facts["window"], request.model == STARTER
 
+    # This function does what `lean` asks for. Without the setting, the wire may suggest it.
+    models = {} if facts["lean"] is None else {request.model: ModelFacts(lean=False)}
+
     def chat(**body: Any) -> Provider:
         socket = server.job.scratch / _SOCKET
-        return OpenAIChat(name=Local.name, socket=socket, extra_body=body, patience=_PATIENCE)
+        return OpenAIChat(
+            name=Local.name, socket=socket, extra_body=body, patience=_PATIENCE, models=models
+        )
 
-    def decoder(schema: dict[str, Any] | None) -> Provider:
+    async def decode(request: Request, stream: Stream, schema: dict[str, Any] | None) -> Message:
         limit = _STARTER_REPLY_TOKENS if starter else None
-        return chat(temperature=0, max_tokens=limit, **(schema_format(schema) if schema else {}))
+        fields = OpenAIChat.schema_fields(schema) if schema else {}
+        return await chat(max_tokens=limit, **fields).complete(request, stream)
 
     # A limit of `window` characters fills about a third of the window's tokens.
     limit = min(window, _STARTER_FILE_CHARS) if starter else window
     request = replace(request, messages=shorten_messages(request.messages, limit, stream))
     max_calls = _STARTER_CALLS if starter else None
-    provider = chat() if facts["native_tools"] else Constrained(decoder, max_calls=max_calls)
     try:
-        return await provider.complete(request, stream)
+        if facts["native_tools"]:
+            return await chat().complete(request, stream)
+        return await with_constrained_tools(decode, request, stream, max_calls)
     except ContextOverflow as error:
         raise ContextOverflow(
             f"The conversation does not fit the {window:,}-token window of {request.model}. "

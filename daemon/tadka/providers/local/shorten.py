@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from tadka.kernel.seams.provider import Stream
+from tadka.providers.constrained.transcript import abridged
 from tadka_protocol.messages import Block, Image, Message, Text, ToolResult
 
 
@@ -40,10 +41,3 @@ def _allowed_chars(result: ToolResult, limit: int) -> int:
 def _head_of_file(text: str, limit: int) -> str:
     head = text[:limit].rpartition("\n")[0] or text[:limit]
     return f"{head}\n[The file is too long to show. Only its first part is above.]"
-
-
-def abridged(text: str, limit: int) -> str:
-    """Cut out the middle of a long text. A command's verdict or a question often comes last."""
-    if len(text) <= limit:
-        return text
-    return f"{text[: limit // 2]}\n[The middle is too long to show.]\n{text[-(limit // 2) :]}"

@@ -31,6 +31,8 @@ class Facts(ModelFacts):
     leaves_tags: bool | None = None
     """False if the server never leaves a call, or reasoning with no opening tag, in the text."""
     is_llama_server: bool | None = None
+    parameters: int | None = None
+    """The model's size, which local servers report."""
     refused: frozenset[str] = frozenset()
     """What the server has refused: features, and single levels such as "the effort none"."""
 

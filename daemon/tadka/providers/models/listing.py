@@ -25,7 +25,8 @@ async def read_listing(get: Get, path: str, props_path: str) -> dict[str, Facts]
     entries = [entry for entry in (await get(path))["data"] if isinstance(entry.get("id"), str)]
     found = {entry["id"]: _facts(entry) for entry in entries}
     if len(entries) == 1 and entries[0].get("owned_by") == "llamacpp":
-        found = dict.fromkeys([*found, ANY_MODEL], _llama_server_facts(await get(props_path)))
+        facts = _llama_server_facts(await get(props_path), entries[0].get("meta") or {})
+        found = dict.fromkeys([*found, ANY_MODEL], facts)
     return found
 
 
@@ -76,13 +77,14 @@ def _supported(fields: dict[str, Any]) -> list[str]:
     return [name for name, v in fields.items() if isinstance(v, dict) and v.get("supported")]
 
 
-def _llama_server_facts(props: dict[str, Any]) -> Facts:
+def _llama_server_facts(props: dict[str, Any], meta: dict[str, Any]) -> Facts:
     """Read llama-server's `/props`. It silently drops tools if the model's template lacks them."""
     tools = props.get("chat_template_caps", {}).get("supports_tools")
     return Facts(
         context_window=props.get("default_generation_settings", {}).get("n_ctx") or None,
         prices=FREE,
         is_llama_server=True,
+        parameters=meta.get("n_params"),
         tool_calls=None if tools is None else ("native" if tools else "text"),
         images=props.get("modalities", {}).get("vision"),
     )

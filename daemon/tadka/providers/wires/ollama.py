@@ -61,7 +61,8 @@ class Ollama(Wire):
         maximum = info.get(f"{info.get('general.architecture')}.context_length")
         chosen = re.search(r"^num_ctx\s+(\d+)", details.get("parameters") or "", re.MULTILINE)
         window = int(chosen[1]) if chosen else WINDOW
-        facts = Facts(context_window=min(window, maximum or window))
+        size = info.get("general.parameter_count")
+        facts = Facts(context_window=min(window, maximum or window), parameters=size)
         if abilities := details.get("capabilities"):
             facts.tool_calls = "native" if "tools" in abilities else "text"
             facts.images = "vision" in abilities
@@ -93,6 +94,10 @@ class Ollama(Wire):
 
     def reader(self, body: dict[str, Any], facts: Facts, stream: Stream) -> OllamaReader:
         return OllamaReader(stream)
+
+    @staticmethod
+    def schema_fields(schema: Mapping[str, Any]) -> dict[str, Any]:
+        return {"format": schema, "options": {"temperature": 0}}
 
 
 def _efforts(model: str) -> list[Effort]:

@@ -75,11 +75,10 @@ class OpenAIChat(OpenAIWire):
     def reader(self, body: dict[str, Any], facts: Facts, stream: Stream) -> ChatReader:
         return ChatReader(stream)
 
-
-def schema_format(schema: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the request fields that make the reply match a JSON Schema."""
-    wanted = {"name": "reply", "schema": schema}
-    return {"response_format": {"type": "json_schema", "json_schema": wanted}}
+    @staticmethod
+    def schema_fields(schema: Mapping[str, Any]) -> dict[str, Any]:
+        wanted = {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}
+        return {"response_format": wanted, "temperature": 0}
 
 
 def _assistant(blocks: list[Block], echo: bool) -> dict[str, Any]:

@@ -14,6 +14,9 @@ from pydantic_core import to_json
 from tadka.kernel.errors import ProviderError
 from tadka.kernel.seams.provider import CalledAnyway, Request, Stream
 from tadka.providers.cache import ExpiringCache
+from tadka.providers.constrained.grammar import Schema
+from tadka.providers.constrained.provider import with_constrained_tools
+from tadka.providers.constrained.suggestion import suggest_lean
 from tadka.providers.models.facts import Facts
 from tadka.providers.models.families import takes_late_tools
 from tadka.providers.models.listing import ANY_MODEL, listed_facts
@@ -33,6 +36,7 @@ from tadka.providers.text_tools.provider import with_tagged_calls, with_text_too
 from tadka_protocol.messages import Block, Message, Usage
 from tadka_protocol.models import ModelFacts, ModelInfo
 
+_LEAN_TOKENS = 2048
 _refused: ExpiringCache[frozenset[str]] = ExpiringCache()
 _INSTEAD_OF = {"tools": "with tool calls as text", "free order": "with roles that alternate"}
 
@@ -104,6 +108,11 @@ class Wire(ABC):
     async def listing(self) -> dict[str, Facts]:
         """Fetch the server's models, and what it reports about each."""
 
+    @staticmethod
+    def schema_fields(schema: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the fields that make a reply match a JSON Schema, or none if the wire can't."""
+        return {}
+
     async def server_facts(self, model: str) -> Facts:
         """Fetch what the server reports about one model."""
         return listed_facts(await self.listing(), model)
@@ -147,7 +156,8 @@ class Wire(ABC):
     async def complete(self, request: Request, stream: Stream) -> Message:
         facts = await self._known.facts(request.model)
         request = replace(request, system=well_formed(request.system))
-        if facts.images is False:
+        suggest_lean(request, facts, stream)
+        if facts.images is False or self._is_constrained(facts):
             request = without_images(request, stream)
         if facts.is_llama_server:
             request = without_repeat_limits(request)
@@ -176,11 +186,8 @@ class Wire(ABC):
         key = self._known.key(request.model), request.session_id
         facts = facts.without(*_refused.get(key) or ())
         while True:
-            as_text = facts.tool_calls == "text" or "tools" in facts.refused
-            native = partial(with_tagged_calls, leaves_tags=facts.leaves_tags)
-            with_calls = with_text_tools if as_text else native
             try:
-                reply = await with_calls(partial(self._post, facts=facts), request, stream)
+                reply = await self._send(request, stream, facts)
             except Unsupported as error:
                 if not (part := self._feature_to_drop(error, request, facts)):
                     raise
@@ -213,8 +220,26 @@ class Wire(ABC):
             request = replace(request, messages=alternating(request.messages))
         return self.body(request, facts)
 
-    async def _post(self, request: Request, stream: Stream, facts: Facts) -> Message:
+    def _is_constrained(self, facts: Facts) -> bool:
+        return bool(facts.lean and self.schema_fields({}))
+
+    async def _send(self, request: Request, stream: Stream, facts: Facts) -> Message:
+        """Send the request once, with its tools in the form that this model can call."""
+        if self._is_constrained(facts):
+            # A small model may never close a string.
+            facts = facts.model_copy(update={"output_limit": facts.output_limit or _LEAN_TOKENS})
+            return await with_constrained_tools(partial(self._post, facts=facts), request, stream)
+        post = partial(self._post, facts=facts)
+        if facts.tool_calls == "text" or "tools" in facts.refused:
+            return await with_text_tools(post, request, stream)
+        return await with_tagged_calls(post, request, stream, facts.leaves_tags)
+
+    async def _post(
+        self, request: Request, stream: Stream, schema: Schema | None = None, *, facts: Facts
+    ) -> Message:
         body = self._body(request, facts)
+        if schema:
+            body = _merge_patch(body, self.schema_fields(schema))
         in_thought = starts_in_thought(request.messages, request.model)
         fields = {key: v for key, v in _merge_patch(body, self.extra_body).items() if v is not None}
         exchange = self._exchange(request.model, self.path, fields)

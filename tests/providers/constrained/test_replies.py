@@ -6,17 +6,19 @@ import jsonschema
 import pytest
 from pydantic import BaseModel, Field
 
-from tadka.agents.starter import starter_tools
+from tadka.agents.lean import lean_tools
 from tadka.kernel.errors import ProviderError
-from tadka.providers.local.constrained import Constrained
+from tadka.kernel.seams.provider import Request
+from tadka.providers.constrained.progress import Goal
+from tadka.providers.constrained.provider import with_constrained_tools
 from tadka.providers.local.shorten import shorten_messages
-from tadka.providers.wires.openai_chat import schema_format
 from tadka.tools.decorator import tool
 from tadka_protocol.messages import Text, ToolCall
+from tadka_protocol.models import ModelFacts
 from tests.providers.talk import PNG, Recorder, ask, assistant, connect, results, user
 from tests.support.model_server import Reply
 
-TOOLS = [item.spec for item in starter_tools()]
+TOOLS = [item.spec for item in lean_tools()]
 DONE = {"answer": "Done."}
 
 
@@ -25,24 +27,25 @@ def turn(server, tmp_path):
     """Plays one turn in which the model writes `replies`."""
     (tmp_path / "a.py").write_text("x = 1\n")
 
-    def decoder(schema):
-        return connect(server, "openai", extra_body=schema and schema_format(schema))
+    provider = connect(server, "openai", models={"m": ModelFacts(lean=True)})
 
     async def turn(messages, *replies, **fields):
         server.script(*(json.dumps(r) if isinstance(r, dict) else r for r in replies))
         fields = {"tools": TOOLS, "cwd": tmp_path} | fields
-        return await ask(Constrained(decoder, max_calls=4), *messages, **fields)
+        return await ask(provider, *messages, model="m", **fields)
 
     return turn
 
 
 def allows(server, reply):
     schema = server.requests[-1].body["response_format"]["json_schema"]["schema"]
-    return jsonschema.Draft202012Validator(schema).is_valid(reply)
+    forms = [reply, *({"wanted": goal.value} | reply for goal in Goal)]
+    return any(map(jsonschema.Draft202012Validator(schema).is_valid, forms))
 
 
-def did(name, result="ok", is_error=False, **args):
-    call = assistant(ToolCall(id="call", name=name, args=args))
+def did(name, result="ok", is_error=False, goal=None, **args):
+    written = goal and {"reply": {"wanted": goal.value, "tool": name, **args}}
+    call = assistant(ToolCall(id="call", name=name, args=args, opaque=written))
     return [call, results(call, result, is_error=is_error)]
 
 
@@ -50,14 +53,14 @@ async def test_a_call_comes_back_as_an_ordinary_block_and_streams_nothing(turn, 
     reply = await turn(
         [user("Look")], {"tool": "read", "path": "a.py"}, stream=(seen := Recorder())
     )
-    assert reply.content == [ToolCall(name="read", args={"path": "a.py"})]
+    assert [(call.name, call.args) for call in reply.content] == [("read", {"path": "a.py"})]
     assert (reply.stop_reason, seen.shown, server.requests[0].tools) == ("toolUse", "", [])
 
 
 @pytest.mark.parametrize("size", [1, 5])
 async def test_an_answer_streams_without_its_markup_wherever_it_is_cut(turn, size):
     text = 'Say "hi"\n\\ é 😀 {"tool": "bash"}'
-    written = Reply(text=json.dumps({"answer": text}), size=size)
+    written = Reply(text=json.dumps({"wanted": Goal.ANSWER, "answer": text}), size=size)
     reply = await turn([user("Hi")], written, stream=(seen := Recorder()))
     assert (reply.text, seen.shown, reply.calls) == (text, text, [])
 
@@ -134,20 +137,20 @@ async def test_the_editors_file_is_read_first_only_if_none_is_named(
     assert names == [forced]
 
 
-async def test_an_edit_must_name_a_line_that_a_read_file_has_once(turn, server):
+async def test_after_a_line_that_is_not_there_only_seen_lines_are_allowed(turn, server):
     def edit(path, old):
-        return {"tool": "edit", "path": path, "old_string": old, "new_string": "z"}
+        return {"tool": "replace_line", "path": path, "line": old, "new": "z"}
 
     history = [user("Fix it")]
     await turn(history, DONE)
     assert not allows(server, edit("a.py", "x = 1"))
     history += did("read", "1\t    x = 1\n2\tpass\n3\tpass", path="a.py")
-    await turn(history, DONE)
+    await turn(history, edit("a.py", "x=1"), DONE)
     assert allows(server, edit("a.py", "x = 1"))
     for wrong in (edit("a.py", "pass"), edit("a.py", "y"), edit("b.py", "x = 1")):
         assert not allows(server, wrong)
     history += did("edit", path="a.py", old_string="x = 1", new_string="x = 2")
-    await turn(history, DONE)
+    await turn(history, edit("a.py", "x = 1"), DONE)
     assert allows(server, edit("a.py", "x = 2"))
     assert not allows(server, edit("a.py", "x = 1"))
 
@@ -169,11 +172,76 @@ async def test_a_repeated_call_forces_an_answer_unless_a_file_changed_since(turn
     assert (await turn(history, again)).calls[0].name == "bash"
 
 
-async def test_the_model_must_answer_once_its_calls_are_spent(turn, server):
-    steps = [message for word in "wxyz" for message in did("search", pattern=word)]
-    await turn([user("Find it in a.py"), *steps], DONE)
+async def test_the_model_must_answer_once_its_calls_are_spent():
+    schemas = []
+
+    async def decode(request, stream, schema):
+        schemas.append(schema)
+        return assistant(json.dumps(DONE))
+
+    steps = [message for word in "wx" for message in did("search", pattern=word)]
+    request = Request("m", "", [user("Find it"), *steps], TOOLS)
+    await with_constrained_tools(decode, request, Recorder(), max_calls=2)
+    assert [option["required"] for option in schemas[0]["anyOf"]] == [["answer"]]
+
+
+async def test_a_model_that_set_out_to_change_a_file_cannot_report_it_before_it_tries(turn, server):
+    sed = {"tool": "bash", "command": "sed -i s/1/2/ a.py"}
+    history = [user("Fix it"), *did("read", "1\tx = 1", goal=Goal.CHANGE, path="a.py")]
+    await turn(history, DONE)
+    assert (allows(server, DONE), allows(server, sed)) == (False, False)
+    await turn([*history, *did("edit", "Denied", True, path="a.py")], DONE)
+    assert (allows(server, DONE), allows(server, sed)) == (True, True)
+    searches = [message for word in "abcdefg" for message in did("search", pattern=word)]
+    await turn([*history, *searches], DONE)
     assert allows(server, DONE)
-    assert not allows(server, {"tool": "read", "path": "a.py"})
+    await turn([user("Why?"), *did("read", "1\tx = 1", goal=Goal.ANSWER, path="a.py")], DONE)
+    assert allows(server, DONE)
+
+
+@pytest.mark.parametrize(
+    ("goal", "new", "is_kept"),
+    [
+        (Goal.ADD_LINE, "y = 2", False),
+        (Goal.ADD_LINE, "x = 1, 2", True),
+        (Goal.REMOVE, "x = 3", False),
+        (Goal.REMOVE, "", True),
+        (Goal.CHANGE, "y = 2", True),
+        (Goal.CHANGE, "x = 1", False),
+    ],
+)
+async def test_a_replacement_that_goes_against_the_goal_is_withdrawn(turn, goal, new, is_kept):
+    history = [user("Do it"), *did("read", "1\tx = 1", goal=goal, path="a.py")]
+    replace = {"tool": "replace_line", "path": "a.py", "line": "x = 1", "new": new}
+    reply = await turn(history, replace, *[] if is_kept else [{"tool": "search", "pattern": "x"}])
+    assert reply.calls[0].name == ("edit" if is_kept else "search")
+
+
+async def test_a_search_is_for_the_requests_own_names_and_then_for_its_words(turn, server):
+    def patterns():
+        tries = ["load_user", "not found", "fails", "load_user fails", "the"]
+        return [each for each in tries if allows(server, {"tool": "search", "pattern": each})]
+
+    history = [user("load_user fails with the message 'not found'.")]
+    await turn(history, DONE)
+    assert patterns() == ["load_user", "not found"]
+    await turn([*history, *did("search", "No matches.", pattern="load_user")], DONE)
+    assert patterns() == ["not found", "fails"]
+    await turn([*history, *did("search", "a.py:1:load_user()", pattern="load_user")], DONE)
+    assert len(patterns()) == 5
+
+
+async def test_a_definition_comes_before_other_hits_and_is_pointed_out_in_its_file(turn, server):
+    hits = ["README.md:3:area()", "tests/test_a.py:9:area()", "b.py:2:y = area()"]
+    hits += ["docs/a.rst:1:area", "a.py:21:def area():"]
+    lines = [*(f"v{n} = {n}" for n in range(20)), "def area():", "    return 1", "z = 0"]
+    page = "\n".join(f"{number}\t{line}" for number, line in enumerate(lines, 1))
+    found = did("search", "\n".join(hits), pattern="area")
+    await turn([user("area() is wrong"), *found, *did("read", page, path="a.py")], DONE)
+    searched, _, read = (each["content"] for each in server.requests[0].body["messages"][-3:])
+    assert searched.split("\n")[1:3] == ["a.py:21:def area():", "b.py:2:y = area()"]
+    assert "[More matches are in: docs/a.rst]" in searched
+    assert "most like the request:\ndef area():\n    return 1\n\n" in read
 
 
 class Part(BaseModel):
@@ -189,7 +257,7 @@ async def test_a_users_own_tool_may_have_nested_arguments_and_awkward_names(turn
     args = {"tool": "saw", "answer": {"code": "p1", "parts": [{"code": "p2"}]}}
     written = {"_tool": "order", **args}
     reply = await turn([user("Order")], written, tools=[order.spec], stream=(seen := Recorder()))
-    assert (reply.content, seen.shown) == ([ToolCall(name="order", args=args)], "")
+    assert (reply.calls[0].name, reply.calls[0].args, seen.shown) == ("order", args, "")
     assert allows(server, written)
     assert not allows(server, written | {"answer": {"code": 1}})
     assert "a.py" not in server.requests[0].prompt

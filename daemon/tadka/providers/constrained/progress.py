@@ -1,0 +1,114 @@
+"""What a small model has done so far about the present request, worked out from the history."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from enum import StrEnum
+from pathlib import Path
+
+from tadka.kernel.seams.provider import Request
+from tadka.providers.constrained.focus import plain_words, search_words
+from tadka.providers.constrained.seen_files import path_of, seen_files
+from tadka.providers.constrained.shown_tools import as_written, edits_files, own_key
+from tadka_protocol.messages import Message, ToolCall, ToolResult
+
+
+class Goal(StrEnum):
+    """What a request asks for. The model says which in its first reply."""
+
+    ANSWER = "answer a question"
+    RUN = "run a command"
+    CHANGE = "change or fix something"
+    ADD_LINE = "add an item"
+    ADD_FUNCTION = "write a new function"
+    CREATE = "create a new file"
+    REMOVE = "remove something"
+
+    @property
+    def changes_files(self) -> bool:
+        return self not in (Goal.ANSWER, Goal.RUN)
+
+
+_PATH = re.compile(r"[\w./~+-]*\w")
+_MAX_WORDS = 500
+_MAX_NAMED_FILES = 3
+_CALLS_TO_CHANGE = 8
+"""A model that set out to change something may give up after this many calls."""
+
+
+class Progress:
+    """The state of the task before one turn. The constructor reads the disk."""
+
+    def __init__(self, request: Request) -> None:
+        self.tools = request.tools
+        self.tool_key, self.goal_key = own_key("tool", self.tools), own_key("wanted", self.tools)
+        self._cwd = request.cwd
+        messages = list(request.messages)
+        start = max((i for i, m in enumerate(messages) if m.role == "user"), default=0)
+        self.prompt = messages[start]
+        self.steps = list(_calls_with_results(messages[start:]))
+        """The calls made for this prompt, with their results."""
+        all_steps = list(_calls_with_results(messages))
+        self.files = seen_files(all_steps)
+        # Any try counts, even one that was denied, or the model could never give up.
+        calls = [call for call, result in all_steps if not result.is_error]
+        calls += [call for call, _ in self.steps]
+        opened = {path_of(call.args) for call in calls if call.name in ("read", "write")}
+        self.unread = [path for path in self._named_files() if path not in opened]
+        """The files that the prompt names, and that the model has yet to open."""
+
+    def goal_to_meet(self) -> Goal | None:
+        """Return the kind of change that the model set out to make, until it has tried to."""
+        if not 0 < len(self.steps) < _CALLS_TO_CHANGE:
+            return None
+        looking = {tool.name for tool in self.tools if tool.risk == "read"}
+        if any(call.name not in looking for call, _ in self.steps):
+            return None  # A denied call counts too: the user's refusal must end the matter.
+        goal = as_written(self.steps[0][0], self.tool_key).get(self.goal_key)
+        return next((each for each in Goal if each == goal and each.changes_files), None)
+
+    def repeats(self, call: ToolCall) -> bool:
+        """Return whether the same call was made before, with nothing else changed since."""
+        changing = {tool.name for tool in self.tools if tool.risk == "write"}
+        for earlier, result in reversed(self.steps):
+            if (earlier.name, earlier.args) == (call.name, call.args):
+                return True
+            if earlier.name in changing and not result.is_error:
+                break
+        return False
+
+    def words_to_search(self) -> list[str]:
+        """Return the patterns that the next search may have, or none if it may have any."""
+        searches = [step for step in self.steps if step[0].name == "search"]
+        text = self.prompt.typed
+        if not searches:
+            words = search_words(text) if edits_files(self.tools) else []
+        elif searches[-1][1].text.startswith("No matches."):
+            words = [*search_words(text), *plain_words(text)]
+        else:
+            words = []
+        tried = {str(call.args.get("pattern")) for call, _ in searches}
+        return [word for word in dict.fromkeys(words) if word not in tried][:_MAX_WORDS]
+
+    def is_file(self, path: str) -> bool:
+        return self._cwd is not None and os.path.isfile(Path(self._cwd, os.path.expanduser(path)))
+
+    def _named_files(self) -> list[str]:
+        # The file that an editor has open counts only if the user named none.
+        named = self._files_in(self.prompt.typed) or self._files_in(self.prompt.text)
+        # A prompt with more quotes a log or a listing, and is not about those files.
+        return named if len(named) <= _MAX_NAMED_FILES else []
+
+    def _files_in(self, text: str) -> list[str]:
+        words = list(dict.fromkeys(_PATH.findall(text)))[:_MAX_WORDS]
+        return [*dict.fromkeys(os.path.normpath(word) for word in words if self.is_file(word))]
+
+
+def _calls_with_results(messages: Sequence[Message]) -> Iterator[tuple[ToolCall, ToolResult]]:
+    calls: dict[str, ToolCall] = {}
+    for message in messages:
+        for block in message.content:
+            if isinstance(block, ToolCall):
+                calls[block.id] = block
+            elif isinstance(block, ToolResult):
+                yield calls[block.call_id], block

@@ -1,0 +1,83 @@
+"""Writes a conversation with tool calls as plain chat, for a model that has no native tools.
+
+What is written for a message never depends on later ones, so each prompt extends the one before
+and the server's prompt cache spares it from reading that again.
+"""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+
+from tadka.providers.constrained.examples import examples
+from tadka.providers.constrained.focus import best_hits, best_passage
+from tadka.providers.constrained.progress import Goal
+from tadka.providers.constrained.shown_tools import as_written, edits_files, own_key, shown_tools
+from tadka.providers.text_tools.signatures import signature
+from tadka_protocol.messages import Message, Text, ToolCall, ToolResult, ToolSpec
+
+_LINE_NUMBER = re.compile(r"^\d+\t", re.MULTILINE)
+
+
+def system_prompt(instructions: str, tools: Sequence[ToolSpec]) -> str:
+    signatures = "\n".join(map(signature, shown_tools(tools)))
+    how = (
+        f'Reply with one JSON object: {{"{own_key("tool", tools)}": NAME, ...arguments}} '
+        'to use a tool, or {"answer": TEXT} when you are done.'
+    )
+    if edits_files(tools):
+        key, goals = own_key("wanted", tools), ", ".join(f'"{goal}"' for goal in Goal)
+        how += f' Begin your first reply to a request with "{key}", one of: {goals}.'
+    return f"{instructions}\n\nTools:\n{signatures}\n\n{how}".lstrip()
+
+
+def as_chat(messages: Sequence[Message], tools: Sequence[ToolSpec], files: str) -> list[Message]:
+    """Return the examples and then the conversation, which opens with the folder's `files`."""
+    key = own_key("tool", tools)
+    opening = [("user", f"Files here: {files}")] if files else []
+    lines = [*_lines(examples(tools), key), *opening, *_lines(messages, key)]
+    return [
+        Message(role="assistant" if role == "assistant" else "user", content=[Text(text=text)])
+        for role, text in lines
+    ]
+
+
+def _lines(messages: Sequence[Message], key: str) -> Iterator[tuple[str, str]]:
+    request = ""
+    calls: dict[str, ToolCall] = {}
+    for message in messages:
+        if message.role == "user":
+            request = message.text
+            yield "user", f"Request: {request}"
+        elif message.role == "notice":
+            yield "user", f"Note: {message.text}"
+        elif message.calls:
+            calls = {call.id: call for call in message.calls}
+        elif message.role == "assistant" and message.text:
+            opaque = next(block for block in message.content if isinstance(block, Text)).opaque
+            fields = (opaque or {}).get("reply", {}) | {"answer": message.text}
+            yield "assistant", json.dumps(fields, ensure_ascii=False)
+        # Another model may have made several calls at once. This one is shown one at a time.
+        for result in message.content:
+            if isinstance(result, ToolResult):
+                fields = as_written(calls[result.call_id], key)
+                yield "assistant", json.dumps(fields, ensure_ascii=False)
+                yield "user", _result_text(fields.get(key, result.name), result, request)
+
+
+def _result_text(tool: str, result: ToolResult, request: str) -> str:
+    # A small model would copy line numbers into its edits.
+    text = _LINE_NUMBER.sub("", result.text) if tool == "read" else result.text
+    if tool == "search":
+        text = best_hits(request, text)
+    parts = [f"{tool} failed:\n{text}" if result.is_error else f"Result of {tool}:\n{text}"]
+    if tool == "read" and (passage := best_passage(request, text)):
+        parts.append(f"This part of it is most like the request:\n{passage}")
+    # Without the reminder, it forgets what it was asked.
+    return "\n\n".join([*parts, f"The request was: {abridged(request, 400)}"])
+
+
+def abridged(text: str, limit: int) -> str:
+    """Cut out the middle of a long text. A command's verdict or a question often comes last."""
+    if len(text) <= limit:
+        return text
+    return f"{text[: limit // 2]}\n[The middle is too long to show.]\n{text[-(limit // 2) :]}"
