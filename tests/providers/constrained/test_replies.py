@@ -217,6 +217,22 @@ async def test_a_replacement_that_goes_against_the_goal_is_withdrawn(turn, goal,
     assert reply.calls[0].name == ("edit" if is_kept else "search")
 
 
+@pytest.mark.parametrize(
+    ("prompt", "goals"),
+    [
+        ("Drop the second test.", [Goal.REMOVE]),
+        ("It is slow. Please add a cache.", [Goal.ADD_LINE]),
+        ("Make add faster.", [Goal.CHANGE, Goal.ADD_LINE, Goal.REMOVE]),
+    ],
+)
+async def test_a_prompts_verb_narrows_the_goal(turn, server, prompt, goals):
+    await turn([user(prompt)], DONE)
+    tries = [Goal.ANSWER, Goal.CHANGE, Goal.ADD_LINE, Goal.REMOVE]
+    read = {"tool": "read", "path": "a.py"}
+    allowed = [goal for goal in tries if allows(server, {"wanted": goal.value} | read)]
+    assert allowed == [Goal.ANSWER, *goals]
+
+
 async def test_a_search_is_for_the_requests_own_names_and_then_for_its_words(turn, server):
     def patterns():
         tries = ["load_user", "not found", "fails", "load_user fails", "the"]

@@ -61,9 +61,8 @@ def _calls(tool: ToolSpec, progress: Progress, list_lines: bool) -> Iterator[Sch
 
 def _call(tool: ToolSpec, progress: Progress, **narrowed: Schema) -> Schema:
     """Return the schema of a call. The `narrowed` arguments are required."""
-    first = _goal([goal for goal in Goal if _serves(tool, goal)], progress) | {
-        progress.tool_key: {"const": tool.name}
-    }
+    goals = [goal for goal in progress.likely_goals() if _serves(tool, goal)]
+    first = _goal(goals, progress) | {progress.tool_key: {"const": tool.name}}
     arguments = _arguments(tool)
     required = dict.fromkeys([*first, *arguments.get("required", ()), *narrowed])
     return _object(first | arguments.get("properties", {}) | narrowed, [*required])

@@ -29,6 +29,11 @@ class Goal(StrEnum):
         return self not in (Goal.ANSWER, Goal.RUN)
 
 
+_VERBS = {
+    "add|append|insert": [Goal.ADD_LINE, Goal.ADD_FUNCTION, Goal.CREATE],
+    "create|write": [Goal.CREATE, Goal.ADD_FUNCTION],
+    "delete|drop|remove": [Goal.REMOVE],
+}
 _PATH = re.compile(r"[\w./~+-]*\w")
 _MAX_WORDS = 500
 _MAX_NAMED_FILES = 3
@@ -56,6 +61,14 @@ class Progress:
         opened = {path_of(call.args) for call in calls if call.name in ("read", "write")}
         self.unread = [path for path in self._named_files() if path not in opened]
         """The files that the prompt names, and that the model has yet to open."""
+
+    def likely_goals(self) -> list[Goal]:
+        """Return the goals that the prompt may have. Asked freely, the model sees only changes."""
+        start = r"(?:^|[.,:] |please )"
+        verbs = [v for v in _VERBS if re.search(rf"{start}(?:{v}) ", self.prompt.typed.lower())]
+        if len(verbs) != 1:
+            return [*Goal]
+        return [Goal.ANSWER, Goal.RUN, *_VERBS[verbs[0]]]
 
     def goal_to_meet(self) -> Goal | None:
         """Return the kind of change that the model set out to make, until it has tried to."""
