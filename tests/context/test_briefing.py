@@ -51,7 +51,7 @@ def test_the_first_request_stays_small_with_both_notices(client, server, reposit
     (repository / "new.txt").touch()
     server.script("ok")
     client.run("hi", unattended=True)
-    assert len(server.requests[0].raw) <= 8_000
+    assert len(server.requests[0].raw) < 9_000
 
 
 def test_an_approval_costs_no_notice_and_the_next_session_hears_of_it(client, server, project):

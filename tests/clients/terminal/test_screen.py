@@ -43,7 +43,7 @@ def test_escape_sequences_are_harmless(window, server):
     evil = "\x1b]0;owned\x07\x1b[2J\x9b2J"
     printing = call("bash", command=r"printf '\033]0;owned\007\033[2Jout'")
     server.script(Reply(f"a{evil} &#27;[2J", calls=[printing, call("read", path=evil)]), "Done.")
-    t = window("tadka --allow bash go", ready="Done.")
+    t = window("tadka --allow bash go", size=(80, 40), ready="Done.")
     assert t.show("pane_title") != "owned"
     assert "$ tadka" in t.screen
 

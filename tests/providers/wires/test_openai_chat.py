@@ -5,7 +5,6 @@ import tempfile
 import pytest
 
 from tadka.providers import OpenAIChat
-from tadka.providers.wires.openai_chat import schema_format
 from tests.providers.talk import ask, chunk, results, sse, user
 from tests.support.model_server import ModelServer, Reply, call
 
@@ -110,6 +109,6 @@ async def test_a_server_on_a_unix_socket_can_be_asked_for_a_schema():
         ModelServer(socket=f"{folder}/s", key=None) as server,
     ):
         server.script("{}")
-        provider = OpenAIChat(socket=f"{folder}/s", extra_body=schema_format(schema))
+        provider = OpenAIChat(socket=f"{folder}/s", extra_body=OpenAIChat.schema_fields(schema))
         assert (await ask(provider)).text == "{}"
     assert server.requests[0].body["response_format"]["json_schema"]["schema"] == schema
