@@ -182,3 +182,14 @@ async def test_the_form_that_is_not_used_may_be_filled_with_blanks(box):
 async def test_too_many_edits_are_refused(box):
     await box.seen("f", "a")
     assert "at most 100" in await box.error("edit", path="f", edits=edits(("a", "aa")) * 101)
+
+
+async def test_utf8_is_not_mixed_into_a_file_of_another_encoding(box):
+    path = await box.seen("f", "café\r\ntwo\r\n".encode("cp1252"))
+    assert "iconv" in await box.error("edit", path="f", old_string="two", new_string="dós")
+    assert "iconv" in await box.error("write", path="f", content="caf\ufffd\ndós\n")
+    assert path.read_bytes() == b"caf\xe9\r\ntwo\r\n"
+
+    stray = await box.seen("g", "é two ".encode() + b"\xff")
+    await box.ok("edit", path="g", old_string="two", new_string="dós")
+    assert stray.read_bytes() == "é dós ".encode() + b"\xff"

@@ -15,6 +15,9 @@ from tadka.tools.diff import shared_ends
 from tadka.tools.results import replace_undecodable
 
 BOM = "\ufeff"
+_UNDECODED = re.compile(r"[\udc80-\udcff]")
+_WIDE = re.compile(r"[^\x00-\x7f\udc80-\udcff]")
+"""A character that takes several bytes in UTF-8."""
 
 
 def why_not_text(data: bytes) -> str | None:
@@ -43,6 +46,10 @@ def encode(text: str) -> bytes:
             f"The new text holds the lone surrogate U+{ord(text[error.start]):04X}, which UTF-8 "
             "can't encode. Nothing was written."
         ) from None
+
+
+def _mixes_encodings(text: str) -> bool:
+    return not text.isascii() and bool(_UNDECODED.search(text) and _WIDE.search(text))
 
 
 class Document:
@@ -87,7 +94,13 @@ class Document:
                 )
             parts += self._text[done:begin], inserted
             done = end
-        return "".join([*parts, self._text[done:]]).encode(errors="surrogateescape")
+        text = "".join([*parts, self._text[done:]])
+        if _mixes_encodings(text) and not (self._bom or _WIDE.search(self._text)):
+            raise ToolError(
+                "The file is in an encoding other than UTF-8, such as Windows-1252, and new text "
+                "that is not ASCII would mix the two. Write only ASCII, or use iconv in bash."
+            )
+        return text.encode(errors="surrogateescape")
 
     def rewrite(self, text: str) -> bytes:
         """Return `text` as the file's new bytes, keeping the file's BOM and line endings."""
