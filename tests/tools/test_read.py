@@ -129,3 +129,8 @@ async def test_a_name_that_is_not_utf8_works_in_every_tool(box):
     await box.ok("edit", path="link", old_string="one", new_string="two")
     assert path.read_text() == "two\n"
     assert list(box.state.files) == [f"{box.cwd}/caf\ufffd"]
+
+
+async def test_a_path_as_windows_writes_it_gets_the_right_separator(box):
+    box.put("source/config.py")
+    assert "folders with /" in await box.error("read", path="source\\config.py")

@@ -58,6 +58,8 @@ def as_plain_text(text: str) -> str:
 
 async def next_step(context: ToolContext, query: Query, is_regex: bool = True) -> str:
     """Return a space and a sentence on what to do after an empty result, or else nothing."""
+    if query.tool == "search" and query.path.suffix.lower() == ".pdf":
+        return " But search can't see the text of a PDF: call read."
     if len(query.pattern) > _MAX_PATTERN:
         return ""
     workspace = context.workspace

@@ -21,6 +21,8 @@ async def missing_path_error(path: Path, workspace: Workspace) -> ToolError:
     problem = f"{display_path(path, workspace)} does not exist."
     if "\ufffd" in str(path):
         return ToolError(f"{problem} For a name that is not UTF-8, use a wildcard in bash.")
+    if "\\" in path.name:
+        return ToolError(f"{problem} Separate folders with /, not with a backslash.")
     for folder in path.parents:
         try:
             entries = await workspace.entries(folder)

@@ -113,3 +113,13 @@ print(json.dumps(dict(count=1, pages=[dict(text=text, jpeg=None)])))
     box.put("a.pdf", document(words("one")))
     texts = await asyncio.gather(*(box.ok("read", path="a.pdf") for _ in range(5)))
     assert {text.split("\n")[1] for text in texts} == {"True None"}
+
+
+async def test_a_word_that_is_split_over_two_lines_stays_split(box):
+    box.put("a.pdf", document(b"BT /F 9 Tf 50 700 Td (good man-) Tj 0 -11 Td (agement) Tj ET"))
+    assert "good man-\nagement" in await box.ok("read", path="a.pdf")
+
+
+async def test_a_search_of_a_pdf_does_not_pass_for_proof_that_a_word_is_missing(box):
+    box.put("a.pdf", document(words("saffron " * 9)))
+    assert "call read" in await box.ok("search", pattern="saffron saffron", path="a.pdf")

@@ -48,7 +48,8 @@ def extract(offset: int, limit: int, room: int, images: int, deadline: float) ->
 def _text(page: Any) -> str:
     text: str = page.get_textpage().get_text_range()[:_MOST_CHARACTERS]
     # PDFium joins a word that is split over two lines, and marks the hyphen's place.
-    return text.replace("\r\n", "\n").replace("\ufffe", "-").replace("\0", "").strip()
+    # With the break put back, "man-agement" can't be taken for the word's spelling.
+    return text.replace("\ufffe", "-\n").replace("\r", "").replace("\0", "").strip()
 
 
 def _is_scan(page: Any, text: str) -> bool:
