@@ -96,6 +96,13 @@ class Answers:
         self._confirmation = question | {"options": _YES_OR_NO}
         self._follower.screen.redraw()
 
+    def drop_confirmation(self) -> None:
+        """Take away a command's open question, which would hide those of the next run."""
+        if self._confirmation:
+            self._confirmation = None
+            self._follower.note("Nothing was done.")
+            self.update()
+
     def update(self) -> None:
         """Show the question that is due, in place of one that has gone."""
         follower, draft = self._follower, self._draft

@@ -60,8 +60,10 @@ class Terminal:
             self.answers.answer_with_text()
         elif text.strip():
             follower.spawn(self.send(draft.take(), delivery))
-            if asked and not parse_command(text):
-                self.screen.flash("The model reads that once you have answered")
+            if not parse_command(text):
+                self.answers.drop_confirmation()
+                if self.answers.asked:
+                    self.screen.flash("The model reads that once you have answered")
         elif follower.transcript.is_unfinished and not follower.is_busy:
             follower.spawn(self.send("", delivery))
 

@@ -282,3 +282,15 @@ def test_a_rule_is_edited_and_the_next_calls_are_answered_together(window, serve
     t.type("1")
     t.wait("All done.")
     assert all((project / name).exists() for name in ("made", "b", "c"))
+
+
+@pytest.mark.slow
+def test_a_new_prompt_takes_away_a_confirmation_that_would_hide_its_questions(window, server):
+    server.script(TOUCH, "All done.", call("bash", command="touch next"))
+    t = window("tadka --allow 'bash(touch made)' go", ready="All done.")
+    t.enter("/undo")
+    t.wait("Go ahead?")
+    t.keys("C-u")
+    t.enter("keep it, and go on")
+    t.wait(OPTIONS)
+    assert "Nothing was done." in t.all
