@@ -8,6 +8,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from tadka_protocol.diffs import TITLE
 from tadka_protocol.text import one_line
 
 MAX_TITLE = 100
@@ -53,10 +54,13 @@ def note_lines(question: Mapping[str, Any], cwd: str = "") -> list[str]:
     """Return the real paths, why the question is asked, and whether the sandbox holds the call.
 
     An obvious reason is left out. So is a path that the title names from `cwd`, the session's
-    folder.
+    folder, or one in that folder if the diff has a heading with each file's real name.
     """
     in_title = cwd and f"{cwd}/{question['title'].partition(' ')[2]}"
-    lines = [f"Path: {path}" for path in question.get("paths", ()) if path != in_title]
+    paths = [path for path in question.get("paths", ()) if path != in_title]
+    if cwd and (question.get("diff") or "").startswith(TITLE):
+        paths = [path for path in paths if not path.startswith(f"{cwd}/")]
+    lines = [f"Path: {path}" for path in paths]
     if (reason := question.get("reason")) and reason != f"{question.get('tool')} needs approval":
         lines.append(f"Note: {reason}.")
     if question.get("sandboxed"):

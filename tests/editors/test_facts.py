@@ -30,6 +30,14 @@ CASES = [
     case("read a b", {"path": "a b", "limit": 3}, "", ["limit: 3"], paths=["/project/a b"]),
     case("read a", {"path": "a"}, notes=["Path: /far", "Note: no."], paths=["/far"], reason="no"),
     case("write a", {"content": "b"}, notes=["Path: /project/c"], paths=["/project/c"], diff="+b"),
+    # The diff of a patch names its files, so only those outside the folder are pointed out.
+    case(
+        "apply_patch a, b",
+        {"patch": "…"},
+        notes=["Path: /project2/b"],
+        paths=["/project/a", "/project2/b"],
+        diff="diff --git a/a b/a\n",
+    ),
     case("write a", {"content": ""}, "", ['content: ""'], diff="", reason=""),
     # An argument is not hidden because the title happens to hold its text.
     case("drop rows", {"table": "rows", "how": "drop", "if": ""}, "", ['how: "drop"', 'if: ""']),

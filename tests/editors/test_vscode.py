@@ -415,3 +415,29 @@ def test_a_question_shows_all_that_is_needed_to_judge_it(code_of, server, projec
     server.script(call("bash", command="touch a\x1b[;1m"))
     code.say("again")
     expect(card.locator("pre")).to_have_text("touch a<1b>[;1m")
+
+
+def test_a_patch_of_several_files_is_shown_whole_and_undone(code_of, server, project, notes):
+    (project / "old.txt").write_text("stale\n")
+    patch = (
+        "*** Begin Patch\n*** Update File: notes.txt\n*** Move to: docs/answer.txt\n"
+        "@@\n-The answer is 42.\n+The answer is 43.\n*** Delete File: old.txt\n*** End Patch"
+    )
+    server.script(call("apply_patch", patch=patch), "Patched.")
+    code = code_of()
+    card = code.chat.locator(".question")
+    expect(code.status).to_be_visible()
+    code.command("Tadka: Open Chat")
+    code.say("go")
+    for words in ("rename to docs/answer.txt", "+The answer is 43.", "-stale"):
+        expect(card).to_contain_text(words)
+    expect(card).not_to_contain_text("Path:")
+    card.get_by_role("button", name="Open the diff").click()
+    expect(code.editor).to_contain_text("rename from notes.txt")
+    card.get_by_role("button", name="Allow once").click()
+    code.shows("Changed 3 files: docs/answer.txt (new), notes.txt (deleted), old.txt (deleted).")
+    assert (project / "docs/answer.txt").read_text() == "The answer is 43.\n"
+
+    code.say("/undo")
+    code.shows("Restored: old.txt")
+    assert (notes.read_text(), (project / "docs").exists()) == ("The answer is 42.\n", False)

@@ -61,7 +61,8 @@ class Progress:
                 self._draw_failure(event)
             case "toolFinished" if "diff" in event:
                 added, removed = line_counts(event["diff"])
-                self.note(f"  +{added} -{removed}", DIM)
+                if added or removed:
+                    self.note(f"  +{added} -{removed}", DIM)
             case "retry":
                 self._forget_reply()
                 seconds = event["waitSeconds"]

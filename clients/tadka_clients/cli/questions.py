@@ -29,7 +29,7 @@ def present(question: Json) -> None:
     for line in argument_lines(question):
         say(f"  {line}")
     if diff := question.get("diff"):
-        for line in diff.rstrip("\n").split("\n"):
+        for line in diff.replace("\r\n", "\n").rstrip("\n").split("\n"):
             say(f"  {line}", {"+": GREEN, "-": RED, "@": DIM}.get(line[:1], ""))
     for line in note_lines(question):
         say(f"  {line}", DIM if line.startswith("Path: ") else YELLOW)

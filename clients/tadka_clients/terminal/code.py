@@ -60,7 +60,7 @@ class Highlighter:
 
 def diff_counts(diff: str) -> Line:
     added, removed = line_counts(diff)
-    return [(GOOD, f"+{added}"), ("", " "), (BAD, f"-{removed}")]
+    return [(GOOD, f"+{added}"), ("", " "), (BAD, f"-{removed}")] if added or removed else []
 
 
 def diff_lines(diff: str, room: int, *, names: bool = False) -> Iterator[Line]:

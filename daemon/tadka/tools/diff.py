@@ -31,6 +31,8 @@ def titled_diff(
 ) -> str:
     """Return one file's part of a diff of several. With a `limit` of 0, it is a binary file."""
     title = f"{TITLE}{_in_tree('a', old_name)} {_in_tree('b', new_name)}\n"
+    if old_name != new_name:
+        title += f"rename from {old_name}\nrename to {new_name}\n"
     header = _header(None if before is None else old_name, None if after is None else new_name)
     return title + header + (_body(before, after, limit) if limit else "\\ Binary file\n")
 

@@ -3,6 +3,7 @@ import { randomUUID } from "node:crypto";
 import { resolve } from "node:path";
 import * as vscode from "vscode";
 import type { FromView, ToView } from "./messages";
+import { showPatch } from "./patches";
 import type { Prompts } from "./prompts";
 import type { Review } from "./review";
 import type { Session } from "./session";
@@ -85,11 +86,8 @@ export class Chat implements vscode.WebviewViewProvider {
         return this.review.answer(message.questionId, message.answer);
       case "review":
         return this.review.show(message.questionId, message.keepFocus);
-      case "patch": {
-        const patch = { content: message.diff, language: "diff" };
-        await vscode.window.showTextDocument(await vscode.workspace.openTextDocument(patch));
-        return;
-      }
+      case "patch":
+        return showPatch(message.diff);
       case "complete": {
         // A failure is not shown here: the user hears of it on sending the prompt.
         const items = await prompts.complete(message.word).catch(() => []);

@@ -2,6 +2,7 @@
 import * as vscode from "vscode";
 import { Chat } from "./chat";
 import { Link, NotInstalled } from "./link";
+import { registerPatches } from "./patches";
 import { pickMode, pickModel, pickSession } from "./pickers";
 import { linesOf, Prompts, selectionAttachment } from "./prompts";
 import type { Request } from "./protocol";
@@ -101,6 +102,7 @@ export function activate(context: vscode.ExtensionContext): void {
     }),
     prompts.registered,
     review.registered,
+    registerPatches(),
     statusBar(session, chat),
     vscode.window.registerWebviewViewProvider("tadka.chat", chat, viewOptions),
     ...Object.entries(commands).map(([name, run]) =>

@@ -208,3 +208,18 @@ def test_a_question_shows_all_that_is_needed_to_judge_it(terminal, server, proje
             child.sendline("y")
         child.expect_exact(LAST_WORDS)
         questions.check(shown)
+
+
+def test_the_diff_of_a_file_from_windows_has_no_stray_marks(terminal, server, project):
+    (project / "w.txt").write_bytes(b"one\r\ntwo\r\n")
+    server.script(call("edit", path="w.txt", old_string="two", new_string="2"))
+    child = terminal("run", "go")
+    child.expect_exact("> ")
+    assert "   one\r\n  -two\r\n  +2\r\n" in child.before
+
+
+def test_a_change_of_no_lines_has_no_counts(terminal, server, notes):
+    move = "*** Begin Patch\n*** Update File: notes.txt\n*** Move to: n.txt\n*** End Patch"
+    server.script(call("apply_patch", patch=move), "done")
+    shown = ending(terminal("run", "--mode", "accept-edits", "go"))[1]
+    assert "• apply_patch notes.txt → n.txt\r\ndone" in shown

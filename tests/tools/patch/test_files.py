@@ -27,7 +27,10 @@ async def test_one_patch_adds_updates_moves_and_deletes(box, files):
     preview = await box.preview("apply_patch", patch=patch)
     assert tree(box.cwd) == before
     output = await box.call("apply_patch", patch=patch)
-    assert output.text == "Created new/deep/n.\nEdited a.\nMoved run to bin/run.\nDeleted gone."
+    assert output.text == (
+        "Created new/deep/n.\nEdited a.\nEdited and moved run to bin/run.\nDeleted gone."
+    )
+    assert "\nrename from run\nrename to bin/run\n" in output.diff
     after = tree(box.cwd)
     texts = {name: data for name, (_, data) in after.items() if data}
     assert texts == {"new/deep/n": b"n\n", "a": b"A\n", "bin/run": b"++ y\r\n"}

@@ -84,7 +84,7 @@ def test_one_question_shows_all_and_a_rewind_undoes_all(connect, server, project
     server.script(patch(*ADD, *MOVE, "*** Delete File: old"), "done")
     run = client.call("session/prompt", text="go")
     question = client.next("question")
-    assert question["title"] == "apply_patch src/a.py, notes.txt, src/notes.txt and 1 more"
+    assert question["title"] == "apply_patch old (delete), notes.txt → src/notes.txt, src/a.py"
     assert (question["diff"].count("diff --git"), question["rule"]) == (3, "edit(./**)")
     with pytest.raises(Refused, match="not the text of one file"):
         client.call("session/proposal", questionId=question["questionId"])

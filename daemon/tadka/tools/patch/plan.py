@@ -44,7 +44,9 @@ class PlannedFile:
     @property
     def summary(self) -> str:
         if self.moved_from:
-            return f"Moved {self.moved_from.name} to {self.name}"
+            source = self.moved_from
+            is_edited = source.before and source.before.data != self.after
+            return f"{'Edited and moved' if is_edited else 'Moved'} {source.name} to {self.name}"
         verb = "Deleted" if self.after is None else "Edited" if self.before else "Created"
         return f"{verb} {self.name}"
 

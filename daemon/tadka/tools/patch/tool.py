@@ -59,11 +59,9 @@ class _ApplyPatch:
         names = (name for each in sections for name in (each.path, each.move_to) if name)
         paths = {name: context.workspace.resolve(name) for name in names}
         call = _PatchCall(context, sections, paths)
-        listed = ", ".join(map(escape_name, [*paths][:_MAX_IN_TITLE]))
-        more = f" and {len(paths) - _MAX_IN_TITLE} more" if len(paths) > _MAX_IN_TITLE else ""
         return Action(
             spec=self.spec,
-            title=f"apply_patch {listed}{more}",
+            title=_title(sections),
             run=call.run,
             paths=tuple(dict.fromkeys(paths.values())),
             subject=sections[0].path,
@@ -74,6 +72,16 @@ class _ApplyPatch:
 
 
 apply_patch = _ApplyPatch()
+
+
+def _title(sections: Sequence[Section]) -> str:
+    """Name the first few files. Deletions lead, since a dialog may show nothing but the title."""
+    last = {section.path: section for section in sections}.values()
+    names = [f"{each.path} (delete)" for each in last if each.verb == "Delete"]
+    names += [f"{each.path} → {each.move_to}" for each in last if each.move_to]
+    names += [each.path for each in last if each.verb != "Delete" and not each.move_to]
+    more = f" and {len(names) - _MAX_IN_TITLE} more" if len(names) > _MAX_IN_TITLE else ""
+    return f"apply_patch {', '.join(map(escape_name, names[:_MAX_IN_TITLE]))}{more}"
 
 
 def _file_edits(sections: Sequence[Section], paths: Mapping[str, Path]) -> tuple[FileEdit, ...]:

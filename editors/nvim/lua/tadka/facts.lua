@@ -66,11 +66,13 @@ function M.argument_lines(question)
 end
 
 ---Return the real paths, why the question is asked, and whether the sandbox holds the call.
----A path that the title names from `cwd`, the session's folder, is left out.
+---A path that the title names from `cwd`, the session's folder, is left out. So is one in that
+---folder, if the diff has a heading with each file's real name.
 function M.note_lines(question, cwd)
   local lines, in_title = {}, cwd and cwd .. "/" .. after_first_word(question.title)
+  local has_headings = cwd and (question.diff or "") ~= "" and not M.proposes_file(question)
   for _, path in ipairs(question.paths or {}) do
-    if path ~= in_title then
+    if path ~= in_title and not (has_headings and vim.startswith(path, cwd .. "/")) then
       lines[#lines + 1] = "Path: " .. path
     end
   end

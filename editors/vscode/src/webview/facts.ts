@@ -39,7 +39,10 @@ export function argumentLines(question: Question): string[] {
 export function noteLines(question: Question, cwd: string): string[] {
   const { paths, reason, title, tool } = question;
   const inTitle = cwd && `${cwd}/${afterFirstWord(title)}`;
-  const lines = (paths ?? []).filter((path) => path !== inTitle).map((path) => `Path: ${path}`);
+  const hasHeadings = !!cwd && !!question.diff && !proposesFile(question);
+  const lines = (paths ?? [])
+    .filter((path) => path !== inTitle && !(hasHeadings && path.startsWith(`${cwd}/`)))
+    .map((path) => `Path: ${path}`);
   if (reason && reason !== `${tool} needs approval`) lines.push(`Note: ${reason}.`);
   if (question.sandboxed) lines.push("It runs in the sandbox.");
   return lines.map(unbroken);
