@@ -90,12 +90,12 @@ def coding_agent(searxng: str | None = None, subagents: Sequence[Agent[Any]] = (
     )
 
 
-def lean_agent() -> Agent:
+def lean_agent(only_reads: bool = False) -> Agent:
     """Make the default agent for a small model, which can follow no more than this."""
     return Agent(
         instructions=lean.INSTRUCTIONS,
         name=DEFAULT,
-        tools=lean.lean_tools(),
+        tools=[tool for tool in lean.lean_tools() if tool.spec.risk == "read" or not only_reads],
         context_files=False,
     )
 

@@ -66,7 +66,7 @@ class Agents:
             return presets.program_agent(None, instructions, tools=coding_tools())
         if name == presets.DEFAULT:
             is_lean = self._settings.registry.is_lean(config.provider or "", config.model or "")
-            return presets.lean_agent() if is_lean else self._default
+            return presets.lean_agent(config.mode == "plan") if is_lean else self._default
         raise ConfigError(f"There is no agent {name[:64]!r}. Use one of: {', '.join(self.names)}.")
 
     def with_settings(

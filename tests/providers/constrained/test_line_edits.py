@@ -78,6 +78,27 @@ async def test_a_line_from_a_search_is_read_in_its_place_before_it_is_changed(pl
     assert text == source.replace("v4000 = 4000", "v4000 = 0")
 
 
+async def test_a_long_file_is_read_page_by_page_and_its_end_before_an_append(play):
+    source = "".join(f"value_{number} = {number}\n" for number in range(20_000))
+    append = step("append", new="last = 0")
+    text, calls = await play(source, READ, READ, append, append)
+    assert [call.name for call in calls] == ["read", "read", "read", "edit"]
+    assert (calls[1].args["offset"] > 1, calls[2].args["offset"]) == (True, 19_961)
+    assert text == source + "last = 0\n"
+
+
+async def test_deleting_a_part_of_a_line_does_not_lose_the_rest(play):
+    part = ", 'plums'"
+    replies = step("delete_line", line=part), step("replace_line", line=part, new="")
+    text, _ = await play("FRUIT = ['figs', 'plums']\n", READ, *replies)
+    assert text == "FRUIT = ['figs']\n"
+
+
+async def test_a_file_that_was_read_may_be_rewritten_but_not_replaced_by_a_line(play):
+    assert (await play(SOURCE, READ, step("write", content="x = 2\n")))[0] == SOURCE
+    assert (await play(SOURCE, READ, step("write", content=SOURCE.upper())))[0] == SOURCE.upper()
+
+
 async def test_a_line_that_was_never_shown_changes_nothing(play):
     text, calls = await play(SOURCE, READ, *[step("delete_line", line="y = 9")] * 2)
     assert (text, calls[1].invalid) == (SOURCE, "that line was not shown. Read the file first.")

@@ -172,6 +172,19 @@ async def test_a_repeated_call_forces_an_answer_unless_a_file_changed_since(turn
     assert (await turn(history, again)).calls[0].name == "bash"
 
 
+async def test_a_call_that_failed_may_be_tried_again_after_another_step(turn):
+    again = {"tool": "bash", "command": "make"}
+    history = [user("Build"), *did("bash", "No rule", True, command="make")]
+    assert (await turn(history, again, DONE)).text == "Done."
+    assert (await turn([*history, *did("read", path="a.py")], again)).calls[0].name == "bash"
+
+
+async def test_a_huge_prompt_does_not_swell_the_schema(turn, server):
+    names = " ".join(f"name_{number}" for number in range(5000))
+    await turn([user(f"{names} {'-' * 200_000} {'a_' * 50_000}")], DONE)
+    assert len(json.dumps(server.requests[0].body["response_format"])) < 5000
+
+
 async def test_the_model_must_answer_once_its_calls_are_spent():
     schemas = []
 

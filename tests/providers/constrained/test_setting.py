@@ -37,6 +37,33 @@ def test_one_setting_gives_a_lean_agent_whose_edits_pass_the_gate(
     assert (first.tools, field in first.body, len(first.system) < 1500) == ([], True, True)
 
 
+@pytest.fixture
+def lean(home, server, project):
+    (project / ".tadka").mkdir()
+    (project / ".tadka/settings.json").write_text('{"models": {"m": {"lean": true}}}')
+    (project / "notes.txt").write_text("one\ntwo\n")
+    home.start()
+    return home.connect(server.env("ollama"))
+
+
+def test_an_attached_file_can_be_changed_without_a_read(lean, server, project):
+    append = {"wanted": "add an item", "tool": "append", "path": "notes.txt", "new": "three"}
+    server.script(json.dumps(append), '{"answer": "Done."}')
+    lean.session_id = lean.new(project, model="ollama:m", mode="accept-edits")
+    lean.run("Add three to @notes.txt", typed="@notes.txt")
+    assert (project / "notes.txt").read_text() == "one\ntwo\nthree\n"
+    assert "one\ntwo\n</attached>" in server.requests[0].prompt
+    assert '"append"' in json.dumps(server.requests[0].body["format"])
+
+
+def test_in_the_mode_plan_the_model_can_only_look_and_answer(lean, server, project):
+    server.script('{"answer": "I would add a line."}')
+    lean.session_id = lean.new(project, model="ollama:m", mode="plan")
+    lean.run("Add three")
+    options = [each["properties"] for each in server.requests[0].body["format"]["anyOf"]]
+    assert [each.get("tool", {}).get("const") for each in options] == ["read", "search", None]
+
+
 def serve(server, parameters):
     entry = {"id": "m", "owned_by": "llamacpp", "meta": {"n_params": parameters}}
     server.pages["/v1/models"], server.pages["/props"] = {"data": [entry]}, {}

@@ -10,10 +10,11 @@ from collections import Counter
 _WORD = re.compile(r"\d+(?:\.\d+)+|\w{2,}")
 _COMMON = "a an and be but by for from in is it not of on should that the this to with"
 _QUOTED = re.compile(r"(?<!\w)(['\"`])(.{2,80}?)\1(?!\w)")
-_LIKE_CODE = re.compile(r"\b(?:\w+_\w+|\w+[A-Z]\w*|[A-Za-z]\w+(?=\(|\.[A-Z]))")
+_LIKE_CODE = re.compile(r"\b(?:(?=\w+?(?:_\w|[A-Z]))\w+|[A-Za-z]\w+(?=\(|\.[A-Z]))")
 _DEFINITION = re.compile(r"\b(?:def|class|function|func|fn|type|const|let) (\w+)|^\s*(\w+)\s*=[^=]")
 _HIT = re.compile(r"(.+?):\d+:(.*)")
 _NOT_SOURCE = re.compile(r"(^|[/_.])(tests?|docs?|spec)[/_.]|\.(md|rst|txt)$")
+_MOST_NAMES = 8
 _BEST_HITS = 4
 _SHORT_FILE_LINES = 15
 _LONGEST_BLOCK = 32
@@ -22,7 +23,7 @@ _LONGEST_BLOCK = 32
 def search_words(request: str) -> list[str]:
     """Return patterns for a first search: the request's names of code, and its quotations."""
     quoted = [match[2] for match in _QUOTED.finditer(request)]
-    names = "|".join(dict.fromkeys(_LIKE_CODE.findall(request)))
+    names = "|".join([*dict.fromkeys(_LIKE_CODE.findall(request))][:_MOST_NAMES])
     return [*dict.fromkeys(filter(None, [names, *quoted]))]
 
 

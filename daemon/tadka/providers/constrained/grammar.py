@@ -48,9 +48,9 @@ def _serves(tool: ToolSpec, goal: Goal | None) -> bool:
 def _calls(tool: ToolSpec, progress: Progress, list_lines: bool) -> Iterator[Schema]:
     if tool is LINE_TOOLS.get(tool.name):
         for path, file in progress.files.items():
-            if tool.name == "append" and file.last_line():
+            if tool.name == "append":
                 yield _call(tool, progress, path={"const": path})
-            elif tool.name != "append" and (lines := file.choices()):
+            elif lines := file.choices():
                 line = {"enum": lines} if list_lines else {"type": "string"}
                 yield _call(tool, progress, path={"const": path}, line=line)
     elif has_tool([tool], "search", "pattern") and (words := progress.words_to_search()):

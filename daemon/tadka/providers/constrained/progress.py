@@ -10,7 +10,7 @@ from tadka.kernel.seams.provider import Request
 from tadka.providers.constrained.focus import plain_words, search_words
 from tadka.providers.constrained.seen_files import path_of, seen_files
 from tadka.providers.constrained.shown_tools import as_written, edits_files, own_key
-from tadka_protocol.messages import Message, ToolCall, ToolResult
+from tadka_protocol.messages import Message, Text, ToolCall, ToolResult
 
 
 class Goal(StrEnum):
@@ -34,7 +34,7 @@ _VERBS = {
     "create|write": [Goal.CREATE, Goal.ADD_FUNCTION],
     "delete|drop|remove": [Goal.REMOVE],
 }
-_PATH = re.compile(r"[\w./~+-]*\w")
+_PATH = re.compile(r"[\w./~+-]+")
 _MAX_WORDS = 500
 _MAX_NAMED_FILES = 3
 _CALLS_TO_CHANGE = 8
@@ -53,7 +53,7 @@ class Progress:
         self.prompt = messages[start]
         self.steps = list(_calls_with_results(messages[start:]))
         """The calls made for this prompt, with their results."""
-        all_steps = list(_calls_with_results(messages))
+        all_steps = list(_calls_with_results(messages, with_attachments=True))
         self.files = seen_files(all_steps)
         # Any try counts, even one that was denied, or the model could never give up.
         calls = [call for call, result in all_steps if not result.is_error]
@@ -81,13 +81,15 @@ class Progress:
         return next((each for each in Goal if each == goal and each.changes_files), None)
 
     def repeats(self, call: ToolCall) -> bool:
-        """Return whether the same call was made before, with nothing else changed since."""
-        changing = {tool.name for tool in self.tools if tool.risk == "write"}
+        """Return whether the same call was made before, with nothing new to expect of it."""
+        looking = {tool.name for tool in self.tools if tool.risk == "read"}
+        is_last = True
         for earlier, result in reversed(self.steps):
             if (earlier.name, earlier.args) == (call.name, call.args):
-                return True
-            if earlier.name in changing and not result.is_error:
+                return is_last or not result.is_error  # An error may have asked for a read first.
+            if earlier.name not in looking and not result.is_error:
                 break
+            is_last = False
         return False
 
     def words_to_search(self) -> list[str]:
@@ -113,11 +115,14 @@ class Progress:
         return named if len(named) <= _MAX_NAMED_FILES else []
 
     def _files_in(self, text: str) -> list[str]:
-        words = list(dict.fromkeys(_PATH.findall(text)))[:_MAX_WORDS]
+        words = [*dict.fromkeys(word.rstrip("./~+-") for word in _PATH.findall(text))][:_MAX_WORDS]
         return [*dict.fromkeys(os.path.normpath(word) for word in words if self.is_file(word))]
 
 
-def _calls_with_results(messages: Sequence[Message]) -> Iterator[tuple[ToolCall, ToolResult]]:
+def _calls_with_results(
+    messages: Sequence[Message], with_attachments: bool = False
+) -> Iterator[tuple[ToolCall, ToolResult]]:
+    """Yield each call with its result. An attached file is given as a `read`."""
     calls: dict[str, ToolCall] = {}
     for message in messages:
         for block in message.content:
@@ -125,3 +130,7 @@ def _calls_with_results(messages: Sequence[Message]) -> Iterator[tuple[ToolCall,
                 calls[block.id] = block
             elif isinstance(block, ToolResult):
                 yield calls[block.call_id], block
+            elif with_attachments and isinstance(block, Text) and block.source and block.files:
+                page = Text(text=block.text.removesuffix("\n</attached>"))
+                read = ToolCall(name="read", args={"path": block.source})
+                yield read, ToolResult(call_id="", name="read", content=[page])

@@ -101,7 +101,7 @@ def _answer(fields: dict[str, Any], reply: Message) -> Text:
         return Text(text=text, opaque={"reply": fields} if fields else None)
     raise ProviderError(
         f"The model wrote neither a tool call nor an answer: {reply.text[:200]!r}. "
-        "Prompt again, or use another model."
+        "Its server may not take a JSON Schema: if so, remove its setting `lean`."
     )
 
 

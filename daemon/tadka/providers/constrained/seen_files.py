@@ -17,6 +17,8 @@ _GAP = "\0"
 """Stands for lines that the model has not been shown."""
 _READ_LINE = re.compile(r"^(\d+)\t(.*)$", re.MULTILINE)
 _SEARCH_LINE = re.compile(r"^(.+?):(\d+):(.*)$", re.MULTILINE)
+PAGE_NOTE = re.compile(r"of (\d+)\. Continue with offset=(\d+)\.\]$")
+"""The end of a `read` that has more to come: the file's length, and the next page's start."""
 _MAX_LINES = 1000
 _MAX_NEIGHBOURS = 5
 
@@ -27,6 +29,8 @@ class SeenFile:
     def __init__(self) -> None:
         self._lines: dict[int, str] = {}
         self._has_end = False
+        self.length = 0
+        """The number of the file's lines, if a `read` of a part has said."""
 
     def add(self, lines: Iterable[tuple[int, str]], has_end: bool = False) -> None:
         """Note some numbered lines. With `has_end`, the last of them is the file's last."""
@@ -67,6 +71,15 @@ class SeenFile:
         end = max(self._lines) if self._has_end else following.stop
         return all(each in self._lines for each in following if each <= end)
 
+    def is_whole_line(self, number: int, named: str) -> bool:
+        """Return whether what the model named has all of the line's words."""
+        return not re.search(r"\w", self._lines[number].replace(named.strip(), "", 1))
+
+    def is_rewritten_by(self, text: str) -> bool:
+        """Return whether the model saw the whole file, and wrote at least half as many lines."""
+        is_whole = self._has_end and len(self._lines) == max(self._lines, default=0)
+        return is_whole and 2 * len(text.splitlines()) >= len(self._lines)
+
     def edit_for(self, tool: str, number: int, named: str, new: str) -> tuple[str, str]:
         """Return the old and new text for a call of a line tool, at the line with this number."""
         becomes = self._new_lines(tool, number, named, new.strip("\n"))
@@ -87,7 +100,7 @@ class SeenFile:
             return [line, _indented(new, max(_margin(line), _margin(below), key=len))]
         # The model may have named only a part of the line, and may or may not repeat the rest.
         before, _, after = line.strip().partition(named.strip())
-        if tool == "delete_line" or not (new.strip() or re.search(r"\w", before + after)):
+        if tool == "delete_line" or (not new.strip() and self.is_whole_line(number, named)):
             return []
         if before and not new.lstrip().startswith(before):
             new = before + new
@@ -138,6 +151,8 @@ def seen_files(steps: Iterable[tuple[ToolCall, ToolResult]]) -> dict[str, SeenFi
             # A last line with no number is a note, which says that more follows.
             has_end = bool(_READ_LINE.match(result.text.rpartition("\n")[2]))
             files[path].add(((int(number), line) for number, line in lines), has_end)
+            if note := PAGE_NOTE.search(result.text):
+                files[path].length = int(note[1])
         elif call.name == "write":
             files[path].add(enumerate(str(call.args.get("content")).split("\n"), 1), has_end=True)
         elif call.name == "edit" and path in files and "old_string" in call.args:

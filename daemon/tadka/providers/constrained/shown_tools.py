@@ -28,11 +28,9 @@ LINE_TOOLS = {
 
 def shown_tools(tools: Sequence[ToolSpec]) -> list[ToolSpec]:
     """Return the tools with line tools for `edit`, and a `read` that takes only a path."""
-    if not edits_files(tools):
-        return [*tools]
     shown: list[ToolSpec] = []
     for tool in tools:
-        if tool.name == "edit":
+        if tool.name == "edit" and edits_files(tools):
             shown += LINE_TOOLS.values()
         elif reads_parts([tool]):  # Given an offset and a limit, the model sets them at random.
             shown.append(_spec("read", tool.description))

@@ -19,5 +19,5 @@ def suggest_lean(request: Request, facts: Facts, stream: Stream) -> None:
         stream.info(
             f"{request.model} has {size / 1e9:.1f} billion parameters, and so small a model often "
             f'describes a change without making it. It does better with "models": {setting} in '
-            "settings.json, from the next session on. `false` ends this note."
+            "settings.json, which gives it a lean agent. `false` ends this note."
         )

@@ -11,11 +11,13 @@ from collections.abc import Iterator, Sequence
 from tadka.providers.constrained.examples import examples
 from tadka.providers.constrained.focus import best_hits, best_passage
 from tadka.providers.constrained.progress import Goal
+from tadka.providers.constrained.seen_files import PAGE_NOTE
 from tadka.providers.constrained.shown_tools import as_written, edits_files, own_key, shown_tools
 from tadka.providers.text_tools.signatures import signature
-from tadka_protocol.messages import Message, Text, ToolCall, ToolResult, ToolSpec
+from tadka_protocol.messages import Block, Message, Text, ToolCall, ToolResult, ToolSpec
 
 _LINE_NUMBER = re.compile(r"^\d+\t", re.MULTILINE)
+"""These are taken out, since a small model would copy them into its edits."""
 
 
 def system_prompt(instructions: str, tools: Sequence[ToolSpec]) -> str:
@@ -46,8 +48,8 @@ def _lines(messages: Sequence[Message], key: str) -> Iterator[tuple[str, str]]:
     calls: dict[str, ToolCall] = {}
     for message in messages:
         if message.role == "user":
-            request = message.text
-            yield "user", f"Request: {request}"
+            request = message.typed
+            yield "user", f"Request: {''.join(map(_without_numbers, message.content))}"
         elif message.role == "notice":
             yield "user", f"Note: {message.text}"
         elif message.calls:
@@ -64,9 +66,16 @@ def _lines(messages: Sequence[Message], key: str) -> Iterator[tuple[str, str]]:
                 yield "user", _result_text(fields.get(key, result.name), result, request)
 
 
+def _without_numbers(block: Block) -> str:
+    if not isinstance(block, Text):
+        return ""
+    return _LINE_NUMBER.sub("", block.text) if block.source else block.text
+
+
 def _result_text(tool: str, result: ToolResult, request: str) -> str:
-    # A small model would copy line numbers into its edits.
-    text = _LINE_NUMBER.sub("", result.text) if tool == "read" else result.text
+    text = result.text
+    if tool == "read":
+        text = PAGE_NOTE.sub(r"of \1. Read it again for more.]", _LINE_NUMBER.sub("", text))
     if tool == "search":
         text = best_hits(request, text)
     parts = [f"{tool} failed:\n{text}" if result.is_error else f"Result of {tool}:\n{text}"]
