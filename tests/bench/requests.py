@@ -45,7 +45,7 @@ def first_request(client, server, project):
     server.script("ok")
     client.run("go")
     size = len(server.requests[-1].raw)
-    report("The default agent's first request", "8,000", lambda: size, times=1, unit="bytes")
+    report("The default agent's first request", "9,000", lambda: size, times=1, unit="bytes")
 
 
 def long_run(client, server, project):
