@@ -246,6 +246,26 @@ async def test_a_prompts_verb_narrows_the_goal(turn, server, prompt, goals):
     assert allowed == [Goal.ANSWER, *goals]
 
 
+@pytest.mark.parametrize(
+    ("prompt", "may_write"),
+    [
+        ("What is the version in a.py?", False),
+        ("Explain a.py", False),
+        ("Explain a.py and fix it", True),
+        ("Why does a.py fail? Fix it.", True),
+        ("Can you fix a.py?", True),
+    ],
+)
+async def test_a_plain_question_allows_no_change(turn, server, prompt, may_write):
+    await turn([user(prompt), *did("read", "1\tx = 1", path="a.py")], DONE)
+    changes = [
+        {"tool": "delete_line", "path": "a.py", "line": "x = 1"},
+        {"tool": "write", "path": "b.py", "content": ""},
+    ]
+    assert [allows(server, change) for change in changes] == [may_write] * 2
+    assert allows(server, DONE)
+
+
 async def test_a_search_is_for_the_requests_own_names_and_then_for_its_words(turn, server):
     def patterns():
         tries = ["load_user", "not found", "fails", "load_user fails", "the"]

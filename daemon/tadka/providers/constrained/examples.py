@@ -10,12 +10,12 @@ Step = tuple[dict[str, str], str]
 """The fields of a reply, and the result of the call that it makes."""
 
 
-def examples(tools: Sequence[ToolSpec]) -> list[Message]:
+def examples(tools: Sequence[ToolSpec], has_goal: bool) -> list[Message]:
     """Return a few short exchanges, which use the real tools if they are the usual ones."""
 
     def exchange(goal: Goal, request: str, *steps: Step, answer: str) -> list[Message]:
         messages = [Message(role="user", content=[Text(text=request)])]
-        first = {own_key("wanted", tools): goal.value} if edits_files(tools) else {}
+        first = {own_key("wanted", tools): goal.value} if has_goal else {}
         for fields, text in steps:
             call = ToolCall(name="example", opaque={"reply": first | fields})
             result = ToolResult(call_id=call.id, name=call.name, content=[Text(text=text)])
@@ -36,7 +36,16 @@ def examples(tools: Sequence[ToolSpec]) -> list[Message]:
             step("track_parcel", "In Lyon", parcel="52"),
             answer="Parcel 52 is in Lyon.",
         )
-    if edits_files(tools):
+    if edits_files(tools) and not has_goal:
+        old, new = "size = 10", "size = 20"
+        shown += exchange(
+            Goal.CHANGE,
+            "Set size to 20 in box.py.",
+            step("read", f"color = 'red'\n{old}", path="box.py"),
+            step("replace_line", "Edited box.py.", path="box.py", line=old, new=new),
+            answer="I set size to 20 in box.py.",
+        )
+    if has_goal:
         found = step("search", "box.py:2:    def area(self):", pattern="area")
         old, new = "return self.width + self.height", "return self.width * self.height"
         shown += exchange(

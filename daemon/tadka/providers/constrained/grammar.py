@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tadka.providers.constrained.progress import Goal, Progress
-from tadka.providers.constrained.shown_tools import LINE_TOOLS, edits_files, has_tool
+from tadka.providers.constrained.shown_tools import LINE_TOOLS, has_tool
 from tadka_protocol.messages import ToolSpec
 
 Schema = dict[str, Any]
@@ -70,7 +70,7 @@ def _call(tool: ToolSpec, progress: Progress, **narrowed: Schema) -> Schema:
 
 def _goal(goals: list[Goal], progress: Progress) -> Schema:
     """Return the field with which the first reply to a request begins, if files can be changed."""
-    is_asked = edits_files(progress.tools) and not progress.steps
+    is_asked = progress.has_goal and not progress.steps
     return {progress.goal_key: {"enum": [goal.value for goal in goals]}} if is_asked else {}
 
 

@@ -34,6 +34,7 @@ _VERBS = {
     "create|write": [Goal.CREATE, Goal.ADD_FUNCTION],
     "delete|drop|remove": [Goal.REMOVE],
 }
+_QUESTION = re.compile(r"(what|which|where|who|why|when|how)\b[^?]*\?|(explain|describe) [^,\n]*")
 _PATH = re.compile(r"[\w./~+-]+")
 _MAX_WORDS = 500
 _MAX_NAMED_FILES = 3
@@ -44,7 +45,9 @@ _CALLS_TO_CHANGE = 8
 class Progress:
     """The state of the task before one turn. The constructor reads the disk."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, with_goal: bool) -> None:
+        self.has_goal = with_goal and edits_files(request.tools)
+        """Whether the model says what kind of request it has, and is held to that."""
         self.tools = request.tools
         self.tool_key, self.goal_key = own_key("tool", self.tools), own_key("wanted", self.tools)
         self._cwd = request.cwd
@@ -62,8 +65,15 @@ class Progress:
         self.unread = [path for path in self._named_files() if path not in opened]
         """The files that the prompt names, and that the model has yet to open."""
 
+    def only_asks(self) -> bool:
+        """Return whether the prompt is plainly a question, so that nothing may be written."""
+        text = self.prompt.typed.strip().lower()
+        return bool(_QUESTION.fullmatch(text)) and not re.search(r" and |\. ", text)
+
     def likely_goals(self) -> list[Goal]:
         """Return the goals that the prompt may have. Asked freely, the model sees only changes."""
+        if self.only_asks():
+            return [Goal.ANSWER, Goal.RUN]
         start = r"(?:^|[.,:] |please )"
         verbs = [v for v in _VERBS if re.search(rf"{start}(?:{v}) ", self.prompt.typed.lower())]
         if len(verbs) != 1:
@@ -72,7 +82,7 @@ class Progress:
 
     def goal_to_meet(self) -> Goal | None:
         """Return the kind of change that the model set out to make, until it has tried to."""
-        if not 0 < len(self.steps) < _CALLS_TO_CHANGE:
+        if not (self.has_goal and 0 < len(self.steps) < _CALLS_TO_CHANGE):
             return None
         looking = {tool.name for tool in self.tools if tool.risk == "read"}
         if any(call.name not in looking for call, _ in self.steps):

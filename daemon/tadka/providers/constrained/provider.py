@@ -14,7 +14,7 @@ from tadka.kernel.errors import ProviderError
 from tadka.kernel.seams.provider import Request, Stream
 from tadka.providers.constrained.grammar import Schema, reply_schema
 from tadka.providers.constrained.progress import Progress
-from tadka.providers.constrained.shown_tools import has_tool, shown_tools
+from tadka.providers.constrained.shown_tools import LINE_TOOLS, has_tool, shown_tools
 from tadka.providers.constrained.steps import is_wrong_tool, real_call
 from tadka.providers.constrained.transcript import as_chat, system_prompt
 from tadka.providers.request.stream_wrappers import Relay
@@ -28,19 +28,26 @@ Decode = Callable[[Request, Stream, Schema | None], Awaitable[Message]]
 
 
 async def with_constrained_tools(
-    decode: Decode, request: Request, stream: Stream, max_calls: int | None = None
+    decode: Decode,
+    request: Request,
+    stream: Stream,
+    max_calls: int | None = None,
+    with_goal: bool = True,
 ) -> Message:
     """Get the model's next step, as a message with an ordinary `ToolCall` or `Text`.
 
     Args:
         max_calls: After this many calls for one prompt, the model has to answer.
+        with_goal: If false, the model is not asked for the goal, and is shown fewer examples.
     """
     if not request.tools and not any(message.calls for message in request.messages):
         return await decode(request, stream, None)
-    plain = await asyncio.to_thread(_as_plain_chat, request)
-    progress = await asyncio.to_thread(Progress, request)
+    progress = await asyncio.to_thread(Progress, request, with_goal)
+    plain = await asyncio.to_thread(_as_plain_chat, request, progress.has_goal)
     spent = max_calls is not None and len(progress.steps) >= max_calls
     tools = [] if spent or request.must_answer else shown_tools(request.tools)
+    if progress.only_asks():
+        tools = [tool for tool in tools if tool.name not in (*LINE_TOOLS, "write")]
     usage, list_lines = Usage(), False
     # Each mistake narrows the schema, so this loop ends.
     while True:
@@ -67,13 +74,13 @@ async def with_constrained_tools(
         return Message(role="assistant", content=[block], usage=usage, stop_reason=stop)
 
 
-def _as_plain_chat(request: Request) -> Request:
+def _as_plain_chat(request: Request, has_goal: bool) -> Request:
     sees_files = request.cwd is not None and has_tool(request.tools, "read", "path")
     files = _file_names(request.cwd, request.session_id) if sees_files else ""
     return replace(
         request,
-        system=system_prompt(request.system, request.tools),
-        messages=as_chat(request.messages, request.tools, files),
+        system=system_prompt(request.system, request.tools, has_goal),
+        messages=as_chat(request.messages, request.tools, files, has_goal),
         tools=(),
     )
 

@@ -12,7 +12,7 @@ from tadka.providers.constrained.examples import examples
 from tadka.providers.constrained.focus import best_hits, best_passage
 from tadka.providers.constrained.progress import Goal
 from tadka.providers.constrained.seen_files import PAGE_NOTE
-from tadka.providers.constrained.shown_tools import as_written, edits_files, own_key, shown_tools
+from tadka.providers.constrained.shown_tools import as_written, own_key, shown_tools
 from tadka.providers.text_tools.signatures import signature
 from tadka_protocol.messages import Block, Message, Text, ToolCall, ToolResult, ToolSpec
 
@@ -20,23 +20,25 @@ _LINE_NUMBER = re.compile(r"^\d+\t", re.MULTILINE)
 """These are taken out, since a small model would copy them into its edits."""
 
 
-def system_prompt(instructions: str, tools: Sequence[ToolSpec]) -> str:
+def system_prompt(instructions: str, tools: Sequence[ToolSpec], has_goal: bool) -> str:
     signatures = "\n".join(map(signature, shown_tools(tools)))
     how = (
         f'Reply with one JSON object: {{"{own_key("tool", tools)}": NAME, ...arguments}} '
         'to use a tool, or {"answer": TEXT} when you are done.'
     )
-    if edits_files(tools):
+    if has_goal:
         key, goals = own_key("wanted", tools), ", ".join(f'"{goal}"' for goal in Goal)
         how += f' Begin your first reply to a request with "{key}", one of: {goals}.'
     return f"{instructions}\n\nTools:\n{signatures}\n\n{how}".lstrip()
 
 
-def as_chat(messages: Sequence[Message], tools: Sequence[ToolSpec], files: str) -> list[Message]:
+def as_chat(
+    messages: Sequence[Message], tools: Sequence[ToolSpec], files: str, has_goal: bool
+) -> list[Message]:
     """Return the examples and then the conversation, which opens with the folder's `files`."""
     key = own_key("tool", tools)
     opening = [("user", f"Files here: {files}")] if files else []
-    lines = [*_lines(examples(tools), key), *opening, *_lines(messages, key)]
+    lines = [*_lines(examples(tools, has_goal), key), *opening, *_lines(messages, key)]
     return [
         Message(role="assistant" if role == "assistant" else "user", content=[Text(text=text)])
         for role, text in lines

@@ -176,7 +176,10 @@ async def _ask(server: Child, facts: dict[str, Any], request: Request, stream: S
     try:
         if facts["native_tools"]:
             return await chat().complete(request, stream)
-        return await with_constrained_tools(decode, request, stream, max_calls)
+        # The starter misjudges a request's goal, and reads the examples of goals too slowly.
+        return await with_constrained_tools(
+            decode, request, stream, max_calls, with_goal=not starter
+        )
     except ContextOverflow as error:
         raise ContextOverflow(
             f"The conversation does not fit the {window:,}-token window of {request.model}. "
