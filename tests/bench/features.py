@@ -21,7 +21,8 @@ def runs(home, server, project):
     def run():
         server.script("word")
         env, argv = home.env | server.env("anthropic"), [home.program, "run", "go"]
-        assert subprocess.check_output(argv, env=env, cwd=project, input=b"") == b"word\n"
+        done = subprocess.run(argv, env=env, cwd=project, input=b"", capture_output=True)
+        assert done.stdout == b"word\n", done.stderr
 
     run()
     report("`tadka run`, warm daemon", 150, lambda: timed(run))

@@ -16,7 +16,11 @@ LINES = ["A line with **bold** and `code` in it.", "```py", "total = sum(prices)
 
 def cpu_ms(pid):
     tasks = Path(f"/proc/{pid}/task").glob("*/schedstat")
-    return sum(int(task.read_text().split()[0]) for task in tasks) / 1e6
+    nanoseconds = 0
+    for task in tasks:
+        with suppress(FileNotFoundError, ProcessLookupError):  # A thread may end meanwhile.
+            nanoseconds += int(task.read_text().split()[0])
+    return nanoseconds / 1e6
 
 
 def answer(lines):
