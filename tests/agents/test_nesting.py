@@ -26,6 +26,7 @@ def lists(levels):
     [schema_of_depth(101), schema_of_depth(150), {"default": json.loads(lists(500))}],
     ids=["101", "150", "default"],
 )
+@pytest.mark.slow
 def test_a_deep_output_schema_is_refused_before_anything_is_stored(client, schema):
     before = client.history()
     with pytest.raises(Refused, match="The output schema is nested more than 100 levels deep"):

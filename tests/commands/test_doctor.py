@@ -29,6 +29,7 @@ def doctor(home, server, project):
     return doctor
 
 
+@pytest.mark.slow
 def test_a_sound_set_up_has_no_problem_and_no_daemon_is_started(doctor, home):
     problems, found = doctor()
     assert problems == {}

@@ -3,6 +3,8 @@
 import itertools
 import json
 
+import pytest
+
 from tadka import Agent, ContextOverflow, Runner, State, task_tools, tool
 from tadka.store import SqliteStore
 from tadka.testing import FakeModel, tool_call
@@ -110,6 +112,7 @@ def test_compact_and_context_in_the_daemon(client, server):
     assert len(of_type(client.history(), "compacted")) == 1
 
 
+@pytest.mark.slow
 def test_nearly_every_request_extends_the_one_before(connect, server, project, put):
     put("big.txt", ("x" * 99 + "\n") * 150)
     put(".tadka/settings.json", json.dumps({"models": {"m": {"contextWindow": 200_000}}}))

@@ -2,12 +2,15 @@
 
 import re
 
+import pytest
+
 from tests.support.home import ROOT, eventually
 from tests.support.model_server import call
 from tests.support.programs import needs
 from tests.support.tmux import Tmux
 
 
+@pytest.mark.slow
 def test_a_code_action_is_approved_by_another_and_changes_the_buffer(shared, server, project):
     needs("hx")
     [settings] = re.findall(r"(?s)```toml\n(.*?)```", (ROOT / "docs/editors.md").read_text())

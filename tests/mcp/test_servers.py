@@ -51,6 +51,7 @@ asyncio.run(main())
 """
 
 
+@pytest.mark.slow
 def test_the_first_server_imports_none_of_the_sdk_on_the_event_loop(odd_entry, project):
     argv = [sys.executable, "-c", _NOTING_IMPORTS, *odd_entry()["args"]]
     imported = subprocess.check_output(argv, cwd=project, text=True).split()

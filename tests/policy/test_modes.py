@@ -41,6 +41,7 @@ def test_each_mode_has_its_default(decide, name, subject, verdicts):
         *("api/.pre-commit-config.yaml", "web/lefthook.yml", ".lefthook.toml", "../o/.husky/x"),
     ],
 )
+@pytest.mark.slow
 def test_a_file_that_makes_programs_run_code_always_asks_and_offers_no_rule(decide, project, path):
     (project / "link").symlink_to(".git")
     (project / ".envrc").symlink_to("env.sh")

@@ -37,6 +37,7 @@ async def test_a_folder_with_a_secret_can_be_renamed(sh, project):
         "mv api node_modules/; chmod 400 node_modules",
     ],
 )
+@pytest.mark.slow
 async def test_it_stays_hidden_among_packages_also_after_a_restart(sh, project, move):
     assert await sh(AUTO, f"mkdir node_modules; {move}") == "[Exit code 0]"
     mounts._surveyor.cache_clear()  # A new process has only what is on disk.

@@ -73,6 +73,7 @@ def test_what_tightens_needs_no_trust(connect, settings, project, server):
 @pytest.mark.parametrize(
     "changed", [".tadka/settings.json", *slow(".mcp.json", ".tadka/hooks/check.sh")]
 )
+@pytest.mark.slow
 def test_tadka_trust_holds_until_a_file_changes(tadka, settings, project, changed):
     def passes():
         tadka("run", "go")

@@ -82,6 +82,7 @@ def test_a_choice_that_cannot_work_says_what_to_set(model, provider, env, words)
 
 
 @pytest.mark.parametrize(("model", "words"), [(None, "ANTHROPIC_API_KEY"), ("local", "installed")])
+@pytest.mark.slow
 def test_without_the_extra_the_error_gives_the_install_line(model, words):
     # None in `sys.modules` is Python's own way to make a package absent.
     program = (

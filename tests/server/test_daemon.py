@@ -79,6 +79,7 @@ def test_it_exits_when_long_idle_but_not_under_a_run(home, server, project):
     assert (len(server.requests), os.path.exists(home.socket)) == (2, False)
 
 
+@pytest.mark.slow
 def test_in_the_foreground_it_ends_on_a_signal_and_a_second_is_refused(home):
     with subprocess.Popen([home.program, "serve"], env=home.env, stderr=subprocess.PIPE) as daemon:
         assert home.socket.encode() in daemon.stderr.readline()

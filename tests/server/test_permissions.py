@@ -162,6 +162,7 @@ def test_an_autonomous_agent_that_only_talks_reaches_a_limit(client, server):
     assert client.run("go")["outputText"] == "Off."
 
 
+@pytest.mark.slow
 def test_no_key_reaches_a_command_the_model_or_the_home(home, server, project):
     key, printed = "sk-ant-" + "k3y" * 12, "sk-cmd-" + "k3y" * 12
     server.key = printed

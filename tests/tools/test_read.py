@@ -62,6 +62,7 @@ async def test_a_line_that_spans_two_blocks_is_whole(box):
     assert page == f"{count + 1}\ty{'é' * 100}\n{count + 2}\tlast"
 
 
+@pytest.mark.slow
 async def test_two_lines_at_the_end_of_a_200_mb_file_take_little_memory(box):
     with box.put("huge", "line\n" * 2000).open("r+b") as file:
         file.seek(200_000_000)

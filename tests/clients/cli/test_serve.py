@@ -3,6 +3,8 @@
 import subprocess
 from contextlib import contextmanager
 
+import pytest
+
 from tests.support.raw import Raw
 
 
@@ -36,6 +38,7 @@ def test_the_relay_starts_a_daemon_that_outlives_it(home, server):
     assert home.pid == pid
 
 
+@pytest.mark.slow
 def test_a_private_kernel_ends_with_its_client_and_owns_its_session_till_then(
     home, server, project
 ):

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.support.home import eventually, json_lines
 from tests.support.model_server import call
 
@@ -107,6 +109,7 @@ def test_shift_tab_cycles_the_mode(window, server, project):
     assert (project / "made").exists()
 
 
+@pytest.mark.slow
 def test_reset_and_the_picker_of_sessions(window, home, server):
     home.start()
     server.script(call("bash", command="true"), "Other.")

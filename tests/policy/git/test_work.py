@@ -182,6 +182,7 @@ async def test_submodules_take_commits_and_can_be_added(ok, auto, me, project):
 
 
 @pytest.mark.parametrize("setting", ["core.splitIndex false", "core.splitIndex true"])
+@pytest.mark.slow
 async def test_hidden_files_are_committed_neither_emptied_nor_deleted(sh, me, setting):
     me(f"git config {setting}; mkdir p; echo s | tee p/x .env; git add .; git commit -qm secrets")
     me("echo changed > .env; echo new > '.env.a b'")

@@ -345,6 +345,7 @@ def test_changes_of_a_forks_original_or_of_a_dropped_prompt_are_shown_first(agen
     )
 
 
+@pytest.mark.slow
 def test_a_write_that_lands_during_a_cancel_is_covered(agent, server, project):
     client = agent()
 

@@ -78,6 +78,7 @@ def test_one_patch_may_add_move_and_delete_files(changes, project):
     )
 
 
+@pytest.mark.slow
 def test_a_subagents_changes_count(changes, client, worker):
     task = call("task", agent="worker", prompt="Write it.")
     found = changes(task, call("write", path="made", content="x"), "Written.")
@@ -107,6 +108,7 @@ def test_beside_a_job_it_does_not_claim_that_nothing_changed(changes):
     )
 
 
+@pytest.mark.slow
 def test_a_subagents_job_is_a_doubt_too(changes, worker):
     job = call("bash", command="sleep 600", background=True)
     found = changes(call("task", agent="worker", prompt="Go."), job, "Started.", "It runs.")

@@ -124,6 +124,7 @@ def test_unattended_the_model_is_told_that_the_disk_is_older(editor, results, no
 
 
 @pytest.mark.parametrize("saves", [False, True])
+@pytest.mark.slow
 def test_undo_takes_back_the_agents_edit_and_keeps_what_was_typed(editor, results, notes, saves):
     editor.type(notes, "typed tea\n")
     results(READ, EDIT)

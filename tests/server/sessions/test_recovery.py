@@ -34,6 +34,7 @@ def restart(home, server, first):
 
 
 @pytest.mark.parametrize("how", ["kill", "stop"])
+@pytest.mark.slow
 def test_a_question_is_asked_again_under_its_id(first, restart, server, project, how):
     server.script([call("read", path="notes.txt"), COUNT], "done", "second")
     run_id = first.prompt("go")

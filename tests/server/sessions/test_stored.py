@@ -44,6 +44,7 @@ def test_the_list_is_paged_with_the_latest_first(connect, server, project):
         *(("zebra stripes", True), ("斑馬", True), ("zebra ?", True)),
     ],
 )
+@pytest.mark.slow
 def test_search_takes_words_and_no_syntax(client, server, project, query, found):
     server.script(call("read", path="notes.txt"), "It has stripes. 這是斑馬的條紋")
     client.run("Describe the zebra at the café")

@@ -31,6 +31,7 @@ def keepers(parent):
     return {*map(int, found.stdout.split())}
 
 
+@pytest.mark.slow
 def test_a_jobs_server_and_tmp_are_reached_by_its_session_and_by_no_other(shell):
     mine, other = shell(), shell()
     assert "The answer is 42." in mine(SERVE, "echo word > /tmp/a", AWAIT)
