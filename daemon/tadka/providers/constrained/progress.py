@@ -51,6 +51,7 @@ class Progress:
         self.tools = request.tools
         self.tool_key, self.goal_key = own_key("tool", self.tools), own_key("wanted", self.tools)
         self._cwd = request.cwd
+        self._looking = {tool.name for tool in self.tools if tool.risk == "read"}
         messages = list(request.messages)
         start = max((i for i, m in enumerate(messages) if m.role == "user"), default=0)
         self.prompt = messages[start]
@@ -84,20 +85,18 @@ class Progress:
         """Return the kind of change that the model set out to make, until it has tried to."""
         if not (self.has_goal and 0 < len(self.steps) < _CALLS_TO_CHANGE):
             return None
-        looking = {tool.name for tool in self.tools if tool.risk == "read"}
-        if any(call.name not in looking for call, _ in self.steps):
+        if any(call.name not in self._looking for call, _ in self.steps):
             return None  # A denied call counts too: the user's refusal must end the matter.
         goal = as_written(self.steps[0][0], self.tool_key).get(self.goal_key)
         return next((each for each in Goal if each == goal and each.changes_files), None)
 
     def repeats(self, call: ToolCall) -> bool:
         """Return whether the same call was made before, with nothing new to expect of it."""
-        looking = {tool.name for tool in self.tools if tool.risk == "read"}
         is_last = True
         for earlier, result in reversed(self.steps):
             if (earlier.name, earlier.args) == (call.name, call.args):
                 return is_last or not result.is_error  # An error may have asked for a read first.
-            if earlier.name not in looking and not result.is_error:
+            if earlier.name not in self._looking and not result.is_error:
                 break
             is_last = False
         return False
