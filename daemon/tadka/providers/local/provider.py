@@ -166,7 +166,7 @@ async def _ask(server: Child, facts: dict[str, Any], request: Request, stream: S
 
     async def decode(request: Request, stream: Stream, schema: dict[str, Any] | None) -> Message:
         limit = _STARTER_REPLY_TOKENS if starter else None
-        fields = OpenAIChat.schema_fields(schema) if schema else {}
+        fields = OpenAIChat.schema_fields(schema) if schema else {"temperature": 0}
         return await chat(max_tokens=limit, **fields).complete(request, stream)
 
     # A limit of `window` characters fills about a third of the window's tokens.
