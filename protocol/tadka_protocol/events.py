@@ -35,10 +35,28 @@ class Event(Record):
     """The call that started the sub-agent. It comes with `rootSessionId`."""
 
 
+class Worktree(Model):
+    """A git worktree that Tadka made for a session."""
+
+    path: str
+    """The worktree's top folder."""
+    branch: str
+    """Its branch, `tadka/NAME`."""
+    base: str
+    """The branch that it started from, and that a merge goes to. It is a commit's id if the user
+    was on no branch."""
+    start: str
+    """The commit that it started from."""
+    origin: str
+    """The user's own folder that the session was started in."""
+
+
 class Config(Model):
     """A session's settings."""
 
     cwd: Maybe[str] = None
+    worktree: Maybe[Worktree] = None
+    """The worktree that `cwd` is in. A later `cwd` that comes without one ends it."""
     agent: Maybe[str] = None
     provider: Maybe[str] = None
     model: Maybe[str] = None
@@ -56,6 +74,8 @@ class Config(Model):
     """More folders that count as the workspace."""
     autonomous: Maybe[bool] = None
     """Whether the agent asks up front, then works on until its tasks are done."""
+    until: Maybe[str] = None
+    """The check of each run whose prompt names none. An empty text is no check."""
     chosen: Maybe[list[str]] = None
     """Which of `mode` and `model` the user chose, so that no settings file replaces them."""
     lent_tools: Maybe[list[ToolSpec]] = None
@@ -82,6 +102,8 @@ class RunOptions(Model):
     max_turns: Maybe[int] = None
     max_cost: Maybe[float] = None
     output_schema: Maybe[dict[str, Any]] = None
+    until: Maybe[str] = None
+    """The check: a command that must pass for the run to be completed."""
     compact: Maybe[str] = None
     """The focus of the summary, if the run does nothing but compact the conversation."""
     env: dict[str, str] = Field(default_factory=dict)
@@ -138,6 +160,21 @@ class RunChanges(Model):
     """Why there may be other changes, if there may be."""
 
 
+class CheckResult(Model):
+    """The outcome of a run's check, the last time that it ran."""
+
+    command: str
+    passed: bool
+    tries: int
+    """How many times the check has run in this run."""
+    summary: str
+    """The outcome as one short line of plain text, for a client to show."""
+    output: str = ""
+    """The end of what the check printed."""
+    changed: list[str] = Field(default_factory=list)
+    """The test files, and the files that the command names, which the session has changed."""
+
+
 class RunResult(Model):
     """How a run ended."""
 
@@ -155,6 +192,8 @@ class RunResult(Model):
     changes: Maybe[RunChanges] = None
     """What the run did to files. It is left out if the model never replied, for a sub-agent, and
     in the library, which makes no checkpoints."""
+    check: Maybe[CheckResult] = None
+    """The outcome of the check, if the run has one and it ran."""
     usage: Usage = Field(default_factory=Usage)
     error: RunError | None = None
 
@@ -163,6 +202,12 @@ class RunFinished(RunResult, Event):
     """A run ended. It lacks `seq` only when the store could not take it."""
 
     type: Literal["runFinished"] = "runFinished"
+
+
+class Checked(CheckResult, Event):
+    """The run's check has run. If it failed, a notice gives the model its output."""
+
+    type: Literal["checked"] = "checked"
 
 
 class Sized(Event):
@@ -291,6 +336,30 @@ class Rewound(Event):
     changes: list[FileChange] = Field(default_factory=list)
     """What the rewind is about to do to files. A `changed` event follows, with what it did."""
     conflicts: list[str] = Field(default_factory=list)
+
+
+class Committed(Event):
+    """The user committed what the session had changed until now."""
+
+    type: Literal["committed"] = "committed"
+    commit: str
+
+
+class Merged(Event):
+    """The user brought the work in the session's worktree into a branch."""
+
+    type: Literal["merged"] = "merged"
+    branch: str
+    commit: str
+    """The commit that the branch is now at."""
+
+
+class Discarded(Event):
+    """The user dropped the work in the session's worktree."""
+
+    type: Literal["discarded"] = "discarded"
+    commit: Maybe[str] = None
+    """A commit that holds the work, until git collects it."""
 
 
 class Task(Event):
@@ -540,12 +609,16 @@ EVENTS: dict[str, type[Event]] = {
         Withdrawn,
         RunStarted,
         RunFinished,
+        Checked,
         Sized,
         MessageAdded,
         ToolStarted,
         ToolFinished,
         Changed,
         Rewound,
+        Committed,
+        Merged,
+        Discarded,
         Task,
         JobStarted,
         JobFinished,

@@ -9,17 +9,20 @@ from tadka_protocol.diagnostics import Diagnostic
 from tadka_protocol.events import (
     Answer,
     AnyEvent,
+    ChangedFile,
     Delivery,
     Event,
     JobStarted,
     Question,
     Queued,
     RunResult,
+    RunStatus,
     SessionStatus,
     Task,
+    Worktree,
 )
 from tadka_protocol.messages import Image, Text, ToolSpec, Usage
-from tadka_protocol.model import Maybe, Model
+from tadka_protocol.model import Maybe, Model, Open
 from tadka_protocol.models import Effort, ModelInfo
 
 EffortSetting = Literal[Effort, "auto", "default"]
@@ -56,6 +59,10 @@ class SessionInfo(SessionRef):
     """False if the session is only in the daemon's memory, and not stored."""
     snippet: Maybe[str] = None
     """The text around a match, in the results of a search."""
+    last_run: Maybe[RunStatus] = None
+    """How the last run ended. It is left out while one is open, and before the first."""
+    worktree: Maybe[Worktree] = None
+    """The session's own worktree, which `cwd` is in."""
 
 
 class NewParams(Model):
@@ -63,6 +70,8 @@ class NewParams(Model):
 
     cwd: str
     """The session's folder, as an absolute path."""
+    worktree: Maybe[bool | str] = None
+    """True, or a name, to work in a new git worktree of that folder, on the branch `tadka/NAME`."""
     model: Maybe[str] = None
     provider: Maybe[str] = None
     agent: Maybe[str] = None
@@ -82,6 +91,14 @@ class NewParams(Model):
     """Whether to send this client `delta` events."""
     attach: bool = True
     """Whether to attach this client to the session. If not, the client can lend nothing."""
+
+
+class Created(SessionRef):
+    """A new session."""
+
+    worktree: Maybe[Worktree] = None
+    notes: Maybe[list[str]] = None
+    """What to tell the user of how it started, such as that uncommitted changes are not in it."""
 
 
 class AttachParams(SessionRef):
@@ -134,6 +151,9 @@ class PromptOptions(SessionRef):
     """The files, texts and images (with their `data`) that follow the prompt's own text."""
     output_schema: Maybe[dict[str, Any]] = None
     """A JSON Schema that the answer must fit. The result's `output` is then that answer."""
+    until: Maybe[str] = Field(default=None, max_length=10_000)
+    """A command to run whenever the model stops. If it fails, the model gets its output and goes
+    on. By default the session's own check is used, and an empty text is no check."""
     typed: Maybe[str] = Field(default=None, max_length=200_000)
     """The part of the text that the user typed. Each `@path` in it is attached."""
     viewing: Maybe[FileAttachment] = None
@@ -218,6 +238,8 @@ class SessionDetails(SessionInfo):
     deny: list[str]
     add_dirs: list[str] = Field(default_factory=list)
     autonomous: bool = False
+    until: Maybe[str] = None
+    """The check of each run whose prompt names none."""
     plan: Maybe[str] = None
     """The plan that the user approved."""
     run_id: Maybe[str] = None
@@ -289,6 +311,62 @@ class SessionChanged(SessionInfo):
     deleted: bool = False
 
 
+class OverviewParams(Model):
+    """Whose sessions to show."""
+
+    cwd: Maybe[str] = None
+    """Show only the sessions of this folder's project, in any of its folders and worktrees."""
+
+
+class InboxQuestion(Question):
+    """An open question, with what is needed to tell its session from the others."""
+
+    id: str
+    """A short name for the question, which stays the same while it is open."""
+    session_title: str
+    cwd: str
+    branch: Maybe[str] = None
+    """The branch of the session's worktree."""
+
+
+class Inbox(Model):
+    """The open questions of every session."""
+
+    questions: list[InboxQuestion]
+    """The questions, with the oldest first."""
+
+
+class BoardRow(SessionInfo):
+    """A session, as the board shows it."""
+
+    state: Annotated[
+        Literal[
+            "waiting", "failed", "limit", "interrupted", "running", "done", "cancelled", "merged"
+        ],
+        Open(),
+    ]
+    """One word for how the session stands."""
+    needs_user: bool
+    """Whether it waits for an answer, or stopped before its work was done."""
+    branch: Maybe[str] = None
+    step: str = ""
+    """One line: the open question, what the session does now, or how its last run ended."""
+    added: Maybe[int] = None
+    """How many lines the session has added in all. It is left out, with `removed`, if unknown."""
+    removed: Maybe[int] = None
+    cost: Maybe[float] = None
+    """What the session has cost, in US dollars. It is left out if unknown."""
+    check: Maybe[Annotated[Literal["passed", "failed"], Open()]] = None
+    """The outcome of the last run's check."""
+
+
+class Board(Model):
+    """The sessions that run, wait or have just ended."""
+
+    sessions: list[BoardRow]
+    """The sessions, with those that need the user first."""
+
+
 class HistoryParams(SessionRef):
     """Which page of a session's events to read."""
 
@@ -324,6 +402,8 @@ class ForkParams(SessionRef):
 
     at: Maybe[int] = Field(default=None, ge=0)
     """The last `seq` to keep. By default, every event is kept."""
+    worktree: Maybe[bool | str] = None
+    """True, or a name, to give the copy a new git worktree, with the files as they were at `at`."""
 
 
 class RewindParams(SessionRef):
@@ -365,6 +445,73 @@ class RewindResult(Model):
     """A line for each branch, tag or stash that is put back. Those left alone are in `notes`."""
 
 
+class CommitParams(SessionRef):
+    """The session whose changes to commit."""
+
+    message: Maybe[str] = Field(default=None, max_length=100_000)
+    """The commit's message. By default, the session's title."""
+
+
+class CommitResult(Model):
+    """The commit that was made."""
+
+    commit: str
+    summary: str
+    """What was done, as plain text for a client to show."""
+    files: list[ChangedFile] = Field(default_factory=list)
+
+
+class MergeParams(SessionRef):
+    """The session whose work to bring back."""
+
+    dry_run: bool = False
+    """Whether only to report what would be done."""
+    message: Maybe[str] = Field(default=None, max_length=100_000)
+    """The message for the work that is not committed yet. By default, the session's title."""
+    plan: Maybe[str] = None
+    """The `plan` of the dry run that the user agreed to. If the work has changed since, nothing is
+    done."""
+
+
+class MergeResult(Model):
+    """What a merge did, or what it would do in a dry run."""
+
+    branch: str
+    """The branch that the work goes to."""
+    summary: str
+    """All of this as plain text, for a client to show."""
+    files: list[ChangedFile] = Field(default_factory=list)
+    """The files that the work changes, by their paths from the top of the repository."""
+    conflicts: list[str] = Field(default_factory=list)
+    """The paths that are in the way. If there are any, the user's checkout is untouched."""
+    reasons: dict[str, str] = Field(default_factory=dict)
+    """Why each path in `conflicts` is in the way."""
+    commit: Maybe[str] = None
+    """The commit that the branch is now at, if it moved."""
+    plan: str = ""
+    """The id of this work, to send back as `plan` after a dry run."""
+
+
+class DiscardParams(SessionRef):
+    """The session whose work to drop."""
+
+    dry_run: bool = False
+    """Whether only to report what would be lost."""
+    plan: Maybe[str] = None
+    """The `plan` of the dry run that the user agreed to. If the work has changed since, nothing is
+    done."""
+
+
+class DiscardResult(Model):
+    """What was dropped, or what would be in a dry run."""
+
+    summary: str
+    """All of this as plain text, for a client to show."""
+    files: list[ChangedFile] = Field(default_factory=list)
+    plan: str = ""
+    """The id of this work, to send back as `plan` after a dry run."""
+
+
 class ConfigureParams(SessionRef):
     """The settings to change. Those that are left out stay as they are."""
 
@@ -386,6 +533,8 @@ class ConfigureParams(SessionRef):
     add_dirs: Maybe[list[str]] = None
     """The session's added folders, in place of the present ones."""
     autonomous: Maybe[bool] = None
+    until: Maybe[str] = Field(default=None, max_length=10_000)
+    """The check of each run whose prompt names none. An empty text takes it away."""
 
 
 class ExportParams(SessionRef):
@@ -557,7 +706,7 @@ class Method(Generic[P, R]):
     summary: str
 
 
-NEW = Method("session/new", NewParams, SessionRef, "Make a session, and attach the caller.")
+NEW = Method("session/new", NewParams, Created, "Make a session, and attach the caller.")
 ATTACH = Method(
     "session/attach",
     AttachParams,
@@ -582,10 +731,14 @@ GET = Method("session/get", SessionRef, SessionDetails, "Get the session as it i
 CONTEXT = Method("session/context", SessionRef, ContextUse, "Get how full the model's window is.")
 FILES = Method("session/files", FilesParams, Files, "List the paths that complete an `@` mention.")
 LIST = Method("session/list", ListParams, Sessions, "List or search the sessions.")
+INBOX = Method("inbox/list", OverviewParams, Inbox, "List the open questions of every session.")
+BOARD = Method(
+    "board/list", OverviewParams, Board, "List the sessions that run, wait or have just ended."
+)
 HISTORY = Method("session/history", HistoryParams, History, "Read stored events, paging backwards.")
 ARTIFACT = Method("artifact/read", ArtifactParams, ArtifactContent, "Read an artifact's content.")
 FORK = Method(
-    "session/fork", ForkParams, SessionRef, "Copy a session, with no open call, question or queue."
+    "session/fork", ForkParams, Created, "Copy a session, with no open call, question or queue."
 )
 REWIND = Method(
     "session/rewind",
@@ -593,6 +746,13 @@ REWIND = Method(
     RewindResult,
     "Take the files and the conversation back to an event.",
 )
+COMMIT = Method(
+    "session/commit", CommitParams, CommitResult, "Commit what the session changed, and no more."
+)
+MERGE = Method(
+    "session/merge", MergeParams, MergeResult, "Bring a worktree's work into the branch it left."
+)
+DISCARD = Method("session/discard", DiscardParams, DiscardResult, "Drop a worktree's work.")
 COMPACT = Method(
     "session/compact", CompactParams, RunRef, "Summarize the conversation's start, in a queued run."
 )
@@ -617,6 +777,7 @@ REQUESTS: list[Method[Any, Any]] = [
     *(NEW, ATTACH, DETACH, PROMPT, WAIT, ANSWER, CANCEL, WITHDRAW, GET, LIST, HISTORY, ARTIFACT),
     *(FORK, REWIND, CONFIGURE, DELETE, EXPORT, MARKDOWN, IMPORT, COMMAND_LIST, COMMAND_RUN),
     *(COMPACT, CONTEXT, FILES, PROPOSAL, MODEL_LIST, STATUS, STOP),
+    *(INBOX, BOARD, COMMIT, MERGE, DISCARD),
 ]
 """The requests that a client may send to the daemon."""
 

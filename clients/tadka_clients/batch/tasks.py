@@ -14,7 +14,7 @@ from jsonschema.validators import validator_for
 from pydantic import ConfigDict, Field, ValidationError
 
 from tadka_protocol.errors import RunError
-from tadka_protocol.events import RunResult
+from tadka_protocol.events import CheckResult, RunResult
 from tadka_protocol.model import Maybe, Model
 from tadka_protocol.nesting import TOO_DEEP, is_too_deep
 
@@ -51,9 +51,12 @@ class Order(Model):
     check_seconds: int
 
 
-class Check(Model):
-    passed: bool
-    output: str
+class Check(CheckResult):
+    """A task's check. Results of earlier releases have only `passed` and `output`."""
+
+    command: str = ""
+    tries: int = 1
+    summary: str = ""
 
 
 class Result(RunResult):

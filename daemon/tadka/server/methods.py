@@ -55,8 +55,8 @@ def _in_session(method: m.Method[S, m.R]) -> Callable[[_SessionHandler[S, m.R]],
 
 
 @_handles(m.NEW)
-async def _new(hub: Hub, client: Connection, params: m.NewParams) -> m.SessionRef:
-    return m.SessionRef(session_id=await create_session(hub, params, client.env, client))
+async def _new(hub: Hub, client: Connection, params: m.NewParams) -> m.Created:
+    return m.Created(session_id=await create_session(hub, params, client.env, client))
 
 
 @_handles(m.ATTACH)
@@ -148,9 +148,9 @@ async def _artifact(hub: Hub, client: Connection, params: m.ArtifactParams) -> m
 
 
 @_handles(m.FORK)
-async def _fork(hub: Hub, client: Connection, params: m.ForkParams) -> m.SessionRef:
+async def _fork(hub: Hub, client: Connection, params: m.ForkParams) -> m.Created:
     async with hub.use(params.session_id) as live:
-        return m.SessionRef(session_id=await fork_session(hub, live, params.at, client.env))
+        return m.Created(session_id=await fork_session(hub, live, params.at, client.env))
 
 
 @_in_session(m.REWIND)

@@ -225,6 +225,8 @@ class Fold:
             case e.Configured():
                 given = vars(event)
                 changed = {k: given[k] for k in e.Config.model_fields if given[k] is not None}
+                if event.cwd:
+                    changed["worktree"] = event.worktree
                 self.config = self.config.model_copy(update=changed)
                 if event.forked_from:
                     self.prompted_at = None

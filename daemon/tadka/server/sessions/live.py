@@ -194,6 +194,7 @@ class LiveSession:
             last_seq=state.last_seq,
             parent_session_id=config.parent_session_id or None,
             recorded=self.recorded,
+            worktree=config.worktree,
         )
 
 
