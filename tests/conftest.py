@@ -11,6 +11,7 @@ from tests.support.forker import Forker
 from tests.support.home import NO_OLLAMA, Home
 from tests.support.leftovers import LeftoverCheck
 from tests.support.model_server import ModelServer
+from tests.support.worktrees import make_repository
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -68,6 +69,12 @@ def project(tmp_path):
     (tmp_path / "project").mkdir()
     (tmp_path / "project/notes.txt").write_text("The answer is 42.\n")
     return (tmp_path / "project").resolve()
+
+
+@pytest.fixture
+def repository(project):
+    """`project` as a git repository, with its `notes.txt` committed on `main`."""
+    return make_repository(project)
 
 
 @pytest.fixture

@@ -56,7 +56,7 @@ def _in_session(method: m.Method[S, m.R]) -> Callable[[_SessionHandler[S, m.R]],
 
 @_handles(m.NEW)
 async def _new(hub: Hub, client: Connection, params: m.NewParams) -> m.Created:
-    return m.Created(session_id=await create_session(hub, params, client.env, client))
+    return await create_session(hub, params, client.env, client)
 
 
 @_handles(m.ATTACH)

@@ -35,6 +35,8 @@ class Settings(PlainSettings):
     agents: dict[str, str]
     """The agents written in Python, as `module:attribute` by name. Only the home may list them."""
     agent_files: dict[Path, str]
+    worktree_folder: Path
+    """Where worktrees are made. Only the home may move it."""
     mcp_servers: dict[str, McpSettings]
     mcp_warnings: list[str]
     """Those of the `warnings` that are about MCP servers."""
@@ -114,6 +116,7 @@ def load_settings(home: Path, cwd: Path) -> Settings:
         guardrails=[file.guardrails for file in files],
         hooks=Hooks(**{name: joined("hooks", name) for name in Hooks.model_fields}),
         agents=own.agents,
+        worktree_folder=Path(os.path.expanduser(own.worktree_folder or f"{home}-worktrees")),
         agent_files=own_agents | project.agent_files,
         mcp_servers={name: server for name, server in servers.items() if not server.disabled},
         mcp_warnings=mcp_warnings,

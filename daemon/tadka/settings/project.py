@@ -143,5 +143,7 @@ def _override_warnings(file: SettingsFile, own: SettingsFile) -> Iterator[str]:
         yield f"sets the prices of {', '.join(priced)}, and so their cost."
     if file.agents:
         yield "names `agents` in Python, which only the home's settings may. They are not loaded."
+    if file.worktree_folder:
+        yield "sets `worktreeFolder`, which only the home's settings may. It has no effect."
     if looser := file.guardrails.looser_than(own.guardrails):
         yield f"can't loosen the guardrail {', '.join(looser)}. Set that in the home's settings."

@@ -36,6 +36,12 @@ def _check_agent_target(text: str) -> str:
     return text
 
 
+def _check_absolute(text: str) -> str:
+    if not text.startswith(("/", "~/")) or "\0" in text:
+        raise ValueError(f"{text!r} is not an absolute path. Begin it with / or ~/.")
+    return text
+
+
 class _Rules(Model, extra="forbid"):
     allow: list[_Rule] = []
     ask: list[_Rule] = []
@@ -71,6 +77,7 @@ class SettingsFile(Model, extra="allow"):
     auto_thinking: bool | None = None
     fast_model: str | None = None
     searxng: str | None = None
+    worktree_folder: Annotated[str, AfterValidator(_check_absolute)] | None = None
     providers: dict[_ProviderName, ProviderSettings] = Field(default_factory=dict)
     models: dict[str, _Facts] = Field(default_factory=dict)
 

@@ -115,7 +115,7 @@ class PlainEditor:
         with suppress(KeyError, TadkaError):
             return (await self._hub.read(self._folder_sessions[folder])).session_id
         params = NewParams.model_validate({**endpoint.options, "cwd": str(folder)})
-        session_id = await create_session(self._hub, params, self._client.env)
+        session_id = (await create_session(self._hub, params, self._client.env)).session_id
         self._folder_sessions[folder] = session_id
         return session_id
 

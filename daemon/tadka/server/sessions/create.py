@@ -1,6 +1,7 @@
 """Making a new session, or a fork of one."""
 
 import asyncio
+from contextlib import AsyncExitStack
 from typing import Any
 
 from tadka.agents.agent import Agent
@@ -11,20 +12,22 @@ from tadka.kernel.session import Env
 from tadka.kernel.state.artifact import Dropped
 from tadka.kernel.state.state import State, fork
 from tadka.server.rpc.connection import Connection
-from tadka.server.sessions import configure
+from tadka.server.sessions import configure, worktrees
 from tadka.server.sessions.hub import Hub
 from tadka.server.sessions.lent_tools import checked_lent_tools, lent_servers
 from tadka.server.sessions.live import LiveSession
 from tadka.server.sessions.paths import existing_folder
 from tadka.settings.files import Settings, load_settings
+from tadka.workspace.worktrees.make import new_worktree
+from tadka.workspace.worktrees.record import worktree_at
 from tadka_protocol.address import records
 from tadka_protocol.events import Config, Info
-from tadka_protocol.methods import NewParams
+from tadka_protocol.methods import Created, NewParams
 
 
 async def create_session(
     hub: Hub, params: NewParams, env: Env, client: Connection | None = None
-) -> str:
+) -> Created:
     """Make a session. All is checked first, so a refused request leaves no session behind."""
     cwd = existing_folder(params.cwd)
     settings = load_settings(hub.home, cwd)
@@ -48,6 +51,7 @@ async def create_session(
         raise
     config = Config(
         cwd=str(cwd),
+        worktree=worktree_at(cwd),
         agent=agent.name,
         provider=choice.provider.name,
         model=choice.model,
@@ -60,7 +64,14 @@ async def create_session(
         chosen=configure.chosen_keys(params, Config()),
         lent_tools=checked_lent_tools(params.tools, agent) if params.tools else None,
     )
-    with hub.add(State(), recorded=records(env)) as live:
+    notes: list[str] = []
+    async with AsyncExitStack() as stack:
+        if params.worktree not in (None, False):
+            wanted = worktrees.wanted(hub, cwd, params.worktree, settings, env)
+            made = await stack.enter_async_context(new_worktree(wanted))
+            config.cwd, config.worktree, notes = str(made.cwd), made.worktree, made.notes
+            settings = load_settings(hub.home, made.cwd)
+        live = stack.enter_context(hub.add(State(), recorded=records(env)))
         live.settings.current = settings
         live.log.configure(config)
         if client:
@@ -69,7 +80,7 @@ async def create_session(
         live.agent.start_servers(env)
         if client and params.tools:
             live.lend(client, params.tools)
-        return live.state.session_id
+    return Created(session_id=live.state.session_id, worktree=config.worktree, notes=notes or None)
 
 
 def _effort(source: Agent[Any] | Settings) -> str | None:

@@ -27,8 +27,10 @@ from tadka.server.sessions.lent_tools import LentTool, checked_lent_tools
 from tadka.settings.files import Settings
 from tadka.settings.session import SessionSettings
 from tadka.workspace.buffers import Editors
+from tadka.workspace.paths import folder_identity
+from tadka.workspace.worktrees.make import restore_worktree
 from tadka_protocol.address import records
-from tadka_protocol.events import Answer, Config, Delta, Event, Question, RunOptions
+from tadka_protocol.events import Answer, Config, Delta, Event, Info, Question, RunOptions
 from tadka_protocol.messages import Block, ToolSpec
 from tadka_protocol.methods import PromptParams, SessionInfo
 from tadka_protocol.models import ModelInfo
@@ -167,6 +169,12 @@ class LiveSession:
     async def model_info(self, env: Env) -> ModelInfo:
         config = self.state.config
         return await describe(config.model or "", config.provider or "", env, self.registry)
+
+    async def ensure_worktree(self, env: Env) -> None:
+        """Make the session's worktree again if the user has removed it, and say so."""
+        if (worktree := self.state.config.worktree) and not folder_identity(Path(worktree.path)):
+            for note in await restore_worktree(worktree, self.cwd, env):
+                self.log.tell(Info(text=note))
 
     def check_runnable(self, *, needs_folder: bool = True) -> Settings:
         """Return the settings, or raise `ReadOnly` if the session can't be prompted."""

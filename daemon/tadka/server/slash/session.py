@@ -15,8 +15,8 @@ async def _reset(call: Call) -> CommandResult:
     kept = {name: value for name, value in call.live.state.config if name in _KEPT}
     if kept["provider"] not in call.live.registry.names:
         del kept["provider"], kept["model"]  # The agent brings a provider of its own.
-    session_id = await create_session(call.hub, NewParams.model_validate(kept), call.env)
-    return CommandResult(text="This is a new session.", session_id=session_id)
+    created = await create_session(call.hub, NewParams.model_validate(kept), call.env)
+    return CommandResult(text="This is a new session.", session_id=created.session_id)
 
 
 @command("/fork [N]")

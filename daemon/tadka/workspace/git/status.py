@@ -28,16 +28,25 @@ _STATUS = ("status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=a
 
 def position(checkout: Path) -> str:
     """Say which branch is checked out, and whether a merge or the like is under way."""
-    folder = checkout / (read_pointer(checkout / ".git").removeprefix("gitdir: ") or ".git")
-    head = read_pointer(folder / "HEAD")
+    head = read_pointer(_git_directory(checkout) / "HEAD")
     if branch := re.fullmatch(r"ref: refs/heads/([^\s.]\S{,199})", head):
         where = f"On the branch {branch[1]}"
     elif re.fullmatch("[0-9a-f]{40,64}", head):
         where = "On no branch"
     else:
         where = "On an unknown branch"
-    doing = next((what for name, what in _UNDER_WAY.items() if os.path.exists(folder / name)), "")
+    doing = under_way(checkout)
     return f"{where}, in the middle of a {doing}." if doing else f"{where}."
+
+
+def under_way(checkout: Path) -> str:
+    """Name the merge, rebase or the like that a checkout is in the middle of, or return ""."""
+    folder = _git_directory(checkout)
+    return next((what for name, what in _UNDER_WAY.items() if os.path.exists(folder / name)), "")
+
+
+def _git_directory(checkout: Path) -> Path:
+    return checkout / (read_pointer(checkout / ".git").removeprefix("gitdir: ") or ".git")
 
 
 async def changes(checkout: Path, env: Mapping[str, str]) -> str:

@@ -1,0 +1,1 @@
+"""The git worktrees that Tadka makes for sessions: making, filling, restoring and removing them."""

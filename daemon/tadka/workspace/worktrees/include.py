@@ -1,0 +1,65 @@
+"""Copies into a new worktree the files that it needs and git does not hold. It all blocks."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+from tadka.workspace.git.working import WorkingGit
+from tadka.workspace.worktrees.source import name_some
+
+_LIST = ".worktreeinclude"
+_UNTRACKED = ("ls-files", "-z", "--others")
+
+
+def included_files(source: WorkingGit) -> list[str]:
+    """List the ignored files that a checkout's `.worktreeinclude` names."""
+    if not (source.folder / _LIST).is_file():
+        return []
+    named = source.fields(*_UNTRACKED, "--ignored", f"--exclude-from={_LIST}")
+    ignored = {*source.fields(*_UNTRACKED, "--ignored", "--exclude-standard")} if named else ()
+    return [name for name in named if name in ignored]
+
+
+def copy_included(source: Path, git: WorkingGit, names: list[str]) -> list[str]:
+    """Copy files that must stay ignored, or a merge would take them for work. Return any notes."""
+    copied = {name for name in names if copy_new(source, git.folder, name)}
+    untracked = git.fields(*_UNTRACKED, "--exclude-standard") if copied else []
+    if not (exposed := [name for name in untracked if name in copied]):
+        return []
+    for name in exposed:
+        (shutil.rmtree if name.endswith("/") else os.unlink)(git.folder / name)
+    return [
+        f"These were not copied, as git would not ignore them in the worktree: "
+        f"{name_some(exposed)}. Commit the .gitignore that names them."
+    ]
+
+
+def copy_hooks(source: Path, top: Path, cwd: Path) -> None:
+    """Copy the hooks' scripts that are not committed, and have git ignore the copies."""
+    folder = cwd.relative_to(top)
+    for place in (each / ".tadka" for each in (folder, *folder.parents)):
+        scripts = (each for each in (source / place).glob("hooks/**/*") if not each.is_dir())
+        names = [each.relative_to(source) for each in scripts]
+        if copied := [name for name in names if copy_new(source, top, str(name))]:
+            lines = [re.sub(r"[^\w/.-]", r"\\\g<0>", f"/{n.relative_to(place)}") for n in copied]
+            # One that is committed must stay as it is, so the copies get a file of their own.
+            ignore = top / place / ".gitignore"
+            if not os.path.lexists(ignore):
+                ignore.write_bytes(os.fsencode("\n".join(["/.gitignore", *lines, ""])))
+
+
+def copy_new(source: Path, target: Path, name: str) -> bool:
+    """Copy a file, a link or a whole repository, unless something is in the way, or is a link."""
+    old, new = source / name, target / name
+    if os.path.lexists(new) or os.path.realpath(new) != str(new):
+        return False
+    try:
+        new.parent.mkdir(parents=True, exist_ok=True)
+        if name.endswith("/"):
+            shutil.copytree(old, new, symlinks=True)
+        else:
+            shutil.copy2(old, new, follow_symlinks=False)
+    except (FileNotFoundError, FileExistsError, NotADirectoryError):
+        return False  # It has just gone, or the commit has a file in place of its folder.
+    return True

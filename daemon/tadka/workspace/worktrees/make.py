@@ -1,0 +1,212 @@
+"""Makes a worktree, whole or not at all, and makes it again if the user has removed it."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from tadka.kernel.errors import Busy, ConfigError, ReadOnly, UsageError
+from tadka.workspace.git.working import WorkingGit
+from tadka.workspace.worktrees import include
+from tadka.workspace.worktrees.claim import Claim, is_claimed, listed, sweep, taking_turns, tip_of
+from tadka.workspace.worktrees.names import PREFIX, automatic_names, check_name
+from tadka.workspace.worktrees.record import (
+    folder_name,
+    in_users_checkout,
+    users_checkout,
+    write_record,
+)
+from tadka.workspace.worktrees.source import Source, read_source
+from tadka_protocol.events import Worktree
+
+_threads = ThreadPoolExecutor(8, "worktree")
+"""A checkout can take minutes, which must not use up the threads that other sessions need."""
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The worktree to make."""
+
+    cwd: Path
+    """A folder of the checkout to start from."""
+    name: str | None
+    parent: Path
+    """The folder of all worktrees."""
+    env: Mapping[str, str]
+    user_of: Callable[[Path], str | None] = lambda _: None
+    """Names a session that has its worktree at this path, though the folder is gone."""
+    commit: str | None = None
+    """The commit to check out, if not the checkout's own."""
+    like: Worktree | None = None
+    """A worktree whose base and start the new one shares."""
+    fill: Callable[[WorkingGit, WorkingGit], list[str]] | None = None
+    """Brings uncommitted work from the checkout into the worktree, and returns notes on that."""
+
+
+@dataclass(frozen=True)
+class Made:
+    worktree: Worktree
+    cwd: Path
+    """The worktree's copy of the folder that it was asked for in."""
+    notes: list[str]
+
+
+@asynccontextmanager
+async def new_worktree(wanted: Wanted) -> AsyncIterator[Made]:
+    """Make a worktree. It is removed again if the block fails, or the task is cancelled."""
+    making = _threads.submit(_make, wanted)
+
+    def undo() -> None:
+        if not making.cancel() and not making.exception():
+            made, git, commit = making.result()
+            with suppress(OSError):  # A sweep tries again.
+                with taking_turns(git):
+                    claim = Claim(git, Path(made.worktree.path), commit)
+                claim.destroy()
+
+    try:
+        yield (await asyncio.wrap_future(making))[0]
+    except BaseException:
+        await asyncio.shield(asyncio.wrap_future(_threads.submit(undo)))
+        raise
+
+
+async def restore_worktree(worktree: Worktree, cwd: Path, env: Mapping[str, str]) -> list[str]:
+    """Make a worktree whose folder is gone again, from its branch. Return notes for the user."""
+    return await asyncio.wrap_future(_threads.submit(_restore, worktree, cwd, env))
+
+
+def _make(wanted: Wanted) -> tuple[Made, WorkingGit, str]:
+    if wanted.name is not None:
+        check_name(wanted.name)
+    with _explaining("make the worktree"), ThreadPoolExecutor(1) as beside:
+        source = read_source(wanted.cwd, wanted.env)
+        git, origin = source.git, in_users_checkout(wanted.cwd)
+        commit, folder = wanted.commit or source.commit, wanted.parent / folder_name(git.folder)
+        if folder.is_relative_to(git.folder):
+            raise ConfigError(
+                f"Worktrees are kept in {wanted.parent}, which is inside the checkout "
+                f"{git.folder}. Set `worktreeFolder` in the home's settings to a folder outside it."
+            )
+        uncommitted = beside.submit(list if wanted.fill else source.uncommitted_note)
+        with taking_turns(git):
+            sweep(git, folder)
+            claim = Claim(git, folder / _free_name(source, folder, wanted), commit)
+        worktree = Worktree(
+            path=str(claim.path),
+            branch=f"{PREFIX}{claim.path.name}",
+            base=wanted.like.base if wanted.like else source.branch or commit,
+            start=wanted.like.start if wanted.like else commit,
+            origin=str(origin),
+        )
+        cwd = claim.path / wanted.cwd.relative_to(git.folder)
+        with _completing(claim):
+            notes = _check_out(git, worktree, cwd, commit)
+            if wanted.fill:
+                notes += wanted.fill(git, WorkingGit(claim.path, git.env))
+            return Made(worktree, cwd, [*uncommitted.result(), *notes]), git, commit
+
+
+def _restore(worktree: Worktree, cwd: Path, env: Mapping[str, str]) -> list[str]:
+    path, checkout = Path(worktree.path), users_checkout(worktree)
+    if checkout is None or worktree.branch != PREFIX + path.name or not cwd.is_relative_to(path):
+        raise ReadOnly(
+            f"This session is read-only: its worktree {path} is gone, and so is the repository "
+            f"at {worktree.origin}. Restore that, or export the session and import it elsewhere."
+        )
+    git, commit, start = WorkingGit(checkout, env), "", f"its branch {worktree.branch}"
+    with _explaining(f"make the worktree {path} again"):
+        with taking_turns(git):
+            sweep(git, path.parent)
+            if is_claimed(path):
+                raise Busy(f"The worktree {path} is being made or removed. Try again in a moment.")
+            if os.path.lexists(path):
+                raise ConfigError(f"{path} is no longer this session's worktree. Move it away.")
+            if not tip_of(git, f"refs/heads/{worktree.branch}"):
+                bases = (f"refs/heads/{worktree.base}", worktree.start, "HEAD")
+                base, commit = next(
+                    (n, tip) for n in bases if (tip := tip_of(git, n)) or n == "HEAD"
+                )
+                start = f"{base.removeprefix('refs/heads/')}, as its branch was gone too"
+            if path in listed(git):
+                git.run("worktree", "remove", str(path))
+            claim = Claim(git, path, commit)
+        with _completing(claim):
+            notes = _check_out(git, worktree, cwd, commit)
+    lost = "Changes that were not committed are lost" if not commit else "Its earlier work is lost"
+    return [f"The worktree {path} was removed, so it starts again from {start}. {lost}.", *notes]
+
+
+def _free_name(source: Source, folder: Path, wanted: Wanted) -> str:
+    """Return the name that was asked for, or else an automatic one that nothing has yet."""
+    branches = source.git.text("for-each-ref", "--format=%(refname)", "refs/heads/tadka").split()
+    if "refs/heads/tadka" in branches:
+        raise UsageError(
+            "Git can't have a branch tadka/NAME beside your branch `tadka`. "
+            "Rename yours: git branch -m tadka OTHER"
+        )
+    taken = {branch.split("/")[3] for branch in branches}
+
+    def holder(name: str) -> str | None:
+        if name in taken:
+            return f"the branch {PREFIX}{name}"
+        if os.path.lexists(folder / name) or is_claimed(folder / name):
+            return f"the folder {folder / name}"
+        return (session := wanted.user_of(folder / name)) and f"the session {session}"
+
+    if wanted.name is None:
+        return next(name for name in automatic_names() if not holder(name))
+    if other := holder(wanted.name):
+        raise UsageError(f"The name {wanted.name!r} is taken by {other}. Choose another.")
+    return wanted.name
+
+
+def _check_out(source: WorkingGit, worktree: Worktree, cwd: Path, commit: str) -> list[str]:
+    """Add the worktree and fill it. With a commit, its branch is new. Return any notes."""
+    git = WorkingGit(Path(worktree.path), source.env)
+    new = ("--no-track", "-b", worktree.branch) if commit else ()
+    add = ("worktree", "add", "--quiet", "--no-checkout", *new)
+    with ThreadPoolExecutor(1) as beside:
+        included = beside.submit(include.included_files, source)
+        with taking_turns(source):
+            source.run(*add, worktree.path, commit or worktree.branch)
+        git.run("-c", "checkout.workers=0", "reset", "--hard", "--quiet")  # One for each core.
+    if os.path.realpath(cwd) != str(cwd):
+        raise UsageError(f"The commit has a link on the way to {cwd}. Start in another folder.")
+    cwd.mkdir(parents=True, exist_ok=True)
+    notes = include.copy_included(source.folder, git, included.result())
+    include.copy_hooks(source.folder, git.folder, cwd)
+    write_record(worktree)
+    if (git.folder / ".gitmodules").exists():
+        notes.append(
+            "The worktree's submodules are empty. "
+            "A worktreeCreated hook can run `git submodule update --init`."
+        )
+    return notes
+
+
+@contextmanager
+def _completing(claim: Claim) -> Iterator[None]:
+    """Keep a claimed worktree if the block ends well, and else remove it."""
+    try:
+        yield
+    except BaseException:
+        with suppress(OSError):  # The first failure is the one to report. A sweep tries again.
+            claim.destroy()
+        raise
+    claim.release()
+
+
+@contextmanager
+def _explaining(task: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        is_full = "No space left" in str(error) or "quota exceeded" in str(error)
+        fix = "The disk is full: free some space" if is_full else "Fix that"
+        raise ConfigError(
+            f"Can't {task}: {str(error).rstrip('.')}. {fix}, and try again."
+        ) from None

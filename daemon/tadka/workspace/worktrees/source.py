@@ -1,0 +1,71 @@
+"""Looks at the checkout that a worktree is to start from, and refuses one that won't do."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from tadka.kernel.errors import ConfigError, UsageError
+from tadka.workspace.git import status
+from tadka.workspace.git.checkout import GitError
+from tadka.workspace.git.working import WorkingGit
+from tadka.workspace.paths import outside_program, repository
+from tadka_protocol.text import one_line
+
+_SINCE_2_31 = "--path-format=absolute"
+"""An option that an older git repeats in its output, since it does not know it."""
+_MAX_NAMED = 3
+
+
+@dataclass(frozen=True)
+class Source:
+    git: WorkingGit
+    """Git at the top of the checkout."""
+    commit: str
+    branch: str | None
+
+    def uncommitted_note(self) -> list[str]:
+        """Say which of the checkout's changes a worktree will lack, if there are any."""
+        options = "--porcelain", "-z", "--no-renames", "--ignore-submodules=dirty", "-unormal"
+        if not (entries := self.git.fields("status", *options)):
+            return []
+        names = name_some([entry[3:] for entry in entries])
+        return [f"The uncommitted changes in {self.git.folder} are not in the worktree: {names}."]
+
+
+def read_source(cwd: Path, env: Mapping[str, str]) -> Source:
+    """Find the commit and the branch that are checked out at a folder. This blocks."""
+    if (top := repository(cwd)) is None:
+        raise UsageError(
+            f"A worktree needs a git repository, and {cwd} is in none. "
+            "Run `git init` and commit, or start without a worktree."
+        )
+    if outside_program("git", [top], env) is None:
+        raise ConfigError("A worktree needs git, which is not on the PATH. Install it.")
+    if (doing := status.under_way(top)) and doing != "bisect":
+        raise UsageError(
+            f"A {doing} is in progress in {top}. "
+            f"Finish it or run `git {doing} --abort`, and then ask for the worktree again."
+        )
+    git = WorkingGit(top, env)
+    try:
+        found = git.text("rev-parse", _SINCE_2_31, "HEAD", "--symbolic-full-name", "HEAD", "--")
+    except GitError as error:
+        if "bad revision" not in str(error):
+            raise
+        raise UsageError(
+            f"A worktree starts from a commit, and {top} has no commit yet. Make one first."
+        ) from None
+    commit, ref, *_ = found.split("\n")
+    if commit == _SINCE_2_31:
+        raise ConfigError("A worktree needs git 2.31 or later. Install a newer one.")
+    return Source(git, commit, ref.removeprefix("refs/heads/") if "/" in ref else None)
+
+
+def name_some(paths: list[str]) -> str:
+    """Name the first few of some paths, and count the rest."""
+    shown = (
+        one_line(os.fsencode(path).decode(errors="replace"), 60) for path in paths[:_MAX_NAMED]
+    )
+    more = f" and {len(paths) - _MAX_NAMED:,} more" if paths[_MAX_NAMED:] else ""
+    return ", ".join(shown) + more
