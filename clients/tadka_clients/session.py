@@ -31,6 +31,7 @@ class Options(TypedDict, total=False):
     attachments: list[m.Attachment] | None
     typed: str | None
     output_schema: dict[str, Any] | None
+    until: str | None
 
 
 class Session:
@@ -137,6 +138,7 @@ class Session:
         deny: list[str] | None = None,
         provider: str | None = None,
         add_dirs: Sequence[str | os.PathLike[str]] | None = None,
+        until: str | None = None,
     ) -> None:
         """Change the session's settings. A list replaces the session's present list."""
         params = m.ConfigureParams(
@@ -151,6 +153,7 @@ class Session:
             deny=deny,
             provider=provider,
             add_dirs=None if add_dirs is None else [*map(os.path.abspath, add_dirs)],
+            until=until,
         )
         await self.client.request(m.CONFIGURE, params)
 

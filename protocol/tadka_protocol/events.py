@@ -167,12 +167,15 @@ class CheckResult(Model):
     passed: bool
     tries: int
     """How many times the check has run in this run."""
+    exit_code: Maybe[int] = None
+    """The command's exit code. It is left out if the command ran out of time."""
     summary: str
     """The outcome as one short line of plain text, for a client to show."""
     output: str = ""
     """The end of what the check printed."""
     changed: list[str] = Field(default_factory=list)
-    """The test files, and the files that the command names, which the session has changed."""
+    """The test files, and the files that the command names, which the session has changed. It
+    holds the first 100."""
 
 
 class RunResult(Model):
@@ -184,8 +187,8 @@ class RunResult(Model):
     output: Any = None
     """The answer as data, if a schema or a type was asked for and the run completed."""
     stopped_by: Maybe[str] = None
-    """What stopped the run: `finish`, a limit such as `max_turns`, or the name of its loop's
-    condition, which is `waiting_for_user` when the model has simply answered."""
+    """What stopped the run: `finish`, a limit such as `max_turns` or `check`, or the name of its
+    loop's condition, which is `waiting_for_user` when the model has simply answered."""
     wanted_rules: Maybe[list[str]] = None
     """The rules that would allow the calls that were denied because nobody was there to approve
     them. It covers the run's first 20 such calls."""
@@ -240,6 +243,8 @@ class ToolStarted(Event):
     tool: str
     args: dict[str, Any]
     title: str
+    is_check: Maybe[bool] = None
+    """True if this is no call of the model's, but the run's check. `checked` follows its end."""
 
 
 class ToolFinished(Event):

@@ -534,7 +534,8 @@ class ConfigureParams(SessionRef):
     """The session's added folders, in place of the present ones."""
     autonomous: Maybe[bool] = None
     until: Maybe[str] = Field(default=None, max_length=10_000)
-    """The check of each run whose prompt names none. An empty text takes it away."""
+    """The check of the open run, and of each later one whose prompt names none. An empty text
+    takes it away."""
 
 
 class ExportParams(SessionRef):

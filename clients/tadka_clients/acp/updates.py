@@ -110,6 +110,8 @@ class Updates:
                 yield remark(f"Trying again in {event.wait_seconds:.0f} s: {event.reason}")
             case e.Progress() if not event.done:
                 yield remark(event.title)
+            case e.Checked():
+                yield remark(_code_span(event.summary))
             case e.Compacted():
                 yield remark(f"Compacted {event.dropped} messages into a summary.")
             case e.Rewound(conversation=True):

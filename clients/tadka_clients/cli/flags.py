@@ -25,6 +25,12 @@ def dollars(text: str) -> float:
     return float(text.removeprefix("$"))
 
 
+def check(text: str) -> str:
+    if not text.strip():  # As from a variable that is not set. The run would pass unchecked.
+        raise ArgumentTypeError("the command is empty; give one such as 'make test'")
+    return text
+
+
 def add_for_agent(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--model", help="an id, PROVIDER:ID, or `local` for the embedded model")
@@ -43,6 +49,7 @@ def add(parser: ArgumentParser, prompt_help: str) -> None:
     add_for_agent(parser)
     add("--add-dir", action="append", default=[], metavar="DIR", help="one more to work in")
     add("--max-cost", type=dollars, metavar="USD", help="make no request after this is spent")
+    add("--until", type=check, metavar="COMMAND", help="go on until this command passes")
     attach = partial(add, action="append", dest="attachments")
     attach("--attach", type=attachments.file, metavar="PATH[:A-B]", help="send a file, or lines")
     attach("--image", type=attachments.image, metavar="FILE", help="send an image")
@@ -77,7 +84,10 @@ def open_session(daemon: Connection, args: Namespace) -> Json:
     else:
         session_id = args.session or latest_session_id(daemon)
     session: Json = daemon.request("session/get", {"sessionId": session_id})
-    if not is_new(args) and (wanted := changes(args, session)):
+    wanted = {} if is_new(args) else changes(args, session)
+    if args.until:
+        wanted["until"] = args.until
+    if wanted:
         daemon.request("session/configure", {"sessionId": session_id, **wanted})
         session = daemon.request("session/get", {"sessionId": session_id})
     return session

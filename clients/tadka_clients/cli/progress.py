@@ -5,7 +5,7 @@ import sys
 
 from tadka_clients.connection.jsonrpc import Json
 from tadka_clients.deltas import DeltaJoiner, text_of
-from tadka_clients.output import BOLD, DIM, RED, YELLOW, say, show
+from tadka_clients.output import BOLD, DIM, GREEN, RED, YELLOW, say, show
 from tadka_protocol.diffs import line_counts
 from tadka_protocol.text import one_line
 
@@ -23,6 +23,7 @@ class Progress:
         self._open_line = self._thinking = False
         self._meter = ""
         self._started: set[str] = set()
+        self._check_call: str | None = None
 
     def draw(self, event: Json) -> None:
         if "rootSessionId" in event:
@@ -52,10 +53,13 @@ class Progress:
                 self.note(f"Elided {len(event['stubs'])} old results.", DIM)
             case "finishing" if wanted and self.streams and event["status"] == "completed":
                 self._stream(event["summary"])
+            case "checked":
+                self.note(event["summary"], check_style(event))
             case "rewound":
                 self.note(f"Rewound to event {event['at']}.", YELLOW)
             case "toolStarted" if event["tool"] not in ("ask", "task_create", "task_update"):
                 self._started.add(event["callId"])
+                self._check_call = event["callId"] if event.get("isCheck") else None
                 self.note(f"• {one_line(event['title'], 160)}", DIM)
             case "toolFinished" if event["isError"] or "rule" in event:
                 self._draw_failure(event)
@@ -152,7 +156,8 @@ class Progress:
             for line in lines[-6:-1] if ran else ():
                 self.note(f"  │ {line[:300]}", DIM)
             line = lines[-1 if ran else 0]
-            self.note(f"{pad}✗ {event['tool']}: {one_line(line, 300)}", RED)
+            if event["callId"] != self._check_call:  # Another event gives a check's verdict.
+                self.note(f"{pad}✗ {event['tool']}: {one_line(line, 300)}", RED)
 
     def _draw_meter(self, event: Json) -> None:
         line, done, total = one_line(event["title"], 50), event.get("done"), event.get("total")
@@ -164,6 +169,10 @@ class Progress:
             self.end_line()
             say(line, DIM, end="" if live else "\n")
             self._meter = line
+
+
+def check_style(check: Json) -> str:
+    return RED if not check["passed"] else YELLOW if check["changed"] else GREEN
 
 
 def _usage_line(usage: Json) -> str:

@@ -29,7 +29,7 @@ def send(follower: Follower, text: str, command: tuple[str, str] | None, options
             "The session waits for an answer, which nobody here can give, so nothing was sent. "
             f"Answer it in `tadka attach {follower.session_id}`, or send this with --detach."
         )
-    if open_run and not (text.strip() or options["attachments"]):
+    if open_run and not (text.strip() or options["attachments"] or options.get("until")):
         return {"runId": open_run}
     if open_run and options.get("delivery") != "steer":
         say("The session is in a run, so this prompt waits its turn.", DIM)

@@ -125,6 +125,8 @@ def _reopen(daemon: Connection, args: Namespace) -> Follower:
     unusual = [f"in {session['cwd']}"] if session["cwd"] != os.getcwd() else []
     if session["mode"] != "default" and not args.mode:
         unusual.append(f"in the mode {session['mode']}")
+    if "until" in session and not args.until:
+        unusual.append(f"with the check `{one_line(session['until'], 60)}`")
     if unusual and not args.json:
         say(f'Going on with "{one_line(session["title"], 60)}", {" and ".join(unusual)}.', DIM)
     return follower
@@ -133,7 +135,7 @@ def _reopen(daemon: Connection, args: Namespace) -> Follower:
 def _send(follower: Follower, args: Namespace, text: str) -> Json:
     options: Json = {"unattended": not (is_attended() or args.detach), "maxTurns": args.max_turns}
     options |= {"maxCost": args.max_cost, "attachments": args.attachments}
-    options["outputSchema"] = args.schema
+    options |= {"outputSchema": args.schema, "until": args.until}
     options["typed"] = typed if "@" in (typed := " ".join(args.prompt)) else None
     options["delivery"] = "steer" if args.steer else "queue"
     # Only what the user typed can be a command, never what was piped in.

@@ -80,6 +80,8 @@ def bar(session: Json, context: Json, trouble: str, room: int) -> Line:
     if window := context.get("window"):
         share = context["tokens"] / window
         parts[2] = BAD if share > 0.75 else DIM, f"{share:.0%} full"
+    if check := session.get("until"):
+        parts[7] = DIM, f"until {safe(one_line(check, 24))}"
     if jobs := len(session["jobs"]):
         parts[6] = DIM, plural(jobs, "job")
     while True:

@@ -105,6 +105,9 @@ class Transcript:
                 shown = call.excerpt(output_lines(event["output"]), room, _SHELL_ROWS, wrap=True)
                 self.results.append(Result(call.title, event["output"]))
                 yield from self.block("call", [call.heading(mark, room, ending), *shown])
+            case "checked":
+                style = BAD if not event["passed"] else NOTICE if event["changed"] else GOOD
+                yield from self.note(event["summary"], style)
             case "rewound":
                 self.is_unfinished = False
                 if not self._open_commands:

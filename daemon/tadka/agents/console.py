@@ -42,6 +42,8 @@ class ConsoleHost:
                 self._line(f"{pad}✗ {event.tool}: {one_line(event.text, 300)}")
             case e.Retry():
                 self._line(f"{pad}Trying again in {event.wait_seconds:.1f} s: {event.reason}")
+            case e.Checked():
+                self._line(pad + event.summary)
             case e.Info():
                 self._line(pad + event.text)
             case e.Task():

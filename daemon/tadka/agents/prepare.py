@@ -29,6 +29,7 @@ from tadka.providers.choice import BUILT_IN, Choice, choose, fast_model, stays_a
 from tadka.providers.environment import keyless_env
 from tadka.providers.registry import Registry
 from tadka.providers.text_tools.fenced_programs import FencedPrograms
+from tadka.tools.check import ShellChecker
 from tadka.tools.foreign import translate
 from tadka.workspace import LocalWorkspace
 
@@ -108,6 +109,7 @@ class Preparer:
             window=_ContextWindow(agent, choice),
             compact=compact,
             output=_asked_output(state) or first.output or agent.output,
+            checker=ShellChecker(),
             warnings=warnings,
             preparer=for_children,
             translate=partial(translate, toolbox),

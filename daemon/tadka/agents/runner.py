@@ -100,20 +100,28 @@ class Runner(Generic[T]):
         bound = (ref for agent in self.agent.team().values() for ref in agent.bound_refs)
         return {ref.name: ref.instance(self.state.refs) for ref in bound}
 
-    async def run(self, prompt: str = "", *, attachments: Sequence[Block] = ()) -> Result[T]:
+    async def run(
+        self, prompt: str = "", *, attachments: Sequence[Block] = (), until: str | None = None
+    ) -> Result[T]:
         """Run to the end, and say how it ended. With no prompt, go on from where it stopped.
 
         A provider's failure is the status `failed`. An exception in your own tool, loop or host is
         raised here, once the run's calls are closed.
-        """
-        return await self._run(prompt, RunOptions(), attachments)
 
-    def run_sync(self, prompt: str = "", *, attachments: Sequence[Block] = ()) -> Result[T]:
+        Args:
+            until: A shell command to run whenever the model stops. If it fails, the model gets its
+                output and goes on. The run is completed only if it passes.
+        """
+        return await self._run(prompt, _options(until), attachments)
+
+    def run_sync(
+        self, prompt: str = "", *, attachments: Sequence[Block] = (), until: str | None = None
+    ) -> Result[T]:
         """Do what `run` does, from code that is not async."""
         try:
             asyncio.get_running_loop()
         except RuntimeError:
-            running = self.run(prompt, attachments=attachments)
+            running = self.run(prompt, attachments=attachments, until=until)
         else:
             raise UsageError("run_sync would block this event loop. Use `await runner.run(...)`.")
         if parent := _parent():  # In a sync tool's thread.
@@ -121,10 +129,10 @@ class Runner(Generic[T]):
         return asyncio.run(running)
 
     def stream(
-        self, prompt: str = "", *, attachments: Sequence[Block] = ()
+        self, prompt: str = "", *, attachments: Sequence[Block] = (), until: str | None = None
     ) -> AsyncGenerator[Event]:
         """Run, and yield each event up to its `RunFinished`. Leaving it early cancels the run."""
-        self._streams.add(stream := self._stream(prompt, attachments))
+        self._streams.add(stream := self._stream(prompt, _options(until), attachments))
         return stream
 
     def steer(self, text: str) -> None:
@@ -152,9 +160,11 @@ class Runner(Generic[T]):
                 fields["output"] = ended.output_text
         return Result.model_construct(**fields)
 
-    async def _stream(self, prompt: str, attachments: Sequence[Block]) -> AsyncGenerator[Event]:
+    async def _stream(
+        self, prompt: str, options: RunOptions, attachments: Sequence[Block]
+    ) -> AsyncGenerator[Event]:
         events: asyncio.Queue[Event] = asyncio.Queue()
-        async with self._running(prompt, RunOptions(), attachments, events.put_nowait) as run_id:
+        async with self._running(prompt, options, attachments, events.put_nowait) as run_id:
             while True:
                 yield (event := await events.get())
                 if isinstance(event, RunFinished) and event.run_id == run_id:
@@ -253,6 +263,12 @@ class Runner(Generic[T]):
         _in_a_run.discard(self.state)
         self._host.listener, self._is_prepared_ahead = None, False
         self._idle.set()
+
+
+def _options(until: object) -> RunOptions:
+    if not isinstance(until, str | None):
+        raise UsageError("`until` is a shell command, as in until='pytest -q'.")
+    return RunOptions(until=until and until.strip())
 
 
 def _parent() -> RunningCall | None:

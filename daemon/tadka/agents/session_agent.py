@@ -25,6 +25,7 @@ from tadka.providers import environment
 from tadka.providers.choice import build_choice
 from tadka.settings.files import Settings
 from tadka.settings.session import SessionSettings
+from tadka.tools.check import SECONDS, ShellChecker
 from tadka.tools.editor_awareness import EditorAwareness
 from tadka.tools.known_files import showing_changes
 from tadka.workspace import LocalWorkspace
@@ -74,7 +75,8 @@ class SessionAgent:
             for name in client_env.keys() - env.keys() - {"VIRTUAL_ENV"}
         ]
         self._warn(started, warnings)
-        return replace(prepared, around_call=self.around_call, notices=notices)
+        checker = ShellChecker(self.settings.current.check_timeout or SECONDS, editor.wrap)
+        return replace(prepared, around_call=self.around_call, notices=notices, checker=checker)
 
     async def prepare(self, env: Env, wrap: Callable[[Tool], Tool] = lambda t: t) -> PreparedRun:
         """Build the run's model, tools and prompt, without writing to the log."""

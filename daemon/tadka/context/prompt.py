@@ -64,4 +64,7 @@ def briefing(run: Run, *, with_limits: bool = True) -> str:
         lines.append(_PLANNING)
     if run.state.config.autonomous:
         lines.append(_AUTONOMOUS)
+    if run.so_far.until and run.state.config.mode != "plan":
+        check = run.so_far.until
+        lines.append(f"When you stop, the check `{check}` is run. You are done only if it passes.")
     return "\n".join(filter(None, dict.fromkeys(lines)))

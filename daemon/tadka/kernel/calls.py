@@ -11,11 +11,11 @@ from typing import NamedTuple
 from tadka.kernel.call_groups import groups, is_independent
 from tadka.kernel.errors import ToolError, no_exit
 from tadka.kernel.long_results import cut_long_result
-from tadka.kernel.permission import Denied, check_again, permit
+from tadka.kernel.permission import Denied, check_again, permit, permit_unasked
 from tadka.kernel.run import Run, RunningCall, tool_context
 from tadka.kernel.sandbox_call import wanted_rule
 from tadka.kernel.seams.decision import Decision
-from tadka.kernel.seams.tool import Action, ToolContext, ToolOutput
+from tadka.kernel.seams.tool import Action, Tool, ToolContext, ToolOutput
 from tadka.kernel.state import ending
 from tadka.kernel.state.fold import UNKNOWN_OUTCOME
 from tadka.kernel.state.seen import every_line
@@ -76,6 +76,20 @@ async def run_calls(run: Run, calls: Sequence[ToolCall]) -> None:
         _check_folders(run)
 
 
+async def run_users_call(run: Run, tool: Tool, call: ToolCall) -> ToolOutput:
+    """Run a call that the user named, with no approval. If it can't run, raise `ToolError`."""
+    _check_folders(run)
+    context = tool_context(run.log, run.jobs, call.id, run.prepared.workspace, run)
+    action = tool.prepare(call.args, context)
+    await _ask_own_question(run, action, context)
+    judged_at = run.root.state.last_seq
+    authorized = _Authorized(call, action, context, permit_unasked(run, action, context))
+    output = await asyncio.create_task(_execute(run, authorized, judged_at, is_alone=True))
+    if isinstance(output, ToolError):
+        raise output
+    return output
+
+
 def _check_folders(run: Run) -> None:
     """End the run if its folder, or that of a run above it, is not where it was."""
     for each in run.lineage():
@@ -102,15 +116,22 @@ async def _authorize(run: Run, call: ToolCall, later: Sequence[ToolCall]) -> _Au
     if open_call and open_call.started and not action.resumable:
         raise ToolError(UNKNOWN_OUTCOME)  # It ran beside one that asked, before a restart.
     decision = await permit(run, call, action, context, later)
-    question, answer = run.asked(call.id)
-    if question and answer and question.kind != "permission":
-        context.answer = answer
-    elif action.question and run.attended:
-        context.answer = await run.ask(action.question.model_copy(update={"call_id": call.id}))
+    await _ask_own_question(run, action, context)
     return _Authorized(call, action, context, decision)
 
 
-async def _execute(run: Run, authorized: _Authorized, judged_at: int, is_alone: bool) -> None:
+async def _ask_own_question(run: Run, action: Action, context: ToolContext) -> None:
+    """Ask the question that an action brings, unless it was answered before a restart."""
+    question, answer = run.asked(call_id := context.call_id)
+    if question and answer and question.kind != "permission":
+        context.answer = answer
+    elif action.question and run.attended:
+        context.answer = await run.ask(action.question.model_copy(update={"call_id": call_id}))
+
+
+async def _execute(
+    run: Run, authorized: _Authorized, judged_at: int, is_alone: bool
+) -> ToolOutput | ToolError:
     """Run an authorized call. `judged_at` is the root's last event when the gate decided."""
     call, action, context, decision = authorized
     running_call.set(this_call := RunningCall(run, call.id, action, []))
@@ -137,13 +158,20 @@ async def _execute(run: Run, authorized: _Authorized, judged_at: int, is_alone: 
                 await stack.enter_async_context(around_call(run.root, call_id, action))
             stack.push_async_callback(_end_children, this_call)
             if not (open_call := run.state.open_call(call.id)) or not open_call.started:
-                args, title = call.args, action.title
-                run.record(ToolStarted(call_id=call.id, tool=call.name, args=args, title=title))
+                started = ToolStarted(
+                    call_id=call.id,
+                    tool=call.name,
+                    args=call.args,
+                    title=action.title,
+                    is_check=action.is_check or None,
+                )
+                run.record(started)
             run.touched += action.paths
             output: ToolOutput | ToolError = await action.run()
     except ToolError as error:
         output = error
     _record_result(run, call, output, wanted_rule(context.sandbox))
+    return output
 
 
 def _only_looks(action: Action, context: ToolContext) -> bool:

@@ -1,9 +1,11 @@
-"""Driving a run to its result: the agent's loop, with handoffs and the check of its answer."""
+"""Driving a run to its result: the agent's loop, handoffs, the answer's shape and the check."""
 
 from collections.abc import Awaitable, Callable
 
 from tadka.kernel.calls import run_agent_loop, use_tools
+from tadka.kernel.check import Check
 from tadka.kernel.errors import Finished, Handoff, OutputError
+from tadka.kernel.loop import waiting_for_user
 from tadka.kernel.run import OutputFormat, PreparedRun, Run
 from tadka.kernel.state import ending
 from tadka.kernel.think import think
@@ -11,21 +13,38 @@ from tadka_protocol.events import Info, RunResult
 
 OUTPUT_TRIES = 3
 
+_Prepare = Callable[[], Awaitable[PreparedRun]]
 
-async def drive(run: Run, prepare: Callable[[], Awaitable[PreparedRun]]) -> RunResult:
+
+async def drive(run: Run, prepare: _Prepare) -> RunResult:
     """Run the agent's loop until the run has a result. After a handoff, `prepare` is called."""
     if (focus := run.so_far.started.compact) is not None:
         if not await run.prepared.compact(run, focus):
             run.tell(Info(text="There is nothing to compact yet."))
         return RunResult(status="completed")
     await use_tools(run)  # Only a run taken up after a restart has calls open here.
+    check = Check(run)
+    await check.look_ahead()
+    result = await _until_the_model_stops(run, prepare, is_sent_back=False)
+    while result.status == "completed" and not await check.lets_the_run_end():
+        result = await _until_the_model_stops(run, prepare, is_sent_back=True)
+    return result
+
+
+async def _until_the_model_stops(run: Run, prepare: _Prepare, *, is_sent_back: bool) -> RunResult:
+    """Run the agent's loop until it has an answer of the wanted shape, or ends in another way."""
     tries = 0
     while True:
         turns_before = run.turns
         try:
             await run_agent_loop(run)
-            if tries and run.turns == turns_before:  # The loop did not ask the model again.
+            # A loop of the user's may hold that all is done, and not ask the model again.
+            if tries and run.turns == turns_before:
                 await think(run, tools=False)
+            elif is_sent_back and run.turns == turns_before:
+                while not waiting_for_user(run.state):
+                    await think(run)
+                    await use_tools(run)
         except Handoff:
             run.prepared = await prepare()
             continue

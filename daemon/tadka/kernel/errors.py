@@ -64,6 +64,12 @@ class OutputError(TadkaError):
     kind = "output"
 
 
+class CheckError(TadkaError):
+    """The run's check is denied, or its command can't be started."""
+
+    kind = "check"
+
+
 class Handoff(BaseException):
     """Ends a loop whose agent has handed the conversation on. `except Exception` lets it pass."""
 

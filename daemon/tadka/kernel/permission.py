@@ -32,11 +32,8 @@ async def permit(
     What was granted, such as a sandbox, is put into `context`. The user may answer for the `later`
     calls of the same reply too.
     """
-    if (decision := _unless_denied(run, action)) is None:
+    if (decision := permit_unasked(run, action, context)) is None:
         return None
-    context.judge = lambda further: run.decide(further) or decision
-    context.hidden = decision.hidden
-    context.sandbox = for_call(decision.sandbox, run, action)
     question, answer = run.asked(call.id)
     if question and question.kind != "permission":
         return decision  # The call was permitted, and went on to ask something itself.
@@ -58,11 +55,20 @@ async def permit(
     return decision
 
 
+def permit_unasked(run: Run, action: Action, context: ToolContext) -> Decision | None:
+    """Put what the gate grants into `context`, or raise `Denied`. Nobody is asked."""
+    if decision := _unless_denied(run, action):
+        context.judge = lambda further: run.decide(further) or decision
+        context.hidden = decision.hidden
+        context.sandbox = for_call(decision.sandbox, run, action)
+    return decision
+
+
 def check_again(run: Run, action: Action, context: ToolContext, earlier: Decision | None) -> None:
     """Hold a permitted call to any mode or rule that became stricter while it waited its turn."""
     if (decision := _unless_denied(run, action)) is None:
         return
-    if decision.verdict == "ask" and earlier and earlier.verdict == "allow":
+    if decision.verdict == "ask" and earlier and earlier.verdict == "allow" and not action.is_check:
         raise Denied(f"This call did not run: it needs approval now, since {decision.reason}.")
     context.sandbox = for_call(decision.sandbox, run, action) or context.sandbox
 

@@ -17,7 +17,7 @@ from tadka.kernel.log import Log
 from tadka.kernel.seams.decision import Decision
 from tadka.kernel.seams.gate import Gate, Limits
 from tadka.kernel.seams.provider import Provider
-from tadka.kernel.seams.tool import Action, ToolContext
+from tadka.kernel.seams.tool import Action, Tool, ToolContext
 from tadka.kernel.seams.toolset import Toolbox
 from tadka.kernel.seams.workspace import Workspace
 from tadka.kernel.state.open_run import OpenRun
@@ -68,6 +68,20 @@ class OutputFormat(Protocol):
         """Return the answer's value, or raise `ValueError` with what is wrong."""
 
 
+class Checker(Protocol):
+    """What a run's check needs from outside the kernel."""
+
+    @property
+    def tool(self) -> Tool:
+        """Runs its argument `command` as the check."""
+
+    async def warning(self, command: str, workspace: Workspace) -> str | None:
+        """Say why the command is unlikely to start, if it is."""
+
+    async def changed(self, command: str, run: Run) -> list[str]:
+        """Return the tests, and the files that the command names, which the session changed."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class PreparedRun:
     """All that a run needs from outside the kernel: its model, tools, prompt and gate."""
@@ -93,6 +107,7 @@ class PreparedRun:
     """Gives the model's context window in tokens, if that is known."""
     compact: Callable[[Run, str], Awaitable[bool]]
     output: OutputFormat | None
+    checker: Checker
     warnings: list[str]
     preparer: object
     """What a run that starts inside this one inherits. The kernel does not look at it."""

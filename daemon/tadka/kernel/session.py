@@ -113,8 +113,11 @@ class Session:
                 f"The prompt has {length:,} characters, and the limit is {MAX_PROMPT:,}. "
                 "Save it as a file, and ask for that to be read."
             )
-        if delivery == "steer" and self.state.run and options.output_schema is not None:
+        steered = self.state.run if delivery == "steer" else None
+        if steered and options.output_schema is not None:
             raise UsageError("A prompt that steers can't bring an output schema. Queue it.")
+        if steered and options.until not in (None, steered.until):
+            raise UsageError("A prompt that steers can't bring a check. Queue it, or use /until.")
         if not (text.strip() or attachments or self.state.messages):
             raise UsageError("The prompt is empty, and there is nothing to continue. Give it text.")
         self._store_ending()
@@ -239,6 +242,8 @@ class Session:
 
     def _start(self, prompt: Queued, env: Env) -> None:
         started = RunStarted(**_options(prompt), run_id=prompt.run_id)
+        if prompt.until is None and not (prompt.text.strip() or prompt.attachments):
+            started.until = self.state.unmet_check
         events: list[Event] = [started]
         if prompt.compact is None:
             events.append(ending.prompt_message(prompt))

@@ -104,7 +104,12 @@ def _is_repeat(this: OpenCall, earlier: OpenCall) -> bool:
 
 def _gist(call: OpenCall) -> list[object]:
     blocks = call.result.content if call.result else []
-    return [_INCIDENTAL.sub("", each.text) if isinstance(each, Text) else each for each in blocks]
+    return [without_timings(each.text) if isinstance(each, Text) else each for each in blocks]
+
+
+def without_timings(text: str) -> str:
+    """Remove from a result what would differ even if it said the same again."""
+    return _INCIDENTAL.sub("", text)
 
 
 def _describe(calls: list[OpenCall], times: int) -> str:

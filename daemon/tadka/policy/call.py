@@ -36,6 +36,7 @@ class Call:
     unsandboxed: bool = False
     must_only_look: bool = False
     in_session_tmp: bool = False
+    is_check: bool = False
     looking: "Looking | None" = None
     """Which parts of a command only look. `Permissions` adds it, as it knows the folders."""
 
@@ -53,6 +54,7 @@ class Call:
             unsandboxed=action.unsandboxed,
             must_only_look=action.must_only_look,
             in_session_tmp=action.in_session_tmp,
+            is_check=action.is_check,
         )
         if action.paths:
             written = (posixpath.normpath(workspace.cwd / path) for path in action.mentions)

@@ -187,6 +187,8 @@ def _guardrail_denial(call: Call, policy: Policy) -> str | None:
     if call.name == "bash" and guardrails.confines_commands:
         if call.unsandboxed or not call.fits_sandbox:
             return "the guardrails keep every command in the sandbox"
+        if call.is_check and policy.no_sandbox:  # Any other command would ask.
+            return f"the guardrails need a sandbox, and there is none: {policy.no_sandbox}"
     elif call.risk == "network" and guardrails.network == "denied":
         return "the guardrail networkPolicy allows no use of the network"
     if call.name.startswith("mcp__") and guardrails.mcp == "denied":

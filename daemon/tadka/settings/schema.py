@@ -72,6 +72,7 @@ class SettingsFile(Model, extra="allow"):
     identity: str | None = None
     elide: bool | None = None
     compact_at: Annotated[float, Field(gt=0, le=1)] | None = None
+    check_timeout: Annotated[float, Field(gt=0, le=86_400)] | None = None
     max_cost: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
     effort: EffortSetting | None = None
     auto_thinking: bool | None = None
@@ -89,6 +90,7 @@ class PlainSettings:
     identity: str | None
     elide: bool | None
     compact_at: float | None
+    check_timeout: float | None
     fast_model: str | None
     searxng: str | None
 

@@ -16,6 +16,7 @@ from tadka.store.sqlite import SqliteStore
 from tadka_protocol import VERSION
 from tadka_protocol.events import Config, Configured, Event, parse_event
 from tadka_protocol.model import Model
+from tadka_protocol.text import one_line
 
 FORMAT = 1
 """The format of an export, which is not that of the store."""
@@ -103,6 +104,9 @@ def read(store: SqliteStore, source: Path, taken: Container[str]) -> tuple[str, 
     if state.run or state.queue:
         warnings.append("Its open run was closed, and its waiting prompts were withdrawn.")
     state.close_open_work("exported")
+    if check := state.unmet_check or state.config.until:  # It would run with no approval.
+        warnings.append(f"Its check was left out. To set it: /until {one_line(check, 200)}")
+        state.remove_check()
     if dropped := store.add(session_id, state.history, artifacts):
         warnings.append(dropped.message)
     return session_id, warnings

@@ -42,6 +42,8 @@ def _parts(events: list[e.Event]) -> Iterator[str]:
                 title = _escaped(titles.get(event.call_id, event.tool))
                 yield f"**{'Failed' if event.is_error else 'Tool'}:** {title}"
                 yield _fenced(event.diff, "diff") if event.diff else _fenced(event.text)
+            case e.Checked():
+                yield f"**{_escaped(event.summary)}**"
             case e.Rewound():
                 chosen = {"files": event.files, "conversation": event.conversation}
                 parts = [name for name, was_rewound in chosen.items() if was_rewound]

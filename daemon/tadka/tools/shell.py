@@ -65,10 +65,13 @@ async def _run_command(
     if background:
         work = partial(run_job, workspace, command, context.sandbox)
         return await start_job(context, title, work)
-    return await showing_changes(context, partial(_run_to_end, context, command, timeout_seconds))
+    return await showing_changes(context, partial(run_to_end, context, command, timeout_seconds))
 
 
-async def _run_to_end(context: ToolContext, command: str, timeout_seconds: float) -> ToolOutput:
+async def run_to_end(
+    context: ToolContext, command: str, timeout_seconds: float, limit: str = "timeout_seconds"
+) -> ToolOutput:
+    """Run a command and wait for it. `limit` is the name of what sets its timeout."""
     workspace, output = context.workspace, _Output(context.output)
     with reporting_os_errors(f"run the command in {replace_undecodable(str(workspace.cwd))}"):
         try:
@@ -81,10 +84,10 @@ async def _run_to_end(context: ToolContext, command: str, timeout_seconds: float
             output.close()
     text = await output.text() + await offer_to_put_back(context)
     if code is None:
-        note = f"[Timed out after {timeout_seconds:g} s. timeout_seconds sets this limit.]"
+        note = f"[Timed out after {timeout_seconds:g} s. {limit} sets this limit.]"
     else:
         note = f"[Exit code {code}{', in the sandbox' if code and context.sandbox else ''}]"
-    return ToolOutput(text + note, is_error=code != 0)
+    return ToolOutput(text + note, is_error=code != 0, exit_code=code)
 
 
 def _prepare(args: dict[str, Any], context: ToolContext) -> Action:

@@ -105,6 +105,17 @@ async def zed(_shared_zed, server, project):
 
 
 @in_the_shared_loop
+async def test_a_check_is_shown_as_a_call_with_its_outcome(zed, server):
+    server.script("Done.")
+    await zed.say("/until echo fine")
+    assert await zed.say("go") == "end_turn"
+    assert [(each.title, each.kind) for each in zed.of("tool_call")] == [
+        ("check echo fine", "execute")
+    ]
+    assert "> `The check passed.`" in zed.text()
+
+
+@in_the_shared_loop
 async def test_a_run_with_a_plan_a_diff_and_an_approval_and_its_replay(
     zed, shared, server, project
 ):

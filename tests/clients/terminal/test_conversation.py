@@ -24,6 +24,16 @@ def test_a_reply_streams_in_place_and_ends_in_the_scrollback_once(window, server
     assert t.all.count("First half. Later half.") == 1
 
 
+@pytest.mark.slow
+def test_a_check_shows_its_output_while_it_runs_and_then_its_outcome(window, server, project):
+    (project / "verify").write_text("echo testing; until test -e go; do sleep 0.05; done\n")
+    server.script("Done.")
+    t = window("tadka --until 'sh verify' go", size=(100, 24))
+    assert "check sh verify" in t.wait("│ testing")
+    (project / "go").touch()
+    assert "until sh verify" in t.wait("The check passed.")
+
+
 def test_one_key_approves_and_a_long_command_is_all_shown(window, server, project):
     command = "touch made #" + "".join(f"{n:03}" for n in range(96))
     server.script(call("bash", command=command), "All done.")

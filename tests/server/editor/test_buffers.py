@@ -116,6 +116,14 @@ def test_a_command_offers_once_to_save_the_agents_edits(editor, server, notes, o
     assert all(seen in result.text for result in server.requests[-1].results[-2:])
 
 
+def test_a_check_offers_to_save_the_agents_edits_too(editor, server, notes):
+    editor.type(notes, "tea\n")
+    server.script(READ, EDIT, "Done.")
+    run_id = editor.client.prompt("go", until="grep coffee notes.txt")
+    editor.client.answer(editor.client.next("question"), "save")
+    assert editor.client.wait(run_id)["check"]["passed"]
+
+
 def test_unattended_the_model_is_told_that_the_disk_is_older(editor, results, notes):
     editor.type(notes, "tea\n")
     assert (

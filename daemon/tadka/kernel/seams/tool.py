@@ -76,6 +76,8 @@ class ToolOutput:
     """The lines of `files` that are left unseen. A file that is not named here is seen whole."""
     is_page: bool = field(default=False, kw_only=True)
     """Whether the tool has fitted the text to the model's window, so that it is not cut again."""
+    exit_code: int | None = field(default=None, kw_only=True)
+    """The exit code, if the call ran a command to its end."""
 
 
 @dataclass(frozen=True)
@@ -147,6 +149,8 @@ class Action:
     """What it does to each of its paths, if it is a patch or a list of edits."""
     parallel: bool = field(default=False, kw_only=True)
     """Whether it may run beside reads, whatever its risk. A command must also only look."""
+    is_check: bool = field(default=False, kw_only=True)
+    """Whether it is the run's check. The user named that, so nobody is asked to approve it."""
 
 
 @runtime_checkable

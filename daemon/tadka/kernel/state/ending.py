@@ -9,6 +9,7 @@ from tadka.kernel.state.open_run import OpenCall, OpenRun
 from tadka_protocol.errors import RunError
 from tadka_protocol.events import (
     Answered,
+    CheckResult,
     Delta,
     Event,
     JobFinished,
@@ -73,6 +74,8 @@ def closing_events(
     events: list[Event] = [*map(withdraw_question, state.questions.values())]
     cause = {"cancelled": "the user cancelled the run", "failed": "the run failed"}
     events += close_calls(state, cause.get(ending.status, "the run ended"), drafts)
+    if run.checking:
+        events.append(_closed(run.checking, cause.get(ending.status, "the run ended"), drafts))
     for draft in drafts:
         # The user has read these words, so the model should know that it said them.
         if draft.kind == "text" and ending.status == "cancelled":
@@ -82,6 +85,8 @@ def closing_events(
     events += map(prompt_message, state.steers)
     kept = ("status", "error", "output", "stopped_by", "changes")
     how = {name: getattr(ending, name) for name in kept}
+    if run.checked:
+        how["check"] = CheckResult(**{k: getattr(run.checked, k) for k in CheckResult.model_fields})
     wanted = [*run.wanted_rules][:MAX_WANTED_RULES] or None
     events.append(RunFinished(**how, output_text=text, usage=run.usage, wanted_rules=wanted))
     for event in events:

@@ -42,6 +42,8 @@ class Fold:
         """How many messages there were when older ones were last changed."""
         self.usage = Usage()
         self.run: OpenRun | None = None
+        self.unmet_check: str | None = None
+        """The last run's own check, if that run stopped short. An empty prompt takes it up."""
         self.prompted_at: float | None = None
         self.results: dict[str, e.RunResult] = {}
         self.calls: dict[str, OpenCall] = {}
@@ -134,6 +136,15 @@ class Fold:
                 self.approvals = [rule for rule in self.approvals if rule != event.rule]
             case e.Pinned():
                 self.pins[event.key] = event.text
+            case e.ToolStarted(is_check=True) if self.run:
+                made = ToolCall(id=event.call_id or "", name=event.tool, args=event.args)
+                self.run.checking = OpenCall(made, started=event)
+            case e.ToolFinished() if self.run and self.run.checking and not call:
+                self.run.checking = None
+            case e.Checked() if self.run:
+                self.run.checked = event
+                if self.steers or not event.passed:
+                    self.run.finishing = None
             case e.ToolStarted() if call:
                 call.started, call.refs = event, self.refs
                 if self.run and not self.run.has_acted:
@@ -198,6 +209,10 @@ class Fold:
                     self.results[prompt.run_id] = e.RunResult(status="cancelled")
             case e.RunStarted():
                 self.run, self.prompted_at = OpenRun(event), event.time
+                if event.compact is None:
+                    self.unmet_check = event.until
+                    until = self.config.until if event.until is None else event.until
+                    self.run.until = until or ""
                 if event.prompt_id:
                     self.queue.pop(event.prompt_id, None)
                     self.prompts[event.prompt_id] = self.run.id
@@ -206,6 +221,8 @@ class Fold:
                 self.questions, self.asked, self.children = {}, {}, {}
                 self.answered_together = {}
                 self.results[run_id] = event
+                if event.status == "completed" and self.run and self.run.started.compact is None:
+                    self.unmet_check = None
                 self.run = None
             case e.Sized() if self.run:
                 self.run.sized = event
@@ -232,6 +249,14 @@ class Fold:
                     self.prompted_at = None
                 if event.definition:
                     self.activated = {}
+                if event.until is not None:
+                    self._set_check(event.until)
+
+    def _set_check(self, command: str) -> None:
+        """Have the session's new check replace that of the open run, or of one to be continued."""
+        self.unmet_check = None
+        if self.run and self.run.until != command:
+            self.run.until, self.run.checked = command, None
 
     def _go_back(self, at: int) -> None:
         """Take the conversation back to an event. Settings, approvals, jobs and usage stay."""
@@ -244,7 +269,7 @@ class Fold:
         past._abandon_calls()
         self.messages, self.files, self.tasks = past.messages, past.files, past.tasks
         self.pins, self.briefing, self.refs = past.pins, past.briefing, past.refs
-        self.rewritten_at, self.seen = past.rewritten_at, past.seen
+        self.rewritten_at, self.seen, self.unmet_check = past.rewritten_at, past.seen, None
         if first := self.config.handed_from:  # A transfer is part of the conversation.
             handed = past.config.handed_from == first
             back = {"agent": past.config.agent} if handed else {"agent": first, "handed_from": None}

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tadka_protocol.events import (
+    Checked,
     FileChange,
     Finishing,
     RunStarted,
@@ -34,6 +35,12 @@ class OpenRun:
     finishing: Finishing | None = None
     stopped_by: str | None = None
     """The condition on which its loop returned. The loop sets this, not an event."""
+    until: str = ""
+    """Its check: the prompt's or else the session's, unless the user has set another since."""
+    checking: "OpenCall | None" = None
+    """The call that runs the check at this moment."""
+    checked: Checked | None = None
+    """The latest outcome of the check."""
 
     @property
     def id(self) -> str:

@@ -112,6 +112,10 @@ class State(Fold):
             result = RunResult(status="interrupted", error=error)
             self._append(*ending.closing_events(self, self.run, result))
 
+    def remove_check(self) -> None:
+        """Take away the session's check, and any that an empty prompt would take up."""
+        self._record(Configured(until=""))
+
     def _record(self, event: Event) -> None:
         if self.recorder:
             self.recorder(event)
@@ -158,6 +162,8 @@ def fork(events: list[Event], config: Config, at: int | None = None) -> State:
     state.close_open_work("forked")
     kept = ("cwd", "provider", "model", "mode", "effort", "allow", "deny", "add_dirs", "chosen")
     present = {name: getattr(config, name) for name in (*kept, "worktree")}
+    if config.until != state.config.until:
+        present["until"] = config.until
     title = state.config.title and f"{state.config.title.removesuffix(' (fork)')} (fork)"
     state._append(Configured(**present, title=title, forked_from=events[0].session_id))
     return state

@@ -73,8 +73,8 @@ class Checkpoints:
 
     def may_have_missed(self, run: OpenRun) -> bool:
         """Whether a call of the open run may have changed files with no record in the log."""
-        state = self.log.state
-        starts = (call.started.seq or 0 for call in state.calls.values() if call.started)
+        calls = [*self.log.state.calls.values(), run.checking]
+        starts = (call.started.seq or 0 for call in calls if call and call.started)
         died_in_call = any(seq <= self._opened_at for seq in starts)
         return died_in_call or self._unrecorded_run == run.id or bool(self.recording(run.id))
 

@@ -186,7 +186,7 @@ class PlainEditor:
 
     async def _show_result(self, result: RunResult) -> None:
         # Both go in one message, since some editors show only the latest.
-        changes = f" [{result.changes.summary}]" if result.changes else ""
+        changes = "".join(f" [{each.summary}]" for each in (result.check, result.changes) if each)
         if result.error:
             self._window.show_message(result.error.message + changes, types.MessageType.Error)
         elif result.status == "completed":

@@ -15,7 +15,7 @@ from tadka.providers.registry import LOCAL
 from tadka.server.sessions.live import LiveSession
 from tadka.server.sessions.paths import existing_folder
 from tadka.settings.files import Settings
-from tadka_protocol.events import Config
+from tadka_protocol.events import Config, Configured
 from tadka_protocol.methods import ConfigureParams, NewParams
 
 
@@ -42,6 +42,8 @@ async def configure(live: LiveSession, params: ConfigureParams, env: Env) -> Non
         choice = await live.settings.current.choose_model(env)
         config.model, config.provider = choice.model, choice.provider.name
     live.log.configure(config)
+    if params.until is not None:  # Even if it is as before, it replaces the open run's own.
+        live.log.record(Configured(until=params.until.strip()))
 
 
 def _has_agents_model(live: LiveSession) -> bool:

@@ -31,6 +31,7 @@ def details_of(live: LiveSession) -> SessionDetails:
         deny=config.deny or [],
         add_dirs=config.add_dirs or [],
         autonomous=bool(config.autonomous),
+        until=config.until or None,
         plan=state.pins.get("plan"),
         run_id=run.id if run else None,
         questions=list(state.questions.values()) if run else [],

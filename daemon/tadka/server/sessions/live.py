@@ -139,6 +139,7 @@ class LiveSession:
             max_turns=params.max_turns,
             max_cost=params.max_cost,
             output_schema=params.output_schema,
+            until=params.until and params.until.strip(),
             env=variables_to_store(env, self.state.config.provider or ""),
         )
         return self.session.prompt(params.text, options, env, params.delivery, [*more, *attached])
