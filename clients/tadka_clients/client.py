@@ -29,6 +29,7 @@ _Calls = dict[str | int, asyncio.Task[None]]
 _REPEATABLE = {
     *(m.GET, m.LIST, m.HISTORY, m.WAIT, m.ARTIFACT, m.MARKDOWN, m.COMMAND_LIST, m.STATUS),
     *(m.ANSWER, m.CONFIGURE, m.DETACH, m.MODEL_LIST, m.CONTEXT, m.FILES, m.PROPOSAL),
+    *(m.INBOX, m.BOARD),
 }
 
 
@@ -160,6 +161,21 @@ class Client:
             if page.next_cursor is None:
                 return
             params.cursor = page.next_cursor
+
+    async def inbox(self, *, cwd: str | None = None) -> list[m.InboxQuestion]:
+        """Return the open questions of every session, or of one project's, the oldest first."""
+        params = m.OverviewParams(cwd=cwd and os.path.abspath(cwd))  # noqa: ASYNC240
+        return (await self.request(m.INBOX, params)).questions
+
+    async def answer(self, question_id: str, option: str, text: str = "") -> Session:
+        """Answer a question of the inbox as `tadka answer` does, and return its session."""
+        params = m.InboxAnswerParams(id=question_id, option=option, text=text)
+        return Session(self, (await self.request(m.INBOX_ANSWER, params)).session_id)
+
+    async def board(self, *, cwd: str | None = None) -> list[m.BoardRow]:
+        """Return the sessions that run, wait or have just ended, in the board's order."""
+        params = m.OverviewParams(cwd=cwd and os.path.abspath(cwd))  # noqa: ASYNC240
+        return (await self.request(m.BOARD, params)).sessions
 
     async def models(self, provider: str | None = None) -> m.Models:
         """Return the models that the providers offer, with their context windows and prices."""

@@ -4,7 +4,7 @@ import json
 import os
 import re
 import sys
-from typing import Any
+from typing import Any, TextIO
 
 from tadka_protocol.text import harmless
 
@@ -18,13 +18,16 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
-def say(text: str, style: str = "", end: str = "\n") -> None:
-    """Print a message for the user to stderr, in colour if that is a terminal which wants it."""
+def styled(text: str, style: str, stream: TextIO) -> str:
+    """Make a text harmless, and colour it if the stream is a terminal which wants that."""
     text = harmless(text)
     wants_colour = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    if style and wants_colour and sys.stderr.isatty():
-        text = f"\x1b[{style}m{text}\x1b[0m"
-    print(text, end=end, file=sys.stderr, flush=True)
+    return f"\x1b[{style}m{text}\x1b[0m" if style and wants_colour and stream.isatty() else text
+
+
+def say(text: str, style: str = "", end: str = "\n") -> None:
+    """Print a message for the user to stderr."""
+    print(styled(text, style, sys.stderr), end=end, file=sys.stderr, flush=True)
 
 
 def show(text: str, end: str = "\n") -> None:

@@ -285,7 +285,9 @@ class ListParams(Model):
     """Which sessions to list."""
 
     cwd: Maybe[str] = None
-    """List only the sessions of this folder."""
+    """List only the sessions of this folder, and of the same one in its project's worktrees."""
+    started_here: bool = False
+    """Whether to list only those that work in `cwd` itself, or in a worktree made from there."""
     parent_session_id: Maybe[str] = None
     """List the sessions of this session's sub-agents, which are otherwise left out."""
     query: Maybe[str] = Field(default=None, max_length=1000)
@@ -336,12 +338,39 @@ class Inbox(Model):
     """The questions, with the oldest first."""
 
 
+class InboxAnswerParams(Model):
+    """An answer as a user types it, to a question of any session."""
+
+    id: str
+    """The question's `id` in the inbox, or its `questionId`."""
+    option: str
+    """An option's id, or `text` to answer an `ask` in words alone."""
+    text: str = ""
+    """Words for the model. After `session` or `always`, the rule to add instead of the offered."""
+
+
+class InboxAnswered(SessionRef):
+    """The session and the run that go on after an answer."""
+
+    run_id: Maybe[str] = None
+    summary: str
+    """What was answered, as plain text for a client to show."""
+
+
 class BoardRow(SessionInfo):
     """A session, as the board shows it."""
 
     state: Annotated[
         Literal[
-            "waiting", "failed", "limit", "interrupted", "running", "done", "cancelled", "merged"
+            "waiting",
+            "failed",
+            "limit",
+            "interrupted",
+            "running",
+            "done",
+            "cancelled",
+            "merged",
+            "discarded",
         ],
         Open(),
     ]
@@ -733,6 +762,9 @@ CONTEXT = Method("session/context", SessionRef, ContextUse, "Get how full the mo
 FILES = Method("session/files", FilesParams, Files, "List the paths that complete an `@` mention.")
 LIST = Method("session/list", ListParams, Sessions, "List or search the sessions.")
 INBOX = Method("inbox/list", OverviewParams, Inbox, "List the open questions of every session.")
+INBOX_ANSWER = Method(
+    "inbox/answer", InboxAnswerParams, InboxAnswered, "Answer a question by its id in the inbox."
+)
 BOARD = Method(
     "board/list", OverviewParams, Board, "List the sessions that run, wait or have just ended."
 )
@@ -778,7 +810,7 @@ REQUESTS: list[Method[Any, Any]] = [
     *(NEW, ATTACH, DETACH, PROMPT, WAIT, ANSWER, CANCEL, WITHDRAW, GET, LIST, HISTORY, ARTIFACT),
     *(FORK, REWIND, CONFIGURE, DELETE, EXPORT, MARKDOWN, IMPORT, COMMAND_LIST, COMMAND_RUN),
     *(COMPACT, CONTEXT, FILES, PROPOSAL, MODEL_LIST, STATUS, STOP),
-    *(INBOX, BOARD, COMMIT, MERGE, DISCARD),
+    *(INBOX, INBOX_ANSWER, BOARD, COMMIT, MERGE, DISCARD),
 ]
 """The requests that a client may send to the daemon."""
 

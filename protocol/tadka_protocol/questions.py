@@ -5,14 +5,22 @@ plugins make the same choices, in `facts.lua` and `facts.ts`, and a test holds t
 """
 
 import json
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 from tadka_protocol.diffs import TITLE
 from tadka_protocol.text import one_line
 
 MAX_TITLE = 100
 """How much of a title every client shows."""
+_DIFF_KINDS = {"+": "added", "-": "removed", "@": "faint"}
+
+
+class Line(NamedTuple):
+    """A line to print. Its kind is `title`, `plain`, `added`, `removed`, `faint` or `note`."""
+
+    kind: str
+    text: str
 
 
 def command_of(question: Mapping[str, Any]) -> str:
@@ -85,6 +93,28 @@ def detail_lines(question: Mapping[str, Any], cwd: str = "") -> list[str]:
         *(line for body in bodies for line in body.rstrip("\n").split("\n")),
         *note_lines(question, cwd),
     ]
+
+
+def shown_lines(question: Mapping[str, Any], cwd: str = "") -> Iterator[Line]:
+    """Yield a question's lines for printing, with all that an approval would cover."""
+    title = f"{question['agent']} asks: " if "agent" in question else ""
+    title += question["title"]
+    for line in question.get("text", "").splitlines():
+        yield Line("plain", f"│ {line}")
+    # With the bar, no line of a command can pass for the question itself.
+    yield Line("title", f"? {title}".replace("\n", "\n│ "))
+    if "\n" in title and question["kind"] == "permission":
+        count = len(title.splitlines())
+        yield Line("title", f"  That is {count} lines, from: {one_line(title, 60)}")
+    for line in command_lines(question):
+        yield Line("plain", f"│ {line}")
+    for line in argument_lines(question):
+        yield Line("plain", f"  {line}")
+    if diff := question.get("diff"):
+        for line in diff.replace("\r\n", "\n").rstrip("\n").split("\n"):
+            yield Line(_DIFF_KINDS.get(line[:1], "plain"), f"  {line}")
+    for line in note_lines(question, cwd):
+        yield Line("faint" if line.startswith("Path: ") else "note", f"  {line}")
 
 
 def _unbroken(line: str) -> str:

@@ -32,6 +32,17 @@ async def own(home, server):
         yield client
 
 
+async def test_it_answers_from_the_inbox_and_reads_the_board(sdk, server, project):
+    server.script(call("ask", question="Which?"), "Done.")
+    session = await sdk.new(project)
+    running = asyncio.create_task(session.run("go"))
+    while not (questions := await sdk.inbox(cwd=project)):
+        await asyncio.sleep(0.01)
+    assert [row.state for row in await sdk.board(cwd=project)] == ["waiting"]
+    assert (await sdk.answer(questions[0].id, "text", "This one.")).id == session.id
+    assert (await running).output_text == "Done."
+
+
 async def test_it_runs_forks_lists_and_deletes(sdk, server, project):
     server.respond = lambda heard: f"{len(heard.messages)} so far"
     session = await sdk.new(project)

@@ -55,6 +55,9 @@ def test_a_store_opens_whole_and_its_question_can_be_answered(home, server, proj
     home.start()
     client = home.connect(server.env("anthropic"))
     [listed] = client.request("session/list", {"query": "answer"})["sessions"]
+    [waiting] = client.request("inbox/list")["questions"]
+    [row] = client.request("board/list")["sessions"]
+    assert (row["step"], row["added"], row["removed"]) == (waiting["title"], 1, 1)
     client.attach(listed["sessionId"])
     assert client.log == [json.loads(row["json"]) for row in rows["events"]]
     server.script("All done.")

@@ -1,17 +1,21 @@
 """The list and the index are written seldom in a run, and must be right all the same."""
 
+import itertools
 import sqlite3
 from contextlib import closing
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from tadka.kernel.log import Log
 from tadka.kernel.seams.host import Headless
 from tadka.kernel.state.state import State
 from tadka.store import SqliteStore
 from tadka.store.sqlite import LAG_EVENTS
-from tadka_protocol.events import MessageAdded, RunFinished, RunStarted
+from tadka_protocol.events import Answered, MessageAdded, RunFinished, RunStarted
 from tadka_protocol.messages import Message, Text
+from tests.support.overview import asked
 
 
 def said(text):
@@ -21,6 +25,12 @@ def said(text):
 def indexed(store):
     with closing(sqlite3.connect(store.path)) as db:
         return [text for (text,) in db.execute("SELECT text FROM search ORDER BY rowid")]
+
+
+@pytest.fixture(scope="module")
+def any_store(tmp_path_factory):
+    with SqliteStore(tmp_path_factory.mktemp("store") / "sessions.db") as store:
+        yield store
 
 
 @pytest.fixture
@@ -75,3 +85,28 @@ def test_an_event_that_cannot_be_read_hides_no_other(running):
     with closing(sqlite3.connect(store.path)) as db, db:
         db.execute("""UPDATE events SET json = '{"type":"message"}' WHERE seq = 2""")
     assert [info.snippet for info in store.sessions(query="saffron")] == ["saffron"]
+
+
+@settings(max_examples=40)
+@given(st.lists(st.lists(st.sampled_from(["ask", "say", "end", 0, 1, -1]), min_size=1), max_size=9))
+def test_the_status_and_the_open_questions_are_always_those_of_the_state(any_store, batches):
+    state, names = State(), (f"q{number}" for number in itertools.count())
+    log = Log(state, any_store, Headless())
+    for steps in batches:
+        events, questions = [] if state.run else [RunStarted(run_id="run")], [*state.questions]
+        for step in steps:
+            if step == "end":
+                events.append(RunFinished(run_id="run", status="failed"))
+                break
+            if step == "ask":
+                questions.append(next(names))
+                events.append(asked(questions[-1]))
+            elif step != "say" and questions:
+                events.append(Answered(question_id=questions.pop(step % len(questions))))
+            else:
+                events.append(said('{"type":"question"}'))
+        log.record(*events)
+        [info] = any_store.sessions(session_id=state.session_id)
+        assert (info.status, info.last_run) == (state.status, None if state.run else "failed")
+        stored = any_store.open_questions([state.session_id])
+        assert stored == {state.session_id: [*state.questions.values()]}

@@ -1,4 +1,4 @@
-"""A store of format 1 is brought up to date, and loses nothing whatever happens meanwhile."""
+"""An earlier store is brought up to date, and loses nothing whatever happens meanwhile."""
 
 import os
 import random
@@ -8,12 +8,15 @@ import signal
 import sqlite3
 import subprocess
 import sys
+import time
 from contextlib import closing
 
 import pytest
 
 from tadka.errors import StoreError
 from tadka.store import SqliteStore
+from tadka.store.listing import Ended
+from tadka_protocol.events import RunFinished
 from tests.support.stores import query, size_on_disk, write_released
 
 MB = 1_000_000
@@ -120,3 +123,22 @@ def test_a_process_of_format_1_that_has_the_file_open_goes_on_and_harms_no_fork(
             old.execute("DELETE FROM artifacts WHERE session = 1")
             old.execute("DELETE FROM sessions WHERE key = 1")
             assert store.artifacts("fork") == before
+
+
+def finish_as_format_2_would(db, status):
+    [(seq,)] = db.execute("SELECT max(seq) + 1 FROM events")
+    event = RunFinished(seq=seq, status=status).model_dump_json()
+    db.execute("INSERT INTO events (session, seq, json) VALUES (1, ?, ?)", (seq, event))
+    sql = "UPDATE sessions SET status = 'idle', last_seq = ?, updated = ?"
+    db.execute(sql, (seq, time.time()))
+
+
+def test_a_failed_run_of_format_2_is_known_as_failed_whenever_it_was_stored(tmp_path):
+    write_released(path := tmp_path / "sessions.db", 2)
+    with closing(sqlite3.connect(path, isolation_level=None)) as old:
+        finish_as_format_2_would(old, "failed")
+        with SqliteStore(path) as store:
+            [unfinished] = store.ended(Ended(0, 10, only_unfinished=True, under=None))
+            assert unfinished.last_run == "failed"
+            finish_as_format_2_would(old, "limit")
+            assert [info.last_run for info in store.sessions()] == ["limit"]

@@ -96,7 +96,8 @@ class Agent:
         self, cwd: str | None = None, cursor: str | None = None, **_: Any
     ) -> schema.ListSessionsResponse:
         with _as_acp_errors():
-            page = await self._client.request(m.LIST, m.ListParams(cwd=cwd, cursor=cursor))
+            params = m.ListParams(cwd=cwd, started_here=True, cursor=cursor)
+            page = await self._client.request(m.LIST, params)
         listed = [
             schema.SessionInfo(
                 session_id=each.session_id,

@@ -8,31 +8,17 @@ import termios
 from tadka_clients.connection.jsonrpc import Json
 from tadka_clients.output import BOLD, DIM, GREEN, RED, YELLOW, say
 from tadka_clients.questions import keyed_options
-from tadka_protocol.questions import argument_lines, command_lines, note_lines
+from tadka_protocol.questions import shown_lines
 from tadka_protocol.text import one_line
 
+STYLES = {"title": BOLD, "plain": "", "added": GREEN, "removed": RED, "faint": DIM, "note": YELLOW}
 _WORDS = {"yes": "y", "no": "n"}
 
 
 def present(question: Json) -> None:
     """Print a question and its options, with all that an approval would cover, however long."""
-    title = f"{question['agent']} asks: " if "agent" in question else ""
-    title += question["title"]
-    for line in question.get("text", "").splitlines():
-        say(f"│ {line}")
-    # With the bar, no line of a command can pass for the question itself.
-    say(f"? {title}".replace("\n", "\n│ "), BOLD)
-    if "\n" in title and question["kind"] == "permission":
-        say(f"  That is {len(title.splitlines())} lines, from: {one_line(title, 60)}", BOLD)
-    for line in command_lines(question):
-        say(f"│ {line}")
-    for line in argument_lines(question):
-        say(f"  {line}")
-    if diff := question.get("diff"):
-        for line in diff.replace("\r\n", "\n").rstrip("\n").split("\n"):
-            say(f"  {line}", {"+": GREEN, "-": RED, "@": DIM}.get(line[:1], ""))
-    for line in note_lines(question):
-        say(f"  {line}", DIM if line.startswith("Path: ") else YELLOW)
+    for kind, text in shown_lines(question):
+        say(text, STYLES[kind])
     for key, option in keyed_options(question).items():
         takes_reason = option["id"] == "deny" and ("callId" in question or "tool" in question)
         reason = " (add a reason after the n)" if takes_reason else ""

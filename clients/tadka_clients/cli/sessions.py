@@ -11,6 +11,7 @@ from tadka_clients.connection.blocking import Connection
 from tadka_clients.connection.jsonrpc import Json
 from tadka_clients.errors import ClientError
 from tadka_clients.output import say, show, show_json
+from tadka_protocol.board import status_word
 from tadka_protocol.text import harmless, one_line
 
 
@@ -26,7 +27,9 @@ def sessions(parser: ArgumentParser, argv: list[str]) -> int:
     search = action("search", _list, "the sessions that have all of these words")
     search.add_argument("words", nargs="+", metavar="WORD")
     for either in (listing, search):
-        either.add_argument("--here", action="store_true", help="only those of this folder")
+        either.add_argument(
+            "--here", action="store_true", help="only this folder's, in any worktree"
+        )
         either.add_argument("--limit", type=int, default=50, metavar="N", help="0 for all (50)")
         either.add_argument("--json", action="store_true", help="a line of JSON for each")
     action("show", _show, "print a session as Markdown").add_argument("id", metavar="ID")
@@ -47,9 +50,9 @@ def sessions(parser: ArgumentParser, argv: list[str]) -> int:
 
 
 def latest_session_id(daemon: Connection) -> str:
-    """Return the id of the current folder's session that was prompted last."""
+    """Return the id of the session that was prompted last, of those started in this folder."""
     found, prompted_at = None, 0.0
-    for session in _all_sessions(daemon, {"cwd": os.getcwd(), "limit": 10}):
+    for session in _all_sessions(daemon, {"cwd": os.getcwd(), "startedHere": True, "limit": 10}):
         if session["updatedAt"] < prompted_at:
             break
         if session.get("promptedAt", 0) > prompted_at:
@@ -83,14 +86,19 @@ def _list(daemon: Connection, args: Namespace) -> None:
     params = {"cwd": os.getcwd() if args.here else None, "query": " ".join(args.words) or None}
     listed = _all_sessions(daemon, {**params, "limit": min(limit or 1000, 999) + 1})
     found = list(islice(listed, limit))
+    width = max([7, *(len(status_word(session)) for session in found)])
     for session in found:
         if args.json:
             show_json(session)
             continue
         when = time.strftime("%Y-%m-%d %H:%M", time.localtime(session["updatedAt"]))
-        folder = one_line(os.path.basename(session["cwd"]) or "/", 16)
-        title = one_line(session["title"], 60)
-        row = f"{session['sessionId']}  {when}  {session['status']:7}  {folder:16}  {title}"
+        title, folder = one_line(session["title"], 60), session["cwd"]
+        if worktree := session.get("worktree"):
+            title, folder = f"[{worktree['branch']}] {title}", worktree["origin"]
+        folder = one_line(os.path.basename(folder) or "/", 16)
+        row = (
+            f"{session['sessionId']}  {when}  {status_word(session):{width}}  {folder:16}  {title}"
+        )
         show(harmless(row))
         if snippet := session.get("snippet"):
             show(harmless(f"    {one_line(snippet, 120)}"))

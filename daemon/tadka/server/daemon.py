@@ -44,7 +44,7 @@ class Daemon:
         """Serve on `path` until stopped. The caller holds the lock, so a socket there is stale."""
         self._socket = path
         self._stop_on_signals()
-        await self.hub.recover(self.hub.store.sessions(status="running"))
+        await self.hub.recover(self.hub.store.with_open_run())
         self.hub.scrub_soon()
         await self._listen(path)
         # A client sends this signal when it finds the daemon alive but no socket.

@@ -12,7 +12,7 @@ from tadka.providers.list_models import survey
 from tadka.server.changes import rewind
 from tadka.server.changes.proposal import proposal
 from tadka.server.rpc.connection import Connection, Routes
-from tadka.server.sessions import stored
+from tadka.server.sessions import board, inbox, stored
 from tadka.server.sessions.attach import attach, detach
 from tadka.server.sessions.configure import configure
 from tadka.server.sessions.create import create_session, fork_session
@@ -20,7 +20,7 @@ from tadka.server.sessions.details import details_of
 from tadka.server.sessions.file_completion import completions
 from tadka.server.sessions.hub import Hub
 from tadka.server.sessions.live import LiveSession
-from tadka.server.sessions.paths import absolute_path, existing_folder
+from tadka.server.sessions.paths import existing_folder
 from tadka.server.slash import registry
 from tadka.server.slash.call import Call
 from tadka.settings.files import load_settings
@@ -127,10 +127,25 @@ async def _files(live: LiveSession, env: Env, params: m.FilesParams) -> m.Files:
 @_handles(m.LIST)
 async def _list(hub: Hub, client: Connection, params: m.ListParams) -> m.Sessions:
     if params.follow:
-        hub.followers[client] = str(absolute_path(params.cwd, "cwd")) if params.cwd else None
+        hub.followers[client] = await stored.place_of(hub, params)
     elif params.follow is False:
         hub.followers.pop(client, None)
     return await stored.list_sessions(hub, params)
+
+
+@_handles(m.INBOX)
+async def _inbox(hub: Hub, client: Connection, params: m.OverviewParams) -> m.Inbox:
+    return await inbox.list_inbox(hub, params)
+
+
+@_handles(m.INBOX_ANSWER)
+async def _reply(hub: Hub, client: Connection, params: m.InboxAnswerParams) -> m.InboxAnswered:
+    return await inbox.answer_from_inbox(hub, params, client.env)
+
+
+@_handles(m.BOARD)
+async def _board(hub: Hub, client: Connection, params: m.OverviewParams) -> m.Board:
+    return await board.list_board(hub, params)
 
 
 @_handles(m.HISTORY)

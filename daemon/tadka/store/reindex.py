@@ -9,7 +9,7 @@ from pathlib import Path
 from tadka.store import files, rows, schema, search, space
 from tadka.store.failures import is_damage
 
-_OTHER_TABLES = ("sessions", "events", "artifacts", "holdings", "reindexing")
+_OTHER_TABLES = ("sessions", "events", "artifacts", "holdings", "reindexing", "figures")
 
 logger = logging.getLogger(__name__)
 

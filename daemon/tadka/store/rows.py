@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from sqlite3 import Connection
 
 from pydantic import ValidationError
@@ -51,6 +51,46 @@ def readable(json: str | bytes) -> e.Event | None:
         return None
 
 
+def events_of_types(
+    db: Connection, key: int, types: Iterable[type[e.Event]], after: int = 0
+) -> list[e.Event]:
+    """Return a session's readable events of some types. No other event is parsed."""
+    starts = [_start_of(each) for each in types]
+    is_wanted = " OR ".join("json GLOB ?" for _ in starts)
+    sql = f"SELECT CAST(json AS BLOB) FROM events WHERE session = ? AND seq > ? AND ({is_wanted})"
+    found = db.execute(f"{sql} ORDER BY seq", (key, after, *starts)).fetchall()
+    return [event for (json,) in found if (event := readable(json.decode(errors="replace")))]
+
+
+def last_run(db: Connection, key: int) -> e.RunStatus | None:
+    """Return how a session's last finished run ended."""
+    found = db.execute(
+        "SELECT json_extract(json, '$.status') FROM events "
+        "WHERE session = ? AND json GLOB ? AND json_valid(json) ORDER BY seq DESC LIMIT 1",
+        (key, _start_of(e.RunFinished)),
+    ).fetchone()
+    return found[0] if found else None
+
+
+def open_questions(db: Connection, key: int) -> list[e.Question]:
+    """Return a session's open questions, the oldest first."""
+    (after,) = db.execute("SELECT asked_after FROM sessions WHERE key = ?", (key,)).fetchone()
+    asked: dict[str, e.Question] = {}
+    for event in events_of_types(db, key, (e.Question, e.Answered, e.RunFinished), after):
+        if isinstance(event, e.Question):
+            asked[event.question_id] = event
+        elif isinstance(event, e.Answered):
+            asked.pop(event.question_id, None)
+        else:
+            asked.clear()
+    return [*asked.values()]
+
+
+def _start_of(kind: type[e.Event]) -> str:
+    """Return a pattern for the stored events of a type. Tadka writes `type` first."""
+    return f'{{"type":"{kind.model_fields["type"].default}"*'
+
+
 def insert_session(db: Connection, session_id: str, status: str, created: float | None) -> int:
     sql = "INSERT INTO sessions (id, status, created, updated) VALUES (?, ?, ?, ?)"
     key = db.execute(sql, (session_id, status, created or time.time(), time.time())).lastrowid
@@ -67,7 +107,7 @@ def insert_events(db: Connection, key: int, events: Sequence[e.Event]) -> None:
 
 def changes_listing(event: e.Event) -> bool:
     if type(event) is e.Configured:
-        return any(getattr(event, name) is not None for name in _LISTED)
+        return any(getattr(event, name) is not None for name in (*_LISTED, "worktree"))
     return type(event) in _STATUS_AFTER
 
 
@@ -99,11 +139,26 @@ def summarize(db: Connection, key: int, events: Sequence[e.Event]) -> None:
         if status := _STATUS_AFTER.get(type(event)):
             row["status"] = status
         if type(event) is e.RunStarted:
-            row["prompted"] = event.time
+            row |= {"prompted": event.time, "asked_after": event.seq}
+        elif type(event) is e.RunFinished:
+            row["outcome"] = event.status
+        elif type(event) in (e.Merged, e.Discarded):
+            row["outcome"] = event.type
         elif type(event) is e.Configured:
             if event.forked_from:
                 row["prompted"] = None
             row |= {name: v for name in _LISTED if (v := getattr(event, name)) is not None}
+            if event.cwd or event.worktree:
+                row["worktree"] = event.worktree and event.worktree.model_dump_json()
+    _update(db, key, row)
+    if row.get("status") != "idle" and any(type(x) in (e.Question, e.Answered) for x in events):
+        if asked := open_questions(db, key):  # An answer may leave other questions open.
+            _update(db, key, {"status": "waiting", "asked_after": (asked[0].seq or 1) - 1})
+        else:
+            _update(db, key, {"asked_after": events[-1].seq})
+
+
+def _update(db: Connection, key: int, row: Mapping[str, object]) -> None:
     columns = ", ".join(f"{name} = ?" for name in row)
     db.execute(f"UPDATE sessions SET {columns} WHERE key = ?", (*row.values(), key))
 

@@ -83,7 +83,30 @@ _FORMAT_2 = (
     "CREATE TABLE reindexing (below INTEGER NOT NULL)",
 )
 
-_STEPS = (_FORMAT_1, _FORMAT_2)
+# What the inbox and the board need, so that they read no whole log. The step itself reads one event
+# of each session of the last week. A process of format 2 that still has the file open leaves these
+# columns behind. Reading is slower for that, and only `outcome` can be out of date.
+_FORMAT_3 = (
+    "ALTER TABLE sessions ADD COLUMN worktree TEXT",
+    # No question up to this event is open.
+    "ALTER TABLE sessions ADD COLUMN asked_after INTEGER NOT NULL DEFAULT 0",
+    # The last run's status, or `merged` or `discarded`. It only decides who stays on the board.
+    "ALTER TABLE sessions ADD COLUMN outcome TEXT",
+    """UPDATE sessions SET outcome = (
+        SELECT json_extract(json, '$.status') FROM events
+        WHERE session = sessions.key AND json GLOB '{"type":"runFinished"*' AND json_valid(json)
+        ORDER BY seq DESC LIMIT 1
+    ) WHERE status = 'idle' AND parent_session_id = '' AND prompted NOT NULL
+        AND updated > strftime('%s', 'now', '-7 days') + 0""",
+    "CREATE INDEX open_runs ON sessions (updated, id) WHERE status IN ('running', 'waiting')",
+    # What the daemon has worked out for the board. A row may be missing or behind its session.
+    """CREATE TABLE figures (
+        session INTEGER PRIMARY KEY REFERENCES sessions ON DELETE CASCADE,
+        json TEXT NOT NULL
+    )""",
+)
+
+_STEPS = (_FORMAT_1, _FORMAT_2, _FORMAT_3)
 FORMAT = len(_STEPS)
 
 

@@ -21,7 +21,7 @@ from tadka.store.failures import is_damage
 from tadka.store.open_sessions import OpenSessions
 from tadka.store.rows import LAST_SEQ
 from tadka_protocol.address import home_folder
-from tadka_protocol.events import Event, parse_event
+from tadka_protocol.events import Event, Question, parse_event
 from tadka_protocol.methods import SessionInfo
 
 _STEP_EVENTS, _STEP_BYTES = 100, 1_000_000  # How much one step of a long job handles.
@@ -188,6 +188,14 @@ class SqliteStore:
                 f"({error.errors()[0]['msg']}). Upgrade Tadka, or delete the session."
             ) from error
 
+    def events_of_types(
+        self, session_id: str, types: Sequence[type[Event]], after: int = 0
+    ) -> list[Event]:
+        """Return a session's events of some types, without any that can't be read."""
+        with self._database.reading() as db:
+            key = rows.key_of(db, session_id)
+            return rows.events_of_types(db, key, types, after) if key else []
+
     def artifact(self, session_id: str, artifact_id: str) -> Artifact:
         if found := self.artifacts(session_id, artifact_id):
             return found[artifact_id]
@@ -204,18 +212,52 @@ class SqliteStore:
         session_id: str | None = None,
         parent_session_id: str | None = None,
         cwd: str | None = None,
+        folders: Sequence[str] | None = None,
         status: str | None = None,
         query: str | None = None,
         before: tuple[float, str] | None = None,
         limit: int = -1,
     ) -> list[SessionInfo]:
-        """List sessions, the most recently changed first. `before` is an `updated_at` and an id."""
+        """List sessions, the most recently changed first.
+
+        Args:
+            folders: A session must work in one of these, or in a worktree that was made from one.
+            before: The `updated_at` and the id of the last session of the page before.
+        """
         parent = None if session_id is not None else parent_session_id or ""
         wanted = {"id": session_id, "cwd": cwd, "status": status, "parent_session_id": parent}
         if words := search.words(query or ""):
             self._catch_up()
         with self._database.reading() as db:
-            return listing.select(db, wanted, words, before, limit)
+            return listing.select(db, wanted, folders, words, before, limit)
+
+    def with_open_run(self) -> list[SessionInfo]:
+        """List the root sessions that run or wait, or that did when their process died."""
+        with self._database.reading() as db:
+            return listing.with_open_run(db)
+
+    def ended(self, wanted: listing.Ended) -> list[SessionInfo]:
+        """List root sessions whose last run has ended, the most recently changed first."""
+        with self._database.reading() as db:
+            return listing.ended(db, wanted)
+
+    def open_questions(self, session_ids: Sequence[str]) -> dict[str, list[Question]]:
+        """Return the open questions of each of these sessions, without loading any."""
+        with self._database.reading() as db:
+            return listing.open_questions(db, session_ids)
+
+    def figures(self, session_ids: Sequence[str]) -> dict[str, str]:
+        """Return what `keep_figures` was last given for each of these sessions."""
+        sql = "SELECT id, json FROM sessions JOIN figures ON session = key WHERE id = ?"
+        with self._database.reading() as db:
+            return dict(row for each in session_ids for row in db.execute(sql, (each,)))
+
+    def keep_figures(self, figures: Mapping[str, str]) -> None:
+        """Keep a text for each session. It can be worked out again, so a failure is only logged."""
+        if figures:
+            with self._database.logging_failure(), self._database.writing() as db:
+                sql = "REPLACE INTO figures SELECT key, ? FROM sessions WHERE id = ?"
+                db.executemany(sql, [(text, name) for name, text in figures.items()])
 
     def delete(self, session_id: str) -> None:
         """Hide a claimed session and its children for good; `scrub` then clears the disk."""

@@ -1,7 +1,6 @@
 """Sums up what a run did to files, from the log, for every client to show at the run's end."""
 
 import asyncio
-import io
 import os
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,8 +10,8 @@ from urllib.parse import unquote
 from tadka.kernel.state.open_run import OpenRun
 from tadka.kernel.state.state import State
 from tadka.server.changes.checkpoints import Checkpoints, Unsaved
+from tadka.server.changes.lines import count_lines
 from tadka.server.changes.rewind_plan import Trail, stored_copy, trails
-from tadka.tools.diff import changed_spans
 from tadka.tools.text import why_not_text
 from tadka.workspace.checkpoints.denied import WHY_DENIED
 from tadka.workspace.checkpoints.versions import copy_with_unsaved, version_of
@@ -93,7 +92,7 @@ class ChangeSummary:
                 continue
             room -= len(before) + len(after)
             if room >= 0 and not (why_not_text(before) or why_not_text(after)):
-                file.added, file.removed = _count_lines(before, after)
+                file.added, file.removed = count_lines(before, after)
         return files
 
     def _sum_up(
@@ -157,13 +156,6 @@ def _is_binary(path: Path) -> bool:
     with suppress(OSError), open(os.open(path, flags), "rb") as file:
         return b"\0" in (file.read(1024) or b"")
     return False
-
-
-def _count_lines(before: bytes, after: bytes) -> tuple[int, int]:
-    """Return how many lines were added, and how many removed."""
-    old, new = ([line.decode("latin-1") for line in io.BytesIO(side)] for side in (before, after))
-    spans = changed_spans(old, new)
-    return sum(end - start for _, _, start, end in spans), sum(j - i for i, j, _, _ in spans)
 
 
 def _describe(files: list[e.ChangedFile], named: int) -> str:

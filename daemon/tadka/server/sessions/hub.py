@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable, Iterator
-from contextlib import ExitStack, asynccontextmanager, contextmanager
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 
 from tadka.kernel.errors import Busy, NotFound, ReadOnly, TadkaError
@@ -13,7 +13,9 @@ from tadka.kernel.state.state import State
 from tadka.mcp.pool import McpPool
 from tadka.server.rpc.connection import Connection
 from tadka.server.rpc.outbox import notification
+from tadka.server.sessions.figures import FigureKeeper
 from tadka.server.sessions.live import LiveSession
+from tadka.server.sessions.projects import Place
 from tadka.store import SqliteStore
 from tadka.workspace.buffers import Editors
 from tadka.workspace.placeholders import remove_stale_placeholders
@@ -24,7 +26,8 @@ from tadka_protocol.methods import CHANGED, SessionChanged, SessionInfo
 MAX_UNRECORDED = 100
 """How many unrecorded sessions are kept while nobody uses them."""
 _ANNOUNCED = (
-    events.Configured | events.RunStarted | events.Question | events.Answered | events.RunFinished
+    *(events.Configured, events.RunStarted, events.Question, events.Answered, events.RunFinished),
+    *(events.Checked, events.Merged, events.Discarded),
 )
 """The events that change how a session is listed."""
 
@@ -39,8 +42,9 @@ class Hub:
         self.store = store
         self.open: dict[str, LiveSession] = {}
         self.editors = Editors()
-        self.followers: dict[Connection, str | None] = {}
+        self.followers: dict[Connection, Place | None] = {}
         """The clients that follow the list of sessions, with the folder that each asked for."""
+        self.figures = FigureKeeper(store)
         self.activity = asyncio.Event()
         """Set whenever something has begun or ended."""
         self._pool = McpPool(
@@ -50,6 +54,7 @@ class Hub:
         self._users: Counter[str] = Counter()
         self._loading: dict[str, asyncio.Task[None]] = {}
         self._deleting: set[str] = set()
+        self._unreadable: set[tuple[str, int]] = set()
         self._scrubbing: set[asyncio.Task[None]] = set()
         self._scrub_turn = asyncio.Lock()
 
@@ -122,18 +127,37 @@ class Hub:
             self.open.pop(session_id).claim.close()
             self.announce(live.info(), deleted=True, also=live.audience.watchers)
 
-    async def recover(self, listed: list[SessionInfo]) -> None:
-        """End the runs that a dead process left open, so that the list of sessions is true."""
+    async def recover(self, listed: list[SessionInfo]) -> dict[str, list[events.Question]]:
+        """End the runs that a dead process left open, and correct the list to match.
+
+        Return the open questions of the listed sessions, as the store has them, by session.
+        """
+        waiting = [info.session_id for info in listed if info.status == "waiting"]
+        asked = await asyncio.to_thread(self.store.open_questions, waiting) if waiting else {}
         for info in listed:
-            if info.status != "running" or info.parent_session_id or info.session_id in self.open:
+            if info.parent_session_id or info.session_id in self.open:
                 continue
+            questions = asked.get(info.session_id, [])
+            can_wait = questions and not any(each.fleeting for each in questions)
+            if info.status != "idle" and not can_wait:
+                with suppress(Busy):  # Its process is alive.
+                    asked[info.session_id] = await self._recover(info)
+        return asked
+
+    async def _recover(self, info: SessionInfo) -> list[events.Question]:
+        """Load a session, which ends its run unless that can wait. Return its open questions."""
+        if (info.session_id, info.last_seq) not in self._unreadable:
             try:
                 async with self.use(info.session_id) as live:
-                    info.status = live.session.status
+                    vars(info).update(live.info(), snippet=info.snippet)
+                    return [*live.state.questions.values()]
             except Busy:
-                continue  # Its process is alive.
+                raise
             except TadkaError as error:
                 logger.warning("Can't recover %s: %s", info.session_id, error)
+                self._unreadable.add((info.session_id, info.last_seq))
+        info.status, info.last_run = "idle", "interrupted"
+        return []
 
     def leave(self, client: Connection) -> None:
         """Forget a client. Its runs go on."""
@@ -150,6 +174,7 @@ class Hub:
     async def close(self) -> None:
         await asyncio.gather(*self._loading.values(), *self._scrubbing, return_exceptions=True)
         await self.suspend()
+        await self.figures.finished()
         await self._pool.close()
         while self.open:
             session_id, live = self.open.popitem()
@@ -161,7 +186,7 @@ class Hub:
         self, info: SessionInfo, *, deleted: bool = False, also: Iterable[Connection] = ()
     ) -> None:
         """Tell the clients that follow the list of sessions that one has changed."""
-        clients = {client for client, cwd in self.followers.items() if cwd in (None, info.cwd)}
+        clients = {client for client, at in self.followers.items() if at is None or at.has(info)}
         change = SessionChanged(**dict(info), deleted=deleted).model_dump_json()
         for client in clients.union(also):
             client.outbox.send(notification(CHANGED, change))
@@ -215,6 +240,8 @@ class Hub:
                 return
             if self.followers and isinstance(event, _ANNOUNCED):
                 self.announce(live.info())
+            if isinstance(event, events.RunFinished) and event.changes and event.changes.count:
+                self.figures.count_soon(live)
             if isinstance(event, events.RunFinished | events.JobFinished | None):
                 # This waits a moment, since the next prompt of the queue has yet to start.
                 asyncio.get_running_loop().call_soon(self._release, state.session_id)

@@ -30,7 +30,17 @@ from tadka.workspace.buffers import Editors
 from tadka.workspace.paths import folder_identity
 from tadka.workspace.worktrees.make import restore_worktree
 from tadka_protocol.address import records
-from tadka_protocol.events import Answer, Config, Delta, Event, Info, Question, RunOptions
+from tadka_protocol.events import (
+    Answer,
+    Config,
+    Delta,
+    Event,
+    Info,
+    Question,
+    RunFinished,
+    RunOptions,
+    RunStatus,
+)
 from tadka_protocol.messages import Block, ToolSpec
 from tadka_protocol.methods import PromptParams, SessionInfo
 from tadka_protocol.models import ModelInfo
@@ -203,8 +213,17 @@ class LiveSession:
             last_seq=state.last_seq,
             parent_session_id=config.parent_session_id or None,
             recorded=self.recorded,
+            last_run=self._last_run(),
             worktree=config.worktree,
         )
+
+    def _last_run(self) -> RunStatus | None:
+        if self.session.status != "idle" or not self.state.prompted_at:
+            return None
+        results = reversed(self.state.results.values())
+        ran = (each for each in results if isinstance(each, RunFinished))  # Not a withdrawn prompt.
+        last = self.session.unstored_ending or next(ran, None)
+        return last.status if last else None
 
 
 def _log_exception(run_id: str, error: BaseException) -> None:

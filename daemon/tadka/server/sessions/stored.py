@@ -1,7 +1,9 @@
 """Listing, exporting and importing sessions, which methods and slash commands both do."""
 
 import asyncio
+import os
 import sys
+from pathlib import Path
 
 from tadka.kernel.errors import UsageError
 from tadka.kernel.session import Env
@@ -9,6 +11,7 @@ from tadka.server.changes.denials import denied_copies
 from tadka.server.sessions.details import details_of
 from tadka.server.sessions.hub import Hub
 from tadka.server.sessions.paths import absolute_path, existing_folder
+from tadka.server.sessions.projects import Place, project_folders, started_in
 from tadka.store import export, markdown, search
 from tadka_protocol import methods as m
 from tadka_protocol.events import Config, Event
@@ -18,19 +21,20 @@ PAGE_BYTES = 4_000_000
 
 async def list_sessions(hub: Hub, params: m.ListParams) -> m.Sessions:
     """Return a page of the stored and the unrecorded sessions, the latest first."""
-    cwd = str(absolute_path(params.cwd, "cwd")) if params.cwd else None
+    place = await place_of(hub, params)
     before = _parse_cursor(params.cursor) if params.cursor else None
     stored = await asyncio.to_thread(
-        hub.store.sessions,
-        parent_session_id=params.parent_session_id,
-        cwd=cwd,
-        query=params.query,
-        before=before,
-        limit=params.limit + 1,
+        lambda: hub.store.sessions(
+            parent_session_id=params.parent_session_id,
+            folders=place.folders() if place else None,
+            query=params.query,
+            before=before,
+            limit=params.limit + 1,
+        )
     )
     words = search.words((params.query or "").casefold())
     for live in hub.open.values():
-        if live.recorded or params.parent_session_id or cwd not in (None, live.state.config.cwd):
+        if live.recorded or params.parent_session_id or (place and not place.has(live.info())):
             continue
         text = "\n".join(map(search.searchable, live.state.history if words else ())).casefold()
         info = live.info()
@@ -42,8 +46,27 @@ async def list_sessions(hub: Hub, params: m.ListParams) -> m.Sessions:
     for info in page:
         # An open session knows better: it may have changed while the store was read.
         if (current := hub.open.get(info.session_id)) is not None:
-            info.status = current.session.status
+            info.status, info.last_run = current.session.status, current.info().last_run
     return m.Sessions(sessions=page, next_cursor=cursor)
+
+
+async def place_of(hub: Hub, params: m.ListParams) -> Place | None:
+    """Return the folder whose sessions to list, if one is named."""
+    return Place(await _folder(hub, params.cwd), params.started_here) if params.cwd else None
+
+
+async def named_project(hub: Hub, cwd: str | None) -> list[Path] | None:
+    """Return the top folders of the project whose sessions to show, if a folder is named."""
+    return await asyncio.to_thread(project_folders, await _folder(hub, cwd)) if cwd else None
+
+
+async def _folder(hub: Hub, cwd: str) -> Path:
+    """Resolve a folder. A removed worktree's stands for the folder that it was made from."""
+    folder = absolute_path(cwd, "cwd")
+    if not os.path.isdir(folder):  # noqa: ASYNC240
+        for info in await asyncio.to_thread(hub.store.sessions, cwd=str(folder), limit=1):
+            return Path(started_in(info))
+    return folder
 
 
 def _sort_key(info: m.SessionInfo) -> tuple[float, str]:

@@ -15,6 +15,7 @@ from tadka.server.slash import (  # noqa: F401 (importing a file registers its c
     context,
     jobs,
     models,
+    overview,
     permissions,
     session,
     stored_sessions,

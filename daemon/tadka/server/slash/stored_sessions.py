@@ -7,6 +7,7 @@ from tadka.kernel.errors import NotFound, UsageError
 from tadka.server.sessions import stored
 from tadka.server.slash.call import Call, command
 from tadka_protocol import methods as m
+from tadka_protocol.board import status_word
 from tadka_protocol.text import one_line
 
 _MAX_LISTED = 20
@@ -35,8 +36,10 @@ async def _sessions(call: Call) -> m.CommandResult:
 
 def _lines(sessions: list[m.SessionInfo]) -> Iterator[str]:
     for session in sessions:
-        status = "" if session.status == "idle" else f"({session.status}) "
-        yield f"{session.session_id}  {status}{one_line(session.title, 60)}"
+        word = status_word(session.model_dump())
+        status = "" if word == "idle" else f"({word}) "
+        branch = f"[{session.worktree.branch}] " if session.worktree else ""
+        yield f"{session.session_id}  {status}{branch}{one_line(session.title, 60)}"
         if session.snippet:
             yield f"    {one_line(session.snippet, 120)}"
     if sessions:

@@ -28,15 +28,21 @@ _STATUS = ("status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=a
 
 def position(checkout: Path) -> str:
     """Say which branch is checked out, and whether a merge or the like is under way."""
-    head = read_pointer(_git_directory(checkout) / "HEAD")
-    if branch := re.fullmatch(r"ref: refs/heads/([^\s.]\S{,199})", head):
-        where = f"On the branch {branch[1]}"
-    elif re.fullmatch("[0-9a-f]{40,64}", head):
+    if branch := present_branch(checkout):
+        where = f"On the branch {branch}"
+    elif re.fullmatch("[0-9a-f]{40,64}", read_pointer(_git_directory(checkout) / "HEAD")):
         where = "On no branch"
     else:
         where = "On an unknown branch"
     doing = under_way(checkout)
     return f"{where}, in the middle of a {doing}." if doing else f"{where}."
+
+
+def present_branch(checkout: Path) -> str | None:
+    """Return the branch that is checked out, if git's files name one."""
+    head = read_pointer(_git_directory(checkout) / "HEAD")
+    branch = re.fullmatch(r"ref: refs/heads/([^\s.]\S{,199})", head)
+    return branch[1] if branch else None
 
 
 def under_way(checkout: Path) -> str:
