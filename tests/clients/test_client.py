@@ -35,12 +35,14 @@ async def own(home, server):
 async def test_it_answers_from_the_inbox_and_reads_the_board(sdk, server, project):
     server.script(call("ask", question="Which?"), "Done.")
     session = await sdk.new(project)
-    running = asyncio.create_task(session.run("go"))
-    while not (questions := await sdk.inbox(cwd=project)):
-        await asyncio.sleep(0.01)
+    async with aclosing(session.stream("go")) as events:
+        async for event in events:
+            if isinstance(event, Question):
+                break
+    questions = await sdk.inbox(cwd=project)
     assert [row.state for row in await sdk.board(cwd=project)] == ["waiting"]
     assert (await sdk.answer(questions[0].id, "text", "This one.")).id == session.id
-    assert (await running).output_text == "Done."
+    assert (await session.wait(event.run_id)).output_text == "Done."
 
 
 async def test_it_runs_forks_lists_and_deletes(sdk, server, project):
