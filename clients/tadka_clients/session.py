@@ -190,6 +190,30 @@ class Session:
         )
         return await self.client.request(m.REWIND, params)
 
+    async def commit(self, message: str | None = None) -> m.CommitResult:
+        """Commit what the session changed, and nothing else."""
+        params = m.CommitParams(session_id=self.id, message=message)
+        return await self.client.request(m.COMMIT, params)
+
+    async def merge(
+        self,
+        *,
+        dry_run: bool = False,
+        plan: str | None = None,
+        message: str | None = None,
+        name: str | None = None,
+    ) -> m.MergeResult:
+        """Bring the worktree's work into its base. With `conflicts`, nothing was changed."""
+        params = m.MergeParams(
+            session_id=self.id, dry_run=dry_run, plan=plan, message=message, name=name
+        )
+        return await self.client.request(m.MERGE, params)
+
+    async def discard(self, *, dry_run: bool = False, plan: str | None = None) -> m.DiscardResult:
+        """Drop the work in the worktree that is not merged."""
+        params = m.DiscardParams(session_id=self.id, dry_run=dry_run, plan=plan)
+        return await self.client.request(m.DISCARD, params)
+
     async def artifact(self, artifact_id: str) -> bytes:
         params = m.ArtifactParams(session_id=self.id, artifact_id=artifact_id)
         return base64.b64decode((await self.client.request(m.ARTIFACT, params)).data)

@@ -488,11 +488,14 @@ class CommitResult(Model):
     summary: str
     """What was done, as plain text for a client to show."""
     files: list[ChangedFile] = Field(default_factory=list)
+    """The files that the commit changes, by their paths from the top of the repository."""
 
 
 class MergeParams(SessionRef):
     """The session whose work to bring back."""
 
+    name: Maybe[str] = Field(default=None, max_length=300)
+    """Merge the branch `tadka/NAME` into the session's own branch instead."""
     dry_run: bool = False
     """Whether only to report what would be done."""
     message: Maybe[str] = Field(default=None, max_length=100_000)
@@ -518,7 +521,8 @@ class MergeResult(Model):
     commit: Maybe[str] = None
     """The commit that the branch is now at, if it moved."""
     plan: str = ""
-    """The id of this work, to send back as `plan` after a dry run."""
+    """The id of this work, to send back as `plan` after a dry run. It is empty if there is
+    nothing to merge."""
 
 
 class DiscardParams(SessionRef):
@@ -538,7 +542,8 @@ class DiscardResult(Model):
     """All of this as plain text, for a client to show."""
     files: list[ChangedFile] = Field(default_factory=list)
     plan: str = ""
-    """The id of this work, to send back as `plan` after a dry run."""
+    """The id of this work, to send back as `plan` after a dry run. It is empty if there is
+    nothing to drop."""
 
 
 class ConfigureParams(SessionRef):

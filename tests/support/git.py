@@ -3,6 +3,8 @@
 import os
 import subprocess
 
+from tests.support.changes import tree
+
 IDENTITY = "[user]\n\tname = test\n\temail = test@example.org\n[init]\n\tdefaultBranch = main\n"
 
 
@@ -28,3 +30,15 @@ def user_runs(folder, script):
 
 def subjects(folder, ref="HEAD"):
     return user_runs(folder, f"git log --format=%s {ref} --").split("\n")
+
+
+def changed_lines(folder, command):
+    """Return the lines that a `git diff` or `git show` adds and removes, such as `+one`."""
+    lines = user_runs(folder, f"git {command} --format= -U0").split("\n")
+    return [line for line in lines if line[:1] in ("+", "-") and line[:4] not in ("+++ ", "--- ")]
+
+
+def exactly(checkout):
+    """Return every byte of a checkout: its files, its index and its refs, and any lock."""
+    aside = (".git/objects", ".git/worktrees")
+    return {name: held for name, held in tree(checkout).items() if not name.startswith(aside)}

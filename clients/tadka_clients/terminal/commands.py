@@ -92,7 +92,7 @@ class Commands:
                     await follower.move_to(result["sessionId"])
                 if "confirm" in result:
                     self._answers.confirm(text, result["confirm"])
-                elif name == "diff" and "\n@@" in text:
+                elif name in ("diff", "merge") and "\n@@" in text:
                     follower.print("Command", [*heading, *diff_lines(text, room, names=True)])
                 elif text and name != "shell":  # A shell command is shown by its events.
                     follower.print("Command", [*heading, *_result(text, room)])

@@ -41,6 +41,7 @@ def serve(home: Path, background: bool, connection: int | None) -> None:
     from tadka.server.changes.home_store import HomeStore
     from tadka.server.daemon import Daemon
     from tadka.workspace.checkpoints import cache
+    from tadka.workspace.merging.move import resume_moves
     from tadka.workspace.sandbox import journal
 
     gc.freeze()
@@ -71,6 +72,7 @@ def serve(home: Path, background: bool, connection: int | None) -> None:
         )
         logging.captureWarnings(True)
         logging.getLogger("mcp").propagate = False  # /mcp shows a server's failures.
+        resume_moves(home, os.environ)
         daemon = Daemon(home, store)
         if connection is None:
             asyncio.run(daemon.serve_shared(path, idle_seconds, ready))

@@ -42,3 +42,8 @@ def to_redo(history: Sequence[Event]) -> Rewound | None:
         elif isinstance(event, Rewound):
             rewinds.append(event)
     return rewinds[-1] if rewinds else None
+
+
+def last_seq_of(history: Sequence[Event], *kinds: type[Event]) -> int:
+    """Return the number of the latest event of these kinds, even if it was rewound, or 0."""
+    return next((event.seq or 0 for event in reversed(history) if isinstance(event, kinds)), 0)

@@ -22,11 +22,15 @@ from tadka.server.changes.git_moves import MoveWatch
 from tadka.workspace.buffers import Editors
 from tadka.workspace.checkpoints.denied import DeniedFiles
 from tadka.workspace.checkpoints.differences import Difference
-from tadka.workspace.checkpoints.versions import Copy, copy_with_unsaved, version_of
+from tadka.workspace.checkpoints.versions import Copy, copy_with_unsaved, take, version_of
 from tadka.workspace.checkpoints.watcher import FolderWatcher, Window, watcher_for
 from tadka.workspace.git import refs
+from tadka.workspace.paths import repository
 from tadka_protocol.events import Changed, FileChange, GitChange, Info
 from tadka_protocol.text import one_line
+
+_MAX_KEPT_AFTER, _MAX_READ_AFTER = 4_000_000, 200
+"""For one call, how many bytes of what it left in files are kept, and of how many files."""
 
 T = TypeVar("T")
 Unsaved = Mapping[Path, bytes]
@@ -48,6 +52,7 @@ class Checkpoints:
     ) -> None:
         self.log, self.editors = log, editors
         self.rewinding = False
+        """Whether a rewind, commit, merge or discard is going on, during which no run may start."""
         self.home, self._policy, self._on_done = home, policy, on_done
         self._tasks: set[asyncio.Task[Any]] = set()
         self._warned = False
@@ -226,12 +231,26 @@ class Checkpoints:
             others = f" and {len(dropped) - 1:,} more" if dropped[1:] else ""
             text = f"There is no room to keep a copy of {one_line(dropped[0], 200)}{others}"
             self.log.tell(Info(text=f"{text}, so a rewind may not undo all of the last command."))
+        copies = [each.before for each in differences]
+        if differences and not self.log.state.config.worktree:
+            copies += await asyncio.to_thread(self._copies_for_commit, differences, denied)
         try:
-            await self.store_copies([each.before for each in differences], of_edits=not inferred)
+            await self.store_copies(copies, of_edits=not inferred)
             self.log.record(event)
         except StoreError as error:
             self._unrecorded_run = event.run_id
             self.log.tell(Info(text=f"A rewind can't undo the last call. {error}"))
+
+    def _copies_for_commit(self, differences: list[Difference], denied: DeniedFiles) -> list[Copy]:
+        """Copy what a call left in files, by which a commit tells it from later changes."""
+        copies, room = [], _MAX_KEPT_AFTER if repository(self.cwd) else 0
+        for each in differences[:_MAX_READ_AFTER]:
+            if room > 0 and each.after and each.path not in denied:
+                copy = each.after if each.after.data is not None else take(each.path)
+                if copy and copy.data is not None and copy.digest == each.after.digest:
+                    room -= len(copy.data)
+                    copies += [copy] if room >= 0 else []
+        return copies
 
     def _record_moves_of_job(self, moves: list[refs.Move]) -> None:
         try:

@@ -46,4 +46,5 @@ def denied_copies(state: State, events: Sequence[Event], home: Path, env: Env) -
     for each in changes:
         if each.moved_from in names:
             names.add(each.path)
-    return {each.before.digest for each in changes if each.before and each.path in names}
+    versions = (v for each in changes if each.path in names for v in (each.before, each.after))
+    return {version.digest for version in versions if version}

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from tadka.kernel.errors import Busy, ReadOnly, ToolError, UsageError
 from tadka.kernel.session import Env
+from tadka.kernel.state import timeline
 from tadka.server.changes.checkpoints import Checkpoints, Unsaved
 from tadka.server.changes.keep import ChangedFiles
 from tadka.server.changes.rewind_plan import Plan, make_plan, stored_copy, trails
@@ -18,7 +19,7 @@ from tadka.tools.text import why_not_text
 from tadka.workspace.buffered import BufferedWorkspace
 from tadka.workspace.checkpoints import versions
 from tadka.workspace.git.refs import Move
-from tadka_protocol.events import Changed, FileChange, Rewound
+from tadka_protocol.events import Changed, Discarded, FileChange, Rewound
 from tadka_protocol.methods import RewindParams, RewindResult
 
 MAX_DIFF = 1_000_000
@@ -188,7 +189,8 @@ async def diff(checkpoints: Checkpoints, env: Env) -> str:
 
     def compare() -> str:
         parts, size = list[str](), 0
-        for name, trail in sorted(trails(history, 0).items()):
+        since = timeline.last_seq_of(history, Discarded)
+        for name, trail in sorted(trails(history, since).items()):
             if size > MAX_DIFF:
                 return "".join([*parts, "[The rest is cut.]\n"])
             now = versions.copy_with_unsaved(unsaved, path := checkpoints.path_of(name))

@@ -20,6 +20,7 @@ from tadka.workspace.checkpoints.denied import WHY_DENIED, DeniedFiles
 from tadka.workspace.checkpoints.versions import Copy, copy_with_unsaved, version_of
 from tadka_protocol import events
 from tadka_protocol.methods import RewindParams, RewindResult
+from tadka_protocol.text import one_line
 
 _ChangeEvent = events.Changed | events.Rewound
 
@@ -31,6 +32,8 @@ class Trail:
     first: events.FileChange
     expected: list[events.FileVersion | None] = field(default_factory=list)
     """The versions that the session may have left there. Any other is someone else's work."""
+    changes: list[events.FileChange] = field(default_factory=list)
+    """Every change in order, even those before `first`, which cancelled out."""
     inferred: bool = False
     problem: str | None = None
 
@@ -53,11 +56,13 @@ def trails(history: Sequence[events.Event], at: int) -> dict[str, Trail]:
         for change in event.changes:
             trail = found.get(change.path)
             if trail is None or (trail.expected == [trail.first.before] and not trail.problem):
-                trail = found[change.path] = Trail(change)  # Earlier changes cancelled out.
+                earlier = trail.changes if trail else []  # They cancelled out.
+                trail = found[change.path] = Trail(change, changes=earlier)
             elif change.before not in trail.expected:
                 trail.problem = "someone else changed it between this session's changes"
             trail.problem = change.doubt or trail.problem
             trail.inferred |= bool(change.inferred)
+            trail.changes.append(change)
             trail.expected = [change.after]
             if isinstance(event, events.Rewound):  # It was cut off, perhaps before this path.
                 trail.expected.append(change.before)
@@ -219,6 +224,11 @@ def _notes(log: Log, history: list[events.Event], conversation_at: int, at: int)
         and event.call_id in calls.keys() - recorded
         and event.text.startswith(UNKNOWN_OUTCOME)
     ]
+    for event in later:
+        if isinstance(event, events.Committed):
+            notes.append(f"The commit {event.commit[:10]} stays, since you made it.")
+        elif isinstance(event, events.Merged):
+            notes.append(f"The merge into {one_line(event.branch, 200)} stays.")
     notes += [
         f"{job.job_id} is still running. `/jobs stop {job.job_id}` ends it."
         for job in list(log.state.jobs.values())

@@ -14,6 +14,7 @@ from tadka.server.slash import (  # noqa: F401 (importing a file registers its c
     checks,
     context,
     jobs,
+    merging,
     models,
     overview,
     permissions,

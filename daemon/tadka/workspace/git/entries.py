@@ -28,8 +28,13 @@ def holds(file: Path, entry: str | None) -> bool:
     mode, _, blob = entry.partition(" ")
     if (data := content_of(file)) is None or file.is_symlink() != (mode == _LINK_MODE):
         return False
-    digest = hashlib.sha1 if len(blob) == 40 else hashlib.sha256
-    return digest(b"blob %d\0%b" % (len(data), data)).hexdigest() == blob
+    return blob_id(data, len(blob)) == blob
+
+
+def blob_id(data: bytes, length: int) -> str:
+    """Return git's id for some content, in a repository whose ids have this length."""
+    digest = hashlib.sha1 if length == 40 else hashlib.sha256
+    return digest(b"blob %d\0%b" % (len(data), data)).hexdigest()
 
 
 def is_stored(git: Git, checkout: Checkout, file: Path) -> bool:

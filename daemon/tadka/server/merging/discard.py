@@ -1,0 +1,43 @@
+"""Drops the work in a session's worktree."""
+
+import asyncio
+
+from tadka.server.merging import wording
+from tadka.server.merging.request import Request, check_plan
+from tadka.workspace.merging import discard as discarding
+from tadka.workspace.merging.repository import Repository
+from tadka_protocol.events import Discarded
+from tadka_protocol.methods import DiscardParams, DiscardResult
+
+
+async def discard(request: Request, params: DiscardParams) -> DiscardResult:
+    """List what a worktree has and its base lacks and, unless it is a dry run, drop that."""
+    worktree = request.worktree
+
+    async def work(git: Repository) -> DiscardResult:
+        loss = await asyncio.to_thread(discarding.plan_discard, git, worktree, request.secrets)
+        check_plan(params.plan, loss.work)
+        if loss.is_empty:
+            return DiscardResult(summary=f"{worktree.branch} has no work to discard.")
+        lines = [*wording.commit_lines(loss.commits), *wording.file_lines(loss.files)]
+        if params.dry_run:
+            lines.insert(0, f"Would drop this work of {worktree.branch}.")
+        else:
+            await request.check_saved(git)
+            async with request.writing(git.folder) as written:
+                written += await asyncio.to_thread(git.changes, loss.work.tree, loss.tip)
+                kept = await asyncio.to_thread(discarding.discard, git, worktree, loss)
+            told = (
+                f"The user discarded all of your work that was not merged. The files are now as "
+                f"{worktree.base} has them, so read them again."
+            )
+            request.record(Discarded(commit=kept), told=told)
+            lines.insert(0, f"Dropped this work of {worktree.branch}.")
+            lines.append(
+                f"The worktree is back at {worktree.base}. The commit {kept[:10]} keeps the work "
+                "for now, and `git reflog TADKA_DROPPED` lists it."
+            )
+        files = wording.files_on_wire(loss.files)
+        return DiscardResult(summary=wording.summary(*lines), files=files, plan=loss.work.id)
+
+    return await request.run(work, dry_run=params.dry_run)

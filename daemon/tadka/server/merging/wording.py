@@ -1,0 +1,85 @@
+"""Lists commits and files for the user. Paths are from the top of the repository."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from tadka.policy.folders import PROTECTED_NAMES
+from tadka.server.changes.names import name_of
+from tadka.workspace.merging.repository import Repository
+from tadka.workspace.merging.work import Work
+from tadka_protocol.events import ChangedFile
+from tadka_protocol.text import harmless, one_line
+
+_MAX_FILES, _MAX_COMMITS, _MAX_NAMED = 100, 20, 10
+_COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
+MERGE_HOOKS = (*_COMMIT_HOOKS, "pre-merge-commit", "post-merge")
+
+
+def shown(path: str) -> str:
+    """Return a path in a form that stays one line of text."""
+    return path if path.isprintable() else ascii(path)
+
+
+def name_some(paths: Iterable[str]) -> str:
+    return ", ".join(_first([*map(shown, paths)], _MAX_NAMED))
+
+
+def on_wire(path: str) -> str:
+    """Name a path as the log does, so that JSON can hold it."""
+    return name_of(Path("/", path), Path("/"), Path("/"))
+
+
+def files_on_wire(files: list[ChangedFile]) -> list[ChangedFile]:
+    return [file.model_copy(update={"path": on_wire(file.path)}) for file in files]
+
+
+def summary(*lines: str) -> str:
+    return harmless("\n".join(lines))
+
+
+def commit_lines(commits: list[str]) -> list[str]:
+    return _first([f"Commit: {one_line(each, 100)}" for each in commits], _MAX_COMMITS)
+
+
+def file_lines(files: list[ChangedFile]) -> list[str]:
+    """List files with their counts. Protected ones come first, and are never cut off."""
+    protected = [f"{_file_line(file)} !" for file in files if _is_protected(file.path)]
+    others = [_file_line(file) for file in files if not _is_protected(file.path)]
+    warning = "! is protected: your editor, git or Tadka may run what it says. Read it."
+    return [*protected, *_first(others, _MAX_FILES), *([warning] if protected else [])]
+
+
+def reason_lines(label: str, reasons: Mapping[str, str]) -> list[str]:
+    lines = [f"{label}: {shown(path)} ({why})" for path, why in sorted(reasons.items())]
+    return _first(lines, _MAX_FILES)
+
+
+def left_out_lines(work: Work) -> list[str]:
+    nested, secret = "it is a repository of its own", "a guardrail or a `read` rule denies it"
+    reasons = {path: nested if path.endswith("/") else secret for path in work.left_out}
+    return reason_lines("Left out", reasons)
+
+
+def hook_lines(git: Repository, names: Iterable[str] = _COMMIT_HOOKS) -> list[str]:
+    """Say that the repository's hooks did not run, if it has any. This blocks."""
+    # The last value is the one by which Tadka turns them off.
+    configured = git.answer("config", "--type=path", "--get-all", "core.hooksPath").split("\n")[:-1]
+    folder = git.folder / configured[-1] if configured else git.common / "hooks"
+    if not (found := [name for name in names if os.access(folder / name, os.X_OK)]):
+        return []
+    why = "a hook could run what the agent wrote, outside the sandbox"
+    return [f"Your hooks did not run ({', '.join(found)}): {why}."]
+
+
+def _file_line(file: ChangedFile) -> str:
+    counts = "(binary)" if file.added is None else f"+{file.added} -{file.removed}"
+    return f"{file.status.capitalize()}: {shown(file.path)} {counts}"
+
+
+def _is_protected(path: str) -> bool:
+    return any(part in PROTECTED_NAMES for part in path.lower().split("/"))
+
+
+def _first(lines: list[str], most: int) -> list[str]:
+    return [*lines[:most], f"and {len(lines) - most:,} more"] if lines[most:] else lines

@@ -1,0 +1,211 @@
+"""Brings the work on one branch into another, all of it or none.
+
+The result is computed away from any checkout, by `git merge-tree`. Only if nothing is in its way is
+the work committed, and the other branch moved with its checkout.
+"""
+
+import re
+from collections.abc import Container
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from tadka.workspace.checkpoints.denied import DeniedFiles
+from tadka.workspace.git import plain, refs
+from tadka.workspace.git.checkout import GitError
+from tadka.workspace.merging import markers
+from tadka.workspace.merging.move import Move, carry_out, turn
+from tadka.workspace.merging.obstacles import Obstacles
+from tadka.workspace.merging.repository import BRANCHES, Repository
+from tadka.workspace.merging.work import Work, commit_work, work_in
+from tadka.workspace.paths import repository
+from tadka.workspace.worktrees.claim import listed, taking_turns
+from tadka.workspace.worktrees.record import users_checkout
+from tadka_protocol.events import ChangedFile, Worktree
+
+BOTH_CHANGED = "both sides changed it"
+MARKED = "it still has conflict markers"
+_OLDEST_GIT = (2, 38)
+
+
+@dataclass(frozen=True)
+class Branch:
+    """One side of a merge."""
+
+    ref: str
+    """Its full name, or `HEAD` for a checkout that is on no branch."""
+    git: Repository
+    """The checkout that is on it, or else any checkout of the repository."""
+    is_checked_out: bool = True
+
+    @property
+    def name(self) -> str:
+        return self.ref.removeprefix(BRANCHES)
+
+    @classmethod
+    def of(cls, git: Repository) -> "Branch":
+        """Return the branch that a checkout is on."""
+        return cls(git.head_ref(), git)
+
+    @classmethod
+    def named(cls, git: Repository, name: str) -> "Branch | None":
+        """Find a branch, and the checkout that is on it."""
+        ref = BRANCHES + name
+        if not (refs.is_name(ref) and git.commit_at(ref)):
+            return None
+        if git.head_ref() == ref:  # Git's list of checkouts misnames a submodule's.
+            return cls(ref, git)
+        with taking_turns(git):
+            checkouts = listed(git)
+        for folder, facts in checkouts.items():
+            if repository(folder) != folder:  # It is bare, or the user has removed it.
+                continue
+            checkout = replace(git, folder=folder.resolve())
+            if facts.get("branch") == ref or ("detached" in facts and _is_rebasing(checkout, ref)):
+                return cls(ref, checkout)
+        return cls(ref, git, is_checked_out=False)
+
+
+@dataclass
+class Merge:
+    """A merge that is worked out, and perhaps done."""
+
+    source: Branch
+    target: Branch
+    work: Work
+    tip: str
+    """The commit that the target was at."""
+    tree: str = ""
+    """What the target would hold. It is empty if the target has all of the work already."""
+    commits: list[str] = field(default_factory=list)
+    """The short id and subject of each commit that the target lacks."""
+    files: list[ChangedFile] = field(default_factory=list)
+    """The files that change in the target, by their paths from the top of the repository."""
+    compared: tuple[str, ...] = ()
+    """The two trees whose differences `files` lists."""
+    conflicts: dict[str, str] = field(default_factory=dict)
+    """Why each path is in the way: `BOTH_CHANGED`, `MARKED`, or something of the user's."""
+    unsettled: list[str] = field(default_factory=list)
+    """The files whose conflict could not be marked, and which nobody has changed since."""
+    obstacles: Obstacles | None = None
+    commit: str | None = None
+    """The commit that the target has moved to."""
+    left: list[str] = field(default_factory=list)
+    """The files that someone changed during the move, which keep that change."""
+
+
+def merge_worktree(
+    worktree: Worktree,
+    git: Repository,
+    message: str,
+    *,
+    dry_run: bool = False,
+    secrets: DeniedFiles | None = None,
+) -> Merge:
+    """Merge a worktree's work into its base. `git` is any checkout of the repository."""
+    with turn(git):
+        source = Branch.named(git, worktree.branch)
+        if repository(folder := Path(worktree.path)) == folder:
+            source = Branch.of(replace(git, folder=folder))
+        if source is None:
+            raise GitError(f"The worktree and its branch {worktree.branch} are both gone.")
+        merge = plan_merge(source, base_of(worktree, git), secrets=secrets)
+        return merge if dry_run else do_merge(merge, message)
+
+
+def base_of(worktree: Worktree, git: Repository) -> Branch:
+    """Find the branch that a worktree's work goes to."""
+    top = users_checkout(worktree)
+    origin = replace(git, folder=top.resolve()) if top else git
+    by_hand = f"or /commit and then run `git merge {worktree.branch}` where you want the work"
+    if worktree.base != worktree.start:
+        if branch := Branch.named(origin, worktree.base):
+            return branch
+        raise GitError(
+            f"The branch {worktree.base}, which this work started from, is gone. Make it again "
+            f"with `git branch {worktree.base} {worktree.start[:10]}`, {by_hand}."
+        )
+    is_detached = top is not None and origin.head_ref() == "HEAD"
+    if is_detached and origin.is_ancestor(worktree.start, "HEAD"):
+        return Branch("HEAD", origin)
+    raise GitError(
+        f"This work started on no branch, and your checkout has since left that commit. Go back "
+        f"with `git switch --detach {worktree.start[:10]}`, {by_hand}."
+    )
+
+
+def plan_merge(
+    source: Branch,
+    target: Branch,
+    unsaved: Container[Path] = (),
+    secrets: DeniedFiles | None = None,
+) -> Merge:
+    """Work out a merge. Apart from objects that nothing refers to, this writes nothing."""
+    git = target.git
+    _check_version(git)
+    if source.is_checked_out:
+        source.git.check_nothing_under_way(allowed="merge")
+        work = work_in(source.git, secrets)
+    else:
+        head = git.text("rev-parse", source.ref)
+        work = Work(source.ref, (head,), git.tree_of(head))
+    is_elsewhere = target.is_checked_out and source != target
+    if is_elsewhere:
+        git.check_nothing_under_way()
+    if (tip := git.commit_at(target.ref)) is None:
+        raise GitError(f"The branch {target.name} has no commit to merge into.")
+    merge = Merge(source, target, work, tip, commits=git.subjects(work.parents, without=tip))
+    if not merge.commits and work.tree == git.tree_of(work.parents[0]):
+        return merge
+    command = ("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages")
+    draft = work.as_commit(git)
+    if not (merged := git.answer(*command, tip, draft)):
+        raise GitError(f"Git can't merge {source.name} into {target.name}.")
+    merge.tree, *both = merged.split("\0")[:-1]
+    merge.conflicts = dict.fromkeys(both, BOTH_CHANGED)
+    # With conflicts the result holds markers, so the work's own lines are counted instead.
+    merge.compared = (git.text("merge-base", tip, draft), work.tree) if both else (tip, merge.tree)
+    merge.files = git.counted(*merge.compared)
+    if is_elsewhere:
+        merge.obstacles = Obstacles(git, tip, git.changes(tip, merge.tree), unsaved)
+        merge.conflicts = merge.obstacles.reasons | merge.conflicts
+    if source.is_checked_out:
+        merge.conflicts |= dict.fromkeys(markers.remaining(source.git), MARKED)
+        merge.unsettled = markers.untouched(source.git)
+    return merge
+
+
+def do_merge(merge: Merge, message: str) -> Merge:
+    """Carry out a merge, unless it has conflicts. `message` is for the uncommitted work.
+
+    Hold the repository's `turn` from before the plan, or another merge may outdate it.
+    """
+    source, target, git = merge.source, merge.target, merge.target.git
+    if merge.conflicts or not merge.tree:
+        return merge
+    new = commit_work(source.git, merge.work, message)
+    if not git.is_ancestor(merge.tip, new):
+        new = git.commit(merge.tree, [merge.tip, new], f"Merge branch '{source.name}'")
+    why = f"merge {source.name}"
+    if merge.obstacles:
+        index, files = (merge.tip, new), merge.obstacles.files_to_move()
+        merge.left = carry_out(git, Move(target.ref, merge.tip, new, why, index, *files))
+    elif source != target:
+        git.run("update-ref", "-m", why, target.ref, new, merge.tip)
+    if source.is_checked_out:
+        markers.forget(source.git)
+    merge.commit = new
+    return merge
+
+
+def _is_rebasing(git: Repository, ref: str) -> bool:
+    names = (git.own / folder / "head-name" for folder in ("rebase-merge", "rebase-apply"))
+    return ref in map(plain.text, names)
+
+
+def _check_version(git: Repository) -> None:
+    said = git.text("version")
+    if (found := re.search(r"(\d+)\.(\d+)", said)) and (int(found[1]), int(found[2])) < _OLDEST_GIT:
+        raise GitError(
+            f"Merging needs git 2.38 or later, and this is {said}. Update git, or /commit and then "
+            "merge the branch yourself."
+        )

@@ -1,0 +1,72 @@
+"""The work in a checkout, committed or not, as one tree."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tadka.workspace.checkpoints.denied import DeniedFiles
+from tadka.workspace.git.checkout import GitError
+from tadka.workspace.merging.move import Move, carry_out
+from tadka.workspace.merging.repository import BRANCHES, Repository, joined
+
+
+@dataclass(frozen=True)
+class Work:
+    """What a checkout or a branch holds at one moment."""
+
+    ref: str
+    """The branch's full name, or `HEAD` for a checkout that is on no branch."""
+    parents: tuple[str, ...]
+    """The branch's commit, followed by the other side of a merge that is under way."""
+    tree: str
+    is_committed: bool = True
+    left_out: tuple[str, ...] = ()
+    """The new files that are not in the tree: secrets, and repositories inside this one."""
+
+    @property
+    def name(self) -> str:
+        return self.ref.removeprefix(BRANCHES)
+
+    @property
+    def id(self) -> str:
+        """A short name that changes whenever the work does."""
+        return hashlib.sha256(ascii(self).encode()).hexdigest()[:8]
+
+    def as_commit(self, git: Repository) -> str:
+        """Return a commit with all of the work, which may be a draft."""
+        return self.parents[0] if self.is_committed else git.draft_commit(self.tree, self.parents)
+
+
+def work_in(git: Repository, secrets: DeniedFiles | None = None) -> Work:
+    """Return all that a checkout holds, apart from ignored files and new `secrets`."""
+    if (head := git.commit_at("HEAD")) is None:
+        raise GitError(f"The branch in {git.folder} has no commit. Switch to one that has.")
+    tree, left_out = snapshot(git, lambda path: not (secrets and git.folder / path in secrets))
+    parents = (head, other) if (other := git.commit_at("MERGE_HEAD")) else (head,)
+    is_committed = not other and tree == git.tree_of(head)
+    return Work(git.head_ref(), parents, tree, is_committed, tuple(left_out))
+
+
+def snapshot(git: Repository, takes_new: Callable[[str], bool]) -> tuple[str, list[str]]:
+    """Write a checkout's files as a tree. Also return the untracked ones that are not in it."""
+    untracked = git.fields("ls-files", "-z", "--others", "--exclude-standard")
+    new = {path for path in untracked if not path.endswith("/") and takes_new(path)}
+    with git.spare_index() as index:
+        git.run("add", "--update", index=index)
+        add = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
+        git.run(*add, stdin=joined(sorted(new)), index=index)
+        return git.text("write-tree", index=index), [path for path in untracked if path not in new]
+
+
+def commit_work(git: Repository, work: Work, message: str) -> str:
+    """Commit what a checkout's work has uncommitted, which ends any merge. Return the commit."""
+    head, *merged = work.parents
+    if work.is_committed:
+        return head
+    if merged and (git.own / "MERGE_MSG").is_file():
+        message = (git.own / "MERGE_MSG").read_text(errors="replace").partition("\n")[0] or message
+    commit = git.commit(work.tree, work.parents, message)
+    carry_out(git, Move(work.ref, head, commit, "tadka: commit", index=(work.tree,)))
+    if merged:
+        git.run("merge", "--quit")
+    return commit

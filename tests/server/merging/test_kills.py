@@ -1,0 +1,157 @@
+"""A `kill -9` at any point of a merge leaves the checkout as it was, or merged."""
+
+import os
+import random
+import shutil
+import signal
+from contextlib import suppress
+
+import pytest
+
+from tests.support.home import eventually, is_running
+from tests.support.raw import Refused
+
+pytestmark = pytest.mark.slow
+STATE = "git log --format=%s main; git status --short; ls; cat a b; find .git -name '*.lock'"
+PAUSE = """#!/bin/sh
+if mv "{folder}/at-$1" "{folder}/hold" 2>/dev/null; then
+    echo $PPID > "{folder}/draft"; mv "{folder}/draft" "{folder}/paused"
+    while [ -e "{folder}/hold" ]; do sleep 0.02; done
+fi
+"""
+GIT = """#!/bin/sh
+case "$GIT_INDEX_FILE $*" in
+    *.index*read-tree*) step=index;;
+    *update-ref*) step=branch;;
+    *--refresh*) step=files;;
+    *) exec {git} "$@";;
+esac
+{folder}/pause before-$step; {git} "$@"; status=$?; {folder}/pause after-$step; exit $status
+"""
+POINTS = ["filter", "after-index", "before-branch", "after-branch", "before-files"]
+
+
+class Merging:
+    """A session with work to merge, whose git and smudge filter can be made to wait at a point."""
+
+    def __init__(self, agent, home, me, server, folder):
+        self.home, self.me, self.folder = home, me, folder
+        folder.mkdir()
+        for name, text in (("pause", PAUSE), ("git", GIT)):
+            (folder / name).write_text(text.format(folder=folder, git=shutil.which("git")))
+            (folder / name).chmod(0o755)
+        self.env = server.env("anthropic") | {"PATH": f"{folder}:{home.env['PATH']}"}
+        home.start()
+        self.session = agent("fix", client=home.connect(self.env))
+        self.session.sh("echo 21 >> a; rm notes.txt; echo x > new; echo y > slow")
+        self.session.command("commit", "Work")
+        me("mkdir -p .git/info; echo 'slow filter=slow' > .git/info/attributes")
+        me(f"git config filter.slow.smudge '{folder}/pause filter; cat'")
+        me("echo staged >> b; git add b; echo unstaged >> b")
+        self.before = me(STATE)
+
+    def pause_at(self, point):
+        """Begin the merge, and return the process group that waits."""
+        (self.folder / f"at-{point}").touch()
+        self.request = self.session.send("session/merge", {"sessionId": self.session.session_id})
+        eventually((self.folder / "paused").exists)
+        return os.getpgid(int((self.folder / "paused").read_text()))
+
+    def go_on(self):
+        (self.folder / "hold").unlink()
+
+    @property
+    def is_merged(self):
+        """Whether the checkout is wholly merged. If not, it must be as it was."""
+        if (state := self.me(STATE)) == self.before:
+            return False
+        assert state.startswith("Work\nNumbers\nStart\nMM b\na\nb\nnew\nslow\n1\n")
+        assert "\n21\n" in state
+        assert state.endswith("staged\nunstaged")
+        return True
+
+    def merge_again(self):
+        client = self.home.connect(self.env)
+        client.request("session/merge", {"sessionId": self.session.session_id})
+        assert self.is_merged
+        assert not [*self.home.path.glob("moves/*")]
+
+
+@pytest.fixture
+def merging(agent, home, me, server, tmp_path):
+    return Merging(agent, home, me, server, tmp_path / "bin")
+
+
+def kill_group(group):
+    os.killpg(group, signal.SIGKILL)
+    eventually(lambda: not is_running(group))
+
+
+@pytest.mark.parametrize("point", POINTS)
+def test_the_last_step_outlives_the_daemon_and_its_process_group(merging, home, point):
+    group, daemon = merging.pause_at(point), home.pid
+    assert os.getpgid(daemon) not in (group, os.getpgid(0))
+    os.killpg(os.getpgid(daemon), signal.SIGKILL)
+    eventually(lambda: not is_running(daemon))
+    merging.go_on()
+    eventually(lambda: not is_running(group))
+    assert merging.is_merged == (point != "filter")
+    home.start()
+    merging.merge_again()
+
+
+@pytest.mark.parametrize("daemon_too", [False, True])
+@pytest.mark.parametrize("point", POINTS)
+def test_a_killed_git_is_made_up_for_at_once_or_by_the_next_daemon(
+    merging, home, point, daemon_too
+):
+    group, has_begun = merging.pause_at(point), point in POINTS[3:]
+    if daemon_too:
+        home.kill()
+    kill_group(group)
+    if daemon_too:
+        home.start()
+    elif has_begun:
+        assert merging.session.result(merging.request)["commit"]
+    else:
+        with pytest.raises(Refused, match="Can't merge"):
+            merging.session.result(merging.request)
+    assert merging.is_merged == has_begun
+    merging.merge_again()
+
+
+def test_completing_a_merge_keeps_what_the_user_has_changed_since(merging, home, me):
+    group = merging.pause_at("after-branch")
+    home.kill()
+    kill_group(group)
+    me("echo mine > a; echo mine > new; echo mine > notes.txt")
+    home.start()
+    assert me("cat a new notes.txt slow") == "mine\nmine\nmine\ny"
+    assert me("git status --short") == "M a\nMM b\n M new\n?? notes.txt"
+
+
+def test_a_file_that_is_saved_during_the_merge_stops_it(merging, me):
+    merging.pause_at("filter")
+    me("echo mine >> a")
+    merging.go_on()
+    with pytest.raises(Refused, match="Nothing was changed: a has just been changed"):
+        merging.session.result(merging.request)
+    assert me("tail -2 a; git log -1 --format=%s") == "20\nmine\nNumbers"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_kill_among_the_renames_is_completed(merging, home, me, repository, seed):
+    merging.session.sh("mkdir many; cd many; for n in $(seq 1000 2999); do echo $n > $n; done")
+    merging.session.command("commit", "Many")
+    group = merging.pause_at("after-branch")
+    home.kill()
+    watched = repository / f"many/{random.Random(seed).randrange(1000, 2000)}"
+    merging.go_on()
+    while not watched.exists() and not (repository / "slow").exists():
+        pass
+    with suppress(ProcessLookupError):
+        kill_group(group)
+    home.start()
+    assert me("git status --short; ls many | wc -l; find .git -name '*.lock'").split() == [
+        *("MM", "b", "2000")
+    ]
