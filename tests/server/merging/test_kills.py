@@ -4,10 +4,12 @@ import os
 import random
 import shutil
 import signal
+import subprocess
 from contextlib import suppress
 
 import pytest
 
+from tests.support.git import exactly, user_runs
 from tests.support.home import eventually, is_running
 from tests.support.raw import Refused
 
@@ -154,4 +156,37 @@ def test_a_kill_among_the_renames_is_completed(merging, home, me, repository, se
     home.start()
     assert me("git status --short; ls many | wc -l; find .git -name '*.lock'").split() == [
         *("MM", "b", "2000")
+    ]
+
+
+@pytest.fixture
+def disk(tmp_path):
+    """A real disk of 4 MB."""
+    (disk := tmp_path.resolve() / "disk").mkdir()
+    mount = ["mount", "-t", "tmpfs", "-o", "size=4000000", "tmpfs", disk]
+    if subprocess.run(mount, capture_output=True).returncode:
+        pytest.skip("this user can't mount a disk")
+    yield disk
+    subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+@pytest.mark.parametrize("has_git_directory", [True, False])
+def test_a_full_disk_stops_a_merge_until_there_is_room(agent, me, disk, has_git_directory):
+    checkout = disk / "checkout"
+    if has_git_directory:
+        me(f"cp -R . {checkout}")
+    else:
+        me(f"git worktree add -q -b side {checkout}")
+    session = agent("fix", cwd=checkout)
+    session.sh("echo 21 >> a; yes | head -c 2000000 > big")
+    session.command("commit")
+    (disk / "filler").write_bytes(bytes(3_000_000))
+    before = exactly(checkout)
+    with pytest.raises(Refused, match="Can't merge" if has_git_directory else "partly updated"):
+        session.call("session/merge")
+    assert (exactly(checkout) == before) == has_git_directory
+    (disk / "filler").unlink()
+    session.command("merge", "yes")
+    assert user_runs(checkout, "git status --short; tail -1 a; wc -c < big").split() == [
+        *("21", "2000000")
     ]
