@@ -113,10 +113,11 @@ class Client:
         deny: list[str] | None = None,
         add_dirs: Sequence[str | os.PathLike[str]] = (),
         autonomous: bool | None = None,
+        worktree: bool | str | None = None,
         tools: Sequence[LentTool] = (),
         mcp_servers: Servers | None = None,
     ) -> Session:
-        """Create a session that works in `cwd`."""
+        """Create a session that works in `cwd`, or with `worktree`, in a git worktree of it."""
         params = m.NewParams(
             cwd=os.path.abspath(cwd),  # noqa: ASYNC240
             model=model,
@@ -128,15 +129,16 @@ class Client:
             deny=deny,
             add_dirs=[*map(os.path.abspath, add_dirs)] or None,
             autonomous=autonomous,
+            worktree=worktree,
             tools=[tool.spec for tool in tools] or None,
             mcp_servers=mcp_servers,
             deltas=False,
             attach=bool(tools or mcp_servers),  # Events are read on connections of their own.
         )
-        session_id = (await self.request(m.NEW, params)).session_id
+        created = await self.request(m.NEW, params)
         if params.attach:
-            self._lent[session_id] = _Loan().plus(tools, mcp_servers)
-        return Session(self, session_id)
+            self._lent[created.session_id] = _Loan().plus(tools, mcp_servers)
+        return Session(self, created.session_id, created.notes)
 
     async def open(
         self, session_id: str, *, tools: Sequence[LentTool] = (), mcp_servers: Servers | None = None

@@ -37,9 +37,11 @@ class Options(TypedDict, total=False):
 class Session:
     """A handle on one session, from `Client.new` or `Client.open`. All state is in the daemon."""
 
-    def __init__(self, client: Requester, session_id: str) -> None:
+    def __init__(self, client: Requester, session_id: str, notes: list[str] | None = None) -> None:
         self.client = client
         self.id = session_id
+        self.notes = notes or []
+        """What the daemon said of how a new session started, such as what its worktree lacks."""
         self._ref = m.SessionRef(session_id=session_id)
 
     async def run(self, text: str = "", **options: Unpack[Options]) -> e.RunResult:
@@ -165,9 +167,10 @@ class Session:
         params = m.CompactParams(session_id=self.id, focus=focus)
         return await self.wait((await self.client.request(m.COMPACT, params)).run_id)
 
-    async def fork(self, at: int | None = None) -> "Session":
-        copy = await self.client.request(m.FORK, m.ForkParams(session_id=self.id, at=at))
-        return Session(self.client, copy.session_id)
+    async def fork(self, at: int | None = None, *, worktree: bool | str | None = None) -> "Session":
+        params = m.ForkParams(session_id=self.id, at=at, worktree=worktree)
+        copy = await self.client.request(m.FORK, params)
+        return Session(self.client, copy.session_id, copy.notes)
 
     async def rewind(
         self,
@@ -218,8 +221,8 @@ class Session:
         params = m.ArtifactParams(session_id=self.id, artifact_id=artifact_id)
         return base64.b64decode((await self.client.request(m.ARTIFACT, params)).data)
 
-    async def delete(self) -> None:
-        await self.client.request(m.DELETE, self._ref)
+    async def delete(self) -> m.Deleted:
+        return await self.client.request(m.DELETE, self._ref)
 
     async def _follow(self, after: int, deltas: bool) -> AsyncGenerator[e.Event | None]:
         """Yield the events, and None whenever a new connection has caught up with the past."""

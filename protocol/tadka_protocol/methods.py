@@ -101,6 +101,16 @@ class Created(SessionRef):
     """What to tell the user of how it started, such as that uncommitted changes are not in it."""
 
 
+class Deleted(Model):
+    """What became of a deleted session's worktree, if it had one."""
+
+    removed: Maybe[Worktree] = None
+    leftover: Maybe[Worktree] = None
+    """The worktree, if it is kept for its unmerged work and no session works there any more."""
+    note: Maybe[str] = None
+    """The same as plain text, for a client to show."""
+
+
 class AttachParams(SessionRef):
     """The session to follow, and the event to start after."""
 
@@ -796,7 +806,7 @@ COMPACT = Method(
 )
 CONFIGURE = Method("session/configure", ConfigureParams, Empty, "Change a session's settings.")
 DELETE = Method(
-    "session/delete", SessionRef, Empty, "Cancel a session's runs, and delete it for good."
+    "session/delete", SessionRef, Deleted, "Cancel a session's runs, and delete it for good."
 )
 EXPORT = Method("session/export", ExportParams, Empty, "Write a session to a folder.")
 MARKDOWN = Method("session/markdown", SessionRef, Markdown, "Get a session as Markdown.")

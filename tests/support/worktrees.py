@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tests.support.git import git
+from tests.support.git import git, user_runs
 
 
 def make_repository(folder: Path, files: dict[str, str] | None = None) -> Path:
@@ -33,3 +33,9 @@ def start_in_worktree(client, cwd: Path, name: str | bool = True, **params) -> P
     """Give a `Raw` client a new session in a worktree, and return that session's folder."""
     client.new(cwd, worktree=name, **params)
     return Path(client.call("session/get")["cwd"])
+
+
+def what_git_has(repository: Path) -> tuple[list[str], int]:
+    """Return a repository's branches, and how many checkouts it has."""
+    branches = user_runs(repository, "git for-each-ref --format='%(refname:short)' refs/heads")
+    return branches.split(), 1 + len([*repository.glob(".git/worktrees/*")])

@@ -9,6 +9,7 @@ from tadka_clients.cli import attachments
 from tadka_clients.cli.sessions import latest_session_id
 from tadka_clients.connection.blocking import Connection
 from tadka_clients.connection.jsonrpc import Json
+from tadka_clients.output import DIM, say
 
 _EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max", "auto", "default")
 
@@ -53,13 +54,25 @@ def add(parser: ArgumentParser, prompt_help: str) -> None:
     attach = partial(add, action="append", dest="attachments")
     attach("--attach", type=attachments.file, metavar="PATH[:A-B]", help="send a file, or lines")
     attach("--image", type=attachments.image, metavar="FILE", help="send an image")
+    add("--worktree", action="store_true", help="work in a git worktree; --worktree=NAME names it")
     either = parser.add_mutually_exclusive_group().add_argument
     either("--session", metavar="ID", help="go on with this session")
     either("--continue", dest="resume", action="store_true", help="go on with this folder's last")
 
 
 def parse(parser: ArgumentParser, argv: list[str]) -> Namespace:
-    args = parser.parse_intermixed_args(argv)
+    # Only `=` gives the name. With an optional value, argparse would take the prompt for it.
+    end = argv.index("--") if "--" in argv else len(argv)
+    named = [word for word in argv[:end] if word.startswith("--worktree=")]
+    words = ["--worktree" if word in named else word for word in argv[:end]]
+    args = parser.parse_intermixed_args(words)
+    args.prompt = [*args.prompt, *argv[end + 1 :]]
+    args.worktree = named[-1].partition("=")[2] if named else args.worktree or None
+    if args.worktree is not None and (args.session or args.resume):
+        parser.error(
+            "--worktree starts a new session, so it can't go with --session or --continue. "
+            "To go on in a worktree, send that session `/fork worktree`"
+        )
     args.addDirs = [os.path.realpath(folder) for folder in args.add_dir]
     if args.session == "":
         parser.error("--session needs an id; `tadka sessions` lists them")
@@ -71,9 +84,13 @@ def is_new(args: Namespace) -> bool:
 
 
 def new_session(daemon: Connection, args: Namespace, deltas: bool) -> str:
-    names = ("model", "provider", "agent", "mode", "effort", "allow", "deny", "addDirs")
+    names = ("model", "provider", "agent", "mode", "effort", "allow", "deny", "addDirs", "worktree")
     params = {name: getattr(args, name) for name in names}
     created = daemon.request("session/new", {"cwd": os.getcwd(), "deltas": deltas, **params})
+    if worktree := created.get("worktree"):
+        say(f"On the branch {worktree['branch']}, in {worktree['path']}", DIM)
+    for note in created.get("notes", ()):
+        say(note)
     return str(created["sessionId"])
 
 

@@ -20,7 +20,16 @@ from tadka_clients.slash import parse_command
 from tadka_protocol.text import one_line
 
 _MAX_STDIN = 16_000_000
-_COMMANDS_WITHOUT_SESSION = ("help", "search", "sessions", "import", "delete", "reset")
+_COMMANDS_WITHOUT_SESSION = (
+    "help",
+    "search",
+    "sessions",
+    "import",
+    "delete",
+    "reset",
+    "worktree",
+    "worktrees",
+)
 
 
 def run(parser: ArgumentParser, argv: list[str]) -> int:
@@ -52,7 +61,10 @@ def run(parser: ArgumentParser, argv: list[str]) -> int:
         if not (run_id := result.get("runId")):
             return 1 if result.get("failed") else 0
         if not args.detach:
-            return prompt.finish(follower, run_id, args.schema is not None)
+            status = prompt.finish(follower, run_id, args.schema is not None)
+            if args.worktree:
+                say(f"To merge its work: tadka run --session {follower.session_id} /merge", DIM)
+            return status
         if args.json:
             show_json({"sessionId": follower.session_id, "runId": run_id})
         else:

@@ -70,7 +70,8 @@ def delete_if_empty(daemon: Connection, session_id: str) -> bool:
     last = daemon.request("session/history", {"sessionId": session_id, "limit": 50})
     if last["hasMore"] or any(event["type"] != "configured" for event in last["events"]):
         return False
-    daemon.request("session/delete", {"sessionId": session_id})
+    if "leftover" in (deleted := daemon.request("session/delete", {"sessionId": session_id})):
+        say(deleted["note"])
     return True
 
 
@@ -128,5 +129,5 @@ def _import(daemon: Connection, args: Namespace) -> None:
 
 def _delete(daemon: Connection, args: Namespace) -> None:
     for session_id in args.ids:
-        daemon.request("session/delete", {"sessionId": session_id})
-        say(f"Deleted {session_id}.")
+        deleted = daemon.request("session/delete", {"sessionId": session_id})
+        say(f"Deleted {session_id}. {deleted.get('note', '')}".strip())

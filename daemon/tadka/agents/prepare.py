@@ -13,7 +13,7 @@ from tadka.agents.output import Output
 from tadka.context import skills
 from tadka.context.compaction import compact
 from tadka.context.effort import size_effort
-from tadka.context.git import git_sections
+from tadka.context.git import git_sections, worktree_sections
 from tadka.context.instructions import Instructions
 from tadka.context.notices import Notices
 from tadka.context.prompt import briefing, prefix
@@ -73,6 +73,7 @@ class Preparer:
         reads_files = "read" in toolbox if agent.context_files is None else agent.context_files
         instructions = Instructions(self.cwd, self.home, warnings) if reads_files else None
         sections = [
+            *(worktree_sections(self.cwd) if reads_files else ()),
             *(instructions.for_system_prompt() if instructions else ()),
             *skills.prompt_sections(known_skills),
         ]

@@ -8,6 +8,7 @@ from typing import Any
 from tadka.agents.agent import Agent
 from tadka.agents.prepare import Preparer
 from tadka.agents.registry import Agents
+from tadka.agents.worktree import SessionWorktree
 from tadka.context.skills import Skill
 from tadka.kernel.errors import ConfigError, ReadOnly
 from tadka.kernel.log import Log
@@ -45,6 +46,7 @@ class SessionAgent:
     event_hooks: EventHooks
     around_call: AroundCall
     lent_tools: Callable[[], Sequence[Tool]]
+    worktree: SessionWorktree
     lent_servers: dict[object, dict[str, McpSettings]] = field(default_factory=dict)
     """The MCP servers that each attached client has lent."""
     servers: Servers = field(default_factory=Servers)
@@ -54,11 +56,13 @@ class SessionAgent:
     async def prepare_run(self, started: RunStarted, client_env: Env) -> PreparedRun:
         """Bring the settings up to date, prepare the run, and tell the user of any warnings."""
         state, env = self.log.state, environment.restore_variables(started.env, client_env)
+        await self.worktree.ensure(env)
         self.workspace({}).check_folder()  # The prompt may have waited in the queue.
         self._enable_event_hooks(env)  # The question of trust may itself have a hook.
         self.settings.tighten()
         await self.settings.ask_for_trust(started, env)
         self._enable_event_hooks(env)
+        await self.worktree.before_run(started, env)
         editor = EditorAwareness(self.workspace({}), state.session_id)
         prepared = await self.prepare(env, editor.wrap)
 

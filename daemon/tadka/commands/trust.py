@@ -4,9 +4,8 @@ import sys
 from pathlib import Path
 
 from tadka.kernel.errors import UsageError
-from tadka.policy.trust import distrust, project_files, trust, untrusted
+from tadka.policy.trust import distrust, files_in_force, trust, untrusted
 from tadka.settings.files import load_settings
-from tadka.workspace.user_files import project_roots
 from tadka_protocol.text import harmless
 
 
@@ -14,7 +13,7 @@ def review(home: Path, folder: Path, *, revoke: bool, ask: bool) -> int:
     """Show the files that wait for trust and trust them, or revoke trust. Return the exit code."""
     if not folder.is_dir():
         raise UsageError(f"{folder} is not a folder. Name the project's.")
-    files = [*project_files(project_roots(folder), home)]
+    files = files_in_force(folder, home)
     if revoke:
         distrust(files, home)
         _show(f"{folder} is no longer trusted, from the next run on.")

@@ -7,6 +7,7 @@ from pathlib import Path
 from tadka.context.sections import Section
 from tadka.kernel.errors import ConfigError
 from tadka.workspace.user_files import project_roots, read_text
+from tadka.workspace.worktrees.record import moved, twins_at
 
 NAMES = ("AGENTS.md", "CLAUDE.md")
 MAX_SHOWN = 32_000
@@ -16,6 +17,7 @@ MAX_SHOWN = 32_000
 class Instructions:
     def __init__(self, cwd: Path, home: Path | None, warnings: list[str]) -> None:
         self._roots = project_roots(cwd)
+        self._twins = twins_at(cwd)
         self._home, self._warnings = home, warnings
 
     def for_system_prompt(self) -> list[Section]:
@@ -33,12 +35,14 @@ class Instructions:
         return [section for folder in folders for section in self._read_folder(folder)]
 
     def _read_folder(self, folder: Path) -> Iterator[Section]:
-        if (name := next((n for n in NAMES if os.path.isfile(f"{folder}/{n}")), None)) is None:
+        root, path = self._roots[0], _file_in(folder)
+        if path is None and (twins := self._twins):  # The user's own may not be committed.
+            root, path = twins.checkout, _file_in(moved(folder, twins.worktree, twins.checkout))
+        if path is None:
             return
-        path = folder / name
         # A symlink in a cloned repository must not send the model one of the user's other files.
         target = path.resolve()
-        is_project_markdown = target.is_relative_to(self._roots[0]) and target.suffix == ".md"
+        is_project_markdown = target.is_relative_to(root) and target.suffix == ".md"
         try:
             if not is_project_markdown and folder != self._home:
                 raise ConfigError(f"{path} links to {target}. Link to Markdown in the project.")
@@ -51,4 +55,9 @@ class Instructions:
             text = f"{text[:MAX_SHOWN]}\n[The file goes on. Read the rest if you need it.]"
         scope = "everywhere" if folder == self._home else "in that folder"
         if text:
-            yield Section(f"The user's instructions in {str(path)!r}, to follow {scope}", text)
+            name = str(folder / path.name)
+            yield Section(f"The user's instructions in {name!r}, to follow {scope}", text)
+
+
+def _file_in(folder: Path) -> Path | None:
+    return next((folder / name for name in NAMES if os.path.isfile(f"{folder}/{name}")), None)

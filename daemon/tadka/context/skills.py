@@ -9,7 +9,7 @@ from pathlib import Path
 from tadka.context import front_matter
 from tadka.context.sections import Section
 from tadka.kernel.errors import ConfigError
-from tadka.workspace.user_files import project_roots
+from tadka.workspace.user_files import shared_roots
 
 SCHEME = "skill://"
 FILE = "SKILL.md"
@@ -45,7 +45,7 @@ def default_folders(cwd: Path, home: Path | None, user: str | None) -> list[Path
     own = [Path(user, place) for place in _PLACES[:2]] if user and home else []
     if home:
         own.append(home / "skills")
-    return own + [root / place for root in project_roots(cwd) for place in _PLACES]
+    return own + [root / place for root in shared_roots(cwd) for place in _PLACES]
 
 
 def load(places: Iterable[Path], warnings: list[str]) -> dict[str, Skill]:

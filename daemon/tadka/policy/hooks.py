@@ -25,6 +25,7 @@ from tadka_protocol.messages import ToolSpec
 from tadka_protocol.model import Model
 
 MAX_OUTPUT = 8_000
+_MAX_END = 2_000
 
 
 class Hook(Model, extra="forbid"):
@@ -50,11 +51,16 @@ class ToolHook(Hook):
     """A rule that picks the calls. It is matched in the same way as a deny rule."""
 
 
+class WorktreeHook(Hook):
+    timeout_seconds: float = Field(default=1800, gt=0, le=3600)
+
+
 class Hooks(Model, extra="forbid"):
     before_tool: list[ToolHook] = []
     after_tool: list[ToolHook] = []
     question: list[Hook] = []
     run_finished: list[Hook] = []
+    worktree_created: list[WorktreeHook] = []
 
     def __bool__(self) -> bool:
         return any(hooks for _, hooks in self)
@@ -66,6 +72,8 @@ async def run_hook(
     workspace: Workspace,
     sandbox: Sandbox | None = None,
     path: Path | None = None,
+    *,
+    keep_end: bool = False,
 ) -> str | None:
     """Run a hook with `payload` as JSON on stdin. Return what went wrong, or None on success."""
     if not await hook.may_run():
@@ -73,7 +81,8 @@ async def run_hook(
     captured = bytearray()
 
     def capture(data: bytes) -> None:
-        captured.extend(data[: MAX_OUTPUT - len(captured)])
+        captured.extend(data if keep_end else data[: MAX_OUTPUT - len(captured)])
+        del captured[: -_MAX_END if keep_end else 0]
 
     setup = f"cd {quote(str(workspace.cwd / (hook.cwd or '')))} || exit; "
     # A `__pycache__` would count as a change to the trusted files.

@@ -3,11 +3,12 @@
 import hashlib
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tadka.workspace.project import place_in_project
-from tadka.workspace.user_files import MAX_FILE, load_object, read_text, save_object
+from tadka.workspace.user_files import MAX_FILE, load_object, project_roots, read_text, save_object
+from tadka.workspace.worktrees.record import moved, twins_at
 
 _MAX_SHOWN = 20_000
 _IN_A_WORKTREE = "worktree:"
@@ -21,6 +22,8 @@ class ProjectFile:
     digest: str
     text: str
     """The text from when the digest was taken, so that what is trusted is what is used."""
+    applies_to: Path | None = None
+    """The folder of a worktree that this file of the user's checkout is used for."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,25 @@ class Untrusted:
             f"This project is not trusted, so these are not used: {', '.join(self.withheld)}. "
             "Run `tadka trust` to review them."
         )
+
+
+def files_in_force(cwd: Path, home: Path) -> list[ProjectFile]:
+    """List the files that need trust, from the project's root down to `cwd`.
+
+    In a worktree of Tadka's, the user's checkout has the say, since its files may not be committed.
+    Only hooks' scripts are always the worktree's, as those are the ones that run.
+    """
+    if (twins := twins_at(cwd)) is None:
+        return [*project_files(project_roots(cwd), home)]
+    found: list[ProjectFile] = []
+    for folder in project_roots(cwd):
+        files = {file.path.relative_to(folder): file for file in project_files([folder], home)}
+        users = moved(folder, twins.worktree, twins.checkout)
+        for file in project_files([users], home):
+            if not (name := file.path.relative_to(users)).is_relative_to(".tadka/hooks"):
+                files[name] = replace(file, applies_to=folder)
+        found += (files[name] for name in sorted(files))
+    return found
 
 
 def project_files(folders: Iterable[Path], home: Path) -> Iterator[ProjectFile]:

@@ -3,10 +3,12 @@
 import asyncio
 import base64
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
 from tadka.context import sizes
+from tadka.kernel.errors import TadkaError
 from tadka.kernel.session import Env
 from tadka.providers.list_models import survey
 from tadka.server.changes import rewind
@@ -92,6 +94,8 @@ async def _wait(live: LiveSession, env: Env, params: m.WaitParams) -> RunResult:
 
 @_in_session(m.ANSWER)
 async def _answer(live: LiveSession, env: Env, params: m.AnswerParams) -> m.Empty:
+    with suppress(TadkaError):  # The run reports it.
+        await live.ensure_worktree(env)
     live.answer(params.question_id, params, env)
     return m.Empty()
 
@@ -169,11 +173,12 @@ async def _artifact(hub: Hub, client: Connection, params: m.ArtifactParams) -> m
 @_handles(m.FORK)
 async def _fork(hub: Hub, client: Connection, params: m.ForkParams) -> m.Created:
     async with hub.use(params.session_id) as live:
-        return m.Created(session_id=await fork_session(hub, live, params.at, client.env))
+        return await fork_session(hub, live, params.at, client.env, params.worktree)
 
 
 @_in_session(m.REWIND)
 async def _rewind(live: LiveSession, env: Env, params: m.RewindParams) -> m.RewindResult:
+    await live.ensure_worktree(env)
     return await rewind.rewind(live.checkpoints, params, env)
 
 
@@ -202,9 +207,8 @@ async def _configure(live: LiveSession, env: Env, params: m.ConfigureParams) -> 
 
 
 @_handles(m.DELETE)
-async def _delete(hub: Hub, client: Connection, params: m.SessionRef) -> m.Empty:
-    await hub.delete(params.session_id)
-    return m.Empty()
+async def _delete(hub: Hub, client: Connection, params: m.SessionRef) -> m.Deleted:
+    return await hub.delete(params.session_id, client.env)
 
 
 @_handles(m.EXPORT)

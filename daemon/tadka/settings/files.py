@@ -14,7 +14,8 @@ from tadka.providers.choice import Choice, ModelAndProvider, choose_model, merge
 from tadka.providers.registry import Env, Registry
 from tadka.settings.project import read_project, resolve_folders
 from tadka.settings.schema import PlainSettings, SettingsFile, parse_settings
-from tadka.workspace.user_files import project_roots, read_text
+from tadka.workspace.user_files import read_text, shared_roots
+from tadka.workspace.worktrees.record import usual_folder
 from tadka_protocol.models import EFFORTS, Effort, ModelFacts
 
 
@@ -75,7 +76,7 @@ class Settings(PlainSettings):
 
 def project_folders(cwd: Path, home: Path) -> list[Path]:
     """List the `.tadka/` folders from the project's root down to `cwd`, except the home."""
-    found = (folder / ".tadka" for folder in project_roots(cwd))
+    found = (folder / ".tadka" for folder in shared_roots(cwd))
     return [path for path in found if path.is_dir() and path.resolve() != home]
 
 
@@ -116,7 +117,7 @@ def load_settings(home: Path, cwd: Path) -> Settings:
         guardrails=[file.guardrails for file in files],
         hooks=Hooks(**{name: joined("hooks", name) for name in Hooks.model_fields}),
         agents=own.agents,
-        worktree_folder=Path(os.path.expanduser(own.worktree_folder or f"{home}-worktrees")),
+        worktree_folder=Path(os.path.expanduser(own.worktree_folder or usual_folder(home))),
         agent_files=own_agents | project.agent_files,
         mcp_servers={name: server for name, server in servers.items() if not server.disabled},
         mcp_warnings=mcp_warnings,

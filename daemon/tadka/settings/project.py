@@ -10,11 +10,12 @@ from tadka.mcp.config import McpSettings, parse_servers
 from tadka.policy import MODES
 from tadka.policy.hooks import Hooks, ToolHook
 from tadka.policy.rules import anchored
-from tadka.policy.trust import ProjectFile, Untrusted, project_files, untrusted
+from tadka.policy.trust import ProjectFile, Untrusted, files_in_force, untrusted
 from tadka.providers.choice import changes_provider
 from tadka.providers.registry import Registry
 from tadka.settings.schema import SettingsFile, parse_settings
-from tadka.workspace.user_files import parse_object, project_roots
+from tadka.workspace.user_files import parse_object
+from tadka.workspace.worktrees.record import moved, twins_at
 
 
 @dataclass
@@ -31,7 +32,7 @@ def read_project(
     cwd: Path, home: Path, own: SettingsFile, warnings: list[str], mcp_warnings: list[str]
 ) -> Project:
     """Read the project's files, from its root down to `cwd`. `own` is the home's settings."""
-    found = [*project_files(project_roots(cwd), home)]
+    found = files_in_force(cwd, home)
     unreviewed = untrusted(found, home) if found else ()
     project, withheld = Project(), []
     for file in found:
@@ -40,11 +41,12 @@ def read_project(
         if file.path.parts[-3:-1] == (".tadka", "agents"):
             project.agent_files[file.path] = file.text
         if file.path.parts[-2:] == (".tadka", "settings.json"):
-            root, settings = file.path.parents[1], parse_settings(file.path, file.text, warnings)
+            root = file.applies_to or file.path.parents[1]
+            settings = parse_settings(file.path, file.text, warnings)
             _anchor_paths(settings, root)
             for hook in (hook for _, hooks in settings.hooks for hook in hooks):
                 # A hook runs only while the project's files are still as they were read.
-                hook.require_trust(lambda: [*project_files(project_roots(cwd), home)] == found)
+                hook.require_trust(lambda: files_in_force(cwd, home) == found)
             if unreviewed:
                 withheld += _withhold_grants(settings, own, project.files)
             warnings += (f"{file.path} {text}" for text in _override_warnings(settings, own))
@@ -63,7 +65,11 @@ def read_project(
 
 
 def resolve_folders(names: list[str], base: Path) -> list[str]:
-    return [os.path.realpath(base / os.path.expanduser(name)) for name in names]
+    """Resolve added folders. For a worktree, one inside the user's checkout means its own copy."""
+    twins = twins_at(base) if names else None
+    start = moved(base, twins.worktree, twins.checkout) if twins else base
+    found = (Path(os.path.realpath(start / os.path.expanduser(name))) for name in names)
+    return [str(moved(each, twins.checkout, twins.worktree) if twins else each) for each in found]
 
 
 def _parse_mcp_json(file: ProjectFile, warnings: list[str]) -> dict[str, McpSettings]:
@@ -73,7 +79,8 @@ def _parse_mcp_json(file: ProjectFile, warnings: list[str]) -> dict[str, McpSett
     except ConfigError as error:
         warnings.append(f"Its MCP servers are left out: {error}")
         return {}
-    return parse_servers(listed and listed.get("mcpServers"), file.path, file.path.parent, warnings)
+    root = file.applies_to or file.path.parent
+    return parse_servers(listed and listed.get("mcpServers"), file.path, root, warnings)
 
 
 def _anchor_paths(file: SettingsFile, root: Path) -> None:

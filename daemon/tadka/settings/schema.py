@@ -103,7 +103,7 @@ _SECTIONS: dict[str, type[BaseModel]] = {
     "guardrails": GuardrailSettings,
     "hooks": Hooks,
     **dict.fromkeys(("beforeTool", "afterTool"), ToolHook),
-    **dict.fromkeys(("question", "runFinished"), Hook),
+    **dict.fromkeys(("question", "runFinished", "worktreeCreated"), Hook),
 }
 
 

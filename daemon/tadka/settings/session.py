@@ -20,6 +20,7 @@ class SessionSettings:
 
     def __init__(self, log: Log, home: Path) -> None:
         self._log, self.home = log, home
+        self._lacked_folder = False
 
     @property
     def cwd(self) -> Path:
@@ -28,7 +29,15 @@ class SessionSettings:
     @cached_property
     def current(self) -> Settings:
         """The settings in force. A broken file is read again until it is fixed."""
-        return self.read_files()
+        settings = self.read_files()
+        self._lacked_folder = not self.cwd.is_dir()
+        return settings
+
+    def folder_is_back(self) -> None:
+        """Forget the settings if they were read while the session's folder was gone."""
+        if self._lacked_folder:
+            self._lacked_folder = False
+            del self.current
 
     def read_files(self) -> Settings:
         return load_settings(self.home, self.cwd)

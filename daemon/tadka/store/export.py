@@ -94,6 +94,8 @@ def read(store: SqliteStore, source: Path, taken: Container[str]) -> tuple[str, 
         session_id = new_id("ses")
     for event in events:
         event.session_id = session_id
+        if isinstance(event, Configured):
+            event.worktree = None  # It names a folder and a branch for Tadka to make and remove.
     state = State.fold(session_id, events)
     granted = [*(state.config.allow or ()), *state.approvals, *(state.config.add_dirs or ())]
     if state.config.mode not in (None, "default") or granted:

@@ -270,6 +270,15 @@ class SqliteStore:
             )
 
     @_uses_index
+    def working_in(self, folder: Path) -> str | None:
+        """Return the id of the latest root session that works in a folder or below it."""
+        sql = (
+            "SELECT id FROM sessions WHERE (cwd = ?1 OR (cwd > ?1 || '/' AND cwd < ?1 || '0')) "
+            "AND +parent_session_id = '' AND status != 'deleted' ORDER BY +updated DESC LIMIT 1"
+        )
+        with self._database.reading() as db:
+            return next((str(row[0]) for row in db.execute(sql, (str(folder),)).fetchall()), None)
+
     def scrub(self) -> None:
         """Remove what was deleted or left half added, in steps that let writes through."""
         with self._database.reading() as db:

@@ -17,8 +17,6 @@ from tadka.workspace.aside.watch import approve
 
 T = TypeVar("T")
 
-UMASK = "TADKA_UMASK"
-"""The variable that carries a client's umask, in octal. Commands don't see it."""
 NON_INTERACTIVE = {
     "TERM": "dumb",
     "PAGER": "cat",
@@ -42,7 +40,7 @@ class LocalWorkspace:
     def __init__(self, cwd: Path, env: Mapping[str, str]) -> None:
         self.cwd = Path(os.path.realpath(cwd))
         self.env = {**env, **NON_INTERACTIVE}
-        self._umask = int(self.env.pop(UMASK, "-1"), 8)
+        self._umask = int(self.env.pop(process.UMASK, "-1"), 8)
         self._identity = paths.folder_identity(self.cwd)
 
     def check_folder(self) -> None:

@@ -29,6 +29,8 @@ from tadka.kernel.errors import ToolError
 from tadka.kernel.seams.workspace import Terminal
 from tadka.workspace import pseudo_terminal
 
+UMASK = "TADKA_UMASK"
+"""The variable that carries a client's umask, in octal. Commands don't see it."""
 Sink = Callable[[bytes], None]
 
 GRACE_SECONDS = 0.05

@@ -1,6 +1,7 @@
 """Finds the project that a folder belongs to: the git repository that its worktrees share."""
 
 import os
+import re
 from pathlib import Path
 
 from tadka.workspace.paths import repository
@@ -18,7 +19,7 @@ def project_of(folder: Path) -> Path:
         return folder
     if (shared := _shared_repository(checkout)) is None:
         return checkout
-    return shared.parent if shared.name == ".git" else shared
+    return shared.parent if shared.name == ".git" else _submodule_of(shared) or shared
 
 
 def place_in_project(folder: Path) -> Path:
@@ -40,6 +41,15 @@ def _shared_repository(checkout: Path) -> Path | None:
     is_repository = os.path.isfile(shared / "HEAD") and os.path.isdir(shared / "objects")
     is_listed = back and os.path.realpath((entry / back).parent) == str(checkout)
     return shared if entry.parent.name == "worktrees" and is_repository and is_listed else None
+
+
+def _submodule_of(shared: Path) -> Path | None:
+    """Return the checkout of a submodule's git directory. Again, each must point at the other."""
+    if not (named := re.search(r"^\tworktree = (.+)", read_pointer(shared / "config"), re.M)):
+        return None
+    checkout = Path(os.path.realpath(shared / named[1].strip('"')))
+    pointer = read_pointer(checkout / ".git").removeprefix("gitdir: ")
+    return checkout if pointer and os.path.realpath(checkout / pointer) == str(shared) else None
 
 
 def read_pointer(path: Path) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 
 from tadka.kernel.errors import ConfigError, StoreError
 from tadka.workspace.paths import repository
+from tadka.workspace.worktrees.record import moved, twins_at
 
 MAX_FILE = 1_000_000
 
@@ -17,6 +18,14 @@ def project_roots(cwd: Path) -> list[Path]:
     """Return each folder from the root of the git repository down to `cwd`."""
     above = len(cwd.parts) - len((repository(cwd) or cwd).parts)
     return [*reversed(cwd.parents[:above]), cwd]
+
+
+def shared_roots(cwd: Path) -> list[Path]:
+    """Return the `project_roots`. In a worktree, those of the user's checkout come before them."""
+    own = project_roots(cwd)
+    if (twins := twins_at(cwd)) is None:
+        return own
+    return [*(moved(each, twins.worktree, twins.checkout) for each in own), *own]
 
 
 def read_text(path: Path) -> str:

@@ -12,7 +12,7 @@ from tadka.kernel import errors
 from tadka.server.rpc.endpoint import Endpoint
 from tadka.server.rpc.outbox import Outbox
 from tadka.server.rpc.params import tadka_params
-from tadka.workspace.local import UMASK
+from tadka.workspace.process import UMASK
 from tadka_protocol.codes import Code
 from tadka_protocol.framing import MAX_FRAME, BadHeader, Frames
 from tadka_protocol.methods import ENVIRONMENT, Environment, Method

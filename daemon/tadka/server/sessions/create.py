@@ -1,7 +1,11 @@
 """Making a new session, or a fork of one."""
 
 import asyncio
-from contextlib import AsyncExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from tadka.agents.agent import Agent
@@ -11,15 +15,17 @@ from tadka.kernel.errors import ConfigError, UsageError
 from tadka.kernel.session import Env
 from tadka.kernel.state.artifact import Dropped
 from tadka.kernel.state.state import State, fork
+from tadka.server.changes.fork import ForkPoint
 from tadka.server.rpc.connection import Connection
-from tadka.server.sessions import configure, worktrees
+from tadka.server.sessions import configure
 from tadka.server.sessions.hub import Hub
 from tadka.server.sessions.lent_tools import checked_lent_tools, lent_servers
 from tadka.server.sessions.live import LiveSession
 from tadka.server.sessions.paths import existing_folder
 from tadka.settings.files import Settings, load_settings
-from tadka.workspace.worktrees.make import new_worktree
-from tadka.workspace.worktrees.record import worktree_at
+from tadka.workspace.paths import repository
+from tadka.workspace.worktrees.make import Made, new_worktree
+from tadka.workspace.worktrees.record import moved, worktree_at
 from tadka_protocol.address import records
 from tadka_protocol.events import Config, Info
 from tadka_protocol.methods import Created, NewParams
@@ -65,15 +71,17 @@ async def create_session(
         lent_tools=checked_lent_tools(params.tools, agent) if params.tools else None,
     )
     notes: list[str] = []
-    async with AsyncExitStack() as stack:
-        if params.worktree not in (None, False):
-            wanted = worktrees.wanted(hub, cwd, params.worktree, settings, env)
-            made = await stack.enter_async_context(new_worktree(wanted))
-            config.cwd, config.worktree, notes = str(made.cwd), made.worktree, made.notes
-            settings = load_settings(hub.home, made.cwd)
-        live = stack.enter_context(hub.add(State(), recorded=records(env)))
-        live.settings.current = settings
-        live.log.configure(config)
+    with ExitStack() as held:
+        if params.worktree in (None, False):
+            live = held.enter_context(_open(hub, config, settings, env))
+        else:
+            wanted = hub.worktrees.wanted(cwd, params.worktree, settings, env)
+            async with new_worktree(wanted) as made:
+                _move(config, made)
+                live = held.enter_context(
+                    _open(hub, config, load_settings(hub.home, made.cwd), env)
+                )
+            notes = made.notes + await live.agent.worktree.set_up(env)
         if client:
             live.audience.watch(client, 0, params.deltas)
             live.agent.lent_servers[client] = servers
@@ -83,25 +91,72 @@ async def create_session(
     return Created(session_id=live.state.session_id, worktree=config.worktree, notes=notes or None)
 
 
+@contextmanager
+def _open(hub: Hub, config: Config, settings: Settings, env: Env) -> Iterator[LiveSession]:
+    with hub.add(State(), recorded=records(env)) as live:
+        live.settings.current = settings
+        live.log.configure(config)
+        yield live
+
+
 def _effort(source: Agent[Any] | Settings) -> str | None:
     return "auto" if source.auto_thinking else source.effort
 
 
-async def fork_session(hub: Hub, live: LiveSession, at: int | None, env: Env) -> str:
+async def fork_session(
+    hub: Hub, live: LiveSession, at: int | None, env: Env, worktree: bool | str | None = None
+) -> Created:
     """Fork a session. The copy is recorded if the original is, and the client wants that."""
-    events, config = live.state.history.copy(), live.state.config
-    recorded = live.recorded and records(env)
+    if worktree in (None, False):
+        state = await _copy(
+            hub, live, env, partial(fork, [*live.state.history], live.state.config, at)
+        )
+        with hub.add(state, recorded=live.recorded and records(env)) as new:
+            hub.announce(new.info())
+        return Created(session_id=state.session_id, worktree=state.config.worktree)
+    await live.ensure_worktree(env)
+    top = repository(existing_folder(str(live.cwd))) or live.cwd
+    if not live.state.run:
+        await live.checkpoints.finished()
+    unsaved, config = await hub.editors.unsaved_files(top), live.state.config.model_copy()
+    last = live.state.last_seq if at is None else at
+    point = ForkPoint(live.checkpoints, [*live.state.history], last, top, unsaved)
+    wanted = hub.worktrees.wanted(live.cwd, worktree, live.settings.current, env)
+    wanted = replace(wanted, commit=point.commit, like=config.worktree, fill=point.fill)
+    async with new_worktree(wanted) as made:
+        _move(config, made)
 
-    def forked() -> tuple[State, Dropped | None]:
-        state = fork(events, config, at)
-        if recorded:
+        def forked() -> State:
+            state = fork(point.events_for(made.worktree), config, at)
+            point.tell_model(state, made.worktree)
+            return state
+
+        state = await _copy(hub, live, env, forked)
+    with hub.add(state, recorded=live.recorded and records(env)) as new:
+        hub.announce(new.info())
+        notes = made.notes + await new.agent.worktree.set_up(env)
+    return Created(session_id=state.session_id, worktree=made.worktree, notes=notes or None)
+
+
+async def _copy(hub: Hub, live: LiveSession, env: Env, forked: Callable[[], State]) -> State:
+    """Make a fork's state in a thread, and give it the original's artifacts."""
+
+    def copy() -> tuple[State, Dropped | None]:
+        state = forked()
+        if live.recorded and records(env):
             original = live.state.session_id
             return state, hub.store.add(state.session_id, state.history, {}, shares_with=original)
         return state, state.keep(hub.artifacts(live.state))
 
-    state, dropped = await asyncio.to_thread(forked)
+    state, dropped = await asyncio.to_thread(copy)
     if dropped:
         live.log.tell(Info(text=f"The fork is not recorded, so it holds less. {dropped.message}"))
-    with hub.add(state, recorded=recorded) as new:
-        hub.announce(new.info())
-    return state.session_id
+    return state
+
+
+def _move(config: Config, made: Made) -> None:
+    """Point a session's folder, and the folders added to it in the same checkout, at a worktree."""
+    old, new = made.source, Path(made.worktree.path)
+    config.cwd, config.worktree = str(made.cwd), made.worktree
+    if config.add_dirs:
+        config.add_dirs = [str(moved(Path(each), old, new)) for each in config.add_dirs]

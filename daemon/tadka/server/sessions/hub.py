@@ -2,12 +2,14 @@
 
 import asyncio
 import logging
+import os
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 
 from tadka.kernel.errors import Busy, NotFound, ReadOnly, TadkaError
+from tadka.kernel.session import Env
 from tadka.kernel.state.artifact import Artifact
 from tadka.kernel.state.state import State
 from tadka.mcp.pool import McpPool
@@ -16,12 +18,13 @@ from tadka.server.rpc.outbox import notification
 from tadka.server.sessions.figures import FigureKeeper
 from tadka.server.sessions.live import LiveSession
 from tadka.server.sessions.projects import Place
+from tadka.server.sessions.worktrees import Worktrees
 from tadka.store import SqliteStore
 from tadka.workspace.buffers import Editors
 from tadka.workspace.placeholders import remove_stale_placeholders
 from tadka.workspace.sandbox.session import remove_tmp
 from tadka_protocol import events
-from tadka_protocol.methods import CHANGED, SessionChanged, SessionInfo
+from tadka_protocol.methods import CHANGED, Deleted, SessionChanged, SessionInfo
 
 MAX_UNRECORDED = 100
 """How many unrecorded sessions are kept while nobody uses them."""
@@ -44,6 +47,7 @@ class Hub:
         self.editors = Editors()
         self.followers: dict[Connection, Place | None] = {}
         """The clients that follow the list of sessions, with the folder that each asked for."""
+        self.worktrees = Worktrees(home, store, self.open, self.editors)
         self.figures = FigureKeeper(store)
         self.activity = asyncio.Event()
         """Set whenever something has begun or ended."""
@@ -95,7 +99,8 @@ class Hub:
             live = self._open(state, claim, recorded)
             yield live
 
-    async def delete(self, session_id: str) -> None:
+    async def delete(self, session_id: str, env: Env) -> Deleted:
+        """Delete a session, and its worktree too if that holds nothing that is needed."""
         listed = await asyncio.to_thread(self.store.sessions, session_id=session_id)
         parent = listed and listed[0].parent_session_id
         if parent and self.store.sessions(session_id=parent):
@@ -103,15 +108,17 @@ class Hub:
                 f"This is a sub-agent's session. It is deleted with its parent, {parent}."
             )
         if session_id in self.open or session_id in self._loading:
-            await self._delete_open(session_id)
+            worktree = await self._delete_open(session_id)
         else:  # Without loading it, since it may be one that can't be read.
             with self.store.claim(session_id):
                 self.store.delete(session_id)
+            worktree = listed[0].worktree
             self.announce(listed[0], deleted=True)
         self.scrub_soon()
         await remove_tmp(self.home, session_id)
+        return await self.worktrees.release(worktree, env) if worktree else Deleted()
 
-    async def _delete_open(self, session_id: str) -> None:
+    async def _delete_open(self, session_id: str) -> events.Worktree | None:
         async with self.use(session_id) as live:
             self._deleting.add(session_id)
             try:
@@ -126,6 +133,7 @@ class Hub:
                 self._deleting.discard(session_id)
             self.open.pop(session_id).claim.close()
             self.announce(live.info(), deleted=True, also=live.audience.watchers)
+            return live.state.config.worktree
 
     async def recover(self, listed: list[SessionInfo]) -> dict[str, list[events.Question]]:
         """End the runs that a dead process left open, and correct the list to match.
@@ -181,6 +189,8 @@ class Hub:
             live.claim.close()
             if not live.recorded:
                 await remove_tmp(self.home, session_id)
+                if worktree := live.state.config.worktree:
+                    await self.worktrees.release(worktree, os.environ)
 
     def announce(
         self, info: SessionInfo, *, deleted: bool = False, also: Iterable[Connection] = ()

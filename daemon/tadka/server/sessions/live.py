@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tadka.agents.output import Output
 from tadka.agents.session_agent import SessionAgent
+from tadka.agents.worktree import SessionWorktree
 from tadka.kernel.errors import Busy, ConfigError, ReadOnly, UsageError
 from tadka.kernel.log import Log
 from tadka.kernel.seams.store import Store
@@ -27,15 +28,12 @@ from tadka.server.sessions.lent_tools import LentTool, checked_lent_tools
 from tadka.settings.files import Settings
 from tadka.settings.session import SessionSettings
 from tadka.workspace.buffers import Editors
-from tadka.workspace.paths import folder_identity
-from tadka.workspace.worktrees.make import restore_worktree
 from tadka_protocol.address import records
 from tadka_protocol.events import (
     Answer,
     Config,
     Delta,
     Event,
-    Info,
     Question,
     RunFinished,
     RunOptions,
@@ -69,8 +67,16 @@ class LiveSession:
         self.settings = SessionSettings(log, home)
         self.checkpoints = Checkpoints(log, home, editors, self._policy, lambda: changed(None))
         hooks = EventHooks(log, lambda: changed(None))
+        worktree = SessionWorktree(log, self.settings, lambda: changed(None))
         self.agent = SessionAgent(
-            log, self.settings, pool, editors, hooks, self.checkpoints.around, self._lent_tools
+            log,
+            self.settings,
+            pool,
+            editors,
+            hooks,
+            self.checkpoints.around,
+            self._lent_tools,
+            worktree,
         )
         summary = ChangeSummary(self.checkpoints)
         self.session = Session(log, self.agent.prepare_run, _log_exception, summary)
@@ -125,10 +131,12 @@ class LiveSession:
     @property
     def busy(self) -> bool:
         in_background = self.checkpoints.busy or self.agent.event_hooks.busy
+        in_background |= self.agent.worktree.busy
         return self.session.working or bool(self.session.jobs) or in_background
 
     async def prompt(self, params: PromptParams, env: Env, more: Sequence[Block] = ()) -> str:
         """Check a prompt, read its attachments and hand it to the kernel. Return its run's id."""
+        await self.ensure_worktree(env)
         keyless_env(env, self.check_runnable().registry)  # The prompt itself may hold a key.
         if known := self.state.prompts.get(params.prompt_id or ""):
             return known
@@ -183,15 +191,13 @@ class LiveSession:
 
     async def ensure_worktree(self, env: Env) -> None:
         """Make the session's worktree again if the user has removed it, and say so."""
-        if (worktree := self.state.config.worktree) and not folder_identity(Path(worktree.path)):
-            for note in await restore_worktree(worktree, self.cwd, env):
-                self.log.tell(Info(text=note))
+        await self.agent.worktree.ensure(env)
 
     def check_runnable(self, *, needs_folder: bool = True) -> Settings:
         """Return the settings, or raise `ReadOnly` if the session can't be prompted."""
         if self.log.sealed:
             raise ReadOnly(self.log.sealed)
-        if needs_folder and not self.cwd.is_dir():
+        if needs_folder and not self.state.config.worktree and not self.cwd.is_dir():
             raise ReadOnly(
                 f"This session is read-only: its folder {self.cwd} is gone. Restore the folder, "
                 "or export the session and import it with another `cwd`."

@@ -13,6 +13,7 @@ from tadka.server.sessions.hub import Hub
 from tadka.server.sessions.paths import absolute_path, existing_folder
 from tadka.server.sessions.projects import Place, project_folders, started_in
 from tadka.store import export, markdown, search
+from tadka.workspace.worktrees.record import worktree_at
 from tadka_protocol import methods as m
 from tadka_protocol.events import Config, Event
 
@@ -127,7 +128,8 @@ async def import_session(hub: Hub, params: m.ImportParams) -> m.Imported:
     cwd = existing_folder(params.cwd) if params.cwd else None
     session_id, warnings = await asyncio.to_thread(export.read, hub.store, source, set(hub.open))
     async with hub.use(session_id) as live:
-        live.log.configure(Config(cwd=str(cwd) if cwd else None))
+        worktree = worktree_at(cwd or live.cwd)
+        live.log.configure(Config(cwd=str(cwd) if cwd else None, worktree=worktree))
         hub.announce(live.info())
         if reason := details_of(live).read_only:
             warnings.append(reason)

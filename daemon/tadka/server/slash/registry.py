@@ -1,12 +1,13 @@
 """Lists and runs slash commands: those built in, and the user's own in `commands/NAME.md`."""
 
 import re
+from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
 
 from tadka.context import front_matter
 from tadka.context.skills import SCHEME, Skill
-from tadka.kernel.errors import ConfigError, NotFound, ReadOnly
+from tadka.kernel.errors import ConfigError, NotFound, ReadOnly, TadkaError
 from tadka.kernel.session import Env
 from tadka.server.sessions.live import LiveSession
 from tadka.server.slash import (  # noqa: F401 (importing a file registers its commands)
@@ -21,6 +22,7 @@ from tadka.server.slash import (  # noqa: F401 (importing a file registers its c
     session,
     stored_sessions,
     undo,
+    worktrees,
 )
 from tadka.server.slash.call import BUILT_IN, Call, command
 from tadka.settings.files import project_folders
@@ -62,6 +64,8 @@ async def run_command(call: Call) -> CommandResult:
     """Run the built-in command, command file, skill or MCP prompt that the call names."""
     name, *typed = call.params.name.removeprefix("/").split(maxsplit=1) or [""]
     call.params.name, call.params.arguments = name, " ".join([*typed, call.params.arguments])
+    with suppress(TadkaError):  # Many commands need no folder, and the others will say so.
+        await call.live.ensure_worktree(call.env)
     if name in BUILT_IN:
         _, handler = BUILT_IN[name]
         return await handler(call)

@@ -1,33 +1,65 @@
 """The slash commands for the session itself: its copies, its agent and its queue."""
 
+import re
+from pathlib import Path
+
 from tadka.kernel.errors import NotFound, UsageError
 from tadka.kernel.state import timeline
 from tadka.server.sessions.create import create_session, fork_session
+from tadka.server.sessions.live import LiveSession
 from tadka.server.slash.call import Call, command
-from tadka_protocol.methods import CommandResult, NewParams
+from tadka.workspace.worktrees.record import in_users_checkout
+from tadka_protocol.methods import CommandResult, Created, NewParams
 
 _KEPT = ("cwd", "model", "provider", "agent", "mode", "effort", "allow", "deny", "add_dirs")
 
 
 @command("/reset")
 async def _reset(call: Call) -> CommandResult:
-    """Start a new session, with this one's model, mode and rules."""
-    kept = {name: value for name, value in call.live.state.config if name in _KEPT}
-    if kept["provider"] not in call.live.registry.names:
-        del kept["provider"], kept["model"]  # The agent brings a provider of its own.
-    created = await create_session(call.hub, NewParams.model_validate(kept), call.env)
-    return CommandResult(text="This is a new session.", session_id=created.session_id)
+    """Start a new session, with this one's folder, model, mode and rules."""
+    created = await create_session(call.hub, _like(call.live), call.env)
+    where = f", in the same worktree ({created.worktree.branch})" if created.worktree else ""
+    return CommandResult(text=f"This is a new session{where}.", session_id=created.session_id)
 
 
-@command("/fork [N]")
+@command("/worktree [NAME]")
+async def _worktree(call: Call) -> CommandResult:
+    """Start a new session in a git worktree, with this one's model, mode and rules."""
+    params = _like(call.live)
+    params.worktree = call.arguments or True
+    if call.live.state.config.worktree:  # A new task starts from the user's branch.
+        params.cwd = str(in_users_checkout(call.live.cwd))
+        params.add_dirs = [str(in_users_checkout(Path(each))) for each in params.add_dirs or ()]
+    return _moving_to(await create_session(call.hub, params, call.env), "This is the new session")
+
+
+@command("/fork [N] [worktree [NAME]]")
 async def _fork(call: Call) -> CommandResult:
-    """Go on in a copy of this session, with its first N prompts or all of them."""
-    at = None
+    """Go on in a copy of this session, with its first N prompts or all, and its own worktree."""
+    at, worktree = None, None
+    if asked := re.search(r"(?<!\S)worktree(?:\s+(.+))?\Z", call.arguments, re.DOTALL):
+        call.params.arguments, worktree = call.arguments[: asked.start()], asked[1] or True
     if call.arguments:
         cuts = [before for before, _ in timeline.prompts(call.live.state.history)]
         at = [*cuts, None][call.number(len(cuts), "how many prompts to keep")]
-    session_id = await fork_session(call.hub, call.live, at, call.env)
-    return CommandResult(text=f"Forked as {session_id}", session_id=session_id)
+    created = await fork_session(call.hub, call.live, at, call.env, worktree)
+    return _moving_to(created, "Forked as")
+
+
+def _like(live: LiveSession) -> NewParams:
+    kept = {name: value for name, value in live.state.config if name in _KEPT}
+    if kept["provider"] not in live.registry.names:
+        del kept["provider"], kept["model"]  # The agent brings a provider of its own.
+    return NewParams.model_validate(kept)
+
+
+def _moving_to(created: Created, start: str) -> CommandResult:
+    text = f"{start} {created.session_id}"
+    if worktree := created.worktree:
+        text += f", on the branch {worktree.branch} in {worktree.path}"
+    return CommandResult(
+        text="\n".join([text, *(created.notes or ())]), session_id=created.session_id
+    )
 
 
 @command("/title [TEXT]")

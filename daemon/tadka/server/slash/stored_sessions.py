@@ -82,13 +82,15 @@ async def _delete(call: Call) -> m.CommandResult:
                 raise NotFound(f"There is no session {session_id[:64]!r}. /sessions lists them.")
             title = one_line(known.title, 80)
             text = f"This deletes “{title}” ({session_id}, in {known.cwd}) for good."
+            if known.worktree:
+                text += " Its worktree goes too, unless that has unmerged work."
             if known.status != "idle":
                 text += " Its run is cancelled."
             if live and live.audience.watchers:
                 text += " A client has it open."
             return m.CommandResult(text=text, confirm=f"/delete {session_id} yes")
         case [session_id, "yes"]:
-            await call.hub.delete(session_id)
-            return m.CommandResult(text=f"Deleted {session_id}.")
+            deleted = await call.hub.delete(session_id, call.env)
+            return m.CommandResult(text=f"Deleted {session_id}. {deleted.note or ''}".strip())
         case _:
             raise UsageError("/delete takes a session's id, as /sessions shows it.")

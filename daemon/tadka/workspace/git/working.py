@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tadka.workspace.git.checkout import GitError
 from tadka.workspace.git.program import git_command, git_environment
+from tadka.workspace.process import UMASK
 
 _SECONDS = 600
 _USERS_OWN = ("GIT_AUTHOR_", "GIT_COMMITTER_", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM")
@@ -43,6 +44,7 @@ class WorkingGit:
                 capture_output=True,
                 timeout=_SECONDS,
                 start_new_session=True,
+                umask=int(self.env.get(UMASK, "-1"), 8),
             )
         except subprocess.TimeoutExpired:
             raise GitError(f"git {args[0]} took over {_SECONDS} s") from None

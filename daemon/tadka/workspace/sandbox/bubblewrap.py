@@ -28,6 +28,7 @@ from tadka.workspace.sandbox.keeper import OWN_NETWORK
 from tadka.workspace.sandbox.mounts import marked, survey
 from tadka.workspace.sandbox.refusals import Refusals
 from tadka.workspace.sandbox.storage import clear_way
+from tadka.workspace.worktrees.record import folder_name, twins_at, usual_folder
 
 Env = Mapping[str, str]
 
@@ -102,6 +103,7 @@ class CommandSandbox:
         self._protected: set[tuple[str, int]] | None = None
         self._watch: Watch | None = None
         self._mounts: dict[str, Access] = {}
+        self._twins = twins_at(roots[0]) if roots else None
         session_id = sandbox.caller.session.session_id if sandbox.caller else ""
         self.git = CommandGit(self._sandbox, env, session_id, command)
 
@@ -180,6 +182,8 @@ class CommandSandbox:
         places = _temporary_folders(env)
         if self._sandbox.visible_within:
             places.append(_user_home(env))
+        # Other sessions' worktrees have copies of the files that the rules hide.
+        places += filter(os.path.isdir, self._worktree_folders())
         places = [place for place in places if not any(map(place.is_relative_to, roots))]
         mounts: dict[str, Access] = {f"{place}/": "hidden" for place in places}
         needed = [*env.get("PATH", "").split(os.pathsep), env.get("VIRTUAL_ENV", "")]
@@ -201,25 +205,38 @@ class CommandSandbox:
                 mounts[name] = "read"
         return mounts
 
+    def _worktree_folders(self) -> list[Path]:
+        """Return the folders that hold nothing but Tadka's worktrees."""
+        usual = Path(os.path.realpath(usual_folder(self._sandbox.private)))
+        if self._twins and self._twins.worktree.parent.name == folder_name(self._twins.checkout):
+            return [usual, self._twins.worktree.parent]
+        return [usual]
+
     def _outside_secrets(self) -> Iterator[str]:
         """Yield what to hide outside the workspace: denied paths there, and all live sockets."""
         from wcmatch import glob
 
         sandbox = self._sandbox
         globs = {each for paths in sandbox.hidden for each in paths.globs}
-        inside = tuple(f"{glob.escape(str(root))}/" for root in sandbox.roots)
+        others = {*filter(None, map(repository, sandbox.roots))} - {*sandbox.roots}
+        covered, names = [*sandbox.roots], []
+        if self._twins:
+            others.add(self._twins.checkout)
+            covered += self._worktree_folders()
+        for root in others:
+            with suppress(ToolError):  # The rest of a repository that is too large goes unsearched.
+                around = Sandbox((root,), sandbox.private, False, hidden=sandbox.hidden)
+                found = survey(around).mounts
+                names += [name for name, access in found.items() if access == "hidden"]
+                covered.append(root)
+        inside = tuple(f"{glob.escape(str(root))}/" for root in covered)
         wanted = {g.removesuffix("/**") for g in globs if not g.startswith(("/**/", *inside))}
         # Patterns for any depth are tried only in the home and in the folders above the workspace.
         above = {parent for root in sandbox.roots for parent in root.parents}
         above -= set(_temporary_folders(self._env))
         wanted |= {os.path.join(glob.escape(str(p)), "*") for p in (*above, _user_home(self._env))}
         flags = glob.GLOBSTAR | glob.DOTGLOB | glob.MARK | glob.BRACE
-        names = list(filter(sandbox.hides, glob.iglob([*wanted], flags=flags, limit=0)))
-        for root in {*filter(None, map(repository, sandbox.roots))} - {*sandbox.roots}:
-            with suppress(ToolError):  # The rest of a repository that is too large goes unsearched.
-                around = Sandbox((root,), sandbox.private, False, hidden=sandbox.hidden)
-                found = survey(around).mounts
-                names += [name for name, access in found.items() if access == "hidden"]
+        names += filter(sandbox.hides, glob.iglob([*wanted], flags=flags, limit=0))
         with suppress(OSError):
             bound = _BOUND_SOCKET.findall(Path("/proc/net/unix").read_bytes())
             # `is_socket` would raise for one in a folder that the user can't enter.

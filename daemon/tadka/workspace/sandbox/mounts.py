@@ -165,7 +165,7 @@ class _Surveyor:
         return folder
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=32)  # A session in a worktree takes two: its own, and the user's checkout.
 def _surveyor(root: Path, sandbox: Sandbox) -> _Surveyor:
     return _Surveyor(root, sandbox)
 

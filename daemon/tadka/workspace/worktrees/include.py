@@ -43,16 +43,19 @@ def copy_hooks(source: Path, top: Path, cwd: Path) -> None:
         names = [each.relative_to(source) for each in scripts]
         if copied := [name for name in names if copy_new(source, top, str(name))]:
             lines = [re.sub(r"[^\w/.-]", r"\\\g<0>", f"/{n.relative_to(place)}") for n in copied]
-            # One that is committed must stay as it is, so the copies get a file of their own.
             ignore = top / place / ".gitignore"
             if not os.path.lexists(ignore):
                 ignore.write_bytes(os.fsencode("\n".join(["/.gitignore", *lines, ""])))
 
 
 def copy_new(source: Path, target: Path, name: str) -> bool:
-    """Copy a file, a link or a whole repository, unless something is in the way, or is a link."""
+    """Copy a file, a link or a whole repository, unless its place is taken or behind a link."""
     old, new = source / name, target / name
-    if os.path.lexists(new) or os.path.realpath(new) != str(new):
+    if os.path.lexists(new) or any(
+        os.path.realpath(at) != str(at) for at in (old.parent, new.parent)
+    ):
+        return False
+    if not os.path.lexists(old):
         return False
     try:
         new.parent.mkdir(parents=True, exist_ok=True)
@@ -60,6 +63,6 @@ def copy_new(source: Path, target: Path, name: str) -> bool:
             shutil.copytree(old, new, symlinks=True)
         else:
             shutil.copy2(old, new, follow_symlinks=False)
-    except (FileNotFoundError, FileExistsError, NotADirectoryError):
-        return False  # It has just gone, or the commit has a file in place of its folder.
+    except (FileNotFoundError, FileExistsError, NotADirectoryError, IsADirectoryError):
+        return False  # It is gone, or one side has a file where the other has a folder.
     return True

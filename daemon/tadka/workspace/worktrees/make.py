@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, contextmanager, suppress
@@ -16,6 +17,7 @@ from tadka.workspace.worktrees.names import PREFIX, automatic_names, check_name
 from tadka.workspace.worktrees.record import (
     folder_name,
     in_users_checkout,
+    is_in_its_place,
     users_checkout,
     write_record,
 )
@@ -38,8 +40,8 @@ class Wanted:
     env: Mapping[str, str]
     user_of: Callable[[Path], str | None] = lambda _: None
     """Names a session that has its worktree at this path, though the folder is gone."""
-    commit: str | None = None
-    """The commit to check out, if not the checkout's own."""
+    commit: Callable[[Source], str] = lambda source: source.commit
+    """Picks the commit to check out."""
     like: Worktree | None = None
     """A worktree whose base and start the new one shares."""
     fill: Callable[[WorkingGit, WorkingGit], list[str]] | None = None
@@ -51,6 +53,8 @@ class Made:
     worktree: Worktree
     cwd: Path
     """The worktree's copy of the folder that it was asked for in."""
+    source: Path
+    """The top of the checkout that it was made from."""
     notes: list[str]
 
 
@@ -74,6 +78,12 @@ async def new_worktree(wanted: Wanted) -> AsyncIterator[Made]:
         raise
 
 
+def is_whole(worktree: Worktree) -> bool:
+    """Whether a worktree's folder is there, and is not half made or half removed."""
+    path = Path(worktree.path)
+    return os.path.lexists(path / ".git") and not is_claimed(path)
+
+
 async def restore_worktree(worktree: Worktree, cwd: Path, env: Mapping[str, str]) -> list[str]:
     """Make a worktree whose folder is gone again, from its branch. Return notes for the user."""
     return await asyncio.wrap_future(_threads.submit(_restore, worktree, cwd, env))
@@ -85,7 +95,7 @@ def _make(wanted: Wanted) -> tuple[Made, WorkingGit, str]:
     with _explaining("make the worktree"), ThreadPoolExecutor(1) as beside:
         source = read_source(wanted.cwd, wanted.env)
         git, origin = source.git, in_users_checkout(wanted.cwd)
-        commit, folder = wanted.commit or source.commit, wanted.parent / folder_name(git.folder)
+        commit, folder = wanted.commit(source), wanted.parent / folder_name(git.folder)
         if folder.is_relative_to(git.folder):
             raise ConfigError(
                 f"Worktrees are kept in {wanted.parent}, which is inside the checkout "
@@ -107,12 +117,13 @@ def _make(wanted: Wanted) -> tuple[Made, WorkingGit, str]:
             notes = _check_out(git, worktree, cwd, commit)
             if wanted.fill:
                 notes += wanted.fill(git, WorkingGit(claim.path, git.env))
-            return Made(worktree, cwd, [*uncommitted.result(), *notes]), git, commit
+                cwd.mkdir(parents=True, exist_ok=True)
+            return Made(worktree, cwd, git.folder, [*uncommitted.result(), *notes]), git, commit
 
 
 def _restore(worktree: Worktree, cwd: Path, env: Mapping[str, str]) -> list[str]:
     path, checkout = Path(worktree.path), users_checkout(worktree)
-    if checkout is None or worktree.branch != PREFIX + path.name or not cwd.is_relative_to(path):
+    if checkout is None or not is_in_its_place(worktree, checkout) or not cwd.is_relative_to(path):
         raise ReadOnly(
             f"This session is read-only: its worktree {path} is gone, and so is the repository "
             f"at {worktree.origin}. Restore that, or export the session and import it elsewhere."
@@ -123,6 +134,8 @@ def _restore(worktree: Worktree, cwd: Path, env: Mapping[str, str]) -> list[str]
             sweep(git, path.parent)
             if is_claimed(path):
                 raise Busy(f"The worktree {path} is being made or removed. Try again in a moment.")
+            with suppress(OSError):
+                path.rmdir()
             if os.path.lexists(path):
                 raise ConfigError(f"{path} is no longer this session's worktree. Move it away.")
             if not tip_of(git, f"refs/heads/{worktree.branch}"):
@@ -205,8 +218,8 @@ def _explaining(task: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        is_full = "No space left" in str(error) or "quota exceeded" in str(error)
-        fix = "The disk is full: free some space" if is_full else "Fix that"
+        is_full = re.search("No space left|quota exceeded|unable to write", str(error))
+        fix = "The disk seems to be full. Free some space" if is_full else "Fix that"
         raise ConfigError(
             f"Can't {task}: {str(error).rstrip('.')}. {fix}, and try again."
         ) from None

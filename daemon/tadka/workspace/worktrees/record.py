@@ -1,6 +1,7 @@
 """Knows Tadka's worktrees by the record that each has in its own git directory. No git is run."""
 
 import os
+from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -9,6 +10,7 @@ from tadka.workspace.git.checkout import pointed_at
 from tadka.workspace.home_folders import name_for
 from tadka.workspace.paths import repository
 from tadka.workspace.project import project_of, read_pointer
+from tadka.workspace.worktrees.names import PREFIX
 from tadka_protocol.events import Worktree
 
 _RECORD = "tadka.json"
@@ -26,7 +28,16 @@ def worktree_at(folder: Path) -> Worktree | None:
     return record.model_copy(update={"path": str(top)}) if is_listed else None
 
 
+def setup_file(worktree: Worktree) -> Path:
+    """Return the file that is there until the `worktreeCreated` hooks have been seen to.
+
+    It is empty until they have run. If one fails, it holds the failure until the model is told.
+    """
+    return pointed_at(Path(worktree.path)) / "tadka-setup"
+
+
 def write_record(worktree: Worktree) -> None:
+    setup_file(worktree).touch()
     (pointed_at(Path(worktree.path)) / _RECORD).write_text(worktree.model_dump_json(), "utf-8")
 
 
@@ -40,11 +51,39 @@ def users_checkout(worktree: Worktree) -> Path | None:
     return None
 
 
+def is_in_its_place(worktree: Worktree, checkout: Path) -> bool:
+    """Whether a worktree's folder and branch are named as Tadka names those of this repository."""
+    path = Path(worktree.path)
+    return path.parent.name == folder_name(checkout) and worktree.branch == PREFIX + path.name
+
+
+@dataclass(frozen=True)
+class Twins:
+    """The top of one of Tadka's worktrees, and that of the user's checkout which it came from."""
+
+    worktree: Path
+    checkout: Path
+
+
+def twins_at(folder: Path) -> Twins | None:
+    if (worktree := worktree_at(folder)) and (checkout := users_checkout(worktree)):
+        return Twins(Path(worktree.path), checkout)
+    return None
+
+
 def in_users_checkout(folder: Path) -> Path:
     """Return the user's own copy of a folder in one of Tadka's worktrees. Any other is its own."""
-    if (worktree := worktree_at(folder)) and (checkout := users_checkout(worktree)):
-        return checkout / folder.relative_to(worktree.path)
-    return folder
+    return moved(folder, twins.worktree, twins.checkout) if (twins := twins_at(folder)) else folder
+
+
+def moved(path: Path, old: Path, new: Path) -> Path:
+    """Return the same place under the folder `new`, for a path that is under `old`."""
+    return new / path.relative_to(old) if path.is_relative_to(old) else path
+
+
+def usual_folder(home: Path) -> Path:
+    """Return where worktrees are kept by default: beside the home, which sessions can't see."""
+    return Path(f"{home}-worktrees")
 
 
 def folder_name(top: Path) -> str:

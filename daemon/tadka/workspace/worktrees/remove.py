@@ -1,0 +1,93 @@
+"""Removes a worktree and its branch, unless that could lose any work. Everything here blocks."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from tadka.workspace.git import status
+from tadka.workspace.git.checkout import pointed_at
+from tadka.workspace.git.working import WorkingGit
+from tadka.workspace.worktrees.claim import Claim, listed, sweep, taking_turns, tip_of
+from tadka.workspace.worktrees.names import PREFIX
+from tadka.workspace.worktrees.record import is_in_its_place, users_checkout, worktree_at
+from tadka_protocol.events import Worktree
+
+
+def remove_if_merged(worktree: Worktree, env: Mapping[str, str]) -> str | None:
+    """Remove a worktree that holds no unmerged work. If it is kept, return why."""
+    try:
+        git, tip, reason = _examine(worktree, env)
+        if git and not reason:
+            with taking_turns(git):
+                claim = Claim(git, Path(worktree.path), tip)
+            claim.destroy()
+    except OSError as error:
+        return f"removing it failed ({error})"
+    return reason
+
+
+def why_needed(worktree: Worktree, env: Mapping[str, str]) -> str | None:
+    """Return why `remove_if_merged` would keep a worktree, or None if it would not."""
+    try:
+        return _examine(worktree, env)[2]
+    except OSError as error:
+        return f"git can't read it ({error})"
+
+
+def worktrees_of(git: WorkingGit, folder: Path) -> list[Worktree]:
+    """List Tadka's worktrees of a repository, after clearing the debris from their folder."""
+    with taking_turns(git):
+        sweep(git, folder)
+        found = {path: worktree_at(path) for path in sorted(listed(git))}
+    return [each for path, each in found.items() if each and each.path == str(path)]
+
+
+def _examine(
+    worktree: Worktree, env: Mapping[str, str]
+) -> tuple[WorkingGit | None, str, str | None]:
+    """Return git in the user's checkout, the branch's commit, and any reason to keep them."""
+    path, ref = Path(worktree.path), f"refs/heads/{worktree.branch}"
+    if (checkout := users_checkout(worktree)) is None or not is_in_its_place(worktree, checkout):
+        return None, "", "it or its repository has been moved"
+    git = WorkingGit(checkout, env)
+    with taking_turns(git):
+        entries = listed(git)
+    entry, tip = entries.pop(path, None), tip_of(git, ref)
+    reason = None
+    if entry and entry.get("branch") != ref:
+        reason = "it is not on its own branch"
+    elif entry and "locked" in entry:
+        reason = "it is locked"
+    elif any(each.get("branch") == ref for each in entries.values()):
+        reason = "its branch is checked out elsewhere"
+    elif os.path.lexists(path) and not (entry and worktree_at(path)):
+        reason = "git no longer knows the folder"
+    elif os.path.lexists(path):
+        reason = _work_in_folder(WorkingGit(path, env))
+    if not reason and tip and not _is_merged(git, worktree, tip):
+        reason = f"it has commits that are not in {worktree.base}"
+    return git, tip, reason
+
+
+def _work_in_folder(git: WorkingGit) -> str | None:
+    if doing := status.under_way(git.folder):
+        return f"a {doing} is in progress in it"
+    if git.fields("status", "--porcelain", "-z", "--ignore-submodules=none", "-unormal"):
+        return "it has uncommitted changes"
+    if (pointed_at(git.folder) / "modules").exists():  # Their repositories would go with it.
+        own_commits = "git rev-list -1 HEAD --branches --not --remotes --tags"
+        if git.text("submodule", "--quiet", "foreach", "--recursive", own_commits):
+            return "a submodule in it has commits that were not pushed"
+    return None
+
+
+def _is_merged(git: WorkingGit, worktree: Worktree, tip: str) -> bool:
+    """Whether a branch of the user's has these commits, or the base has all that they change."""
+    base = tip_of(git, f"refs/heads/{worktree.base}") or tip_of(git, "HEAD") or worktree.start
+    elsewhere = worktree.start, base, f"--exclude={PREFIX}*", "--branches"
+    if not git.text("rev-list", "-1", "--ignore-missing", tip, "--not", *elsewhere):
+        return True
+    # After a squash or a rebase, merging again changes nothing. Only git 2.38 and later can tell.
+    merged = git.run("merge-tree", "--write-tree", base, tip, accept=range(256))
+    tree = git.run("rev-parse", f"{base}^{{tree}}").stdout
+    return merged.returncode == 0 and merged.stdout == tree

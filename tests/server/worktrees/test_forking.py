@@ -1,0 +1,82 @@
+"""A fork with a worktree of its own."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.support.changes import bash, tree, write
+from tests.support.git import subjects, user_runs
+from tests.support.model_server import call
+from tests.support.raw import Refused
+from tests.support.worktrees import commit, put, start_in_worktree, what_git_has
+
+pytestmark = pytest.mark.slow
+
+
+def files(folder):
+    return {name: held for name, held in tree(folder).items() if name.split("/")[0] != ".git"}
+
+
+def fork(client, **params):
+    """Move the client to a fork, and return its folder."""
+    client.attach(client.call("session/fork", **{"worktree": True} | params)["sessionId"])
+    return Path(client.call("session/get")["cwd"])
+
+
+@pytest.mark.parametrize("shared_folder", [True, False])
+def test_a_fork_has_the_files_and_the_commit_of_each_earlier_point(
+    user, repository, do, shared_folder
+):
+    commit(repository, "More", {"gone/a.txt": "a", "turns": "a file", "run.sh": "true"})
+    put(repository, {"users.txt": "The user's own, not committed."})
+    user.new(repository, mode="bypass", worktree=not shared_folder)
+    original, cwd, points = user.session_id, Path(user.call("session/get")["cwd"]), []
+    steps = [
+        "echo 1 >notes.txt; echo new >new.txt; chmod +x run.sh; ln -s /etc link",
+        "git add notes.txt; git commit -qm One; rm -r gone turns; mkdir turns; echo >turns/in",
+        "echo 2 >notes.txt; git add -A; git commit -qm Two; rm -r new.txt turns; echo >turns",
+    ]
+    for step in ["true", *steps]:
+        do(user, bash(step))
+        points.append((user.call("session/get")["lastSeq"], files(cwd), subjects(cwd)))
+    status = user_runs(cwd, "git status -sb")
+    for at, held, commits in points:
+        user.session_id = original
+        copy = fork(user, at=at)
+        assert (files(copy), subjects(copy)) == (held, commits)
+        assert user.call("session/get")["worktree"]["base"] == "main"
+    assert (files(cwd), user_runs(cwd, "git status -sb")) == (points[-1][1], status)
+
+
+def test_the_fork_knows_edits_and_undoes_only_its_own_files(user, repository, server, do):
+    old = start_in_worktree(user, repository, "first", mode="bypass")
+    do(user, *write("notes.txt", "Tea.\n"), bash("git commit -qam Tea; git tag tea"))
+    result = user.command("fork", "1 worktree second")
+    user.attach(result["sessionId"])
+    new = old.with_name("second")
+    assert result["text"].endswith(f", on the branch tadka/second in {new}")
+    do(user, call("write", path="notes.txt", content="Coffee.\n"))
+    body = server.requests[-1].body
+    assert str(new) in json.dumps(body["system"])
+    assert "first" not in json.dumps(body["system"]).split("Working folder")[1]
+    assert f"moved to a copy of the files, in {new}" in json.dumps(body["messages"])
+    assert "-The answer is 42.\n+Coffee." in user.command("diff")["text"]
+    user.command("rewind", "0 yes")
+    assert (new / "notes.txt").read_text() == "The answer is 42.\n"
+    assert user_runs(old, "git status -s; git tag; cat notes.txt") == "tea\nTea."
+    assert subjects(old) == ["Tea", "Start"]
+
+
+def test_a_plain_fork_shares_the_worktree_until_both_are_deleted(user, repository):
+    cwd, first = start_in_worktree(user, repository), user.session_id
+    assert fork(user, worktree=False) == cwd
+    assert f"since {first} works there" in user.call("session/delete")["note"]
+    assert user.request("session/delete", {"sessionId": first})["removed"]["path"] == str(cwd)
+
+
+def test_a_refused_fork_leaves_no_worktree(user, repository):
+    user.new(repository)
+    with pytest.raises(Refused, match="`at` can't be 99"):
+        fork(user, at=99)
+    assert what_git_has(repository) == (["main"], 1)
