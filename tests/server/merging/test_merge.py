@@ -285,3 +285,13 @@ async def test_the_typed_client_commits_merges_and_discards(agent, me, shared):
         assert (await session.merge(plan=(await session.merge(dry_run=True)).plan)).commit == commit
         raw.sh("echo 22 >> a")
         assert [file.added for file in (await session.discard()).files] == [1]
+
+
+@pytest.mark.parametrize("name", ["merge", "discard"])
+def test_afterwards_the_worktree_goes_with_its_session(agent, me, name):
+    (session := agent("fix")).do(bash("echo 21 >> a; echo x > new"))
+    me("git commit -q --allow-empty -m later")
+    session.command(name, "yes")
+    session.call("session/delete")
+    eventually(lambda: not me("git branch --list 'tadka/*'"))
+    assert not session.folder.exists()
