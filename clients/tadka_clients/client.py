@@ -140,6 +140,13 @@ class Client:
             self._lent[created.session_id] = _Loan().plus(tools, mcp_servers)
         return Session(self, created.session_id, created.notes)
 
+    async def attempts(self, params: m.AttemptsParams) -> m.AttemptsReport:
+        """Try a task in several worktrees at once, and wait until every attempt has ended."""
+        started = await self.request(m.ATTEMPTS_START, params.model_copy(update={"attach": False}))
+        query = m.AttemptsQuery(session_id=started.attempts[0].session_id, wait=True)
+        report = await self.request(m.ATTEMPTS_GET, query)
+        return report.model_copy(update={"notes": started.notes})
+
     async def open(
         self, session_id: str, *, tools: Sequence[LentTool] = (), mcp_servers: Servers | None = None
     ) -> Session:

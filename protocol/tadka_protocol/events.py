@@ -51,6 +51,14 @@ class Worktree(Model):
     """The user's own folder that the session was started in."""
 
 
+class Attempts(Model):
+    """Sessions that try the same task side by side."""
+
+    session_ids: list[str]
+    max_cost: Maybe[float] = None
+    """The most that they may cost together, in US dollars."""
+
+
 class Config(Model):
     """A session's settings."""
 
@@ -76,6 +84,8 @@ class Config(Model):
     """Whether the agent asks up front, then works on until its tasks are done."""
     until: Maybe[str] = None
     """The check of each run whose prompt names none. An empty text is no check."""
+    attempts: Maybe[Attempts] = None
+    """The attempts that this session is one of, or else the last that it started."""
     chosen: Maybe[list[str]] = None
     """Which of `mode` and `model` the user chose, so that no settings file replaces them."""
     lent_tools: Maybe[list[ToolSpec]] = None
@@ -176,6 +186,11 @@ class CheckResult(Model):
     changed: list[str] = Field(default_factory=list)
     """The test files, and the files that the command names, which the session has changed. It
     holds the first 100."""
+
+    @staticmethod
+    def of(checked: "CheckResult") -> "CheckResult":
+        """Return the outcome that a `checked` event holds, without the event's own fields."""
+        return CheckResult(**{name: getattr(checked, name) for name in CheckResult.model_fields})
 
 
 class RunResult(Model):
@@ -600,6 +615,8 @@ class Info(Event):
 
     type: Literal["info"] = "info"
     text: str
+    is_table: Maybe[bool] = None
+    """True if the text has columns, and so needs its lines kept and a font of fixed width."""
 
 
 class UnknownEvent(Event):

@@ -5,11 +5,14 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from pydantic import Field
 
+from tadka_protocol.attempts import MAX_ATTEMPTS
 from tadka_protocol.diagnostics import Diagnostic
+from tadka_protocol.errors import RunError
 from tadka_protocol.events import (
     Answer,
     AnyEvent,
     ChangedFile,
+    CheckResult,
     Delivery,
     Event,
     JobStarted,
@@ -181,6 +184,64 @@ class RunRef(Model):
     """The id of a run."""
 
     run_id: str
+
+
+class AttemptsParams(NewParams):
+    """The task to try, and the settings of each attempt's session. Their worktrees are named
+    `NAME-1`, `NAME-2` and so on, after `worktree`."""
+
+    count: int = Field(ge=1, le=MAX_ATTEMPTS)
+    text: str
+    """The prompt that each attempt gets."""
+    until: str = Field(max_length=10_000)
+    """The check, which tells whether an attempt has worked."""
+    unattended: bool = False
+    max_turns: Maybe[int] = Field(default=None, ge=1)
+    """The most replies of the model in each attempt."""
+    max_cost: Maybe[float] = Field(default=None, ge=0, allow_inf_nan=False)
+    """The budget of all the attempts together, in US dollars."""
+    attachments: Maybe[list[Attachment]] = Field(default=None, max_length=MAX_ATTACHMENTS)
+    typed: Maybe[str] = Field(default=None, max_length=200_000)
+
+
+class AttemptsQuery(SessionRef):
+    """Any of the attempts, or the session that started them."""
+
+    wait: bool = False
+    """Whether to reply only once they have all ended."""
+
+
+class Attempt(Model):
+    """How one attempt stands."""
+
+    number: int
+    session_id: str
+    branch: str
+    state: str
+    """`running`, `waiting`, `passed`, `merged` or `discarded`; or else its run's status, or
+    `idle` if that run was taken back."""
+    check: Maybe[CheckResult] = None
+    error: Maybe[RunError] = None
+    added: Maybe[int] = None
+    """How many lines it has added. It is left out, with `removed`, if unknown."""
+    removed: Maybe[int] = None
+    cost: Maybe[float] = None
+    """What it has cost, in US dollars. It is left out if unknown."""
+
+
+class AttemptsReport(Model):
+    """How a set of attempts stands."""
+
+    attempts: list[Attempt]
+    """Those whose sessions have not been deleted."""
+    is_over: bool
+    """Whether none of them has an open run."""
+    best: Maybe[str] = None
+    """The session of the best one that has passed, and is not merged yet."""
+    summary: str
+    """All of this as a table in plain text, with what to do next."""
+    notes: Maybe[list[str]] = None
+    """What to tell the user of how they started."""
 
 
 class CompactParams(SessionRef):
@@ -646,6 +707,8 @@ class CommandResult(Model):
     """A command line to send if the user agrees to `text`."""
     failed: Maybe[bool] = None
     """True if the user's own shell command did not succeed."""
+    attempts: Maybe[AttemptsReport] = None
+    """The attempts that the command started. An `info` event brings their report when they end."""
 
 
 class ModelListParams(Model):
@@ -801,6 +864,15 @@ MERGE = Method(
     "session/merge", MergeParams, MergeResult, "Bring a worktree's work into the branch it left."
 )
 DISCARD = Method("session/discard", DiscardParams, DiscardResult, "Drop a worktree's work.")
+ATTEMPTS_START = Method(
+    "attempts/start", AttemptsParams, AttemptsReport, "Try a task in several worktrees at once."
+)
+ATTEMPTS_GET = Method(
+    "attempts/get", AttemptsQuery, AttemptsReport, "Report on attempts, and name the best."
+)
+ATTEMPTS_CANCEL = Method(
+    "attempts/cancel", SessionRef, AttemptsReport, "Cancel every attempt's run, and keep the work."
+)
 COMPACT = Method(
     "session/compact", CompactParams, RunRef, "Summarize the conversation's start, in a queued run."
 )
@@ -826,6 +898,7 @@ REQUESTS: list[Method[Any, Any]] = [
     *(FORK, REWIND, CONFIGURE, DELETE, EXPORT, MARKDOWN, IMPORT, COMMAND_LIST, COMMAND_RUN),
     *(COMPACT, CONTEXT, FILES, PROPOSAL, MODEL_LIST, STATUS, STOP),
     *(INBOX, INBOX_ANSWER, BOARD, COMMIT, MERGE, DISCARD),
+    *(ATTEMPTS_START, ATTEMPTS_GET, ATTEMPTS_CANCEL),
 ]
 """The requests that a client may send to the daemon."""
 

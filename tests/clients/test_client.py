@@ -10,7 +10,11 @@ from tadka_clients import Client, LentTool, RequestError
 from tadka_clients.session import _Deduplicator
 from tadka_protocol.codes import Code
 from tadka_protocol.events import Delta, Question, RunFinished
+from tadka_protocol.methods import AttemptsParams
+from tests.support.attempts import CHECK, plays, writes
 from tests.support.model_server import Reply, call
+from tests.support.programs import needs_sandbox
+from tests.support.worktrees import make_repository
 
 SUM = {"type": "object", "properties": {"a": {"type": "number"}, "b": {"type": "number"}}}
 
@@ -30,6 +34,26 @@ async def own(home, server):
     home.start()
     async with Client(home.env | server.env("anthropic")) as client:
         yield client
+
+
+async def test_it_gives_a_run_or_a_session_a_check(sdk, server, project):
+    server.script("Done.", "Done.")
+    session = await sdk.new(project)
+    assert (await session.run("go", until="true")).check.passed
+    await session.configure(until="false")
+    assert not (await session.run("go", max_turns=1)).check.passed
+
+
+@pytest.mark.slow
+async def test_it_waits_for_attempts_in_the_sandbox(sdk, server, project):
+    needs_sandbox()
+    server.respond = plays([], [writes(1)])
+    folder = str(make_repository(project))
+    params = AttemptsParams(
+        cwd=folder, mode="auto", count=2, text="go", until=f"git log && {CHECK}"
+    )
+    report = await sdk.attempts(params)
+    assert [each.state for each in report.attempts] == ["limit", "passed"]
 
 
 async def test_it_answers_from_the_inbox_and_reads_the_board(sdk, server, project):

@@ -38,6 +38,8 @@ def test_a_check_that_is_set_while_another_runs_is_the_one_that_counts(client, s
     server.script("Done.", MAKE, "Done.")
     run = client.prompt("Go.", until="until test -e go; do sleep 0.01; done")
     assert client.next("toolStarted")["isCheck"]
+    (row,) = client.request("board/list", {"cwd": str(project)})["sessions"]
+    assert row["step"].startswith("check until test -e go")
     with pytest.raises(Refused, match="steers can't bring a check"):
         client.prompt("More.", delivery="steer", until="true")
     client.command("until", CHECK)

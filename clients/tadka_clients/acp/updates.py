@@ -96,6 +96,8 @@ class Updates:
                 del self._calls[event.question_id]
                 status = "failed" if event.withdrawn or event.option == "deny" else "completed"
                 yield schema.ToolCallProgress(tool_call_id=event.question_id, status=status)
+            case e.Info(is_table=True):
+                yield agent_text(f"\n\n{fenced(event.text)}\n\n")
             case e.Info():
                 yield remark(event.text)
             case _ if event.root_session_id:

@@ -83,10 +83,14 @@ def is_new(args: Namespace) -> bool:
     return not (args.session or args.resume)
 
 
-def new_session(daemon: Connection, args: Namespace, deltas: bool) -> str:
+def new_params(args: Namespace) -> Json:
+    """Return what the flags say of a new session, as `session/new` takes it."""
     names = ("model", "provider", "agent", "mode", "effort", "allow", "deny", "addDirs", "worktree")
-    params = {name: getattr(args, name) for name in names}
-    created = daemon.request("session/new", {"cwd": os.getcwd(), "deltas": deltas, **params})
+    return {"cwd": os.getcwd(), **{name: getattr(args, name) for name in names}}
+
+
+def new_session(daemon: Connection, args: Namespace, deltas: bool) -> str:
+    created = daemon.request("session/new", new_params(args) | {"deltas": deltas})
     if worktree := created.get("worktree"):
         say(f"On the branch {worktree['branch']}, in {worktree['path']}", DIM)
     for note in created.get("notes", ()):

@@ -72,7 +72,7 @@ class Follower:
                 message = self.daemon.notifications.popleft()
                 params = message.get("params", {})
                 if message["method"] == "session/changed" and params["deleted"]:
-                    raise ClientError(f"The session {self.session_id} was deleted.")
+                    self._on_deleted(params["sessionId"])
                 if message["method"] == "session/event":
                     reconnects = 0
                     self._handle(params)
@@ -104,6 +104,9 @@ class Follower:
             os.close(writer)
             self._interrupt_pipe = None
 
+    def _on_deleted(self, session_id: str) -> None:
+        raise ClientError(f"The session {session_id} was deleted.")
+
     def _handle(self, event: Json) -> None:
         if event["sessionId"] == self.session_id:
             self.cursor = event.get("seq", self.cursor)
@@ -118,7 +121,10 @@ class Follower:
         if self.as_json:
             show_json(event)
         else:
-            self.progress.draw(event)
+            self._draw(event)
+
+    def _draw(self, event: Json) -> None:
+        self.progress.draw(event)
 
     def _wait(self, on_interrupt: Callable[[], object]) -> None:
         """Block until the daemon sends something, the user answers, or Ctrl-C is pressed."""
@@ -147,7 +153,7 @@ class Follower:
         elif question:
             # A terminal that closes gives the end of input before its signal. That is no answer.
             if not (line := os.read(0, 65536)):
-                raise ClientError(f"The question stays open: tadka attach {self.session_id}")
+                raise ClientError(f"The question stays open: tadka attach {question['sessionId']}")
             self._answer(question, line.decode(errors="replace"))
 
     def _present(self, question: Json) -> None:
@@ -157,13 +163,14 @@ class Follower:
             questions.present(question)
         elif not self.as_json:
             title = one_line(question["title"], 160)
-            advice = f"Give it in: tadka attach {self.session_id}"
+            advice = f"Give it in: tadka attach {question['sessionId']}"
             say(f"Waiting for an answer to: {title}\n{advice}", YELLOW)
 
     def _answer(self, question: Json, line: str) -> None:
         if answer := questions.interpret(question, line):
             try:
-                self.request("session/answer", questionId=question["questionId"], **answer)
+                ids = {name: question[name] for name in ("sessionId", "questionId")}
+                self.request("session/answer", **ids, **answer)
             except Disconnected:
                 self._unsent = line
                 raise

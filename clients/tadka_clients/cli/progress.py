@@ -13,7 +13,10 @@ _BOXES = {"in_progress": "[>]", "completed": "[x]", "cancelled": "[-]"}
 
 
 class Progress:
-    def __init__(self) -> None:
+    def __init__(self, label: str = "") -> None:
+        self.shown_table = ""
+        """A table that the caller has printed, and that an event may yet bring again."""
+        self._label = label
         self.own_run: str | None = None
         """If set, only this run's replies are shown, and prompts are not."""
         self.streams = sys.stdout.isatty()
@@ -54,7 +57,7 @@ class Progress:
             case "finishing" if wanted and self.streams and event["status"] == "completed":
                 self._stream(event["summary"])
             case "checked":
-                self.note(event["summary"], check_style(event))
+                self.note(event["summary"], _check_style(event))
             case "rewound":
                 self.note(f"Rewound to event {event['at']}.", YELLOW)
             case "toolStarted" if event["tool"] not in ("ask", "task_create", "task_update"):
@@ -73,7 +76,7 @@ class Progress:
                 self.note(f"Trying again in {seconds:.1f} s: {event['reason']}", YELLOW)
             case "progress":
                 self._draw_meter(event)
-            case "info":
+            case "info" if event["text"] != self.shown_table:
                 self.note(event["text"], YELLOW)
             case "runFinished":
                 self._forget_reply()
@@ -96,7 +99,7 @@ class Progress:
 
     def note(self, text: str, style: str = "") -> None:
         self.end_line()
-        say(text, style)
+        say(self._label + text.replace("\n", f"\n{self._label}"), style)
 
     def end_line(self) -> None:
         if self._thinking:
@@ -104,7 +107,7 @@ class Progress:
             say("")
         if self._open_line:
             show("")
-        if self._meter and sys.stderr.isatty():
+        if self._meter and sys.stderr.isatty() and not self._label:
             print("\r\x1b[K", end="", file=sys.stderr, flush=True)
         self._open_line, self._meter = False, ""
 
@@ -161,7 +164,7 @@ class Progress:
 
     def _draw_meter(self, event: Json) -> None:
         line, done, total = one_line(event["title"], 50), event.get("done"), event.get("total")
-        live = sys.stderr.isatty()
+        line, live = self._label + line, sys.stderr.isatty() and not self._label
         if done is not None and total:
             percent = 100 * done // total
             line += f": {percent if live else percent // 10 * 10}% of {total / 1e6:,.0f} MB"
@@ -171,7 +174,7 @@ class Progress:
             self._meter = line
 
 
-def check_style(check: Json) -> str:
+def _check_style(check: Json) -> str:
     return RED if not check["passed"] else YELLOW if check["changed"] else GREEN
 
 

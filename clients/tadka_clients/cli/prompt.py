@@ -12,7 +12,10 @@ from tadka_clients.slash import is_unknown_command
 
 
 def send(follower: Follower, text: str, command: tuple[str, str] | None, options: Json) -> Json:
-    """Send a command or a prompt. The result has a `runId` if there is a run to wait for."""
+    """Send a command or a prompt. The result has a `runId` if there is a run to wait for.
+
+    If it has `attempts`, the caller follows those, since nothing else would show them.
+    """
     if command:
         name, arguments = command
         try:
@@ -21,7 +24,8 @@ def send(follower: Follower, text: str, command: tuple[str, str] | None, options
             if not is_unknown_command(error, name):
                 raise
         else:
-            return result if "runId" in result else _show_result(follower, result)
+            has_begun = "runId" in result or "attempts" in result
+            return result if has_begun else _show_result(follower, result)
     session = follower.request("session/get") if follower.cursor else {}
     open_run: str | None = session.get("runId")
     if session.get("questions") and options["unattended"]:

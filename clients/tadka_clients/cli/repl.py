@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from importlib import import_module
 
-from tadka_clients.cli import flags, prompt
+from tadka_clients.cli import attempts, flags, prompt
 from tadka_clients.cli.follower import Follower, is_attended
 from tadka_clients.cli.sessions import delete_if_empty
 from tadka_clients.connection import launch
@@ -95,11 +95,14 @@ class _Repl:
             self.status = 1 if result.get("failed") else self.status
             if "sessionId" in result:
                 self._move_to(result["sessionId"])
+            if "attempts" in result:
+                self._attachments = None
+                self.status = attempts.follow_attempts(follower, result["attempts"]) or self.status
             if "runId" in result:
                 self._attachments = None
                 self.status = prompt.finish(follower, result["runId"]) or self.status
-                if self.status == 130 and not is_attended():
-                    raise KeyboardInterrupt
+            if self.status == 130 and not is_attended():
+                raise KeyboardInterrupt
 
     def _run_client_command(self, name: str) -> bool:
         """Run a command that needs the client's help. Return False for any other."""

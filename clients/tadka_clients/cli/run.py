@@ -8,7 +8,7 @@ import termios
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from contextlib import suppress
 
-from tadka_clients.cli import flags, prompt
+from tadka_clients.cli import attempts, flags, prompt
 from tadka_clients.cli.follower import Follower, is_attended
 from tadka_clients.cli.sessions import latest_session_id
 from tadka_clients.connection import launch
@@ -17,6 +17,7 @@ from tadka_clients.connection.jsonrpc import Json
 from tadka_clients.errors import ClientError, Disconnected
 from tadka_clients.output import DIM, say, show, show_json
 from tadka_clients.slash import parse_command
+from tadka_protocol.attempts import MAX_ATTEMPTS
 from tadka_protocol.text import one_line
 
 _MAX_STDIN = 16_000_000
@@ -36,6 +37,9 @@ def run(parser: ArgumentParser, argv: list[str]) -> int:
     args = _parse(parser, argv)
     text = _read_prompt(parser, args)
     daemon = launch.connect(os.environ, say)
+    if args.attempts:
+        params = flags.new_params(args) | _options(args) | {"count": args.attempts, "text": text}
+        return attempts.run_attempts(daemon, params, as_json=args.json, detach=args.detach)
     if is_new := flags.is_new(args):
         session_id = flags.new_session(daemon, args, args.json or sys.stdout.isatty())
         follower = Follower(daemon, session_id, as_json=args.json)
@@ -53,9 +57,14 @@ def run(parser: ArgumentParser, argv: list[str]) -> int:
             if is_new and "runId" not in result:
                 follower.request("session/delete")  # Nothing was said in it.
                 command = parse_command(text, shell=False)
-                if command and command[0] not in _COMMANDS_WITHOUT_SESSION and not args.json:
+                is_about_it = command and command[0] not in _COMMANDS_WITHOUT_SESSION
+                if is_about_it and "attempts" not in result and not args.json:
                     advice = "Add --continue to mean this folder's last."
                     say(f"That was for a new session. {advice}", DIM)
+        if started := result.get("attempts"):
+            if args.detach:
+                return attempts.show_detached(started, as_json=args.json)
+            return attempts.follow_attempts(follower, started)
         if "sessionId" in result and not args.json:
             say(f"--continue does not mean it yet. Use --session {result['sessionId']}", DIM)
         if not (run_id := result.get("runId")):
@@ -80,7 +89,25 @@ def _parse(parser: ArgumentParser, argv: list[str]) -> Namespace:
     add("--schema", type=_schema, metavar="FILE", help="print JSON that fits this JSON Schema")
     add("--json", action="store_true", help="print each event as a line of JSON")
     add("--detach", action="store_true", help="print the session's id and leave it running")
-    return flags.parse(parser, argv)
+    add("--attempts", type=flags.positive, metavar="N", help="try in N worktrees; needs --until")
+    args = flags.parse(parser, argv)
+    if args.attempts:
+        _check_attempts(parser, args)
+    return args
+
+
+def _check_attempts(parser: ArgumentParser, args: Namespace) -> None:
+    if not args.until:
+        parser.error("--attempts needs --until COMMAND, which tells whether an attempt has worked")
+    if args.attempts > MAX_ATTEMPTS:
+        parser.error(f"--attempts takes at most {MAX_ATTEMPTS}")
+    others = {"--continue": args.resume, "--session": args.session, "--steer": args.steer}
+    for flag, is_given in (others | {"--schema": args.schema is not None}).items():
+        if is_given:
+            parser.error(f"--attempts can't go with {flag}: it starts new sessions, and names one")
+    command = parse_command(" ".join(args.prompt), shell=False)
+    if command and not os.path.exists(f"/{command[0]}"):
+        parser.error("--attempts takes a prompt, and no /command")
 
 
 def _schema(path: str) -> Json:
@@ -144,12 +171,16 @@ def _reopen(daemon: Connection, args: Namespace) -> Follower:
     return follower
 
 
-def _send(follower: Follower, args: Namespace, text: str) -> Json:
+def _options(args: Namespace) -> Json:
     options: Json = {"unattended": not (is_attended() or args.detach), "maxTurns": args.max_turns}
     options |= {"maxCost": args.max_cost, "attachments": args.attachments}
     options |= {"outputSchema": args.schema, "until": args.until}
     options["typed"] = typed if "@" in (typed := " ".join(args.prompt)) else None
     options["delivery"] = "steer" if args.steer else "queue"
+    return options
+
+
+def _send(follower: Follower, args: Namespace, text: str) -> Json:
     # Only what the user typed can be a command, never what was piped in.
     command = None if args.prompt[:1] == ["-"] else parse_command(text, shell=False)
-    return prompt.send(follower, text, command, options)
+    return prompt.send(follower, text, command, _options(args))

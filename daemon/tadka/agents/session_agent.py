@@ -1,6 +1,6 @@
 """The agent of a daemon's session, with what the settings add: a gate, hooks and MCP servers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -50,6 +50,8 @@ class SessionAgent:
     lent_servers: dict[object, dict[str, McpSettings]] = field(default_factory=dict)
     """The MCP servers that each attached client has lent."""
     servers: Servers = field(default_factory=Servers)
+    shared_budget: Callable[[], Awaitable[Callable[[], None] | None]] | None = None
+    """Gives a run its `check_budget`."""
     _warned: set[str] = field(default_factory=set)
     _known_agents: tuple[Settings, Agents] | None = None
 
@@ -80,7 +82,13 @@ class SessionAgent:
         ]
         self._warn(started, warnings)
         checker = ShellChecker(self.settings.current.check_timeout or SECONDS, editor.wrap)
-        return replace(prepared, around_call=self.around_call, notices=notices, checker=checker)
+        return replace(
+            prepared,
+            around_call=self.around_call,
+            notices=notices,
+            checker=checker,
+            check_budget=await self.shared_budget() if self.shared_budget else None,
+        )
 
     async def prepare(self, env: Env, wrap: Callable[[Tool], Tool] = lambda t: t) -> PreparedRun:
         """Build the run's model, tools and prompt, without writing to the log."""

@@ -112,6 +112,8 @@ class PreparedRun:
     preparer: object
     """What a run that starts inside this one inherits. The kernel does not look at it."""
     around_call: AroundCall | None = None
+    check_budget: Callable[[], None] | None = None
+    """Raises `LimitReached` once a budget that it shares with other sessions is spent."""
     translate: Callable[[ToolCall], list[ToolCall]] = lambda call: [call]
     """Gives the calls of `tools` that a model means by one in another harness's words."""
 

@@ -11,6 +11,8 @@ from tadka.context import sizes
 from tadka.kernel.errors import TadkaError
 from tadka.kernel.session import Env
 from tadka.providers.list_models import survey
+from tadka.server.attempts import report
+from tadka.server.attempts.start import start_attempts
 from tadka.server.changes import rewind
 from tadka.server.changes.proposal import proposal
 from tadka.server.merging.commit import commit
@@ -79,6 +81,25 @@ async def _detach(hub: Hub, client: Connection, params: m.SessionRef) -> m.Empty
 @_in_session(m.PROMPT)
 async def _prompt(live: LiveSession, env: Env, params: m.PromptParams) -> m.RunRef:
     return m.RunRef(run_id=await live.prompt(params, env))
+
+
+@_handles(m.ATTEMPTS_START)
+async def _attempts_start(
+    hub: Hub, client: Connection, params: m.AttemptsParams
+) -> m.AttemptsReport:
+    return await start_attempts(hub, params, client.env, client)
+
+
+@_handles(m.ATTEMPTS_GET)
+async def _attempts_get(hub: Hub, client: Connection, params: m.AttemptsQuery) -> m.AttemptsReport:
+    attempts = report.attempts_of(await hub.read(params.session_id))
+    return await (report.wait_for_attempts if params.wait else report.report_on)(hub, attempts)
+
+
+@_handles(m.ATTEMPTS_CANCEL)
+async def _attempts_cancel(hub: Hub, client: Connection, params: m.SessionRef) -> m.AttemptsReport:
+    attempts = report.attempts_of(await hub.read(params.session_id))
+    return await report.cancel_attempts(hub, attempts, client.env)
 
 
 @_in_session(m.COMPACT)

@@ -9,11 +9,13 @@ from contextlib import asynccontextmanager
 import pytest
 import pytest_asyncio
 
+from tests.support.attempts import CHECK, plays, writes
 from tests.support.changes import patch
 from tests.support.home import ROOT
 from tests.support.lazy import LazyModule
 from tests.support.model_server import ModelServer, Reply, call
 from tests.support.questions import LAST_WORDS, scripted_questions
+from tests.support.worktrees import make_repository
 
 acp, schema = LazyModule("acp"), LazyModule("acp.schema")
 
@@ -113,6 +115,16 @@ async def test_a_check_is_shown_as_a_call_with_its_outcome(zed, server):
         ("check echo fine", "execute")
     ]
     assert "> `The check passed.`" in zed.text()
+
+
+@pytest.mark.slow
+@in_the_shared_loop
+async def test_the_report_on_attempts_keeps_its_columns(zed, server, project):
+    make_repository(project)
+    server.respond = plays([writes(1)])
+    for line in ("/mode accept-edits", f"/until {CHECK}", "/attempts 1 go"):
+        await zed.say(line)
+    await until(lambda: "```\n#  State  Check   Lines" in zed.text())
 
 
 @in_the_shared_loop

@@ -6,8 +6,10 @@ from contextlib import ExitStack, closing
 import pexpect
 import pytest
 
+from tests.support.attempts import CHECK, plays, writes
 from tests.support.model_server import Reply, call
 from tests.support.questions import LAST_WORDS, scripted_questions
+from tests.support.worktrees import make_repository
 
 TOUCH = call("bash", command="touch made")
 
@@ -29,6 +31,22 @@ def ending(child):
     child.expect(pexpect.EOF)
     child.wait()
     return child.exitstatus, child.before
+
+
+@pytest.mark.slow
+def test_the_questions_of_attempts_come_one_at_a_time(terminal, server, project):
+    make_repository(project)
+    server.respond = plays([writes(1)], [writes(1)])
+    child = terminal("run", "--attempts", "2", "--until", CHECK, "go")
+    numbers = []
+    for answer in "ny":
+        child.expect(r"\[(\d)\] This attempt asks:\r\n\? write made")
+        numbers.append(child.match[1])
+        child.expect_exact("> ")
+        child.sendline(answer)
+    status, said = ending(child)
+    assert (status, sorted(numbers)) == (0, ["1", "2"])
+    assert f"The best is attempt {numbers[1]}." in said
 
 
 def test_the_answer_streams_and_is_shown_once(terminal, server):

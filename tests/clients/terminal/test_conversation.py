@@ -6,8 +6,10 @@ import time
 
 import pytest
 
+from tests.support.attempts import CHECK, plays, writes
 from tests.support.home import eventually
 from tests.support.model_server import Reply, call
+from tests.support.worktrees import make_repository
 
 TOUCH = call("bash", command="touch made")
 OPTIONS = "Deny, and say why"
@@ -32,6 +34,15 @@ def test_a_check_shows_its_output_while_it_runs_and_then_its_outcome(window, ser
     assert "check sh verify" in t.wait("│ testing")
     (project / "go").touch()
     assert "until sh verify" in t.wait("The check passed.")
+
+
+@pytest.mark.slow
+def test_the_report_on_attempts_comes_by_itself_as_a_table(window, server, project):
+    make_repository(project)
+    server.respond = plays([], [writes(1)])
+    t = window(f"tadka --mode accept-edits --until '{CHECK}' '/attempts 2 go'")
+    t.wait("The best is attempt 2.")
+    assert re.search(r"\n *2  done   passed  \+1 -0 .* ses_\w+ *\n", t.all)
 
 
 def test_one_key_approves_and_a_long_command_is_all_shown(window, server, project):

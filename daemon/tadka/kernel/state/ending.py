@@ -86,7 +86,7 @@ def closing_events(
     kept = ("status", "error", "output", "stopped_by", "changes")
     how = {name: getattr(ending, name) for name in kept}
     if run.checked:
-        how["check"] = CheckResult(**{k: getattr(run.checked, k) for k in CheckResult.model_fields})
+        how["check"] = CheckResult.of(run.checked)
     wanted = [*run.wanted_rules][:MAX_WANTED_RULES] or None
     events.append(RunFinished(**how, output_text=text, usage=run.usage, wanted_rules=wanted))
     for event in events:

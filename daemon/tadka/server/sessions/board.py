@@ -102,6 +102,8 @@ def _row(
 
 def _present_step(live: LiveSession) -> str:
     """Say what a running session does at this moment."""
+    if (run := live.state.run) and run.checking and run.checking.started:
+        return run.checking.started.title
     for outer in live.state.calls.values():
         for call in (*outer.inner.values(), outer):
             if call.started and not call.result:

@@ -6,6 +6,7 @@ import os
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from tadka.kernel.errors import Busy, NotFound, ReadOnly, TadkaError
@@ -15,6 +16,7 @@ from tadka.kernel.state.state import State
 from tadka.mcp.pool import McpPool
 from tadka.server.rpc.connection import Connection
 from tadka.server.rpc.outbox import notification
+from tadka.server.sessions.budget import Budgets
 from tadka.server.sessions.figures import FigureKeeper
 from tadka.server.sessions.live import LiveSession
 from tadka.server.sessions.projects import Place
@@ -55,6 +57,7 @@ class Hub:
             home,
             lambda: {s for live in self.open.values() for s in live.agent.servers.usable.values()},
         )
+        self._budgets = Budgets(self.read)
         self._users: Counter[str] = Counter()
         self._loading: dict[str, asyncio.Task[None]] = {}
         self._deleting: set[str] = set()
@@ -259,6 +262,7 @@ class Hub:
         store = self.store if recorded else None
         live = LiveSession(state, store, self.home, self._pool, self.editors, changed)
         live.claim = claim.pop_all()
+        live.agent.shared_budget = partial(self._budgets.check_for, state)
         if recorded:
             self.store.hold_state(state)
         self.open[state.session_id] = live

@@ -12,6 +12,7 @@ from tadka.kernel.session import Env
 from tadka.server.sessions.live import LiveSession
 from tadka.server.slash import (  # noqa: F401 (importing a file registers its commands)
     aside,
+    attempts,
     checks,
     context,
     jobs,

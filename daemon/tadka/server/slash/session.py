@@ -17,7 +17,7 @@ _KEPT = ("cwd", "model", "provider", "agent", "mode", "effort", "allow", "deny",
 @command("/reset")
 async def _reset(call: Call) -> CommandResult:
     """Start a new session, with this one's folder, model, mode and rules."""
-    created = await create_session(call.hub, _like(call.live), call.env)
+    created = await create_session(call.hub, params_like(call.live), call.env)
     where = f", in the same worktree ({created.worktree.branch})" if created.worktree else ""
     return CommandResult(text=f"This is a new session{where}.", session_id=created.session_id)
 
@@ -25,7 +25,7 @@ async def _reset(call: Call) -> CommandResult:
 @command("/worktree [NAME]")
 async def _worktree(call: Call) -> CommandResult:
     """Start a new session in a git worktree, with this one's model, mode and rules."""
-    params = _like(call.live)
+    params = params_like(call.live)
     params.worktree = call.arguments or True
     if call.live.state.config.worktree:  # A new task starts from the user's branch.
         params.cwd = str(in_users_checkout(call.live.cwd))
@@ -46,7 +46,8 @@ async def _fork(call: Call) -> CommandResult:
     return _moving_to(created, "Forked as")
 
 
-def _like(live: LiveSession) -> NewParams:
+def params_like(live: LiveSession) -> NewParams:
+    """Describe a new session with this one's folder, model, mode and rules."""
     kept = {name: value for name, value in live.state.config if name in _KEPT}
     if kept["provider"] not in live.registry.names:
         del kept["provider"], kept["model"]  # The agent brings a provider of its own.

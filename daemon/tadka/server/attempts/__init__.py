@@ -1,0 +1,1 @@
+"""Trying one task in several worktrees at once, and naming the best attempt that passed."""

@@ -1,0 +1,3 @@
+"""The limit on attempts, for clients that do without pydantic too."""
+
+MAX_ATTEMPTS = 16
