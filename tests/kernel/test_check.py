@@ -194,3 +194,13 @@ async def test_the_result_names_the_tests_that_the_model_edited(project):
 async def test_a_function_is_no_check(project):
     with pytest.raises(UsageError, match="shell command"):
         await runner_of(project)[0].run("Go.", until=lambda state: True)
+
+
+async def test_guardrails_that_need_a_sandbox_refuse_the_check_where_there_is_none(
+    project, monkeypatch
+):
+    monkeypatch.setenv("PATH", str(project))
+    permissions = Permissions("bypass", guardrails=Guardrails(shell_policy="readonly"))
+    result = await runner_of(project, permissions=permissions)[0].run("Go.", until="echo > made")
+    assert "the guardrails need a sandbox, and there is none" in result.error.message
+    assert not (project / "made").exists()

@@ -140,3 +140,13 @@ def test_a_question_shows_all_that_is_needed_to_judge_it(editor_of, server, note
         questions.check(shown)
     for facts, dialog in zip(questions.facts, dialogs[::2], strict=True):
         assert all(fact in dialog for fact in facts) or dialog.endswith("(not all shown)")
+
+
+def test_the_outcome_of_the_sessions_check_follows_the_answer(editor, server, project, notes):
+    server.script("One.", "Two.")
+    editor.choose(notes, "explain")
+    message(editor)
+    (session,) = editor.client.request("session/list", {"cwd": str(project)})["sessions"]
+    editor.client.request("session/configure", {"sessionId": session["sessionId"], "until": "true"})
+    editor.choose(notes, "explain")
+    assert message(editor).startswith("Tadka: Two. [The check passed.] [No files changed")
