@@ -18,6 +18,7 @@ from tadka.kernel.seams.workspace import Workspace
 from tadka.kernel.session import Env
 from tadka.mcp.config import McpSettings
 from tadka.mcp.pool import McpPool, Servers
+from tadka.policy import notifications
 from tadka.policy.event_hooks import EventHooks
 from tadka.policy.guardrails import allows_mcp
 from tadka.policy.hooks import HookedTool
@@ -80,6 +81,9 @@ class SessionAgent:
             f"{name} is not sent, because this run began with another server's URL."
             for name in client_env.keys() - env.keys() - {"VIRTUAL_ENV"}
         ]
+        wants_notifications = self.event_hooks.notifies and not started.unattended
+        if wants_notifications and not notifications.notifying_program(self.settings.cwd, env):
+            warnings.append(notifications.MISSING)
         self._warn(started, warnings)
         checker = ShellChecker(self.settings.current.check_timeout or SECONDS, editor.wrap)
         return replace(
@@ -178,6 +182,7 @@ class SessionAgent:
             self.settings.cwd, environment.keyless_env(env, settings.registry)
         )
         self.event_hooks.enabled = settings.hooks, workspace
+        self.event_hooks.notifies = settings.notify
 
     def _warnings(self, prepared: PreparedRun) -> list[str]:
         config, settings = self.log.state.config, self.settings.current

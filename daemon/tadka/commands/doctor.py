@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from tadka.kernel import errors
+from tadka.policy import notifications
 from tadka.providers.list_models import Survey, describe, is_listed, survey
 from tadka.providers.registry import LOCAL, Env
 from tadka.server.reports import describe_model
@@ -45,6 +46,9 @@ async def run_checks(
     yield Finding("ok", "settings", ", ".join(str(f) for f in files if f.exists()) or "none")
     for warning in settings.warnings:
         yield Finding("note", "settings", warning)
+    if settings.notify:
+        program = notifications.notifying_program(cwd, env)
+        yield Finding("ok" if program else "problem", "notify", program or notifications.MISSING)
     for name, written in settings.registry.providers.items():
         if settings.registry.settings(name, env) != written:
             why = "A variable names another URL, so the key and headers in its settings are unused."

@@ -36,6 +36,8 @@ class Settings(PlainSettings):
     agents: dict[str, str]
     """The agents written in Python, as `module:attribute` by name. Only the home may list them."""
     agent_files: dict[Path, str]
+    notify: bool
+    """Whether to show desktop notifications. Only the home may ask for them."""
     worktree_folder: Path
     """Where worktrees are made. Only the home may move it."""
     mcp_servers: dict[str, McpSettings]
@@ -69,6 +71,7 @@ class Settings(PlainSettings):
             guardrails=self.guardrails + [g for g in fresh.guardrails if g not in self.guardrails],
             max_cost=fresh.max_cost,
             hooks=fresh.hooks,
+            notify=fresh.notify,
             mcp_servers=fresh.mcp_servers,
             mcp_warnings=fresh.mcp_warnings,
         )
@@ -118,6 +121,7 @@ def load_settings(home: Path, cwd: Path) -> Settings:
         hooks=Hooks(**{name: joined("hooks", name) for name in Hooks.model_fields}),
         agents=own.agents,
         worktree_folder=Path(os.path.expanduser(own.worktree_folder or usual_folder(home))),
+        notify=own.notify,
         agent_files=own_agents | project.agent_files,
         mcp_servers={name: server for name, server in servers.items() if not server.disabled},
         mcp_warnings=mcp_warnings,
