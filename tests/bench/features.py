@@ -7,11 +7,13 @@ from contextlib import closing
 
 from tadka.kernel.state.state import fork
 from tadka.store import SqliteStore
+from tadka_protocol.events import Configured, RunFinished, RunStarted
 from tests.bench.measuring import report, timed
 from tests.bench.requests import first_request, long_run, twenty_files
 from tests.bench.terminal import terminal
 from tests.bench.tools import large_repository, memory
 from tests.support.model_server import ModelServer, Reply, call
+from tests.support.overview import asked, numbered, said
 from tests.support.raw import Raw
 
 SESSIONS = EVENTS = 10_000
@@ -101,6 +103,27 @@ def many_sessions(home, client, server, project):
         report(name, target, lambda p=params: timed(lambda: client.request("session/list", p)))
 
 
+def overview(home, client, server, project):
+    """Recent sessions fill the store. The last few are long, and wait for an answer."""
+    first, turn = Configured(cwd=str(project), title="A task"), said("Some words. " * 30, 0.01)
+    with SqliteStore(home.path / "sessions.db") as store:
+        for number in range(SESSIONS):
+            events = [RunStarted(), turn, RunFinished(status="completed", usage=turn.message.usage)]
+            if number >= SESSIONS - 3:
+                events = [RunStarted(), *[turn] * EVENTS, asked("a question")]
+            name = f"recent{number}"
+            store.append(name, numbered(name, [first, *events]), {})
+
+    def command():
+        assert home.tadka("board", "--json").stdout.count("\n") > 50
+
+    report("`tadka board --json` among 10,000 recent, at first", "", lambda: timed(command), 1)
+    report("`tadka board --json` among 10,000 recent", 300, lambda: timed(command))
+    for method in ("board/list", "inbox/list"):
+        name = f"`{method}` among 10,000 recent"
+        report(name, "", lambda method=method: timed(lambda: client.request(method)))
+
+
 def features(home, env, project):
     print("\n| Work | Unit | Median | Worst | Target | Runs |\n|---|---|---|---|---|---|")
     with ModelServer() as server:
@@ -112,5 +135,6 @@ def features(home, env, project):
             counted(client, server, project)
         long_session(home, client, server, project)
         many_sessions(home, client, server, project)
+        overview(home, client, server, project)
         large_repository(home, client, server, project)
         memory(home, server, project)

@@ -19,10 +19,11 @@ _COLUMNS = {
 }
 _ORIGIN = "json_extract(worktree, '$.origin')"
 _FOLDERS = "(SELECT value FROM json_each(:folders))"
-_IS_OPEN = "status IN ('running', 'waiting')"  # As the index `open_runs` has it.
+# SQLite uses the indexes `open_runs` and `unfinished` only for these very conditions.
+_IS_OPEN = "status IN ('running', 'waiting')"
 _IS_UNFINISHED = (
     "(outcome IN ('failed', 'limit', 'interrupted') "
-    "OR (worktree IS NOT NULL AND outcome NOT IN ('merged', 'discarded')))"
+    "OR (worktree NOT NULL AND outcome NOT IN ('merged', 'discarded')))"
 )
 _IS_UNDER_A_FOLDER = (
     "(:folders IS NULL OR EXISTS (SELECT 1 FROM json_each(:folders) "
@@ -82,11 +83,12 @@ def with_open_run(db: Connection) -> list[SessionInfo]:
 def ended(db: Connection, wanted: Ended) -> list[SessionInfo]:
     """Return root sessions that were prompted, and have no open run."""
     where = ["parent_session_id = ''", "updated > :since", "status = 'idle'", "prompted NOT NULL"]
+    source = "NULL FROM sessions"
     if wanted.only_unfinished:
-        where += [_IS_UNFINISHED]
+        source, where = f"{source} INDEXED BY unfinished", [*where, _IS_UNFINISHED]
     folders = None if wanted.under is None else json.dumps(wanted.under)
     values = {"since": wanted.since, "limit": wanted.limit, "folders": folders}
-    return _sessions(db, "NULL FROM sessions", [*where, _IS_UNDER_A_FOLDER], values)
+    return _sessions(db, source, [*where, _IS_UNDER_A_FOLDER], values)
 
 
 def open_questions(db: Connection, session_ids: Sequence[str]) -> dict[str, list[Question]]:

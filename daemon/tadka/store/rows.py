@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from tadka.store import search
 from tadka_protocol import events as e
+from tadka_protocol.messages import Usage
 
 LAST_SEQ = "(SELECT max(seq) FROM events WHERE session = sessions.key)"
 _STATUS_AFTER: dict[type[e.Event], str] = {
@@ -70,6 +71,20 @@ def last_run(db: Connection, key: int) -> e.RunStatus | None:
         (key, _start_of(e.RunFinished)),
     ).fetchone()
     return found[0] if found else None
+
+
+def spent_after(db: Connection, key: int, after: int) -> Usage:
+    """Add up the requests and the cost after an event. Python would be ten times as slow."""
+    requests, priced, cost = db.execute(
+        """SELECT count(*), count(cost), total(cost) FROM (
+            SELECT json_extract(json, path || '.cost') AS cost FROM (
+                SELECT json, iif(json GLOB :message, '$.message.usage', '$.usage') AS path
+                FROM events WHERE session = :key AND seq > :after AND instr(json, '"usage":')
+            ) WHERE json_valid(json) AND json_extract(json, path || '.requests')
+        )""",
+        {"key": key, "after": after, "message": _start_of(e.MessageAdded)},
+    ).fetchone()
+    return Usage(requests=requests, cost=cost if priced == requests else None)
 
 
 def open_questions(db: Connection, key: int) -> list[e.Question]:

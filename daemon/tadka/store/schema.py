@@ -99,6 +99,9 @@ _FORMAT_3 = (
     ) WHERE status = 'idle' AND parent_session_id = '' AND prompted NOT NULL
         AND updated > strftime('%s', 'now', '-7 days') + 0""",
     "CREATE INDEX open_runs ON sessions (updated, id) WHERE status IN ('running', 'waiting')",
+    """CREATE INDEX unfinished ON sessions (updated, id)
+        WHERE outcome IN ('failed', 'limit', 'interrupted')
+        OR (worktree NOT NULL AND outcome NOT IN ('merged', 'discarded'))""",
     # What the daemon has worked out for the board. A row may be missing or behind its session.
     """CREATE TABLE figures (
         session INTEGER PRIMARY KEY REFERENCES sessions ON DELETE CASCADE,

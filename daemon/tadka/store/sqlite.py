@@ -22,6 +22,7 @@ from tadka.store.open_sessions import OpenSessions
 from tadka.store.rows import LAST_SEQ
 from tadka_protocol.address import home_folder
 from tadka_protocol.events import Event, Question, parse_event
+from tadka_protocol.messages import Usage
 from tadka_protocol.methods import SessionInfo
 
 _STEP_EVENTS, _STEP_BYTES = 100, 1_000_000  # How much one step of a long job handles.
@@ -188,13 +189,17 @@ class SqliteStore:
                 f"({error.errors()[0]['msg']}). Upgrade Tadka, or delete the session."
             ) from error
 
-    def events_of_types(
-        self, session_id: str, types: Sequence[type[Event]], after: int = 0
-    ) -> list[Event]:
+    def events_of_types(self, session_id: str, types: Sequence[type[Event]]) -> list[Event]:
         """Return a session's events of some types, without any that can't be read."""
         with self._database.reading() as db:
             key = rows.key_of(db, session_id)
-            return rows.events_of_types(db, key, types, after) if key else []
+            return rows.events_of_types(db, key, types) if key else []
+
+    def spent_after(self, session_id: str, after: int) -> Usage:
+        """Return the requests and the cost of a session's open run, which began at `after`."""
+        with self._database.reading() as db:
+            key = rows.key_of(db, session_id)
+            return rows.spent_after(db, key, after) if key else Usage()
 
     def artifact(self, session_id: str, artifact_id: str) -> Artifact:
         if found := self.artifacts(session_id, artifact_id):

@@ -77,6 +77,16 @@ def test_the_step_is_the_running_call_or_else_the_task_in_progress(client, serve
     eventually(lambda: board(client, project)[0]["step"] == "Fix the parser")
 
 
+def test_a_check_is_the_step_while_it_runs_and_then_has_its_outcome(client, server, project):
+    client.call("session/configure", mode="bypass")
+    server.script("Done.")
+    run_id = client.prompt("go", until=(wait := "until [ -e go ]; do sleep 0.01; done"))
+    eventually(lambda: board(client, project)[0]["step"] == f"check {wait}")
+    (project / "go").touch()
+    client.wait(run_id)
+    assert [(row["state"], row["check"]) for row in board(client, project)] == [("done", "passed")]
+
+
 def test_lines_are_net_over_all_runs_live_in_a_run_and_follow_a_rewind(
     client, server, project, hold
 ):

@@ -27,7 +27,6 @@ from tadka_protocol.text import one_line
 
 STEP_WIDTH = 200
 _NEEDED = (e.RunStarted, e.RunFinished, e.Checked, e.Changed, e.Rewound, e.Merged, e.Discarded)
-_SPENDING = (e.MessageAdded, e.Sized, e.Spent, e.Compacted)
 
 logger = logging.getLogger(__name__)
 
@@ -109,8 +108,7 @@ class FigureKeeper:
             usage = sum((x.usage for x in events if isinstance(x, e.RunFinished)), Usage())
             runs = [x for x in events if isinstance(x, e.RunStarted | e.RunFinished)]
             if runs and isinstance(runs[-1], e.RunStarted):
-                spent = self._store.events_of_types(info.session_id, _SPENDING, runs[-1].seq or 0)
-                usage = sum(filter(None, map(_usage_of, spent)), usage)
+                usage += self._store.spent_after(info.session_id, runs[-1].seq or 0)
             artifact = partial(self._store.artifact, info.session_id)
             figures = _work_out(events, usage, known, Path(info.cwd), artifact)
         except TadkaError as error:  # One damaged session must not hide the others.
@@ -123,10 +121,6 @@ def _parse(kept: str | None) -> Figures:
     with suppress(ValidationError):
         return Figures.model_validate_json(kept or "{}")
     return Figures()
-
-
-def _usage_of(event: e.Event) -> Usage | None:
-    return getattr(event.message if isinstance(event, e.MessageAdded) else event, "usage", None)
 
 
 def _work_out(
