@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.home import eventually
 from tests.support.model_server import Reply, call
+from tests.support.overview import ask
 from tests.support.questions import LAST_WORDS, scripted_questions
 
 EDIT = call("edit", path="notes.txt", old_string="42", new_string="43")
@@ -88,6 +89,15 @@ def test_another_clients_question_is_offered_after_a_restart(editor_of, home, se
     editor.open(notes)
     editor.choose(notes, "Allow once: bash touch made echo more (not all shown)")
     assert message(editor) == "Tadka: Made. [Changed 1 file: made (new).]"
+
+
+@pytest.mark.slow
+def test_a_worktrees_question_is_offered_in_the_users_checkout(
+    editor, connect, server, repository, notes
+):
+    ask(connect(), server, repository, call("bash", command="touch a"), "Made.", worktree="side")
+    editor.choose(notes, "Allow once: [tadka/side] bash touch a")
+    assert message(editor) == "Tadka: Made. [Changed 1 file: a (new).]"
 
 
 def test_a_long_answer_is_a_document_that_goes_with_the_editor(editor, server, notes):

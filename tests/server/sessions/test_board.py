@@ -117,6 +117,25 @@ def test_a_file_that_the_user_also_changed_counts_only_the_sessions_lines(
 
 
 @pytest.mark.slow
+def test_work_is_merged_or_discarded_until_the_next_prompt(client, server, repository):
+    def standing():
+        [row] = board(client, repository)
+        return row["state"], row["added"]
+
+    client.new(repository, worktree=True, mode="bypass")
+    server.script(call("write", path="a.txt", content="a\n"), "Done.")
+    client.run("one")
+    client.call("session/merge")
+    assert standing() == ("merged", 1)
+    server.script(call("write", path="b.txt", content="b\n"), "Done.")
+    client.run("two")
+    assert standing() == ("done", 2)
+    client.call("session/discard")
+    client.call("session/detach")
+    assert standing() == ("discarded", 0)
+
+
+@pytest.mark.slow
 def test_figures_outlast_a_kill_and_the_files_and_a_cut_off_run_is_interrupted(
     home, server, project, notes, hold
 ):
@@ -140,6 +159,7 @@ def test_figures_outlast_a_kill_and_the_files_and_a_cut_off_run_is_interrupted(
     assert row["cost"] == pytest.approx(cost)
 
 
+@pytest.mark.slow
 def test_unfinished_work_stays_for_a_week_and_the_rest_for_an_hour(home, project):
     tree, merged = made_up_worktree(project), e.Merged(branch="main", commit="1" * 40)
     sessions = {

@@ -19,6 +19,7 @@ from tadka.server.rpc.connection import Connection
 from tadka.server.sessions.create import create_session
 from tadka.server.sessions.hub import Hub
 from tadka.server.sessions.live import LiveSession
+from tadka.server.sessions.projects import started_in
 from tadka_protocol.events import Answer, Question, RunResult, ToolStarted
 from tadka_protocol.methods import NewParams, PromptParams, Request
 from tadka_protocol.questions import detail_lines, note_lines
@@ -49,7 +50,8 @@ class PlainEditor:
         waiting = dict.fromkeys(
             info.session_id
             for info in (*loaded, *stored)
-            if info.session_id in self._own_sessions or path.is_relative_to(info.cwd)
+            if info.session_id in self._own_sessions
+            or any(map(path.is_relative_to, (info.cwd, started_in(info))))
         )
         for session_id in [*waiting][:_MAX_WAITING_SESSIONS]:
             with suppress(TadkaError):  # Another process has it, or it was just deleted.
@@ -224,5 +226,7 @@ def _summary(question: Question, state: State, limit: int) -> str:
     cwd = state.config.cwd or ""
     details = note_lines(event, cwd) if question.diff else detail_lines(event, cwd)
     whole = " · ".join([_title(question), *details])
+    if worktree := state.config.worktree:
+        whole = f"[{worktree.branch}] {whole}"
     short = one_line(whole, limit)
     return short if short == whole else f"{short} (not all shown)"
