@@ -274,7 +274,6 @@ class SqliteStore:
                 [(new_id(" deleted"), each) for each in rows.family(db, session_id)],
             )
 
-    @_uses_index
     def working_in(self, folder: Path) -> str | None:
         """Return the id of the latest root session that works in a folder or below it."""
         sql = (
@@ -284,6 +283,7 @@ class SqliteStore:
         with self._database.reading() as db:
             return next((str(row[0]) for row in db.execute(sql, (str(folder),)).fetchall()), None)
 
+    @_uses_index
     def scrub(self) -> None:
         """Remove what was deleted or left half added, in steps that let writes through."""
         with self._database.reading() as db:
