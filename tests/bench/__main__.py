@@ -13,6 +13,7 @@ from tests.bench.features import features
 from tests.bench.load import batch, curves, load
 from tests.bench.load_server import load_server
 from tests.bench.works import fill
+from tests.bench.worktrees import worktrees
 from tests.support.home import Home
 
 PARTS = {
@@ -23,6 +24,7 @@ PARTS = {
     "batch": batch,
     "features": features,
     "commands": commands,
+    "worktrees": worktrees,
 }
 
 
