@@ -80,3 +80,18 @@ def test_a_refused_fork_leaves_no_worktree(user, repository):
     with pytest.raises(Refused, match="`at` can't be 99"):
         fork(user, at=99)
     assert what_git_has(repository) == (["main"], 1)
+
+
+def test_a_fork_from_before_a_commit_or_a_discard_says_what_it_can(user, repository, do):
+    start_in_worktree(user, repository, mode="bypass")
+    original = user.session_id
+    do(user, *write("notes.txt", "Tea.\n"))
+    at = user.call("session/get")["lastSeq"]
+    user.call("session/commit")
+    assert (
+        user_runs(fork(user, at=at), "git status -s; git log --format=%s") == "M notes.txt\nStart"
+    )
+    user.session_id = original
+    user.call("session/discard")
+    (note,) = user.call("session/fork", at=at, worktree=True)["notes"]
+    assert note.startswith("Work was discarded after that point")

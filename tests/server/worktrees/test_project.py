@@ -12,7 +12,7 @@ from tests.support.git import subjects, user_runs
 from tests.support.home import Home, eventually
 from tests.support.model_server import call
 from tests.support.raw import of_type, said
-from tests.support.worktrees import commit, make_repository, put, start_in_worktree
+from tests.support.worktrees import commit, make_repository, put, start_in_worktree, what_git_has
 
 pytestmark = pytest.mark.slow
 SETTINGS = ".tadka/settings.json"
@@ -201,3 +201,36 @@ def test_deleting_the_session_stops_its_hook(user, shared, repository):
     cwd = start_in_worktree(user, repository)
     assert "removed" in user.call("session/delete")
     assert not cwd.exists()
+
+
+# Git in the sandbox
+
+
+def test_a_command_moves_no_branch_of_the_checkout_and_leaves_the_record(user, repository, do):
+    (repository / "sub").mkdir()
+    cwd = start_in_worktree(user, repository / "sub", mode="auto")
+    script = "touch a; git add a; git commit -qm A; git update-ref refs/heads/main HEAD"
+    (output,) = do(user, bash(f"{script}; echo >$(git rev-parse --git-dir)/tadka-worktree"))
+    assert (subjects(cwd), subjects(repository)) == (["A", "Start"], ["Start"]), output
+    user.attach(user.command("reset")["sessionId"])
+    assert "worktree" in user.call("session/get")
+
+
+@pytest.mark.parametrize("mode", ["auto", "bypass"])
+def test_a_command_commits_while_siblings_come_and_go(connect, repository, server, mode):
+    client, other = connect(), connect()
+    cwd = start_in_worktree(client, repository, "stays", mode=mode)
+    start_in_worktree(other, repository, "goes")
+    wait = "touch began; until [ -e go ]; do sleep 0.05; done"
+    server.script(bash(f"{wait}; git add -A; git commit -qm Work"), "Done.")
+    run = client.prompt("go")
+    eventually((cwd / "began").exists)
+    other.call("session/delete")
+    start_in_worktree(other, repository, "comes")
+    (cwd / "go").touch()
+    client.wait(run)
+    assert said(client.next("toolFinished")) == "[Exit code 0]"
+    assert subjects(cwd) == ["Work", "Start"]
+    moves = [move["name"] for event in of_type(client.log, "changed") for move in event["git"]]
+    assert moves == ["refs/heads/tadka/stays"]
+    assert what_git_has(repository) == (["main", "tadka/comes", "tadka/stays"], 3)

@@ -79,11 +79,7 @@ class ForkPoint:
                 copy_new(self.top, target, name)
             elif os.path.realpath(new) == str(new) and not os.path.lexists(new):
                 versions.restore(new, None, copy)
-        if not lost:
-            return []
-        return [
-            f"No earlier copy of these is kept, so they are as they are now: {name_some(lost)}."
-        ]
+        return self._notes(lost)
 
     def events_for(self, worktree: e.Worktree) -> list[e.Event]:
         """Return the log, with the files that the model knows and its branch now the worktree's."""
@@ -95,6 +91,17 @@ class ForkPoint:
                 f"The conversation has moved to a copy of the files, in {worktree.path}. Use that "
                 f"in place of {self.top}, which others work in."
             )
+
+    def _notes(self, lost: list[str]) -> list[str]:
+        notes = [
+            "Work was discarded after that point, so the fork may lack some of it. "
+            f"The commit {event.commit[:10]} has it."
+            for event in self.history[self.at :]
+            if isinstance(event, e.Discarded) and event.commit
+        ]
+        if lost:
+            notes.append(f"These are as they are now, for want of a copy: {name_some(lost)}.")
+        return notes
 
     def _moved(self, event: e.Event, worktree: e.Worktree) -> e.Event:
         if isinstance(event, e.ToolFinished):

@@ -11,6 +11,7 @@ from pathlib import Path
 from tadka.kernel.session import Env
 from tadka.workspace.git import refs, stamps
 from tadka.workspace.git.checkout import Checkout, Git, checkout_at
+from tadka.workspace.worktrees.names import PREFIX
 
 _MAX_REMEMBERED = 16
 _readings: dict[Checkout, tuple[stamps.Stamps, refs.Refs]] = {}
@@ -55,7 +56,10 @@ class MoveWatch:
     def _compare(self, checkout: Checkout, before: refs.Refs) -> list[refs.Move]:
         if checkout_at(checkout.folder) != checkout or (after := _read(checkout)) == before:
             return []
-        return refs.describe(Git([checkout.folder], self._env), checkout, before, after)
+        moves = refs.describe(Git([checkout.folder], self._env), checkout, before, after)
+        # The branches of other sessions' worktrees come, move and go at any time.
+        own = {refs.branch_of(before), refs.branch_of(after)}
+        return [m for m in moves if m.name in own or not m.name.startswith(f"refs/heads/{PREFIX}")]
 
 
 def _read(checkout: Checkout) -> refs.Refs:

@@ -13,7 +13,7 @@ from tadka.workspace.project import project_of, read_pointer
 from tadka.workspace.worktrees.names import PREFIX
 from tadka_protocol.events import Worktree
 
-_RECORD = "tadka.json"
+_RECORD = "tadka-worktree"
 
 
 def worktree_at(folder: Path) -> Worktree | None:

@@ -51,6 +51,7 @@ def _examine(
         return None, "", "it or its repository has been moved"
     git = WorkingGit(checkout, env)
     with taking_turns(git):
+        sweep(git, path.parent)
         entries = listed(git)
     entry, tip = entries.pop(path, None), tip_of(git, ref)
     reason = None

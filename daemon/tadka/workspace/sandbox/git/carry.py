@@ -143,5 +143,6 @@ def _others(stand_in: StandIn) -> Iterator[str]:
             if not os.path.lexists(base) or plain.read(base) != plain.read(view):
                 yield os.path.relpath(place / name, common) + _ADVICE.get(name, "")
     for name in plain.names(stand_in.view / "worktrees"):
-        if not os.path.lexists(common / "worktrees" / name):
+        # One that the command found there has been removed by someone else meanwhile.
+        if not any(os.path.lexists(each / "worktrees" / name) for each in (common, stand_in.base)):
             yield f"the worktree {name}, which is outside the workspace"

@@ -55,6 +55,7 @@ def carry(
     changed = [name for name in refs.differing(old, new) if now.get(name) != new.get(name)]
     tracking = tuple(f"refs/remotes/{remote}/" for remote in remotes)
     checked_out = {"HEAD", refs.branch_of(old), refs.branch_of(now)}
+    elsewhere = _checked_out_elsewhere(stand_in) - checked_out if changed else ()
     left, wanted = [], []
     for name in changed:
         if name not in new and name.startswith(tracking):
@@ -63,6 +64,9 @@ def carry(
             left.append(name)
         elif now.get(name) != old.get(name):
             left.append(_rescue(git, checkout, name, new.get(name), "someone else moved it"))
+        elif name in elsewhere:
+            why = "a checkout outside the workspace is on it"
+            left.append(_rescue(git, checkout, name, new.get(name), why))
         elif blocked and name in checked_out:
             left.append(_rescue(git, checkout, name, new.get(name), blocked))
         else:
@@ -122,6 +126,16 @@ def commits_by_others(git: Git, stand_in: StandIn, checkout: Checkout, change: C
         f"Someone else committed on {name} while the command began to rebase it. Their work is "
         f"also on the branch {_branch_off(git, checkout, tip)}. Abort the rebase, and merge that."
     ]
+
+
+def _checked_out_elsewhere(stand_in: StandIn) -> set[str]:
+    """Return the branches of the other checkouts. Moving one would leave its files behind."""
+    common = stand_in.common
+    others = {common / "worktrees" / name for name in plain.names(stand_in.base / "worktrees")}
+    if os.path.lexists(common / "index"):  # A bare repository has no checkout.
+        others.add(common)
+    others -= {each.own for each in stand_in.checkouts}
+    return {plain.text(each / "HEAD").removeprefix("ref: ") for each in others}
 
 
 def _is_carried(name: str, value: str | None) -> bool:
