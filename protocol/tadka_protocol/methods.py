@@ -465,6 +465,9 @@ class Board(Model):
 
     sessions: list[BoardRow]
     """The sessions, with those that need the user first."""
+    cells: dict[str, dict[str, str]] = Field(default_factory=dict)
+    """Each row in words, by its session's id: one line of plain text under each of `STATE`,
+    `TITLE`, `BRANCH`, `LINES`, `COST`, `CHECK` and `STEP`."""
 
 
 class HistoryParams(SessionRef):
@@ -699,6 +702,8 @@ class CommandResult(Model):
 
     text: str = ""
     """The text to show to the user."""
+    is_table: Maybe[bool] = None
+    """True if the text has columns, and so needs its lines kept and a font of fixed width."""
     session_id: Maybe[str] = None
     """A session that the client should move to."""
     run_id: Maybe[str] = None

@@ -43,6 +43,11 @@ def _as_acp_errors() -> Iterator[None]:
         raise acp.RequestError(code or Code.INTERNAL_ERROR, str(error)) from None
 
 
+def _listed_title(info: m.SessionInfo) -> str:
+    """Return a session's title. One that `/worktree` has just made has only its branch."""
+    return f"[{info.worktree.branch}] {info.title}".strip() if info.worktree else info.title
+
+
 class Agent:
     _editor: acp.Client
 
@@ -101,12 +106,13 @@ class Agent:
         listed = [
             schema.SessionInfo(
                 session_id=each.session_id,
-                cwd=each.cwd,
-                title=each.title,
+                # An editor lists a session under the folder that it has open.
+                cwd=cwd or (each.worktree.origin if each.worktree else each.cwd),
+                title=_listed_title(each),
                 updated_at=datetime.fromtimestamp(each.updated_at, UTC).isoformat(),
             )
             for each in page.sessions
-            if each.title
+            if each.title or each.worktree
         ]
         return schema.ListSessionsResponse(sessions=listed, next_cursor=page.next_cursor)
 

@@ -1,6 +1,7 @@
 """`tadka acp`, driven by the official ACP client."""
 
 import asyncio
+import re
 import subprocess
 import sys
 import threading
@@ -125,6 +126,40 @@ async def test_the_report_on_attempts_keeps_its_columns(zed, server, project):
     for line in ("/mode accept-edits", f"/until {CHECK}", "/attempts 1 go"):
         await zed.say(line)
     await until(lambda: "```\n#  State  Check   Lines" in zed.text())
+
+
+@pytest.mark.slow
+@in_the_shared_loop
+async def test_a_worktree_is_opened_from_the_list_answered_and_merged(
+    zed, server, repository, notes
+):
+    first = zed.id
+    await zed.say("/worktree raise")
+    assert "Open it from the list of sessions." in zed.text()
+    (listed,) = (await zed.agent.list_sessions(cwd=str(repository))).sessions
+    assert (listed.title, listed.cwd) == ("[tadka/raise]", str(repository))
+    await zed.agent.load_session(cwd=listed.cwd, session_id=listed.session_id, mcp_servers=[])
+    zed.id, zed.choose = listed.session_id, None
+    server.script(EDIT, "Raised.")
+    link = schema.ResourceContentBlock(name="notes.txt", uri=notes.as_uri())
+    working = asyncio.create_task(zed.say("Raise it.", link))
+    ((edit, _),) = await until(lambda: zed.asked)
+    assert edit.content[0].path.endswith("/raise/notes.txt")
+    assert "<attached path='notes.txt'>" in server.requests[0].prompt
+
+    for line in ("/board", "/inbox"):
+        await zed.agent.prompt(first, [schema.TextContentBlock(text=line)])
+    assert re.search(r"```\nSESSION +STATE(?s:.*)waiting +Raise it.* tadka/raise", zed.text())
+    answer = re.search(
+        r"tadka/raise\)(?s:.*?)\+The answer is 43(?s:.*?)(/answer \w+ once)", zed.text()
+    )
+    await zed.agent.prompt(first, [schema.TextContentBlock(text=answer[1])])
+    assert await working == "end_turn"
+
+    await zed.say("/merge")
+    assert "42" in notes.read_text()
+    await zed.say(re.search("To go ahead, send `(.*)`", zed.text())[1])
+    assert ("Merged tadka/raise into main" in zed.text(), "43" in notes.read_text()) == (True, True)
 
 
 @in_the_shared_loop

@@ -1,5 +1,6 @@
 """Code actions, questions and answers in an editor that only knows LSP."""
 
+import re
 import threading
 from pathlib import Path
 
@@ -131,19 +132,16 @@ def test_options_choose_the_session_and_a_bad_one_is_shown(editor_of, notes):
 
 @pytest.mark.slow
 def test_a_question_shows_all_that_is_needed_to_judge_it(editor_of, server, notes):
-    dialogs, shown = [], []
+    dialogs = []
 
     def show_then_allow(params):
         dialogs.append(params["message"])
         return params["actions"][0 if len(dialogs) % 2 else 1]
 
-    def read(params):
-        shown.append(Path(params["uri"].removeprefix("file://")).read_text())
-        return {"success": True}
-
     with scripted_questions(server, notes.parent) as questions:
         editor = editor_of(mode="auto")
-        editor.serve |= {"window/showMessageRequest": show_then_allow, "window/showDocument": read}
+        editor.serve["window/showMessageRequest"] = show_then_allow
+        shown = documents_shown(editor)
         editor.open(notes)
         editor.choose(notes, "explain")
         assert message(editor).startswith(f"Tadka: {LAST_WORDS} [Changed 2 files: ")
@@ -160,3 +158,49 @@ def test_the_outcome_of_the_sessions_check_follows_the_answer(editor, server, pr
     editor.client.request("session/configure", {"sessionId": session["sessionId"], "until": "true"})
     editor.choose(notes, "explain")
     assert message(editor).startswith("Tadka: Two. [The check passed.] [No files changed")
+
+
+def documents_shown(editor):
+    """Have the editor open documents, and return the list that their texts go to."""
+    shown = []
+
+    def read(params):
+        shown.append(Path(params["uri"].removeprefix("file://")).read_text())
+        return {"success": True}
+
+    editor.serve["window/showDocument"] = read
+    return shown
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("has_dialogs", [True, False])
+def test_a_comment_is_done_in_a_worktree_seen_on_the_board_and_merged(
+    editor_of, server, repository, notes, has_dialogs
+):
+    editor = editor_of(mode="accept-edits")
+    shown, task = documents_shown(editor), repository / "tasks.txt"
+    editor.open(task, "# TODO: raise the answer\n")
+    server.script(call("read", path="notes.txt"), EDIT, "Raised.")
+    editor.choose(task, "in a worktree")
+    assert message(editor).startswith("Tadka: on the branch tadka/")
+    assert message(editor) == "Tadka: Raised. [Changed 1 file: notes.txt +1 -1.]"
+    assert "<attached path='tasks.txt'>\n1\t# TODO: raise" in server.requests[0].prompt
+    assert "42" in notes.read_text()
+
+    editor.choose(task, "show the board")
+    editor.client.incoming("window/showDocument")
+    assert re.search(r"done +Do what the comment.* tadka/\S+ +\+1 -1 .*Raised", shown[0])
+    assert not [each for each in editor.actions(task, triggerKind=2) if "merge" in each["title"]]
+
+    if has_dialogs:
+        editor.serve["window/showMessageRequest"] = lambda params: params["actions"][1]
+    editor.choose(task, "merge tadka/")
+    if not has_dialogs:
+        assert "nothing is done yet" in message(editor)
+        assert "42" in notes.read_text()
+        editor.choose(task, "go ahead with /merge for tadka/")
+    while len(shown) < 3:
+        editor.client.read()
+    assert [text.split()[0] for text in shown[1:]] == ["Would", "Merged"]
+    assert "43" in notes.read_text()
+    assert not [each for each in editor.actions(task) if "merge" in each["title"]]

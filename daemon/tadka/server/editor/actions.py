@@ -10,7 +10,8 @@ from tadka_protocol.methods import FileAttachment, Request
 from tadka_protocol.text import one_line
 
 PROMPT, ANSWER, SHOW, CANCEL = "tadka.prompt", "tadka.answer", "tadka.show", "tadka.cancel"
-COMMANDS = [PROMPT, ANSWER, SHOW, CANCEL]
+IN_WORKTREE, SLASH, BOARD = "tadka.promptInWorktree", "tadka.command", "tadka.board"
+COMMANDS = [PROMPT, ANSWER, SHOW, CANCEL, IN_WORKTREE, SLASH, BOARD]
 MAX_FIXES = 5
 CONTEXT_LINES = 20
 """How many lines before and after the chosen ones are attached to the prompt."""
@@ -25,14 +26,23 @@ def action(title: str, kind: str, command: str, *arguments: object) -> types.Cod
     return types.CodeAction(title, kind, command=types.Command(title, command, arguments=arguments))
 
 
-def prompt_actions(buffer: Buffer, params: types.CodeActionParams) -> Iterator[types.CodeAction]:
+def is_automatic(params: types.CodeActionParams) -> bool:
+    """Whether the editor asks just because the cursor moved. Any action then shows a light bulb."""
+    return params.context.trigger_kind == types.CodeActionTriggerKind.Automatic
+
+
+def prompt_actions(
+    buffer: Buffer, params: types.CodeActionParams, *, with_worktree: bool
+) -> Iterator[types.CodeAction]:
     """Yield the prompts that suit the cursor or selection, and its diagnostics."""
 
-    def offer(title: str, kind: str, text: str, first: int, last: int) -> types.CodeAction:
+    def offer(
+        title: str, kind: str, text: str, first: int, last: int, command: str = PROMPT
+    ) -> types.CodeAction:
         widened = first - CONTEXT_LINES, last + CONTEXT_LINES
         first, last = (min(max(line, 1), len(buffer.lines) or 1) for line in widened)
         lines = FileAttachment(path=str(buffer.path), start_line=first, end_line=last)
-        return action(title, kind, PROMPT, Request(text=text, attachment=lines).model_dump())
+        return action(title, kind, command, Request(text=text, attachment=lines).model_dump())
 
     name = buffer.path.name
     for each in params.context.diagnostics[:MAX_FIXES]:
@@ -45,9 +55,10 @@ def prompt_actions(buffer: Buffer, params: types.CodeActionParams) -> Iterator[t
     if _INSTRUCTION_COMMENT.match("".join(buffer.lines[first - 1 : first])[:500]):
         text = f"Do what the comment at line {first} of {name} says."
         yield offer("do what this comment says", "refactor", text, first, last)
-    # Some editors ask whenever the cursor moves, and would show a light bulb on every line.
-    is_automatic = params.context.trigger_kind == types.CodeActionTriggerKind.Automatic
-    if buffer.lines and (params.range.start != params.range.end or not is_automatic):
+        if with_worktree:
+            title = "do what this comment says, in a worktree"
+            yield offer(title, "refactor", text, first, last, IN_WORKTREE)
+    if buffer.lines and (params.range.start != params.range.end or not is_automatic(params)):
         where = f"line {first}" if first == last else f"lines {first}-{last}"
         text = f"Explain {where} of {name}. Change nothing."
         yield offer("explain", "", text, first, last)

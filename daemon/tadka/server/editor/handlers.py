@@ -10,6 +10,7 @@ from tadka.server.editor.documents import Documents
 from tadka.server.editor.plain import PlainEditor
 from tadka.server.rpc.connection import Connection
 from tadka.server.sessions.hub import Hub
+from tadka.workspace.paths import repository
 from tadka_protocol.methods import DIAGNOSTICS
 
 
@@ -24,7 +25,10 @@ async def as_editor(hub: Hub, client: Connection) -> AsyncIterator[None]:
         if (buffer := documents.by_uri.get(params.text_document.uri)) is None:
             return []
         found = [each async for each in plain.run_actions(buffer.path)] if endpoint.is_plain else []
-        found += actions.prompt_actions(buffer, params)
+        top = repository(buffer.path.parent) if endpoint.is_plain else None
+        found += actions.prompt_actions(buffer, params, with_worktree=bool(top))
+        if top and not actions.is_automatic(params):
+            found += [each async for each in plain.board.actions(top)]
         only = tuple(f"{getattr(kind, 'value', kind)}." for kind in params.context.only or ())
         return [each for each in found if not only or f"{each.kind}.".startswith(only)]
 

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from tadka.kernel.errors import TadkaError, UsageError, describe_invalid
 from tadka.kernel.state.state import State
 from tadka.server.editor import actions
+from tadka.server.editor.board import PlainBoard
 from tadka.server.editor.documents import path_of
 from tadka.server.editor.window import MAX_MESSAGE, Window
 from tadka.server.rpc.connection import Connection
@@ -36,6 +37,7 @@ class PlainEditor:
     def __init__(self, hub: Hub, client: Connection, own_sessions: set[str]) -> None:
         self._hub, self._client, self._own_sessions = hub, client, own_sessions
         self._window = Window(client.endpoint)
+        self.board = PlainBoard(hub, client, self._window)
         self._folder_sessions: dict[Path, str] = {}
         self._runs: dict[str, str] = {}
         """The runs that are being followed, each with the id of its session."""
@@ -72,6 +74,12 @@ class PlainEditor:
         match params.command, params.arguments:
             case actions.PROMPT, [dict(request)]:
                 self._spawn(self._prompt(request))
+            case actions.IN_WORKTREE, [dict(request)]:
+                self._spawn(self._prompt(request, in_worktree=True))
+            case actions.SLASH, [str(session_id), str(line)]:
+                self._spawn(self._command(session_id, line))
+            case actions.BOARD, _:
+                self._spawn(self.board.show())
             case actions.ANSWER, [str(session_id), str(question_id), str(option)]:
                 self._spawn(self._answer(session_id, question_id, option))
             case actions.ANSWER, [str(session_id), str(question_id), str(option), str(rule)]:
@@ -97,29 +105,47 @@ class PlainEditor:
         await asyncio.gather(*self._tasks, return_exceptions=True)
         self._window.close()
 
-    async def _prompt(self, argument: dict[str, Any]) -> None:
+    async def _prompt(self, argument: dict[str, Any], *, in_worktree: bool = False) -> None:
         request = Request.model_validate(argument)
-        async with self._starting:
-            session_id = await self._session_for(Path(request.attachment.path))
+        folder = self._folder_of(Path(request.attachment.path))
+        if in_worktree:
+            session_id = await self._new_session(folder, worktree=True)
+        else:
+            async with self._starting:
+                session_id = await self._session_in(folder)
         async with self._hub.use(session_id) as live:
             prompt = PromptParams(
                 session_id=session_id, text=request.text, attachments=[request.attachment]
             )
             await self._follow(live, await live.prompt(prompt, self._client.env))
 
-    async def _session_for(self, file: Path) -> str:
-        """Return the session of the file's folder. Each folder gets one for this connection."""
-        endpoint = self._client.endpoint
-        workspace = endpoint.workspace
+    async def _command(self, session_id: str, line: str) -> None:
+        if run_id := (await self.board.run(session_id, line)).run_id:
+            async with self._hub.use(session_id) as live:
+                await self._follow(live, run_id)
+
+    def _folder_of(self, file: Path) -> Path:
+        """Return the editor's innermost folder that holds a file, or else the file's own."""
+        workspace = self._client.endpoint.workspace
         roots = [workspace.root_uri or "", *(each.uri for each in workspace.folders.values())]
         parents = [root for root in map(path_of, roots) if root and file.is_relative_to(root)]
-        folder = max(parents, default=file.parent)
+        return max(parents, default=file.parent)
+
+    async def _session_in(self, folder: Path) -> str:
+        """Return a folder's session. Each folder gets one for this connection."""
         with suppress(KeyError, TadkaError):
             return (await self._hub.read(self._folder_sessions[folder])).session_id
-        params = NewParams.model_validate({**endpoint.options, "cwd": str(folder)})
-        session_id = (await create_session(self._hub, params, self._client.env)).session_id
-        self._folder_sessions[folder] = session_id
-        return session_id
+        self._folder_sessions[folder] = await self._new_session(folder)
+        return self._folder_sessions[folder]
+
+    async def _new_session(self, folder: Path, **more: object) -> str:
+        options = self._client.endpoint.options
+        params = NewParams.model_validate({**options, **more, "cwd": str(folder)})
+        created = await create_session(self._hub, params, self._client.env)
+        if created.worktree:
+            where = f"on the branch {created.worktree.branch}, which a code action merges later."
+            self._window.show_message(" ".join([where, *(created.notes or ())]))
+        return created.session_id
 
     async def _answer(
         self, session_id: str, question_id: str, option: str, rule: str | None = None

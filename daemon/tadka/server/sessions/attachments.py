@@ -1,9 +1,14 @@
-"""Files that go with a prompt. They are read by the `read` tool, under the session's gate."""
+"""Files that go with a prompt. They are read by the `read` tool, under the session's gate.
+
+The editor of a session in a worktree mostly shows the user's checkout. A file from there goes
+under the name of the worktree's copy, or the model would set out to edit the user's.
+"""
 
 import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 
 from tadka.kernel.errors import ToolError, UsageError
 from tadka.kernel.run import tool_context
@@ -13,8 +18,9 @@ from tadka.kernel.seams.workspace import Workspace
 from tadka.kernel.session import Session
 from tadka.tools.read import read
 from tadka.tools.results import display_path
+from tadka.workspace.worktrees.record import Twins, moved, twins_at
 from tadka_protocol.messages import Block, Text
-from tadka_protocol.methods import MAX_ATTACHMENTS, FileAttachment, PromptOptions
+from tadka_protocol.methods import MAX_ATTACHMENTS, FileAttachment, PromptParams
 
 _MENTION = re.compile(
     r"""(?<![^\s(]) (?<!\\.) @
@@ -29,10 +35,11 @@ _TOO_LONG_FOR_A_PATH = re.compile(r"(?<![\S\u202f])(?:\\.|[^\s\\]|\u202f){1000,}
 
 
 async def read_attachments(
-    session: Session, gate: Gate, options: PromptOptions, workspace: Workspace
+    session: Session, gate: Gate, options: PromptParams, workspace: Workspace
 ) -> list[Block]:
     """Read a prompt's attachments, its `@` mentions and the editor's selection into blocks."""
     context = tool_context(session.log, session.jobs, "", workspace)
+    twins = twins_at(workspace.cwd) if context.state.config.worktree else None
     wanted = [*(options.attachments or ())]
     for mention in _mentions(options.typed or "", workspace):
         if mention not in wanted:
@@ -47,27 +54,38 @@ async def read_attachments(
             blocks.append(each)
             continue
         try:
-            blocks += await _read(each, context, gate)
+            blocks += await _read_as_own(each, twins, context, gate)
         except ToolError as error:
             raise UsageError(
                 f"Can't attach {each.path[:200]!r}, so nothing was sent. {error}"
             ) from None
     if options.viewing and options.viewing not in wanted:
         with suppress(ToolError):  # The user did not name it, so it never stops the prompt.
-            blocks += await _viewed(options.viewing, context, gate)
+            blocks += await _viewed(options.viewing, twins, context, gate)
+    if twins and f"{twins.checkout}/" in options.text:
+        text = (
+            f"\n<editor>{twins.checkout} is the user's checkout. Work on the same paths under "
+            f"{twins.worktree}, your worktree.</editor>"
+        )
+        blocks.append(Text(text=text, source="a note on the worktree"))
     return blocks
 
 
-async def _viewed(file: FileAttachment, context: ToolContext, gate: Gate) -> list[Block]:
+async def _viewed(
+    file: FileAttachment, twins: Twins | None, context: ToolContext, gate: Gate
+) -> list[Block]:
     """Describe the file that the user has open, if the agent could read it without asking."""
-    action = read.prepare({"path": file.path}, context)
+    own = _own_copy(file, twins, context.workspace)
+    action = read.prepare({"path": str(own or file.path)}, context)
+    if own and own not in action.paths:  # It is a link, so the gate would judge another file.
+        return []
     if not action.paths or gate.decide(action, context.state, context.workspace).verdict != "allow":
         return []
     name = display_path(action.paths[0], context.workspace)
     if file.end_line is None:
         text = f"\n<editor>The user has {name} open, at line {file.start_line or 1}.</editor>"
         return [Text(text=text, source=name)]
-    selected, *images = await _read(file, context, gate)
+    selected, *images = await _read_as_own(file, twins, context, gate)
     assert isinstance(selected, Text)
     selected.text = f"\n<editor>The user has selected these lines.</editor>{selected.text}"
     return [selected, *images]
@@ -90,6 +108,36 @@ def _exists(path: str, workspace: Workspace) -> bool:
         return os.path.exists(workspace.resolve(path))
     except ToolError:
         return False
+
+
+def _own_copy(file: FileAttachment, twins: Twins | None, workspace: Workspace) -> Path | None:
+    """Return the place in the session's worktree of a file in the user's checkout."""
+    if twins and (path := workspace.resolve(file.path)).is_relative_to(twins.checkout):
+        return moved(path, twins.checkout, twins.worktree)
+    return None
+
+
+async def _read_as_own(
+    file: FileAttachment, twins: Twins | None, context: ToolContext, gate: Gate
+) -> list[Block]:
+    """Read what the user sees. It counts as the worktree's copy if that reads the same."""
+    seen, *images = await _read(file, context, gate)
+    if (own := _own_copy(file, twins, context.workspace)) is None:
+        return [seen, *images]
+    assert isinstance(seen, Text)
+    name = str(own).removeprefix(f"{context.workspace.cwd}/")
+    text = seen.text.replace(repr(seen.source), repr(name), 1)
+    try:
+        copy, *its_images = await _read(file.model_copy(update={"path": str(own)}), context, gate)
+        if isinstance(copy, Text) and (copy.text, its_images) == (text, images):
+            return [copy, *images]
+    except ToolError:
+        pass  # The worktree lacks the file, or those lines of it.
+    text += (
+        f"\n<editor>That is the user's own copy. In your worktree, {name} differs or is missing. "
+        "Read it there, and make any change there.</editor>"
+    )
+    return [Text(text=text, source=f"your checkout's {name}"), *images]
 
 
 async def _read(file: FileAttachment, context: ToolContext, gate: Gate) -> list[Block]:

@@ -16,7 +16,7 @@ from tadka.store.listing import Ended
 from tadka.workspace.git.status import present_branch
 from tadka.workspace.paths import repository
 from tadka_protocol import methods as m
-from tadka_protocol.board import STOPPED_SHORT
+from tadka_protocol.board import STOPPED_SHORT, cells
 from tadka_protocol.events import Question
 from tadka_protocol.text import harmless, one_line
 
@@ -42,7 +42,8 @@ async def list_board(hub: Hub, params: m.OverviewParams) -> m.Board:
     for session_id, (info, asked) in found.items():
         rows.append(row := _row(info, asked, figures[session_id], lives.get(session_id)))
         row.branch = info.worktree.branch if info.worktree else branches.get(info.cwd) or None
-    return m.Board(sessions=sorted(rows, key=_place))
+    worded = {row.session_id: cells(row.model_dump(mode="json")) for row in rows}
+    return m.Board(sessions=sorted(rows, key=_place), cells=worded)
 
 
 async def _ended(hub: Hub, project: list[Path] | None) -> list[m.SessionInfo]:

@@ -30,7 +30,7 @@ async def _attempts(call: Call) -> m.CommandResult:
         report = await report_on(hub, attempts_of(state))
     else:
         raise UsageError("/attempts takes a number and a prompt, as in: /attempts 3 Fix the test.")
-    return m.CommandResult(text=report.summary)
+    return m.CommandResult(text=report.summary, is_table=True)
 
 
 async def _start(call: Call, count: int, text: str) -> m.CommandResult:

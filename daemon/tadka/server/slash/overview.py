@@ -36,4 +36,4 @@ async def _answer(call: Call) -> m.CommandResult:
 async def _board(call: Call) -> m.CommandResult:
     """List the sessions that run, wait or have just ended."""
     rows = (await list_board(call.hub, m.OverviewParams())).model_dump(mode="json")["sessions"]
-    return m.CommandResult(text="\n".join(board.table(rows)) or board.EMPTY)
+    return m.CommandResult(text="\n".join(board.table(rows)) or board.EMPTY, is_table=bool(rows))
