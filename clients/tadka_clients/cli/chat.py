@@ -35,15 +35,19 @@ def start_terminal(daemon: Connection, session: Json, options: Json, **more: obj
     """Run the terminal, then delete the sessions that it left empty and say how to come back."""
     terminal = import_module("tadka_clients.terminal.start")  # It loads asyncio and prompt-toolkit.
     session, created = terminal.start(daemon, session, options, **more)
-    deleted: list[str] = []
-    with suppress(ClientError):
-        if created and (found := launch.find(os.environ)):
-            with found[0] as daemon:
-                daemon.request("initialize", INITIALIZE)
-                deleted = [each for each in created if delete_if_empty(daemon, each)]
-    if session["sessionId"] not in deleted:
+    if session["sessionId"] not in delete_empty(created):
         states = {"running": "The run goes on. ", "waiting": "The question stays open. "}
         state = states.get(session["status"], "")
         with suppress(OSError):  # The terminal may have closed.
             say(f"\n{state}To come back: tadka attach {session['sessionId']}", DIM)
     return 0
+
+
+def delete_empty(session_ids: list[str]) -> list[str]:
+    """Delete those of the sessions in which nothing was said, and return their ids."""
+    with suppress(ClientError):
+        if session_ids and (found := launch.find(os.environ)):
+            with found[0] as daemon:
+                daemon.request("initialize", INITIALIZE)
+                return [each for each in session_ids if delete_if_empty(daemon, each)]
+    return []

@@ -1,9 +1,10 @@
 """The terminal's parts, and the actions that turn what the user does into requests."""
 
-import asyncio
-import signal
+import time
 import uuid
 from contextlib import suppress
+
+from prompt_toolkit.document import Document
 
 from tadka_clients.connection.asynchronous import AsyncConnection
 from tadka_clients.connection.jsonrpc import Json
@@ -11,9 +12,10 @@ from tadka_clients.errors import ClientError, Disconnected, RequestError
 from tadka_clients.slash import is_free_text, is_unknown_command, parse_command
 from tadka_clients.terminal.answers import Answers
 from tadka_clients.terminal.commands import Commands, echo, list_commands, vi_keys_file
-from tadka_clients.terminal.draft import Draft
+from tadka_clients.terminal.draft import Completions, Draft
 from tadka_clients.terminal.follower import Follower
 from tadka_clients.terminal.modes import Modes
+from tadka_clients.terminal.question import HOLD_SECONDS
 from tadka_clients.terminal.screen import Screen
 from tadka_clients.terminal.styles import BAD
 
@@ -23,30 +25,49 @@ class Terminal:
         """`options` are sent with every prompt."""
         self.screen = Screen()
         self.follower = Follower(session, self.screen, is_new=is_new)
-        self.draft = Draft(lambda: list_commands(self.follower), self._find_paths)
+        self.draft = Draft(Completions(lambda: list_commands(self.follower), self._find_paths))
         self.modes = Modes(self.follower)
         self.answers = Answers(self.follower, self.draft, lambda line: self.send(line, "queue"))
         self.commands = Commands(self.follower, self.draft, self.answers)
         self._options = options
+        self._other_drafts: dict[str, Document] = {}
+        self._came_back = 0.0, ""
         self.screen.use_vi_keys(vi_keys_file().exists())
 
-    async def run(
-        self, connection: AsyncConnection, first: str, attachments: list[Json] | None
+    def begin(
+        self, connection: AsyncConnection, first: str = "", attachments: list[Json] | None = None
     ) -> None:
-        """Send the first prompt if there is one, and draw the session until the user leaves."""
+        """Start to follow the session, and send the first prompt if there is one."""
         follower = self.follower
-
-        def begin() -> None:
-            for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
-                asyncio.get_running_loop().add_signal_handler(number, self.screen.exit)
-            follower.spawn(follower.daemon.run(connection, lambda why: follower.note(why, BAD)))
-            if first.strip() or attachments:
-                follower.spawn(self.send(first, "queue", attachments))
-
         follower.show(follower.session)
-        with suppress(EOFError):  # The terminal has closed.
-            await self.screen.app.run_async(begin, set_exception_handler=False)
-        follower.cancel_tasks()
+        follower.spawn(follower.daemon.run(connection, lambda why: follower.note(why, BAD)))
+        if first.strip() or attachments:
+            follower.spawn(self.send(first, "queue", attachments))
+
+    async def open(self, session_id: str) -> None:
+        """Move to a session that was chosen on the board. Each session keeps its own draft."""
+        follower, buffer = self.follower, self.draft.buffer
+        if session_id == (left := follower.session["sessionId"]):
+            return
+        await self.modes.apply()
+        self.answers.drop_confirmation()
+        await follower.move_to(session_id)
+        self.draft.restore()
+        self._other_drafts[left] = buffer.document
+        buffer.reset(self._other_drafts.pop(session_id, None))
+        if isinstance(self.screen.error, ClientError):  # The session that was left is deleted.
+            self.screen.error = None
+
+    async def come_back(self) -> str | None:
+        """Show the conversation after the board, until the user leaves it again."""
+        self._came_back = time.monotonic(), self.draft.buffer.text
+        self.answers.pause()
+        return await self.screen.show()
+
+    def is_just_back(self) -> bool:
+        """Return whether the board closed a moment ago, and nothing has been typed since."""
+        when, text = self._came_back
+        return time.monotonic() - when < HOLD_SECONDS and text == self.draft.buffer.text
 
     def submit(self, delivery: str) -> None:
         """Act on the input box: choose from the picker, answer the question, or send a prompt."""

@@ -58,6 +58,10 @@ class Highlighter:
         return line
 
 
+def is_diff(text: str) -> bool:
+    return text.startswith(TITLE) or "\n@@ -" in text
+
+
 def diff_counts(diff: str) -> Line:
     added, removed = line_counts(diff)
     return [(GOOD, f"+{added}"), ("", " "), (BAD, f"-{removed}")] if added or removed else []
@@ -66,9 +70,8 @@ def diff_counts(diff: str) -> Line:
 def diff_lines(diff: str, room: int, *, names: bool = False) -> Iterator[Line]:
     """Yield a unified diff with line numbers, cutting no line. `names` adds the files' names."""
     if diff.startswith(TITLE):
-        for file in file_diffs(diff):
-            yield from wrapped([("bold", safe(file.heading))], room, [])
-            yield from diff_lines(file.hunks, room) if file.hunks else ()
+        for part in re.split(f"(?m)^(?={TITLE})", diff)[1:]:
+            yield from _file_lines(part, room)
         return
     old = new = old_left = new_left = hunks = 0
     last_name = ""
@@ -93,3 +96,13 @@ def diff_lines(diff: str, room: int, *, names: bool = False) -> Iterator[Line]:
             hunks, name = 0, re.sub(r"^.{4}(?:[ab]/)?", "", line)
             if names and name not in ("/dev/null", last_name):
                 yield [("bold", last_name := name)]
+
+
+def _file_lines(part: str, room: int) -> Iterator[Line]:
+    """Yield one file of a diff that has several. A binary or moved file has only git's notes."""
+    title, _, notes = part.partition("\n")
+    file = next(iter(file_diffs(part)), None)
+    heading = file.heading if file else title.rpartition(" b/")[2]
+    yield from wrapped([("bold", safe(heading))], room, [])
+    if text := file.hunks if file else re.sub(r"(?m)^index .*\n?", "", notes):
+        yield from diff_lines(text, room)

@@ -1,8 +1,6 @@
 """Slash commands: those that only a terminal can do, and showing the results of the daemon's."""
 
-import os
 import re
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,14 +8,16 @@ from tadka_clients.connection.jsonrpc import Json
 from tadka_clients.errors import ClientError
 from tadka_clients.slash import CLIENT_COMMANDS
 from tadka_clients.terminal.answers import Answers
-from tadka_clients.terminal.code import diff_lines
+from tadka_clients.terminal.code import diff_lines, is_diff
 from tadka_clients.terminal.draft import Draft
 from tadka_clients.terminal.follower import Follower
 from tadka_clients.terminal.lines import Line, paragraph, safe
 from tadka_clients.terminal.picker import Item, Picker
-from tadka_clients.terminal.status import short_path
-from tadka_clients.terminal.styles import ACCENT, BOLD, DIM, NOTICE
+from tadka_clients.terminal.status import ago, short_path, started_in
+from tadka_clients.terminal.styles import ACCENT, BAD, BOLD, DIM, NOTICE
+from tadka_protocol import inbox
 from tadka_protocol.address import home_folder
+from tadka_protocol.board import status_word
 from tadka_protocol.text import one_line
 
 _OWN = CLIENT_COMMANDS | {"/keys [vi|emacs]": "Change the editing keys, for good."}
@@ -30,6 +30,7 @@ _KEYS_HELP = {
     "Up, Ctrl-R": "Earlier prompts; search them",
     "Ctrl-G": "Edit the draft in $EDITOR",
     "Ctrl-O": "All of the last result; again for the one before",
+    "F2, F4": "The board of all sessions; the inbox of their questions",
     "Ctrl-C": "Clear the draft; cancel the run; twice, leave",
     "Ctrl-D": "Leave. A run goes on",
     "@PATH, !COMMAND": "Attach a file; run a command and show it to the model",
@@ -70,6 +71,10 @@ class Commands:
                 await (follower.move_to(arguments) if arguments else self._pick_session())
             case "model" if not arguments:
                 await self._pick_model()
+            case "board":
+                screen.leave_for("board")
+            case "inbox" if not arguments:
+                self.open_inbox()
             case "keys":
                 if arguments == "vi":
                     vi_keys_file().touch()
@@ -92,10 +97,16 @@ class Commands:
                     await follower.move_to(result["sessionId"])
                 if "confirm" in result:
                     self._answers.confirm(text, result["confirm"])
-                elif name in ("diff", "merge") and "\n@@" in text:
+                elif name in ("diff", "merge") and is_diff(text):
                     follower.print("Command", [*heading, *diff_lines(text, room, names=True)])
                 elif text and name != "shell":  # A shell command is shown by its events.
                     follower.print("Command", [*heading, *_result(text, room)])
+
+    def open_inbox(self) -> None:
+        if self._follower.waiting:
+            self._follower.screen.leave_for("inbox")
+        else:
+            self._follower.screen.flash(inbox.EMPTY)
 
     def clear_screen(self) -> None:
         self._follower.screen.clear()
@@ -123,8 +134,9 @@ class Commands:
         if not others:
             follower.note("There is no other session yet.")
             return
-        others.sort(key=lambda s: (s["status"] == "idle", s["cwd"] != current["cwd"]))
-        self._pick("session", Picker([*map(_session_item, others)], follower.move_to))
+        here = started_in(current)
+        others.sort(key=lambda s: (s["status"] == "idle", started_in(s) != here))
+        self._pick("session", Picker([_session_item(s, here) for s in others], follower.move_to))
 
     def _pick(self, label: str, picker: Picker) -> None:
         self._draft.lend(label)
@@ -160,17 +172,10 @@ def _model_item(model: Json, current: str) -> Item:
     return Item(name, safe(name), [mark, (DIM, "  ".join(facts))])
 
 
-def _session_item(session: Json) -> Item:
-    status = session["status"]
-    state = (NOTICE if status == "waiting" else ACCENT, "" if status == "idle" else f"{status}  ")
-    folder = "" if session["cwd"] == os.getcwd() else short_path(session["cwd"])
-    about = [state, (DIM, f"{_ago(session['updatedAt'])}  {folder}")]
+def _session_item(session: Json, here: str) -> Item:
+    word, folder = status_word(session), started_in(session)
+    style = {"waiting": NOTICE, "running": ACCENT}.get(word, BAD)
+    branch = safe(session["worktree"]["branch"]) if "worktree" in session else ""
+    facts = branch, ago(session["updatedAt"]), "" if folder == here else short_path(folder)
+    about = [(style, "" if word == "idle" else f"{word}  "), (DIM, "  ".join(filter(None, facts)))]
     return Item(session["sessionId"], safe(one_line(session["title"], 80)), about)
-
-
-def _ago(when: float) -> str:
-    seconds = max(time.time() - when, 0)
-    for unit, size in (("d", 86_400), ("h", 3_600), ("m", 60)):
-        if seconds >= size:
-            return f"{seconds // size:.0f}{unit} ago"
-    return "just now"

@@ -26,12 +26,12 @@ _FindPaths = Callable[[str], Awaitable[list[str]]]
 
 
 class Draft:
-    def __init__(self, commands: _ListCommands, paths: _FindPaths) -> None:
+    def __init__(self, completer: Completer | None = None) -> None:
         self.label = ""
         """What the box is lent for, such as "reason". Empty while it holds the draft."""
         self.buffer = Buffer(
             history=_history(),
-            completer=_Completions(commands, paths),
+            completer=completer,
             complete_while_typing=Condition(lambda: not self.label),
             tempfile_suffix=".md",
         )
@@ -97,7 +97,9 @@ def _history() -> History:
     return ThreadedHistory(FileHistory(path))
 
 
-class _Completions(Completer):
+class Completions(Completer):
+    """Completes slash commands, and the paths after an `@`."""
+
     def __init__(self, commands: _ListCommands, paths: _FindPaths) -> None:
         self._commands, self._paths = commands, paths
 

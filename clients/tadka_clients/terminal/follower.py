@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from tadka_clients.connection.jsonrpc import Json
 from tadka_clients.connection.reconnect import Reconnector
-from tadka_clients.errors import ClientError, Disconnected
+from tadka_clients.errors import ClientError, Disconnected, RequestError
 from tadka_clients.terminal import status
 from tadka_clients.terminal.lines import Line
 from tadka_clients.terminal.screen import Screen
@@ -28,6 +28,8 @@ class Follower:
         self.transcript = Transcript(screen.room)
         self.created: list[str] = [session["sessionId"]] if is_new else []
         """The sessions that were created here. Those that stay empty are deleted at the end."""
+        self.waiting: set[str] = set()
+        """The ids of all the daemon's sessions that wait for an answer."""
         self._cursor = 0
         self._stale: set[str] = set()
         self._refreshing: set[str] = set()
@@ -41,6 +43,10 @@ class Follower:
     @property
     def is_busy(self) -> bool:
         return bool(self.session["status"] != "idle")
+
+    @property
+    def others_waiting(self) -> int:
+        return len(self.waiting - {self.session["sessionId"]})
 
     def spawn(self, work: Awaitable[object]) -> None:
         """Run `work` in the background, and show the user any error."""
@@ -82,7 +88,8 @@ class Follower:
 
     async def move_to(self, session_id: str, *, is_new: bool = False) -> None:
         session = await self.daemon.request("session/get", {"sessionId": session_id})
-        await self.request("session/detach")
+        with suppress(RequestError):  # The session was deleted while the board was open.
+            await self.request("session/detach")
         if is_new:
             self.created.append(session_id)
         self.screen.print([[]])
@@ -104,6 +111,7 @@ class Follower:
     def _on_connection_change(self) -> None:
         if not self.daemon.trouble:
             self.spawn(self._attach())
+            self.spawn(self._follow_waiting())
         self.screen.redraw()
 
     async def _attach(self) -> None:
@@ -111,8 +119,24 @@ class Follower:
             await self.request("session/attach", after=self._cursor)
             self._refresh(with_context=bool(self.session["title"]))
 
+    async def _follow_waiting(self) -> None:
+        """Find the sessions that wait now, and ask to be told of each change."""
+        with suppress(Disconnected, RequestError):  # An older daemon has no inbox.
+            await self.daemon.request("session/list", {"follow": True, "limit": 1})
+            questions = (await self.daemon.request("inbox/list", {}))["questions"]
+            self.waiting = {question["sessionId"] for question in questions}
+            self.screen.redraw()
+
+    def _on_session_changed(self, session: Json) -> None:
+        waits = session["status"] == "waiting" and not session["deleted"]
+        if waits != (session["sessionId"] in self.waiting) and "parentSessionId" not in session:
+            self.waiting ^= {session["sessionId"]}
+            self.screen.redraw()
+
     async def _on_message(self, message: Json) -> None:
         event, session_id = message.get("params", {}), self.session["sessionId"]
+        if message["method"] == "session/changed":
+            self._on_session_changed(event)
         if event.get("rootSessionId", event.get("sessionId")) != session_id:
             return
         if message["method"] == "session/changed" and event["deleted"]:

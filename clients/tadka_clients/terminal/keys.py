@@ -1,11 +1,9 @@
 """What each key does. The list that /help shows is in `commands.py`."""
 
-from functools import partial
-
 from prompt_toolkit.document import Document
-from prompt_toolkit.filters import Condition, is_searching, vi_insert_mode, vi_navigation_mode
+from prompt_toolkit.filters import Condition, is_searching, vi_insert_mode
 from prompt_toolkit.input.ansi_escape_sequences import ANSI_SEQUENCES
-from prompt_toolkit.key_binding import ConditionalKeyBindings, KeyBindings, merge_key_bindings
+from prompt_toolkit.key_binding import ConditionalKeyBindings, KeyBindings
 from prompt_toolkit.key_binding import KeyPressEvent as Event
 from prompt_toolkit.keys import Keys
 
@@ -22,7 +20,6 @@ def bindings(terminal: Terminal) -> ConditionalKeyBindings:
     completing = Condition(lambda: bool((state := buffer.complete_state) and state.completions))
     empty = Condition(lambda: not buffer.text)
     busy = Condition(lambda: follower.is_busy)
-    holding = Condition(lambda: bool(answers.asked and answers.asked.held))
     # Alt and a key arrive together, as Esc and that key.
     alone = Condition(lambda: not screen.app.key_processor.input_queue)
     # Shift-Enter, in the two ways that terminals send it.
@@ -112,6 +109,8 @@ def bindings(terminal: Terminal) -> ConditionalKeyBindings:
 
     add("s-tab")(lambda _: terminal.modes.cycle())
     add("c-d", filter=empty)(lambda _: screen.exit())
+    add("f2")(lambda _: screen.leave_for("board"))
+    add("f4")(lambda _: terminal.commands.open_inbox())
     add("c-l")(lambda _: terminal.commands.clear_screen())
     add("c-o")(lambda _: follower.spawn(follower.expand_result()))
     add("c-z")(lambda event: event.app.suspend_to_background())
@@ -125,26 +124,9 @@ def bindings(terminal: Terminal) -> ConditionalKeyBindings:
     def _(event: Event) -> None:
         follower.spawn(terminal.withdraw(terminal.own_queued()[-1:]))
 
-    def is_answer(key: str) -> bool:
-        if key in "asre" and vi_navigation_mode():
-            return False
-        return bool(answers.asked and key in answers.asked.keys and answers.is_armed())
+    # The key that closed the board may be pressed once too often.
+    just_back = Condition(terminal.is_just_back)
+    add("enter", filter=just_back)(lambda _: None)
+    add("escape", eager=True, filter=just_back & alone)(lambda _: None)
 
-    for key in "ynsare123456789":
-        answering = Condition(partial(is_answer, key))
-        add(key, eager=True, filter=answering)(lambda event: answers.hold_key(event.data))
-
-    # While a key is held, no other has its usual meaning.
-    held = KeyBindings()
-    held.add("enter", eager=True)(lambda _: answers.accept_key())
-
-    @held.add("<any>", eager=True)
-    def _(event: Event) -> None:
-        key = answers.release_key()
-        if event.key_sequence[0].key == Keys.BracketedPaste:
-            draft.paste(key + event.data)
-        elif event.data.isprintable():
-            buffer.insert_text(key + event.data)
-
-    both = [ConditionalKeyBindings(keys, ~holding), ConditionalKeyBindings(held, holding)]
-    return ConditionalKeyBindings(merge_key_bindings(both), ~is_searching)
+    return ConditionalKeyBindings(answers.add_keys(keys, draft.paste), ~is_searching)

@@ -19,6 +19,20 @@ HOLD_SECONDS = 0.5
 """A key that is followed by another within this time was the start of a word, not an answer."""
 
 _BAR: Line = [(NOTICE, "┃ ")]
+_YES_OR_NO = [{"id": "once", "label": "Yes"}, {"id": "deny", "label": "No"}]
+_CONFIRMED = {
+    "/merge": "Merge this?",
+    "/merge settle": "Ask the agent to settle the conflict?",
+    "/discard": "Drop this work?",
+    "/cancel": "Cancel this run?",
+}
+
+
+def confirmation(text: str, line: str) -> Json:
+    """Return the question whether to go ahead with the command `line`, whose preview is `text`."""
+    title = _CONFIRMED.get(line) or _CONFIRMED.get(line.partition(" ")[0], "Go ahead?")
+    question = {"questionId": line, "kind": "confirm", "title": title, "text": text}
+    return question | {"options": _YES_OR_NO}
 
 
 class Question:
@@ -106,21 +120,24 @@ class Question:
         armed = not self.has_older_draft if self.takes_text else armed
         if not (armed or has_draft):
             return
-        choices = self.choices.items()
         yield _BAR
-        if self.body_rows + len(choices) + 7 > rows:
+        if self.body_rows + len(self.choices) + 7 > rows:
             title = one_line(self.event["title"], room)
             more = f"Scroll up for all {self.body_rows:,} rows: {title}"
             yield clip([*_BAR, (BOLD, safe(more))], room)
-        for key, label in choices:
+        yield from self.option_lines(room, armed=armed)
+        if not armed:
+            yield clip([*_BAR, (BOLD, "Tab"), ("", " to answer; your draft is kept")], room)
+        elif self.takes_text:
+            words = "a number or your own answer" if self.options else "your answer"
+            yield clip([*_BAR, (DIM, f"Type {words}, then Enter")], room)
+
+    def option_lines(self, room: int, *, armed: bool) -> Iterator[Line]:
+        """Yield each key with its label. Those that would not count now are dim."""
+        for key, label in self.choices.items():
             is_lit = armed and self.held in ("", key)
             label = one_line(label.replace(self._whole_command, "this command"), 200)
             if self.needs_enter and is_lit:
                 label += ": Enter confirms"
             lead = [*_BAR, (f"{BOLD} {ACCENT}" if is_lit else DIM, f"{key}  ")]
             yield from paragraph(label, room, "" if is_lit else DIM, lead, [*_BAR, ("", "   ")])
-        if not armed:
-            yield clip([*_BAR, (BOLD, "Tab"), ("", " to answer; your draft is kept")], room)
-        elif self.takes_text:
-            words = "a number or your own answer" if self.options else "your answer"
-            yield clip([*_BAR, (DIM, f"Type {words}, then Enter")], room)

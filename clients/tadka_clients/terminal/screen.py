@@ -38,15 +38,16 @@ class Output(Vt100_Output):
         super().flush()
 
 
-class Screen:
-    """Owns the prompt-toolkit application, whose layout and keys are set from outside."""
+class Display:
+    """Owns a prompt-toolkit application, whose layout and keys are set from outside."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, full_screen: bool) -> None:
         pty = Vt100_Output.from_pty(sys.stdout)
         self._output = Output(sys.stdout, pty.get_size, pty.term, enable_cpr=False)
         no_colour = os.environ.get("NO_COLOR")
-        self.app: Application[None] = Application(
+        self.app: Application[str | None] = Application(
             output=self._output,
+            full_screen=full_screen,
             color_depth=ColorDepth.MONOCHROME if no_colour else ColorDepth.ANSI_COLORS_ONLY,
             include_default_pygments_style=False,
             erase_when_done=True,
@@ -56,11 +57,33 @@ class Screen:
         )
         self.app.ttimeoutlen = 0.05
         self.app._on_resize = self.app.invalidate  # type: ignore[method-assign]
-        self.flashed = ""
-        self._unprinted: list[Line] = []
-        self._drawn: object = None
-        self._codes: dict[str, str] = {}
-        self._yielded_at = 0.0
+        self.error: BaseException | None = None
+        """An error that came while this was not shown. The next `show` raises it."""
+
+    async def show(self) -> str | None:
+        """Draw and take keys until the user leaves. Return what they left for, if anything."""
+        error, self.error = self.error, None
+        if error:
+            raise error
+        return await self.app.run_async(set_exception_handler=False)
+
+    def leave_for(self, place: str | None) -> None:
+        if self.app.is_running and not self.app.is_done:
+            self.app.exit(result=place)
+
+    def exit(self, error: BaseException | None = None) -> None:
+        if not error:
+            self.leave_for(None)
+        elif self.app.is_running and not self.app.is_done:
+            self.app.exit(exception=error)
+        else:
+            self.error = error
+
+    def redraw(self) -> None:
+        self.app.invalidate()
+
+    def ring(self) -> None:
+        self._output.bell()
 
     @property
     def size(self) -> Size:
@@ -69,6 +92,32 @@ class Screen:
     def room(self) -> int:
         """Return the usable width: one less than the columns, as a full row can wrap by itself."""
         return max(self.size.columns - 1, 10)
+
+
+class FullScreen(Display):
+    """Draws on the terminal's alternate screen, which leaves the scrollback as it is."""
+
+    def __init__(self) -> None:
+        super().__init__(full_screen=True)
+
+    def begin_frame(self) -> None:
+        """After a resize, start from the top left, since the terminal may have moved the cursor."""
+        renderer = self.app.renderer
+        if renderer._last_size not in (None, self.size):
+            self._output.cursor_goto(1, 1)
+            renderer._cursor_pos, renderer._last_screen = Point(0, 0), None
+
+
+class Screen(Display):
+    """Prints to the scrollback. What is printed while the board is open waits until it closes."""
+
+    def __init__(self) -> None:
+        super().__init__(full_screen=False)
+        self.flashed = ""
+        self._unprinted: list[Line] = []
+        self._drawn: object = None
+        self._codes: dict[str, str] = {}
+        self._yielded_at = 0.0
 
     def print(self, lines: Iterable[Line]) -> None:
         """Add lines to the scrollback. They appear with the next frame."""
@@ -101,23 +150,10 @@ class Screen:
         self.redraw()
         asyncio.get_running_loop().call_later(2, end)
 
-    def redraw(self) -> None:
-        self.app.invalidate()
-
-    def ring(self) -> None:
-        self._output.bell()
-
     def use_vi_keys(self, is_vi: bool) -> None:
         self.app.editing_mode = EditingMode.VI if is_vi else EditingMode.EMACS
         if is_vi:
             self.app.cursor = ModalCursorShapeConfig()
-
-    def exit(self, error: BaseException | None = None) -> None:
-        if self.app.is_running and not self.app.is_done:
-            if error:
-                self.app.exit(exception=error)
-            else:
-                self.app.exit()
 
     def clear(self) -> None:
         self.app.renderer.clear()

@@ -19,10 +19,26 @@ _OTHER_MODELS = (
 )
 _MAX_TASKS, _MAX_QUEUED = 5, 3
 
+Parts = dict[int, tuple[str, str]]
+"""Styled texts of the status bar. If they don't fit, those with the highest keys are dropped."""
+
 
 def short_path(path: str) -> str:
     home = os.path.expanduser("~")
     return safe(f"~{path[len(home) :]}" if f"{path}/".startswith(f"{home}/") else path)
+
+
+def started_in(session: Json) -> str:
+    """Return the user's own folder: the session's, or the one that its worktree was made from."""
+    return str(session["worktree"]["origin"] if "worktree" in session else session["cwd"])
+
+
+def ago(when: float) -> str:
+    seconds = max(time.time() - when, 0)
+    for unit, size in (("d", 86_400), ("h", 3_600), ("m", 60)):
+        if seconds >= size:
+            return f"{seconds // size:.0f}{unit} ago"
+    return "just now"
 
 
 def header(session: Json, room: int) -> Iterator[Line]:
@@ -67,8 +83,16 @@ def queued(session: Json, room: int) -> Iterator[Line]:
         yield clip([(DIM, f"  ↳ {how}: "), ("", safe(one_line(prompt["text"], room)))], room)
 
 
-def bar(session: Json, context: Json, trouble: str, room: int) -> Line:
-    """Return the status bar. If it is too wide, the parts with the highest keys are dropped."""
+def bar(state: Parts, work: Parts, room: int) -> list[Line]:
+    """Return the status bar. The work goes on a row of its own if both don't fit on one."""
+    whole = _joined([*state.values(), *work.values()])
+    if length(whole) <= room:
+        return [whole]
+    return [_fitted(parts, room) for parts in (state, work) if parts]
+
+
+def state_parts(session: Json, context: Json, trouble: str) -> Parts:
+    """Return the parts of the status bar that every session has."""
     usage, status, mode = session["usage"], session["status"], safe(session["mode"])
     status_style = {"waiting": NOTICE, "running": ACCENT}.get(status, DIM)
     parts = {0: (BAD, trouble) if trouble else (status_style, status)}
@@ -80,15 +104,36 @@ def bar(session: Json, context: Json, trouble: str, room: int) -> Line:
     if window := context.get("window"):
         share = context["tokens"] / window
         parts[2] = BAD if share > 0.75 else DIM, f"{share:.0%} full"
-    if check := session.get("until"):
-        parts[7] = DIM, f"until {safe(one_line(check, 24))}"
     if jobs := len(session["jobs"]):
         parts[6] = DIM, plural(jobs, "job")
-    while True:
-        line = [piece for part in parts.values() for piece in ((DIM, " · "), part)][1:]
-        if length(line) <= room or len(parts) == 1:
-            return line
+    return parts
+
+
+def work_parts(session: Json, passed: bool | None, others_waiting: int) -> Parts:
+    """Return the parts of the status bar for a worktree, a check and the sessions that wait."""
+    parts = {}
+    if worktree := session.get("worktree"):
+        parts[1] = DIM, safe(one_line(worktree["branch"], 30))
+    if check := session.get("until"):
+        parts[3] = DIM, f"until {safe(one_line(check, 24))}"
+    if passed is not None:
+        parts[2] = (GOOD, "check passed") if passed else (BAD, "check failed")
+    if others_waiting:
+        others = "1 other waits" if others_waiting == 1 else f"{others_waiting:,} others wait"
+        parts[0] = f"{BOLD} {NOTICE}", f"{others} (F4)"
+    if worktree or others_waiting:
+        parts[4] = DIM, "F2 board"
+    return parts
+
+
+def _fitted(parts: Parts, room: int) -> Line:
+    while length(line := _joined([*parts.values()])) > room and len(parts) > 1:
         del parts[max(parts)]
+    return clip(line, room)
+
+
+def _joined(parts: Line) -> Line:
+    return [piece for part in parts for piece in ((DIM, " · "), part)][1:]
 
 
 def _count(tokens: int) -> str:

@@ -33,6 +33,8 @@ class Transcript:
         self.run_began = time.time()
         self.is_unfinished = False
         """Whether the last run stopped short, so that an empty prompt would go on with it."""
+        self.passed: bool | None = None
+        """The latest outcome of the last run's check."""
         self.calls: dict[tuple[str, str], Call] = {}
         self._room = room
         self._reply: Markdown | None = None
@@ -94,7 +96,7 @@ class Transcript:
             case "answered" if question := self._questions.pop(event["questionId"], None):
                 yield from self._on_answered(question, event)
             case "runStarted":
-                self.run_began = event["time"]
+                self.run_began, self.passed = event["time"], None
             case "runFinished":
                 yield from self._on_run_finished(event)
             case "jobStarted" if event.get("byUser"):
@@ -106,6 +108,7 @@ class Transcript:
                 self.results.append(Result(call.title, event["output"]))
                 yield from self.block("call", [call.heading(mark, room, ending), *shown])
             case "checked":
+                self.passed = event["passed"]
                 style = BAD if not event["passed"] else NOTICE if event["changed"] else GOOD
                 yield from self.note(event["summary"], style)
             case "rewound":

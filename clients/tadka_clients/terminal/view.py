@@ -1,20 +1,17 @@
 """The rows that are drawn in place: the open turn, a question, the input box and the status."""
 
 import asyncio
-from collections.abc import Callable
 
-from prompt_toolkit.filters import Condition, is_searching
-from prompt_toolkit.formatted_text import StyleAndTextTuples
-from prompt_toolkit.layout import BufferControl, FormattedTextControl, HSplit, Layout, Window
-from prompt_toolkit.layout.dimension import Dimension
-from prompt_toolkit.layout.processors import AfterInput, ConditionalProcessor
+from prompt_toolkit.filters import is_searching
+from prompt_toolkit.layout import HSplit, Layout
 from prompt_toolkit.widgets import SearchToolbar
 
 from tadka_clients.terminal import status
 from tadka_clients.terminal.app import Terminal
-from tadka_clients.terminal.lines import Line, clip, width
+from tadka_clients.terminal.lines import Line, clip
 from tadka_clients.terminal.picker import Item, menu
-from tadka_clients.terminal.styles import ACCENT, BOLD, DIM
+from tadka_clients.terminal.styles import BOLD, DIM
+from tadka_clients.terminal.windows import input_box, rows_window
 
 _MAX_LIVE_ROWS = 14
 _TICK_SECONDS = 0.1
@@ -27,20 +24,9 @@ class View:
         self._timer: asyncio.TimerHandle | None = None
         self._above: list[Line] = []
         self._below: list[Line] = []
-        buffer = terminal.draft.buffer
         search = SearchToolbar(ignore_case=True, backward_search_prompt="history: ")
-        is_empty = Condition(lambda: not buffer.text)
-        hint = ConditionalProcessor(AfterInput(self._hint), is_empty & ~is_searching)
-        self._box = Window(
-            BufferControl(
-                buffer, [hint], search_buffer_control=search.control, preview_search=True
-            ),
-            wrap_lines=True,
-            get_line_prefix=self._prefix,
-            dont_extend_height=True,
-            height=lambda: Dimension(min=1, max=max(terminal.screen.size.rows // 3, 1)),
-        )
-        above, below = _rows(lambda: self._above), _rows(lambda: self._below)
+        self._box = input_box(terminal.draft, terminal.screen, self._hint, search.control)
+        above, below = rows_window(lambda: self._above), rows_window(lambda: self._below)
         self.layout = Layout(HSplit([above, self._box, search, below]), self._box)
 
     def prepare_frame(self) -> None:
@@ -89,13 +75,11 @@ class View:
         if self._screen.flashed:
             return [rule, clip([(BOLD, self._screen.flashed)], room)]
         session = follower.session | {"mode": self._modes.shown}
-        return [rule, status.bar(session, follower.context, follower.daemon.trouble, room)]
+        state_parts = status.state_parts(session, follower.context, follower.daemon.trouble)
+        work_parts = status.work_parts(session, follower.transcript.passed, follower.others_waiting)
+        return [rule, *status.bar(state_parts, work_parts, room)]
 
-    def _prefix(self, line: int, wraps: int) -> StyleAndTextTuples:
-        mark = f"{self._draft.label} › ".lstrip()
-        return [("", " " * width(mark))] if line or wraps else [(f"{BOLD} {ACCENT}", mark)]
-
-    def _hint(self) -> StyleAndTextTuples:
+    def _hint(self) -> str:
         follower, draft = self._follower, self._draft
         if draft.label == "rule":
             hint = "Enter keeps the offered rule"
@@ -111,12 +95,4 @@ class View:
             hint = "Press Enter to go on, or type"
         else:
             hint = "Ask anything, or /help"
-        return [*clip([(DIM, hint)], self._screen.room() - len(draft.label) - 4)]
-
-
-def _rows(lines: Callable[[], list[Line]]) -> Window:
-    def text() -> StyleAndTextTuples:
-        pieces: StyleAndTextTuples = [piece for line in lines() for piece in (*line, ("", "\n"))]
-        return pieces[:-1]
-
-    return Window(FormattedTextControl(text), height=lambda: len(lines()))
+        return hint

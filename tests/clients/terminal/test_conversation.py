@@ -9,6 +9,7 @@ import pytest
 from tests.support.attempts import CHECK, plays, writes
 from tests.support.home import eventually
 from tests.support.model_server import Reply, call
+from tests.support.overview import made_up_worktree, put_session, ran
 from tests.support.worktrees import make_repository
 
 TOUCH = call("bash", command="touch made")
@@ -315,3 +316,33 @@ def test_a_new_prompt_takes_away_a_confirmation_that_would_hide_its_questions(wi
     t.enter("keep it, and go on")
     t.wait(OPTIONS)
     assert "Nothing was done." in t.all
+
+
+@pytest.mark.slow
+def test_a_worktree_shows_its_notes_branch_and_files_and_asks_before_a_merge(
+    window, server, repository
+):
+    (repository / "notes.txt").write_text("Mine.\n")
+    server.script(call("write", path="only_here.txt", content="x\n"), "Written.")
+    command = "tadka --worktree=demo --mode accept-edits --until true go"
+    t = window(command, size=(80, 40), ready="tadka/demo · until true · check passed")
+    assert "are not in the worktree: notes.txt" in t.all
+    t.type("@only")
+    t.wait("› only_here.txt")
+    t.keys("C-c")
+    t.enter("/merge")
+    assert "┃ Merge this?\n┃ Would merge tadka/demo" in t.wait("y  Yes")
+    t.keys("y", "Enter")
+    t.wait("Merged tadka/demo")
+    assert (repository / "only_here.txt").exists()
+
+
+@pytest.mark.slow
+def test_the_picker_counts_a_worktree_of_this_folder_as_here(window, home, project, tmp_path):
+    home.start()
+    put_session(home, tmp_path, "Elsewhere", *ran())
+    worktree = made_up_worktree(project, "tabs")
+    put_session(home, worktree.path, "Mine", *ran("failed"), age=120, worktree=worktree)
+    t = window(home=home)
+    t.enter("/sessions")
+    assert "› Mine       failed  tadka/tabs  2m ago\n  Elsewhere  just now" in t.wait("Elsewhere")

@@ -1,0 +1,101 @@
+"""What can be done to a session from the board. All that can't be taken back is confirmed first."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from tadka_clients.connection.jsonrpc import Json
+from tadka_clients.terminal.board.app import Board
+from tadka_clients.terminal.board.sheet import Sheet
+from tadka_clients.terminal.code import diff_lines, is_diff
+from tadka_clients.terminal.lines import paragraph
+from tadka_clients.terminal.question import confirmation
+
+_MAX_NOTICE_LINES = 4
+
+
+def show_diff(board: Board, row: Json) -> None:
+    """Show what a merge would bring, or else all that the session has changed."""
+    is_unmerged = "worktree" in row and row["state"] != "merged"
+    run_command(board, row, "/merge diff" if is_unmerged else "/diff", "Diff")
+
+
+def merge(board: Board, row: Json) -> None:
+    sheet = board.open_sheet("Merge", row)
+    board.spawn(_merge(board, sheet), sheet)
+
+
+def discard(board: Board, row: Json) -> None:
+    run_command(board, row, "/discard", "Discard")
+
+
+def cancel(board: Board, row: Json) -> None:
+    sheet = board.open_sheet("Cancel", row)
+
+    async def go_ahead() -> None:
+        result = await board.request("session/cancel", row)
+        _report(board, sheet, "Cancelled." if result["cancelled"] else "The run had ended.")
+
+    question = confirmation("Its changes so far stay, and a new prompt goes on.", "/cancel")
+    _confirm(board, sheet, question, go_ahead)
+
+
+def run_command(board: Board, row: Json, line: str, name: str = "Command") -> None:
+    """Run a slash command in a session, and show its result or its confirmation."""
+    sheet = board.open_sheet(name, row)
+    board.spawn(_run_command(board, sheet, line), sheet)
+
+
+async def _run_command(board: Board, sheet: Sheet, line: str) -> None:
+    result = await board.request("command/run", sheet.session, name=line, **board.options)
+    text = result["text"]
+    if "confirm" in result:
+        go_ahead = partial(_run_command, board, sheet, result["confirm"])
+        _confirm(board, sheet, confirmation(text, result["confirm"]), go_ahead)
+    elif is_diff(text):
+        sheet.fill(partial(diff_lines, text, names=True))
+    else:
+        _report(board, sheet, text or ("The agent is at work." if "runId" in result else "Done."))
+
+
+async def _merge(board: Board, sheet: Sheet, plan: str | None = None) -> None:
+    """Preview a merge, or carry out the `plan` that the user agreed to."""
+    result = await board.request("session/merge", sheet.session, dryRun=not plan, plan=plan)
+    if result["conflicts"]:
+        settle = partial(_run_command, board, sheet, "/merge settle")
+        _confirm(board, sheet, confirmation(result["summary"], "/merge settle"), settle)
+    elif result["plan"] and not plan:
+        diff = (await board.request("command/run", sheet.session, name="/merge diff"))["text"]
+        go_ahead = partial(_merge, board, sheet, result["plan"])
+        _confirm(board, sheet, confirmation(result["summary"], "/merge"), go_ahead, diff)
+    else:
+        _report(board, sheet, result["summary"])
+
+
+def _confirm(
+    board: Board,
+    sheet: Sheet,
+    question: Json,
+    go_ahead: Callable[[], Awaitable[None]],
+    diff: str = "",
+) -> None:
+    async def on_answer(answer: Json) -> None:
+        if answer["option"] == "deny":
+            _report(board, sheet, "Nothing was done.")
+        else:
+            sheet.clear()
+            await go_ahead()
+
+    if sheet is board.sheet:
+        board.ask(sheet, question, on_answer, diff)
+    else:  # The user has closed it, and may believe that it went through.
+        board.tell(f"{sheet.name}: nothing was done.")
+
+
+def _report(board: Board, sheet: Sheet, text: str) -> None:
+    """Show a short result under the rows, and a long one on its sheet."""
+    if sheet is board.sheet and text.count("\n") >= _MAX_NOTICE_LINES:
+        sheet.fill(partial(paragraph, text))
+        return
+    if sheet is board.sheet:
+        board.close_sheet()
+    board.tell(text)
