@@ -52,7 +52,7 @@ check-editors: $(VSCODE)/node_modules
 	cd editors/nvim && stylua --check . && selene --quiet .
 
 capture: $(READY) vsix
-	$(BIN)/python -m tests.capture
+	$(BIN)/python -m tests.capture $(PICTURES)
 
 schema: $(READY)
 	$(BIN)/python protocol/generate.py

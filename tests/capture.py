@@ -1,12 +1,13 @@
-"""`make capture`: the manual's pictures of the terminal, Neovim and VS Code.
+"""`make capture`: the manual's pictures of the terminal, the board, Neovim and VS Code.
 
-The tools are real. The model is the scripted one.
+The tools are real. The model is the scripted one. Name pictures to make only those.
 """
 
 import io
 import json
 import re
 import shlex
+import sys
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,7 +16,7 @@ from playwright.sync_api import expect
 from rich.console import Console
 from rich.text import Text
 
-from tests.support import vscode
+from tests.support import shop, vscode
 from tests.support.bugfix import FILES, TEST
 from tests.support.home import ROOT, Home
 from tests.support.model_server import ModelServer, Reply, call
@@ -55,31 +56,53 @@ def save(tmux, name):
     (ROOT / f"docs/{name}.svg").write_text(re.sub(r"\n\s*", "\n", picture))
 
 
-with scene() as (env, project), Tmux(env, project, 80, 40) as tmux:
-    tmux.enter("tadka")
-    tmux.wait("Ask anything")
-    tmux.enter(PROMPT)
-    tmux.wait("Deny, and say why")
-    save(tmux, "terminal")
+def terminal():
+    with scene() as (env, project), Tmux(env, project, 80, 40) as tmux:
+        tmux.enter("tadka")
+        tmux.wait("Ask anything")
+        tmux.enter(PROMPT)
+        tmux.wait("Deny, and say why")
+        save(tmux, "terminal")
 
-with scene() as (env, project), Tmux(env, project, 120, 26) as tmux:
-    tmux.enter(shlex.join([*WITH_PLUGIN, "-c", "set termguicolors", "mean.py"]))
-    tmux.wait("def mean")
-    tmux.enter(":Tadka")
-    tmux.wait("sends")
-    tmux.enter(PROMPT)
-    tmux.wait("<CR> answers")
-    save(tmux, "neovim")
 
-plain = {"breadcrumbs.enabled": False, "diffEditor.renderSideBySide": False}
-with (
-    scene() as (env, project),
-    vscode.code(vscode.package(), env, project, project.with_name("code"), **plain) as code,
-):
-    expect(code.status).to_be_visible()
-    code.open("mean.py")
-    code.command("Tadka: Open Chat")
-    code.say(PROMPT)
-    expect(code.page.locator(".line-insert").first).to_be_visible()
-    code.page.wait_for_timeout(2000)  # For the colours.
-    code.page.screenshot(path=ROOT / "docs/vscode.png")
+def neovim():
+    with scene() as (env, project), Tmux(env, project, 120, 26) as tmux:
+        tmux.enter(shlex.join([*WITH_PLUGIN, "-c", "set termguicolors", "mean.py"]))
+        tmux.wait("def mean")
+        tmux.enter(":Tadka")
+        tmux.wait("sends")
+        tmux.enter(PROMPT)
+        tmux.wait("<CR> answers")
+        save(tmux, "neovim")
+
+
+def vs_code():
+    plain = {"breadcrumbs.enabled": False, "diffEditor.renderSideBySide": False}
+    with (
+        scene() as (env, project),
+        vscode.code(vscode.package(), env, project, project.with_name("code"), **plain) as code,
+    ):
+        expect(code.status).to_be_visible()
+        code.open("mean.py")
+        code.command("Tadka: Open Chat")
+        code.say(PROMPT)
+        expect(code.page.locator(".line-insert").first).to_be_visible()
+        code.page.wait_for_timeout(2000)  # For the colours.
+        code.page.screenshot(path=ROOT / "docs/vscode.png")
+
+
+def board():
+    with tempfile.TemporaryDirectory() as scratch, ModelServer() as server:
+        project = shop.make_shop(Path(scratch, "shop"))
+        with Home(project.with_name("home")) as home:
+            home.start()
+            shop.start_sessions(home, server, project)
+            with Tmux(home.env, project, 124, 13) as tmux:
+                tmux.enter("tadka board")
+                tmux.wait(shop.RUNNING_STEP)
+                save(tmux, "board")
+
+
+PICTURES = {"terminal": terminal, "board": board, "neovim": neovim, "vscode": vs_code}
+for name in sys.argv[1:] or PICTURES:
+    PICTURES[name]()

@@ -4,13 +4,14 @@ import gc
 import subprocess
 import threading
 from contextlib import closing
+from functools import partial
 
 from tadka.kernel.state.state import fork
 from tadka.store import SqliteStore
 from tadka_protocol.events import Configured, RunFinished, RunStarted
 from tests.bench.measuring import report, timed
 from tests.bench.requests import first_request, long_run, twenty_files
-from tests.bench.terminal import terminal
+from tests.bench.terminal import in_pty, ms_until, terminal
 from tests.bench.tools import large_repository, memory
 from tests.support.model_server import ModelServer, Reply, call
 from tests.support.overview import asked, numbered, said
@@ -119,6 +120,8 @@ def overview(home, client, server, project):
 
     report("`tadka board --json` among 10,000 recent, at first", "", lambda: timed(command), 1)
     report("`tadka board --json` among 10,000 recent", 300, lambda: timed(command))
+    live = partial(ms_until, "a question", partial(in_pty, home, server, project, "board"))
+    report("The live board's first rows among 10,000 recent", 300, live)
     for method in ("board/list", "inbox/list"):
         name = f"`{method}` among 10,000 recent"
         report(name, "", lambda method=method: timed(lambda: client.request(method)))

@@ -4,6 +4,7 @@ import itertools
 import threading
 import time
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 
 import pexpect
@@ -27,20 +28,23 @@ def answer(lines):
     return "\n".join(itertools.islice(itertools.cycle(LINES), lines)) + "\nTHE_END"
 
 
+def in_pty(home, server, project, *args):
+    env = home.env | server.env("anthropic") | {"TERM": "xterm-256color"}
+    child = pexpect.spawn(home.program, [*args], env=env, cwd=project, maxread=1 << 16)
+    child.delaybeforesend = child.delayafterread = None
+    return closing(child)
+
+
+def ms_until(text, spawn):
+    began = time.perf_counter()
+    with spawn() as child:
+        child.expect_exact(text)
+        return (time.perf_counter() - began) * 1000
+
+
 def terminal(home, server, project):
-    def spawn():
-        env = home.env | server.env("anthropic") | {"TERM": "xterm-256color"}
-        child = pexpect.spawn(home.program, env=env, cwd=project, maxread=1 << 16)
-        child.delaybeforesend = child.delayafterread = None
-        return closing(child)
-
-    def start():
-        began = time.perf_counter()
-        with spawn() as child:
-            child.expect_exact("Ask anything")
-            return (time.perf_counter() - began) * 1000
-
-    report("Terminal: the prompt is ready", 400, start)
+    spawn = partial(in_pty, home, server, project)
+    report("Terminal: the prompt is ready", 400, lambda: ms_until("Ask anything", spawn))
 
     with spawn() as child:
         child.expect_exact("Ask anything")
