@@ -8,7 +8,7 @@ from itertools import count
 from typing import Any, Self
 
 from tadka_clients.connection import launch
-from tadka_clients.connection.jsonrpc import Inbox, Json, encode
+from tadka_clients.connection.jsonrpc import Inbox, Json, encode, require_features
 from tadka_clients.errors import Disconnected
 
 logger = logging.getLogger("tadka_clients")
@@ -19,6 +19,7 @@ class AsyncConnection:
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self.inbox = Inbox()
+        self.features: list[str] = []
         self._reader, self._writer = reader, writer
         self._messages: deque[Json] = deque()
         self._ids = count(1)
@@ -37,12 +38,15 @@ class AsyncConnection:
             if not connecting.exception():
                 connecting.result().socket.close()
             raise
-        return cls(*await asyncio.open_unix_connection(sock=daemon.socket))
+        connection = cls(*await asyncio.open_unix_connection(sock=daemon.socket))
+        connection.features = daemon.features
+        return connection
 
     async def request(self, method: str, params: Json, *, cancellable: bool = False) -> Any:
         """Send a request and return its result. If `cancellable`, a cancel reaches the daemon."""
         if self._is_closed:
             raise Disconnected(stopped=self.inbox.stopped)
+        require_features(params, self.features)
         request_id = next(self._ids)
         future = self._replies[request_id] = asyncio.get_running_loop().create_future()
         try:

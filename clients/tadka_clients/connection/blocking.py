@@ -4,7 +4,7 @@ import socket
 from collections import deque
 from typing import Any, Self
 
-from tadka_clients.connection.jsonrpc import Inbox, Json, encode
+from tadka_clients.connection.jsonrpc import Inbox, Json, encode, require_features
 from tadka_clients.errors import ClientError, Disconnected
 from tadka_protocol.codes import Code
 
@@ -15,6 +15,8 @@ class Connection:
     def __init__(self, connected: socket.socket) -> None:
         self.socket = connected
         self.notifications: deque[Json] = deque()
+        self.features: list[str] = []
+        """What the daemon offered in its reply to `initialize`."""
         self._inbox = Inbox()
         self._replies: dict[int, Json] = {}
         self._last_id = 0
@@ -33,6 +35,7 @@ class Connection:
 
     def request(self, method: str, params: Any = None, *, timeout: float | None = None) -> Any:
         """Send a request, and wait for its result."""
+        require_features(params, self.features)
         self._last_id += 1
         self.send(encode(id=self._last_id, method=method, params=params or {}))
         self.socket.settimeout(timeout)

@@ -2,13 +2,14 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from typing import Any
 
 from tadka_clients.errors import Disconnected, RequestError
 from tadka_protocol import PROTOCOL, VERSION
 from tadka_protocol.codes import Code
 from tadka_protocol.framing import MAX_FRAME, Frames, TooLarge, frame
+from tadka_protocol.version import FEATURES
 
 Json = dict[str, Any]
 
@@ -27,6 +28,17 @@ def encode(**fields: Any) -> bytes:
     if len(body) > MAX_FRAME:  # The daemon's refusal could not say which request it meant.
         raise RequestError(Code.INVALID_REQUEST, TooLarge(len(body), MAX_FRAME).message)
     return frame(body)
+
+
+def require_features(params: object, offered: Container[str]) -> None:
+    """Refuse a request that has a parameter which this daemon would silently ignore."""
+    for name in FEATURES:
+        if isinstance(params, dict) and params.get(name) and name not in offered:
+            raise RequestError(
+                Code.UNSUPPORTED_PROTOCOL,
+                f"The daemon is an older build of Tadka, which would ignore `{name}`. End it with "
+                "`tadka stop`, and try again.",
+            )
 
 
 def environment_message(env: Mapping[str, str]) -> bytes:

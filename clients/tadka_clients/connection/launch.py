@@ -68,7 +68,8 @@ def connect(env: Env, warn: Callable[[str], None]) -> Connection:
     daemon, _ = find_or_start(env, warn)
     try:
         daemon.send(environment_message(env))
-        daemon.request("initialize", INITIALIZE, timeout=ANSWER_SECONDS)
+        reply = daemon.request("initialize", INITIALIZE, timeout=ANSWER_SECONDS)
+        daemon.features = reply["capabilities"]["experimental"]["tadka"].get("features", [])
     except BaseException:
         daemon.socket.close()
         raise

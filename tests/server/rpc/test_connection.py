@@ -11,6 +11,8 @@ from tests.support.editor import Editor
 from tests.support.model_server import call
 from tests.support.raw import Refused, framed
 
+TADKA = {"protocol": 1, "features": ["until", "worktree"]}
+
 
 def refusal(client, body):
     client.write(framed(body))
@@ -28,7 +30,7 @@ def serves(client):
 def test_the_handshake_needs_only_capabilities(shared, hello, capabilities):
     client = shared.connect(initialize=False)
     result = client.request("initialize", {"capabilities": capabilities, **hello})
-    assert result["capabilities"]["experimental"] == {"tadka": {"protocol": 1}}
+    assert result["capabilities"]["experimental"] == {"tadka": TADKA}
     assert serves(client)
 
 
@@ -43,7 +45,7 @@ def test_the_capabilities_name_only_what_is_served(shared, is_plain):
         "textDocumentSync": {"openClose": True, "change": 2, "save": True},
         "codeActionProvider": True,
         "workspace": {"workspaceFolders": {"supported": True, "changeNotifications": True}},
-        "experimental": {"tadka": {"protocol": 1}},
+        "experimental": {"tadka": TADKA},
     }
     if is_plain:
         commands = ["tadka.prompt", "tadka.answer", "tadka.show", "tadka.cancel"]

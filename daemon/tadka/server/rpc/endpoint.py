@@ -10,6 +10,7 @@ from tadka.server.rpc.dispatcher import Dispatcher
 from tadka_protocol import PROTOCOL, VERSION
 from tadka_protocol.codes import Code
 from tadka_protocol.methods import ENVIRONMENT, STATUS, STOP
+from tadka_protocol.version import FEATURES
 
 _ALLOWED_BEFORE_INITIALIZE = {types.INITIALIZE, types.EXIT, STATUS.name, STOP.name, ENVIRONMENT}
 
@@ -62,7 +63,7 @@ class Endpoint(Dispatcher):
         # from the registered methods. It does so in a generator, which has to be run to its end.
         list(self.protocol.lsp_initialize(params))
         capabilities = self.server_capabilities
-        capabilities.experimental = {"tadka": {"protocol": PROTOCOL}}
+        capabilities.experimental = {"tadka": {"protocol": PROTOCOL, "features": [*FEATURES]}}
         if capabilities.workspace:
             capabilities.workspace.file_operations = None
         # A plugin runs the commands itself, to show them in its chat.
