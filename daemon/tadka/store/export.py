@@ -14,7 +14,7 @@ from tadka.kernel.state.artifact import Artifact
 from tadka.kernel.state.state import State, new_id
 from tadka.store.sqlite import SqliteStore
 from tadka_protocol import VERSION
-from tadka_protocol.events import Config, Configured, Event, parse_event
+from tadka_protocol.events import Config, Configured, Event, RunOptions, parse_event
 from tadka_protocol.model import Model
 from tadka_protocol.text import one_line
 
@@ -92,10 +92,13 @@ def read(store: SqliteStore, source: Path, taken: Container[str]) -> tuple[str, 
     is_usable = _ID.fullmatch(session_id) and session_id not in taken
     if not is_usable or store.sessions(session_id=session_id):
         session_id = new_id("ses")
+    check = None
     for event in events:
         event.session_id = session_id
-        if isinstance(event, Configured):
-            event.worktree = None  # It names a folder and a branch for Tadka to make and remove.
+        if isinstance(event, Configured):  # These name a folder, a branch and sessions to remove.
+            event.worktree = event.attempts = None
+        if isinstance(event, Configured | RunOptions):  # A check would run with no approval.
+            check, event.until = event.until or check, None
     state = State.fold(session_id, events)
     granted = [*(state.config.allow or ()), *state.approvals, *(state.config.add_dirs or ())]
     if state.config.mode not in (None, "default") or granted:
@@ -106,9 +109,8 @@ def read(store: SqliteStore, source: Path, taken: Container[str]) -> tuple[str, 
     if state.run or state.queue:
         warnings.append("Its open run was closed, and its waiting prompts were withdrawn.")
     state.close_open_work("exported")
-    if check := state.unmet_check or state.config.until:  # It would run with no approval.
+    if check:
         warnings.append(f"Its check was left out. To set it: /until {one_line(check, 200)}")
-        state.remove_check()
     if dropped := store.add(session_id, state.history, artifacts):
         warnings.append(dropped.message)
     return session_id, warnings

@@ -112,10 +112,6 @@ class State(Fold):
             result = RunResult(status="interrupted", error=error)
             self._append(*ending.closing_events(self, self.run, result))
 
-    def remove_check(self) -> None:
-        """Take away the session's check, and any that an empty prompt would take up."""
-        self._record(Configured(until=""))
-
     def _record(self, event: Event) -> None:
         if self.recorder:
             self.recorder(event)
