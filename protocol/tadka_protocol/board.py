@@ -1,6 +1,6 @@
 """Words a session's row, so that it reads the same wherever the board is shown.
 
-Each function takes rows of `board/list` as JSON, and returns text that is safe for a terminal.
+Rows are those of `board/list`, as JSON. The text is safe for a terminal.
 """
 
 import unicodedata
@@ -23,26 +23,37 @@ def status_word(session: Mapping[str, Any]) -> str:
 
 def cells(row: Mapping[str, Any]) -> dict[str, str]:
     """Return the text under each of the headings."""
-    lines, cost = "?", row.get("cost")
-    if "added" in row:
-        lines = f"+{row['added']:,} -{row['removed']:,}" if row["added"] or row["removed"] else ""
     texts = (
         row["sessionId"],
         row["state"],
         one_line(row["title"], 40),
         one_line(row.get("branch", ""), 30),
-        lines,
-        "" if cost is None else "<$0.01" if 0 < cost < 0.01 else f"${cost:,.2f}",
+        lines_text(row.get("added"), row.get("removed")),
+        cost_text(row.get("cost")),
         row.get("check", ""),
         one_line(row["step"], 80),
     )
     return dict(zip(HEADINGS, map(harmless, texts), strict=True))
 
 
+def lines_text(added: int | None, removed: int | None) -> str:
+    if added is None:
+        return "?"
+    return f"+{added:,} -{removed:,}" if added or removed else ""
+
+
+def cost_text(cost: float | None) -> str:
+    return "" if cost is None else "<$0.01" if 0 < cost < 0.01 else f"${cost:,.2f}"
+
+
 def table(rows: Sequence[Mapping[str, Any]]) -> list[str]:
-    """Return the headings and the rows as aligned lines. A column that is empty is left out."""
-    worded = [cells(row) for row in rows]
-    columns = [[name, *(each[name] for each in worded)] for name in HEADINGS]
+    """Return the board's headings and rows as lines."""
+    return aligned([cells(row) for row in rows])
+
+
+def aligned(rows: Sequence[Mapping[str, str]]) -> list[str]:
+    """Return texts by heading as aligned lines, the headings first. An empty column is left out."""
+    columns = [[name, *(row[name] for row in rows)] for name in (rows[0] if rows else ())]
     padded = [_padded(column) for column in columns if any(column[1:])]
     return ["  ".join(line).rstrip() for line in zip(*padded, strict=True)]
 

@@ -55,6 +55,8 @@ class Attempts(Model):
     """Sessions that try the same task side by side."""
 
     session_ids: list[str]
+    until: Maybe[str] = None
+    """The check that they were started with. Only this one tells whether an attempt has passed."""
     max_cost: Maybe[float] = None
     """The most that they may cost together, in US dollars."""
 
@@ -118,6 +120,8 @@ class RunOptions(Model):
     """The focus of the summary, if the run does nothing but compact the conversation."""
     env: dict[str, str] = Field(default_factory=dict)
     """The stored part of the environment: `PATH`, `VIRTUAL_ENV` and the provider's URL."""
+    key_variable: Maybe[str] = None
+    """The variable that held the provider's key. The run needs it again after a restart."""
 
 
 class Queued(RunOptions, Event):
@@ -186,6 +190,8 @@ class CheckResult(Model):
     changed: list[str] = Field(default_factory=list)
     """The test files, and the files that the command names, which the session has changed. It
     holds the first 100."""
+    had_jobs: Maybe[bool] = None
+    """Whether background jobs have run, whose changes `changed` lacks."""
 
     @staticmethod
     def of(checked: "CheckResult") -> "CheckResult":
@@ -220,6 +226,8 @@ class RunFinished(RunResult, Event):
     """A run ended. It lacks `seq` only when the store could not take it."""
 
     type: Literal["runFinished"] = "runFinished"
+    is_compaction: Maybe[bool] = None
+    """Whether the run only compacted. Such a run never counts as the session's last."""
 
 
 class Checked(CheckResult, Event):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from tadka_protocol.questions import Line, shown_lines
+from tadka_protocol.questions import Line, shown_lines, takes_reason
 from tadka_protocol.text import one_line
 
 EMPTY = "No session waits for an answer."
@@ -31,8 +31,8 @@ def entry_lines(question: Mapping[str, Any], command: str) -> Iterator[Line]:
     yield from shown_lines(question, question["cwd"])
     ways = {}
     for option in question["options"]:
-        takes_reason = option["id"] == "deny" and ("callId" in question or "tool" in question)
-        ways[f"{option['id']} [REASON]" if takes_reason else option["id"]] = option["label"]
+        reason = " [REASON]" if takes_reason(question, option["id"]) else ""
+        ways[option["id"] + reason] = option["label"]
     if question["kind"] == "ask":
         ways[f"{IN_WORDS} WORDS"] = "Answer in your own words"
     width = max(map(len, ways), default=0)

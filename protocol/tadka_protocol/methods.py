@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from tadka_protocol.attempts import MAX_ATTEMPTS
 from tadka_protocol.diagnostics import Diagnostic
@@ -30,6 +30,15 @@ from tadka_protocol.models import Effort, ModelInfo
 
 EffortSetting = Literal[Effort, "auto", "default"]
 MAX_ATTACHMENTS = 20
+
+
+def _stripped_check(command: str) -> str:
+    if command.isspace():  # As from variables that are not set. The run would pass unchecked.
+        raise ValueError("the command is blank; give one such as 'make test'")
+    return command.strip()
+
+
+_Check = Annotated[str, Field(max_length=10_000), AfterValidator(_stripped_check)]
 
 
 class Empty(Model):
@@ -164,7 +173,7 @@ class PromptOptions(SessionRef):
     """The files, texts and images (with their `data`) that follow the prompt's own text."""
     output_schema: Maybe[dict[str, Any]] = None
     """A JSON Schema that the answer must fit. The result's `output` is then that answer."""
-    until: Maybe[str] = Field(default=None, max_length=10_000)
+    until: Maybe[_Check] = None
     """A command to run whenever the model stops. If it fails, the model gets its output and goes
     on. By default the session's own check is used, and an empty text is no check."""
     typed: Maybe[str] = Field(default=None, max_length=200_000)
@@ -193,7 +202,7 @@ class AttemptsParams(NewParams):
     count: int = Field(ge=1, le=MAX_ATTEMPTS)
     text: str
     """The prompt that each attempt gets."""
-    until: str = Field(max_length=10_000)
+    until: _Check
     """The check, which tells whether an attempt has worked."""
     unattended: bool = False
     max_turns: Maybe[int] = Field(default=None, ge=1)
@@ -218,8 +227,7 @@ class Attempt(Model):
     session_id: str
     branch: str
     state: str
-    """`running`, `waiting`, `passed`, `merged` or `discarded`; or else its run's status, or
-    `idle` if that run was taken back."""
+    """`running`, `waiting`, `passed`, `merged` or `discarded`; or else its run's status."""
     check: Maybe[CheckResult] = None
     error: Maybe[RunError] = None
     added: Maybe[int] = None
@@ -641,7 +649,7 @@ class ConfigureParams(SessionRef):
     add_dirs: Maybe[list[str]] = None
     """The session's added folders, in place of the present ones."""
     autonomous: Maybe[bool] = None
-    until: Maybe[str] = Field(default=None, max_length=10_000)
+    until: Maybe[_Check] = None
     """The check of the open run, and of each later one whose prompt names none. An empty text
     takes it away."""
 

@@ -37,6 +37,11 @@ def command_of(question: Mapping[str, Any]) -> str:
     return command if tool in ("bash", "network") else ""
 
 
+def takes_reason(question: Mapping[str, Any], option: str) -> bool:
+    """Return whether words that come with this option reach the model, as why it was denied."""
+    return option == "deny" and ("callId" in question or "tool" in question)
+
+
 def argument_lines(question: Mapping[str, Any]) -> list[str]:
     """Return a line for each argument that the title, the command or the diff does not show."""
     if question["kind"] != "permission" or question.get("diff"):

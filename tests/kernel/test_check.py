@@ -104,6 +104,12 @@ async def test_a_model_that_only_stops_meets_a_limit_after_three_rounds(project,
     assert "stopped 3 times in a row" in result.error.message
 
 
+async def test_commands_that_change_no_file_earn_six_rounds_whatever_the_check_prints(project):
+    rounds = [reply for n in range(9) for reply in (tool_call("bash", command=f"ls # {n}"), "No.")]
+    result = await runner_of(project, *rounds)[0].run("Make it.", until="echo $RANDOM; false")
+    assert (result.stopped_by, result.check.tries) == ("check", 6)
+
+
 async def test_a_model_that_works_goes_on_to_the_runs_limit_and_an_empty_prompt_keeps_the_check(
     project,
 ):
@@ -111,6 +117,7 @@ async def test_a_model_that_works_goes_on_to_the_runs_limit_and_an_empty_prompt_
     runner, _ = runner_of(project, *tries, make(), "Done.", "Hello.", max_turns=10)
     result = await runner.run("Make it.", until=CHECK)
     assert (result.stopped_by, result.check.tries, result.check.passed) == ("max_turns", 5, False)
+    assert "\nA prompt with no text keeps this run's check. For one with" in result.error.message
     assert (await runner.run()).check.passed
     assert (await runner.run()).check is None
 
@@ -191,9 +198,10 @@ async def test_the_result_names_the_tests_that_the_model_edited(project):
     assert check.summary.endswith("changed tests, or files that the check names: tests/a.py.")
 
 
-async def test_a_function_is_no_check(project):
+@pytest.mark.parametrize("until", [lambda state: True, "", " "])
+async def test_a_function_or_a_blank_is_no_check(project, until):
     with pytest.raises(UsageError, match="shell command"):
-        await runner_of(project)[0].run("Go.", until=lambda state: True)
+        await runner_of(project)[0].run("Go.", until=until)
 
 
 async def test_guardrails_that_need_a_sandbox_refuse_the_check_where_there_is_none(
@@ -204,3 +212,16 @@ async def test_guardrails_that_need_a_sandbox_refuse_the_check_where_there_is_no
     result = await runner_of(project, permissions=permissions)[0].run("Go.", until="echo > made")
     assert "the guardrails need a sandbox, and there is none" in result.error.message
     assert not (project / "made").exists()
+
+
+@pytest.mark.parametrize(("mode", "warnings"), [("auto", 1), ("default", 0)])
+async def test_auto_with_no_sandbox_warns_of_the_check_before_any_request(
+    project, monkeypatch, mode, warnings
+):
+    monkeypatch.setenv("PATH", str(project))
+    runner, _ = runner_of(project, "Done.", permissions=Permissions(mode))
+    events = [event async for event in runner.stream("Go.", until="true")]
+    before = events[: [event.type for event in events].index("delta")]
+    told = [event.text.partition(":")[0] for event in before if event.type == "info"]
+    text = "The check runs the model's code unasked and with all of your rights, as there is no"
+    assert told == [f"{text} sandbox"] * warnings

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import threading
 
 import pytest
@@ -63,7 +64,7 @@ def test_the_best_left_the_tests_alone_then_has_the_smaller_diff_then_cost_less(
     ]
     assert report["best"] == ids[3]
     lines = report["summary"].splitlines()
-    assert lines[3].split() == ["3", "done", "passed", "+2", "-0", "$1.0050", "tadka/fix-3", ids[2]]
+    assert lines[3].split() == ["3", "done", "passed", "+2", "-0", "$1.00", "tadka/fix-3", ids[2]]
     assert "* Attempt 1 changed tests, or files that the check names: tests/a" in lines
     assert any(line.startswith("Attempt 5: The check still fails") for line in lines)
     assert not (repository / "made").exists()
@@ -117,6 +118,43 @@ def test_the_cost_is_one_pool_which_outlasts_a_restart(home, connect, server, re
     assert [attempt_of(each) for each in server.requests].count(2) == 2
     assert client.run("")["usage"]["requests"] == 0
     assert client.run("Go on regardless.")["check"]["passed"]
+
+
+def test_dropping_an_attempt_gives_nothing_back_to_the_pool(home, connect, server, repository):
+    server.respond = lambda heard: Reply(calls=[call("read", path="notes.txt")], **A_DOLLAR)
+    ids = start(client := connect(), repository, 2, maxCost=4)
+    client.call("attempts/get", wait=True)
+    client.command("attempts", "drop 2 yes")
+    home.kill()
+    home.start()
+    (client := connect()).attach(ids[0])
+    result = client.run("")
+    assert (result["stoppedBy"], result["usage"]["requests"]) == ("max_cost", 0)
+
+
+def test_only_their_own_check_counts_and_a_summary_changes_nothing(connect, server, repository):
+    def standing():
+        report = client.call("attempts/get", wait=True)
+        return report["attempts"][0]["state"], report.get("best")
+
+    server.respond = lambda heard: writes(1) if len(server.requests) == 1 else "Done."
+    [session_id] = start(client := connect(), repository, 1)
+    assert standing() == ("passed", session_id)
+    client.run("More.", until="true")
+    assert standing() == ("completed", None)
+    client.call("session/merge")
+    client.wait(client.call("session/compact")["runId"])
+    assert standing() == ("merged", None)
+
+
+def test_they_start_with_a_warning_if_auto_has_no_sandbox(home, connect, server, repository):
+    (programs := repository.parent / "bin").mkdir()
+    (programs / "git").symlink_to(shutil.which("git"))
+    server.respond = plays([])
+    client = home.connect(server.env("anthropic") | {"PATH": str(programs)})
+    params = {"cwd": str(repository), "mode": "auto", "count": 1, "text": "Go.", "until": "true"}
+    [note] = client.request("attempts/start", params)["notes"]
+    assert note.startswith("The check runs the model's code unasked")
 
 
 def test_a_cancel_ends_them_all_and_keeps_their_work(connect, server, repository):

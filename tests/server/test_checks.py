@@ -1,12 +1,13 @@
 """A run's check in the daemon: the session's own, the sandbox, checkpoints and restarts."""
 
 import json
+import threading
 
 import pytest
 
 from tests.support.changes import bash, write
 from tests.support.home import eventually
-from tests.support.model_server import call
+from tests.support.model_server import Reply, call
 from tests.support.programs import needs_sandbox
 from tests.support.raw import Refused, of_type
 
@@ -78,6 +79,60 @@ def test_plan_mode_passes_over_the_sessions_check_but_not_over_a_prompts(client,
     assert (result["status"], result["stoppedBy"]) == ("limit", "check")
     assert "plan mode" in result["error"]["message"]
     assert not (project / "made").exists()
+
+
+@pytest.mark.parametrize("first", ["Done.", MAKE], ids=["a failed check", "an edit"])
+def test_a_switch_to_plan_mode_completes_no_run_that_has_worked(client, server, first):
+    client.command("until", "false")
+    server.script(first, Reply("Hm.", hold=(hold := threading.Event())))
+    run = client.prompt("Go.")
+    eventually(lambda: len(server.requests) == 2)
+    client.call("session/configure", mode="plan")
+    hold.set()
+    result = client.wait(run)
+    assert (result["status"], result["stoppedBy"]) == ("limit", "check")
+    assert "--until" not in result["error"]["message"]  # The session's check holds anyway.
+
+
+@pytest.mark.parametrize("method", ["session/prompt", "session/configure"])
+def test_a_blank_check_is_refused(client, method):
+    with pytest.raises(Refused, match="the command is blank"):
+        client.call(method, text="Go.", until="  ")
+
+
+def test_the_outcome_says_that_background_jobs_may_have_changed_files(client, server, project):
+    job = call("bash", command="until test -e go; do sleep 0.01; done", background=True)
+    server.respond = lambda heard: job if len(server.requests) == 1 else "Done."
+    assert client.run("Go.", until="true")["check"]["summary"] == (
+        "The check passed. A background job was running, and may have changed files since."
+    )
+    (project / "go").touch()
+    client.next("jobFinished")
+    check = client.run("Go.", until="true")["check"]
+    assert check["summary"].endswith("ran background jobs, whose changes to tests are not known.")
+    assert check["hadJobs"]
+
+
+@pytest.mark.slow
+def test_tests_that_were_discarded_are_no_longer_named(client, server, repository):
+    client.new(repository, mode="bypass", worktree=True)
+    server.script(call("write", path="tests/test_a.py", content="x\n"), "Done.", "Done.")
+    assert client.run("Go.", until="true")["check"]["changed"] == ["tests/test_a.py"]
+    client.call("session/discard")
+    assert client.run("Go.", until="true")["check"]["changed"] == []
+
+
+def test_a_fork_of_an_imported_log_takes_up_no_earlier_check(client, server, project, tmp_path):
+    server.script("Done.", "Done.", "Went on.")
+    client.run("Go.", until="touch ran")
+    at = of_type(client.log, "checked")[0]["seq"]
+    client.run("More.")
+    (project / "ran").unlink()
+    client.call("session/export", path=str(tmp_path / "out"))
+    client.attach(client.request("session/import", {"path": str(tmp_path / "out")})["sessionId"])
+    client.attach(client.call("session/fork", at=at)["sessionId"])
+    assert "check" not in client.run("")
+    assert not (project / "ran").exists()
 
 
 def test_a_check_that_runs_out_of_time_has_failed(connect, server, project):

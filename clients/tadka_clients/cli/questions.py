@@ -8,7 +8,7 @@ import termios
 from tadka_clients.connection.jsonrpc import Json
 from tadka_clients.output import BOLD, DIM, GREEN, RED, YELLOW, say
 from tadka_clients.questions import keyed_options
-from tadka_protocol.questions import shown_lines
+from tadka_protocol.questions import shown_lines, takes_reason
 from tadka_protocol.text import one_line
 
 STYLES = {"title": BOLD, "plain": "", "added": GREEN, "removed": RED, "faint": DIM, "note": YELLOW}
@@ -20,8 +20,7 @@ def present(question: Json) -> None:
     for kind, text in shown_lines(question):
         say(text, STYLES[kind])
     for key, option in keyed_options(question).items():
-        takes_reason = option["id"] == "deny" and ("callId" in question or "tool" in question)
-        reason = " (add a reason after the n)" if takes_reason else ""
+        reason = " (add a reason after the n)" if takes_reason(question, option["id"]) else ""
         say(f"  [{key}] {one_line(option['label'], 200)}{reason}")
     if "rule" in question:
         say("  To change the rule, add your own after the s or a.", DIM)

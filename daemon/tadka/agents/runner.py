@@ -266,7 +266,7 @@ class Runner(Generic[T]):
 
 
 def _options(until: object) -> RunOptions:
-    if not isinstance(until, str | None):
+    if not isinstance(until, str | None) or (until is not None and not until.strip()):
         raise UsageError("`until` is a shell command, as in until='pytest -q'.")
     return RunOptions(until=until and until.strip())
 

@@ -16,6 +16,7 @@ from tadka.kernel.run import AroundCall, PreparedRun, Run
 from tadka.kernel.seams.tool import Tool
 from tadka.kernel.seams.workspace import Workspace
 from tadka.kernel.session import Env
+from tadka.kernel.state.state import State
 from tadka.mcp.config import McpSettings
 from tadka.mcp.pool import McpPool, Servers
 from tadka.policy import notifications
@@ -48,11 +49,11 @@ class SessionAgent:
     around_call: AroundCall
     lent_tools: Callable[[], Sequence[Tool]]
     worktree: SessionWorktree
+    stopper_for: Callable[[State], Awaitable[Callable[[], None] | None]]
+    """Gives a run its `stop_if_spent`."""
     lent_servers: dict[object, dict[str, McpSettings]] = field(default_factory=dict)
     """The MCP servers that each attached client has lent."""
     servers: Servers = field(default_factory=Servers)
-    shared_budget: Callable[[], Awaitable[Callable[[], None] | None]] | None = None
-    """Gives a run its `check_budget`."""
     _warned: set[str] = field(default_factory=set)
     _known_agents: tuple[Settings, Agents] | None = None
 
@@ -91,7 +92,7 @@ class SessionAgent:
             around_call=self.around_call,
             notices=notices,
             checker=checker,
-            check_budget=await self.shared_budget() if self.shared_budget else None,
+            stop_if_spent=await self.stopper_for(state),
         )
 
     async def prepare(self, env: Env, wrap: Callable[[Tool], Tool] = lambda t: t) -> PreparedRun:
@@ -174,7 +175,7 @@ class SessionAgent:
 
     def sandbox_warning(self, workspace: Workspace) -> list[str]:
         why = self.settings.gate().policy(self.log.state, workspace).no_sandbox
-        return [f"Commands ask, as there is no sandbox: {why}."] if why else []
+        return [f"The agent's commands ask, as there is no sandbox: {why}."] if why else []
 
     def _enable_event_hooks(self, env: Env) -> None:
         settings = self.settings.current

@@ -9,7 +9,7 @@ from difflib import get_close_matches
 from typing import NamedTuple
 
 from tadka.kernel.call_groups import groups, is_independent
-from tadka.kernel.errors import ToolError, no_exit
+from tadka.kernel.errors import ConfigError, ToolError, no_exit
 from tadka.kernel.long_results import cut_long_result
 from tadka.kernel.permission import Denied, check_again, permit, permit_unasked
 from tadka.kernel.run import Run, RunningCall, tool_context
@@ -93,7 +93,15 @@ async def run_users_call(run: Run, tool: Tool, call: ToolCall) -> ToolOutput:
 def _check_folders(run: Run) -> None:
     """End the run if its folder, or that of a run above it, is not where it was."""
     for each in run.lineage():
-        each.prepared.workspace.check_folder()
+        try:
+            each.prepared.workspace.check_folder()
+        except ConfigError:
+            if (worktree := each.state.config.worktree) is None:
+                raise
+            raise ConfigError(
+                f"The session's folder {each.prepared.workspace.cwd} was removed, so the run "
+                f"stopped. Send a prompt with no text to go on from the branch {worktree.branch}."
+            ) from None
 
 
 async def _authorize(run: Run, call: ToolCall, later: Sequence[ToolCall]) -> _Authorized:

@@ -19,8 +19,9 @@ from tadka_protocol import events as e
 from tadka_protocol.messages import ToolCall
 from tadka_protocol.text import harmless, one_line
 
-MAX_FRUITLESS = 3
-"""How many times in a row the model may stop without getting any further."""
+MAX_FRUITLESS, MAX_FRUITLESS_WITH_COMMANDS = 3, 6
+"""How many times in a row the model may stop with no file changed, and how many if it has run
+commands meanwhile, which may be installing what the check needs."""
 OUTPUT_END = 6_000
 """How many characters of the output's end the model and the result get."""
 _MAX_LISTED, _MAX_NAMED = 100, 5
@@ -32,22 +33,25 @@ class Check:
 
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._fruitless = 0
+        self._fruitless: list[bool] = []
+        """For each of the latest rounds that changed no file, whether it ran a command."""
+        self._looked_at: tuple[str, str | None] | None = None
 
     async def look_ahead(self) -> None:
-        """Before any request, refuse a check that is denied, and warn of one that is mistyped."""
+        """Refuse a check that is denied, and give its warnings, once for each command and mode."""
         run = self._run
-        if not (command := run.so_far.until) or run.turns or run.state.config.mode == "plan":
+        command, mode = run.so_far.until, run.state.config.mode
+        if not command or mode == "plan" or self._looked_at == (command, mode):
             return
-        checker, workspace = run.prepared.checker, run.prepared.workspace
-        context = tool_context(run.log, run.jobs, "check", workspace, run)
+        self._looked_at, checker = (command, mode), run.prepared.checker
+        context = tool_context(run.log, run.jobs, "check", run.prepared.workspace, run)
         try:
             decision = run.decide(checker.tool.prepare({"command": command}, context))
         except ToolError as error:
             raise _cannot_run(command, str(error)) from None
         if decision and decision.verdict == "deny":
             raise _cannot_run(command, f"Denied: {decision.reason}.")
-        if warning := await checker.warning(command, workspace):
+        for warning in await checker.warnings(command, run):
             run.tell(e.Info(text=warning))
 
     async def lets_the_run_end(self) -> bool:
@@ -57,20 +61,23 @@ class Check:
             if run.state.config.mode == "plan":
                 self._skip_in_plan_mode()
                 break
-            before = run.so_far.checked
+            await self.look_ahead()
+            before, beside_job = run.so_far.checked, bool(run.jobs)
             output = await self._run_command(command)
             changed = await run.prepared.checker.changed(command, run)
             if run.so_far.until != command:
                 continue  # The user has set another check meanwhile.
-            checked = self._record(command, output, changed, before)
+            checked = self._record(command, output, changed, beside_job)
             if not (checked.passed or run.state.steers):
                 self._give_up_if_hopeless(checked, before)
             return checked.passed and not run.state.steers
         return True
 
     def _skip_in_plan_mode(self) -> None:
-        why = "The check did not run, since the session is in plan mode."
-        if self._run.so_far.until == self._run.so_far.started.until:  # The prompt asked for it.
+        """End the run as a limit, unless it has only planned and the check is the session's."""
+        why, so_far = "The check did not run, since the session is in plan mode.", self._run.so_far
+        has_worked = so_far.checked or _changed_files(self._run.state.history[so_far.started.seq :])
+        if has_worked or so_far.until == so_far.started.until:
             raise LimitReached(f"{why} Approve a plan, or choose another mode.", "check")
         self._run.tell(e.Info(text=why))
 
@@ -85,22 +92,30 @@ class Check:
             raise _cannot_run(command, str(error)) from None
 
     def _record(
-        self, command: str, output: ToolOutput, changed: list[str], before: e.Checked | None
+        self, command: str, output: ToolOutput, changed: list[str], beside_job: bool
     ) -> e.Checked:
         """Record the outcome, and with a failure the notice that gives the model the output."""
         run, whole = self._run, without_keys(output.text)
         end = whole[-OUTPUT_END:]
         if end != whole:
             end = end[end.find("\n", 0, 500) + 1 :]
+        jobs = (each for each in run.state.history if isinstance(each, e.JobStarted))
+        had_jobs = any(not job.by_user for job in jobs)
+        summary = _summary(output.exit_code, changed)
+        if beside_job:
+            summary += " A background job was running, and may have changed files since."
+        elif had_jobs:
+            summary += " This session ran background jobs, whose changes to tests are not known."
         checked = e.Checked(
             run_id=run.id,
             command=command,
             passed=not output.is_error,
-            tries=before.tries + 1 if before else 1,
+            tries=run.so_far.checked.tries + 1 if run.so_far.checked else 1,
             exit_code=output.exit_code,
-            summary=_summary(output.exit_code, changed),
+            summary=summary,
             output=end,
             changed=changed[:_MAX_LISTED],
+            had_jobs=had_jobs or beside_job or None,
         )
         if checked.passed:
             run.record(checked)
@@ -128,12 +143,15 @@ class Check:
         if checked.exit_code in _CANNOT_RUN and is_same:
             said = checked.output.rpartition("\n[Exit code")[0].rpartition("\n")[2]
             raise _cannot_run(checked.command, f"It says: {one_line(said, 200)}.")
-        has_news = _changed_files(since) or (_did_more_than_read(run, since) and not is_same)
-        self._fruitless = 0 if has_news else self._fruitless + 1
-        if self._fruitless == MAX_FRUITLESS:
+        if _changed_files(since):
+            self._fruitless.clear()
+            return
+        self._fruitless.append(_did_more_than_read(run, since))
+        most = MAX_FRUITLESS_WITH_COMMANDS if any(self._fruitless) else MAX_FRUITLESS
+        if len(self._fruitless) == most:
             raise LimitReached(
-                f"The check still fails, and the model stopped {MAX_FRUITLESS} times in a row "
-                "without getting further. Prompt again with a hint, or choose a stronger model.",
+                f"The check still fails, and the model stopped {most} times in a row without "
+                "changing a file. Prompt again with a hint, or choose a stronger model.",
                 "check",
             )
 

@@ -75,8 +75,8 @@ class Checker(Protocol):
     def tool(self) -> Tool:
         """Runs its argument `command` as the check."""
 
-    async def warning(self, command: str, workspace: Workspace) -> str | None:
-        """Say why the command is unlikely to start, if it is."""
+    async def warnings(self, command: str, run: Run) -> list[str]:
+        """Return what the user should know before the command runs."""
 
     async def changed(self, command: str, run: Run) -> list[str]:
         """Return the tests, and the files that the command names, which the session changed."""
@@ -112,7 +112,7 @@ class PreparedRun:
     preparer: object
     """What a run that starts inside this one inherits. The kernel does not look at it."""
     around_call: AroundCall | None = None
-    check_budget: Callable[[], None] | None = None
+    stop_if_spent: Callable[[], None] | None = None
     """Raises `LimitReached` once a budget that it shares with other sessions is spent."""
     translate: Callable[[ToolCall], list[ToolCall]] = lambda call: [call]
     """Gives the calls of `tools` that a model means by one in another harness's words."""

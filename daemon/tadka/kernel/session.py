@@ -317,6 +317,7 @@ class Session:
         self._task.add_done_callback(summed_up)
 
     def _finish(self, run: OpenRun, result: RunResult, changes: RunChanges | None = None) -> None:
+        result = ending.with_advice_on_check(self.state, result)
         if self._reporter:
             result = result.model_copy(update={"changes": changes or self._reporter.at_once(run)})
         events = ending.closing_events(self.state, run, result, self.log.drafts())

@@ -137,8 +137,8 @@ def check_limits(run: Run) -> None:
 def check_cost(run: Run) -> None:
     """Raise `LimitReached` if this run or one of its ancestors has spent all that it may."""
     for each in run.lineage():
-        if each.prepared.check_budget:
-            each.prepared.check_budget()
+        if each.prepared.stop_if_spent:
+            each.prepared.stop_if_spent()
         _check_cost(each)
 
 

@@ -19,6 +19,15 @@ def variables_to_store(env: Mapping[str, str], provider: str) -> dict[str, str]:
     return variables
 
 
+def key_variable(env: Mapping[str, str], provider: str, registry: Registry) -> str | None:
+    """Return the variable that holds the provider's key, if that is its only way to get one."""
+    settings, endpoint = registry.providers.get(provider), ENDPOINTS.get(provider)
+    if settings and settings.key_command:
+        return None
+    name = (settings and settings.api_key_env) or (endpoint and endpoint.key_variable)
+    return name if name and env.get(name, "").strip() else None
+
+
 def restore_variables(stored: Mapping[str, str], env: Mapping[str, str]) -> dict[str, str]:
     """Lay the stored variables over a client's. Drop the client's key if it is for another URL."""
     merged = dict(env)

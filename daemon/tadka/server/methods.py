@@ -3,15 +3,14 @@
 import asyncio
 import base64
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
 from tadka.context import sizes
-from tadka.kernel.errors import TadkaError
 from tadka.kernel.session import Env
 from tadka.providers.list_models import survey
-from tadka.server.attempts import report
+from tadka.server.attempts.report import attempts_of, report_on
+from tadka.server.attempts.runs import cancel_attempts, wait_for_attempts
 from tadka.server.attempts.start import start_attempts
 from tadka.server.changes import rewind
 from tadka.server.changes.proposal import proposal
@@ -92,14 +91,14 @@ async def _attempts_start(
 
 @_handles(m.ATTEMPTS_GET)
 async def _attempts_get(hub: Hub, client: Connection, params: m.AttemptsQuery) -> m.AttemptsReport:
-    attempts = report.attempts_of(await hub.read(params.session_id))
-    return await (report.wait_for_attempts if params.wait else report.report_on)(hub, attempts)
+    attempts = attempts_of(await hub.read(params.session_id))
+    return await (wait_for_attempts if params.wait else report_on)(hub, attempts)
 
 
 @_handles(m.ATTEMPTS_CANCEL)
 async def _attempts_cancel(hub: Hub, client: Connection, params: m.SessionRef) -> m.AttemptsReport:
-    attempts = report.attempts_of(await hub.read(params.session_id))
-    return await report.cancel_attempts(hub, attempts, client.env)
+    attempts = attempts_of(await hub.read(params.session_id))
+    return await cancel_attempts(hub, attempts, client.env)
 
 
 @_in_session(m.COMPACT)
@@ -115,9 +114,7 @@ async def _wait(live: LiveSession, env: Env, params: m.WaitParams) -> RunResult:
 
 @_in_session(m.ANSWER)
 async def _answer(live: LiveSession, env: Env, params: m.AnswerParams) -> m.Empty:
-    with suppress(TadkaError):  # The run reports it.
-        await live.ensure_worktree(env)
-    live.answer(params.question_id, params, env)
+    await live.answer(params.question_id, params, env)
     return m.Empty()
 
 

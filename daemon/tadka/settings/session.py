@@ -1,6 +1,6 @@
 """The settings of one open session, and asking the user whether to trust its project's files."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
 
@@ -18,8 +18,8 @@ TRUST = "trust"
 class SessionSettings:
     """A session keeps the settings that it opened with, and takes up only stricter ones."""
 
-    def __init__(self, log: Log, home: Path) -> None:
-        self._log, self.home = log, home
+    def __init__(self, log: Log, home: Path, on_trust: Callable[[Mapping[str, str]], None]) -> None:
+        self._log, self.home, self._on_trust = log, home, on_trust
         self._lacked_folder = False
 
     @property
@@ -65,12 +65,22 @@ class SessionSettings:
             elif (answer := _last_answer(state, pending)) and answer.run_id == started.run_id:
                 if answer.option != TRUST:
                     return
-                trust(pending.files, self.home)
+                self.trust(pending, env)
             elif started.unattended or (answer and answer.option != TRUST):
                 return
             else:
                 self._log.record(_trust_question(pending, started))
                 await self._log.until(lambda: not state.questions)
+
+    def trust(self, pending: Untrusted, env: Mapping[str, str]) -> None:
+        """Trust these files, for every session that waits to use them."""
+        trust(pending.files, self.home)
+        self._on_trust(env)
+
+    def needless_question(self) -> Question | None:
+        """Return the open question of trust, if its files have been trusted since it was asked."""
+        asked = next((q for q in self._log.state.questions.values() if q.kind == TRUST), None)
+        return asked if asked and self.read_files().untrusted is None else None
 
     async def adopt(self, settings: Settings, env: Mapping[str, str]) -> None:
         """Switch to these settings. A mode or a model that the user chose for the session stays."""

@@ -64,10 +64,11 @@ def events_of_types(
 
 
 def last_run(db: Connection, key: int) -> e.RunStatus | None:
-    """Return how a session's last finished run ended."""
+    """Return how a session's last run ended, of those that did more than compact."""
     found = db.execute(
         "SELECT json_extract(json, '$.status') FROM events "
-        "WHERE session = ? AND json GLOB ? AND json_valid(json) ORDER BY seq DESC LIMIT 1",
+        "WHERE session = ? AND json GLOB ? AND json_valid(json) "
+        "AND json_extract(json, '$.isCompaction') IS NULL ORDER BY seq DESC LIMIT 1",
         (key, _start_of(e.RunFinished)),
     ).fetchone()
     return found[0] if found else None
@@ -155,7 +156,7 @@ def summarize(db: Connection, key: int, events: Sequence[e.Event]) -> None:
             row["status"] = status
         if type(event) is e.RunStarted:
             row |= {"prompted": event.time, "asked_after": event.seq}
-        elif type(event) is e.RunFinished:
+        elif type(event) is e.RunFinished and not event.is_compaction:
             row["outcome"] = event.status
         elif type(event) in (e.Merged, e.Discarded):
             row["outcome"] = event.type

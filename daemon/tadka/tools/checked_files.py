@@ -96,6 +96,8 @@ def _left_changed(history: Sequence[e.Event]) -> set[str]:
     originals: dict[str, e.FileVersion | None] = {}
     touched: set[str] = set()
     for event in history:
+        if isinstance(event, e.Discarded):
+            originals.clear()
         for change in event.changes if isinstance(event, e.Changed) else ():
             if originals.setdefault(change.path, change.before) == change.after:
                 del originals[change.path]

@@ -87,6 +87,42 @@ def test_a_check_is_the_step_while_it_runs_and_then_has_its_outcome(client, serv
     assert [(row["state"], row["check"]) for row in board(client, project)] == [("done", "passed")]
 
 
+def test_a_summary_leaves_a_failure_on_the_board_and_in_the_list(shared, client, server, project):
+    server.script("Done.", "A summary.")
+    client.run("go", until="false", maxTurns=1)
+    [before] = board(client, project)
+    client.wait(client.call("session/compact")["runId"])
+    for _ in ("open", "stored"):
+        [row] = board(client, project)
+        assert (row["state"], row["lastRun"], row["check"]) == ("limit", "limit", "failed")
+        assert row["step"] == before["step"]
+        client.call("session/detach")
+    sql = "SELECT outcome FROM sessions WHERE id = ?"
+    assert query(shared.path / "sessions.db", sql, client.session_id) == ["limit"]
+
+
+def test_a_check_counts_no_more_once_its_work_is_undone(client, server, project):
+    client.call("session/configure", mode="bypass")
+    server.script(call("write", path="made", content="x\n"), "Done.")
+    client.run("go", until="test -e made")
+    client.command("undo", "yes")
+    assert "check" not in board(client, project)[0]
+
+
+def test_a_look_during_a_run_leaves_the_count_right(client, server, project, notes, hold):
+    client.call("session/configure", mode="bypass")
+    appends = [call("bash", command=f"seq {count} >> notes.txt") for count in (1, 50)]
+    server.script(appends[0], "Done.", appends[1], Reply("Done.", hold=hold))
+    client.run("one")
+    notes.write_text(f"The user's line.\n{notes.read_text()}")
+    run_id = client.prompt("two")
+    eventually(lambda: len(server.requests) == 4)
+    lines(client, project)
+    hold.set()
+    client.wait(run_id)
+    assert lines(client, project) == (51, 0)
+
+
 def test_lines_are_net_over_all_runs_live_in_a_run_and_follow_a_rewind(
     client, server, project, hold
 ):

@@ -2,11 +2,13 @@
 
 import json
 import re
+import shutil
 
 import pytest
 
 from tadka.store import SqliteStore
 from tadka_protocol.events import RunStarted
+from tests.support.home import eventually
 from tests.support.model_server import call
 from tests.support.overview import ask, asked, inbox, put_session
 from tests.support.raw import Refused, said
@@ -182,3 +184,49 @@ def test_a_dead_process_leaves_no_fleeting_question_and_a_live_ones_is_listed(ho
     assert client.request("session/get", {"sessionId": dead})["lastRun"] == "interrupted"
     assert inbox(client) == []
     assert (home.path / "daemon.log").read_text().count("Can't recover") == 1
+
+
+@pytest.mark.slow
+def test_after_a_kill_an_answer_without_the_key_is_refused(home, server, project):
+    home.start()
+    ask(home.connect(server.env("anthropic")), server, project, TOUCH)
+    home.kill()
+    home.start()
+    [question] = inbox(keyless := home.connect({"PATH": "/usr/bin:/bin"}))
+    with pytest.raises(Refused, match="needs ANTHROPIC_API_KEY again"):
+        answer(keyless, question, "once")
+    assert inbox(keyless) == [question]
+
+
+@pytest.mark.slow
+def test_an_answer_after_the_worktree_was_removed_says_how_to_go_on(client, server, repository):
+    ask(client, server, repository, TOUCH, "Went on.", worktree="gone")
+    [question] = inbox(client, repository)
+    shutil.rmtree(question["cwd"])
+    error = client.wait(answer(client, question, "once")["runId"])["error"]
+    assert error["message"].endswith("with no text to go on from the branch tadka/gone.")
+    assert client.run("")["outputText"] == "Went on."
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("restarts", [False, True])
+def test_one_answer_of_trust_settles_it_for_every_session(home, server, repository, restarts):
+    (repository / ".tadka").mkdir()
+    (repository / ".tadka/settings.json").write_text('{"permissions": {"allow": ["bash(make)"]}}')
+    server.respond = lambda heard: "Done."
+    home.start()
+    client = home.connect(server.env("anthropic"))
+    for worktree in (None, "one", "two"):
+        client.new(repository, worktree=worktree)
+        client.prompt("go")
+    questions = eventually(lambda: (found := inbox(client))[2:] and found)
+    assert [each["kind"] for each in questions] == ["trust"] * 3
+    if restarts:
+        home.kill()
+        home.start()
+        client = home.connect(server.env("anthropic"))
+    answer(client, questions[1], "trust")
+    for each in questions:
+        ids = {name: each[name] for name in ("sessionId", "runId")}
+        assert client.request("run/wait", ids)["status"] == "completed"
+    assert inbox(client) == []

@@ -66,6 +66,19 @@ def completed(run: OpenRun) -> RunResult:
             return RunResult(status="completed", stopped_by=run.stopped_by)
 
 
+def with_advice_on_check(state: Fold, result: RunResult) -> RunResult:
+    """Add to an error, which may advise another prompt, that the run's own check needs naming."""
+    if not (error := result.error) or state.unmet_check in (None, "", state.config.until):
+        return result
+    if error.kind in ("interrupted", "check") or result.stopped_by == "finish":
+        return result  # Their advice holds as it is, or their words are the model's.
+    message = (
+        f"{error.message}\nA prompt with no text keeps this run's check. For one with words, give "
+        "it again (--until, or until in Python), or set it with /until."
+    )
+    return result.model_copy(update={"error": error.model_copy(update={"message": message})})
+
+
 def closing_events(
     state: Fold, run: OpenRun, ending: RunResult, drafts: Sequence[Delta] = ()
 ) -> list[Event]:
@@ -87,6 +100,8 @@ def closing_events(
     how = {name: getattr(ending, name) for name in kept}
     if run.checked:
         how["check"] = CheckResult.of(run.checked)
+    if run.started.compact is not None:
+        how["is_compaction"] = True
     wanted = [*run.wanted_rules][:MAX_WANTED_RULES] or None
     events.append(RunFinished(**how, output_text=text, usage=run.usage, wanted_rules=wanted))
     for event in events:

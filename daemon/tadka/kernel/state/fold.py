@@ -46,6 +46,8 @@ class Fold:
         """The last run's own check, if that run stopped short. An empty prompt takes it up."""
         self.prompted_at: float | None = None
         self.results: dict[str, e.RunResult] = {}
+        self.last_run: e.RunFinished | None = None
+        """How the last run ended, of those that did more than compact."""
         self.calls: dict[str, OpenCall] = {}
         self.call_ids: set[str] = set()
         self.questions: dict[str, e.Question] = {}
@@ -221,8 +223,10 @@ class Fold:
                 self.questions, self.asked, self.children = {}, {}, {}
                 self.answered_together = {}
                 self.results[run_id] = event
-                if event.status == "completed" and self.run and self.run.started.compact is None:
-                    self.unmet_check = None
+                if not event.is_compaction:
+                    self.last_run = event
+                    if event.status == "completed":
+                        self.unmet_check = None
                 self.run = None
             case e.Sized() if self.run:
                 self.run.sized = event

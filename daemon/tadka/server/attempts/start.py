@@ -14,8 +14,7 @@ from tadka.server.attempts.report import report_on
 from tadka.server.rpc.connection import Connection
 from tadka.server.sessions.create import create_session
 from tadka.server.sessions.hub import Hub
-from tadka.tools.check import ShellChecker
-from tadka.workspace import LocalWorkspace
+from tadka.tools.check import check_warnings
 from tadka_protocol import methods as m
 from tadka_protocol.events import Attempts, Config
 
@@ -24,7 +23,7 @@ async def start_attempts(
     hub: Hub, params: m.AttemptsParams, env: Env, client: Connection | None = None
 ) -> m.AttemptsReport:
     """Make a session in a worktree for each attempt, and only then prompt them."""
-    if not (params.until.strip() and params.text.strip()):
+    if not (params.until and params.text.strip()):
         raise UsageError("Attempts need a prompt, and a check that tells which of them work.")
     name = params.worktree if isinstance(params.worktree, str) else f"try-{secrets.token_hex(3)}"
     made: dict[int, m.Created] = {}
@@ -36,18 +35,18 @@ async def start_attempts(
     try:
         await _all_to_their_end(map(make, range(1, params.count + 1)))
         ids = [made[number].session_id for number in sorted(made)]
-        attempts = Attempts(session_ids=ids, max_cost=params.max_cost)
+        attempts = Attempts(session_ids=ids, until=params.until, max_cost=params.max_cost)
         for session_id in ids:
             async with hub.use(session_id) as live:
-                live.log.configure(Config(attempts=attempts, until=params.until.strip()))
+                live.log.configure(Config(attempts=attempts, until=params.until))
         await _all_to_their_end(_prompt(hub, session_id, params, env) for session_id in ids)
     except BaseException:
         await asyncio.shield(asyncio.gather(*(_undo(hub, each, env) for each in made.values())))
         raise
     report = await report_on(hub, attempts)
-    mistyped = await ShellChecker().warning(params.until, LocalWorkspace(Path(params.cwd), env))
     notes = [note for each in made.values() for note in each.notes or ()]
-    report.notes = [*dict.fromkeys([*notes, *filter(None, [mistyped])])] or None
+    notes += await check_warnings(params.until, live.agent.workspace(env), live.state.config)
+    report.notes = [*dict.fromkeys(notes)] or None
     return report
 
 

@@ -9,8 +9,6 @@ from tadka.server.sessions.hub import Hub
 from tadka_protocol.events import Attempts, Info
 from tadka_protocol.text import one_line
 
-_tasks: set[asyncio.Task[None]] = set()
-
 
 def keep_informed(hub: Hub, session_id: str, attempts: Attempts) -> None:
     """Follow the attempts in the background, and tell whichever clients have the session open."""
@@ -40,5 +38,4 @@ def keep_informed(hub: Hub, session_id: str, attempts: Attempts) -> None:
         except TadkaError as error:
             tell(f"Can't report on the attempts. {error}")
 
-    _tasks.add(task := asyncio.create_task(follow_all()))
-    task.add_done_callback(_tasks.discard)
+    hub.in_background(follow_all())

@@ -2,7 +2,7 @@
 
 import io
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from tadka.kernel.errors import NotFound
@@ -53,6 +53,13 @@ def session_lines(
     return sum(added for added, _ in counts), sum(removed for _, removed in counts)
 
 
+def needs_files(runs: Iterable[e.RunResult]) -> bool:
+    """Return whether a count must read files, as the runs' own counts overlap or have gaps."""
+    changes = [run.changes for run in runs if run.changes]
+    counted = {file.path for each in changes for file in each.files if file.added is not None}
+    return len(counted) < sum(each.count for each in changes)
+
+
 def _counts_of_runs(events: Sequence[e.Event]) -> tuple[dict[str, list[Lines]], set[str]]:
     """Return the lines that runs reported by path, and the paths that only one run has changed."""
     by_runs: defaultdict[str, list[Lines]] = defaultdict(list)
@@ -83,8 +90,8 @@ class _Comparer:
         """Return a file's lines, or None if one of its two versions is not to be had."""
         old, new = (each.digest if each else "" for each in (trail.first.before, trail.expected[0]))
         self.files += 1
-        if (old, new) in _compared:
-            return _compared[old, new]
+        if known := _compared.get((old, new)):
+            return known
         now = take(path_of(trail.first.path, self._cwd)) if new else None
         before = self._stored(old)
         after = now.data if now and now.digest == new else self._stored(new)

@@ -151,7 +151,7 @@ class PlainEditor:
         self, session_id: str, question_id: str, option: str, rule: str | None = None
     ) -> None:
         async with self._hub.use(session_id) as live:
-            live.answer(question_id, Answer(option=option, rule=rule), self._client.env)
+            await live.answer(question_id, Answer(option=option, rule=rule), self._client.env)
             if live.state.run and live.state.run.id not in self._runs:
                 await self._follow(live, live.state.run.id)
 

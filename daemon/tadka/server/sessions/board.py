@@ -79,15 +79,13 @@ def _branches(listed: list[m.SessionInfo]) -> dict[str, str]:
 def _row(
     info: m.SessionInfo, asked: list[Question], figures: Figures, live: LiveSession | None
 ) -> m.BoardRow:
-    state, step = str(info.status), figures.ending
+    state, step = figures.state(info), figures.ending
     if asked:
         step = asked[0].title
     elif info.status != "idle":
         step = _present_step(live) if live else "It runs in another process"
-    else:
-        state = figures.outcome or info.last_run or "interrupted"
-        if live and (unstored := live.session.unstored_ending) and unstored.error:
-            step = unstored.error.message
+    elif live and (unstored := live.session.unstored_ending) and unstored.error:
+        step = unstored.error.message
     added, removed = figures.lines or (None, None)
     known: dict[str, Any] = dict(info, state="done" if state == "completed" else state)
     return m.BoardRow(
@@ -97,7 +95,7 @@ def _row(
         added=added,
         removed=removed,
         cost=figures.cost,
-        check=None if figures.passed is None else "passed" if figures.passed else "failed",
+        check=None if figures.check is None else "passed" if figures.check.passed else "failed",
     )
 
 

@@ -43,7 +43,7 @@ async def configure(live: LiveSession, params: ConfigureParams, env: Env) -> Non
         config.model, config.provider = choice.model, choice.provider.name
     live.log.configure(config)
     if params.until is not None:  # Even if it is as before, it replaces the open run's own.
-        live.log.record(Configured(until=params.until.strip()))
+        live.log.record(Configured(until=params.until))
 
 
 def _has_agents_model(live: LiveSession) -> bool:

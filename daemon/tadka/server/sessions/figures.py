@@ -1,4 +1,4 @@
-"""What the board shows of a session's past: its outcome, cost, check and lines.
+"""What the board and the attempts' report show of a session: its outcome, cost, check and lines.
 
 They are worked out from the log, and kept with the number of its last event: in memory while the
 session is open, and in the store. So a session that has not changed costs the board nothing.
@@ -16,10 +16,11 @@ from pydantic import ValidationError
 
 from tadka.kernel.errors import TadkaError
 from tadka.kernel.state.artifact import Artifact
-from tadka.server.changes.lines import Lines, session_lines
+from tadka.server.changes.lines import Lines, needs_files, session_lines
 from tadka.server.sessions.live import LiveSession
 from tadka.store import SqliteStore
 from tadka_protocol import events as e
+from tadka_protocol.errors import RunError
 from tadka_protocol.messages import Usage
 from tadka_protocol.methods import SessionInfo
 from tadka_protocol.model import Model
@@ -39,11 +40,19 @@ class Figures(Model):
     """`merged` or `discarded`, if that became of its work after its last run."""
     ending: str = ""
     """One line on how its last run ended, or on what became of its work."""
-    passed: bool | None = None
+    error: RunError | None = None
+    check: e.CheckResult | None = None
+    """The latest outcome of its last run's check, unless that work was taken back."""
     cost: float | None = None
     lines: Lines | None = (0, 0)
     lines_seq: int = 0
     """The last event that could change `lines`."""
+
+    def state(self, info: SessionInfo) -> str:
+        """Return `running` or `waiting`, or else what became of the last run."""
+        if info.status != "idle":
+            return info.status
+        return self.outcome or info.last_run or "interrupted"
 
 
 class FigureKeeper:
@@ -52,12 +61,13 @@ class FigureKeeper:
     def __init__(self, store: SqliteStore) -> None:
         self._store = store
         self._of_open: WeakKeyDictionary[LiveSession, Figures] = WeakKeyDictionary()
-        self._turn = asyncio.Lock()
+        self._turns: WeakKeyDictionary[LiveSession, asyncio.Lock] = WeakKeyDictionary()
+        self._turn_of_stored = asyncio.Lock()
         self._tasks: set[asyncio.Task[Figures]] = set()
 
     async def of_open(self, live: LiveSession) -> Figures:
         """Return an open session's figures."""
-        async with self._turn:
+        async with self._turns.setdefault(live, asyncio.Lock()):
             known = self._of_open.get(live)
             if known is None or known.last_seq != live.state.last_seq:
                 history, usage = live.state.history.copy(), live.state.usage
@@ -67,13 +77,14 @@ class FigureKeeper:
 
     async def of_stored(self, listed: Sequence[SessionInfo]) -> dict[str, Figures]:
         """Return stored sessions' figures by id. None of the sessions is loaded."""
-        async with self._turn:
+        async with self._turn_of_stored:
             return await asyncio.to_thread(self._from_store, listed)
 
     def count_soon(self, live: LiveSession) -> None:
         """Count a session's lines in the background, while its files are as it left them."""
-        self._tasks.add(task := asyncio.create_task(self.of_open(live)))
-        task.add_done_callback(self._tasks.discard)
+        if needs_files(live.state.results.values()):
+            self._tasks.add(task := asyncio.create_task(self.of_open(live)))
+            task.add_done_callback(self._tasks.discard)
 
     async def finished(self) -> None:
         await asyncio.gather(*self._tasks)
@@ -134,21 +145,24 @@ def _work_out(
     figures, counted_from = Figures(cost=usage.cost), 0
     for number, event in enumerate(events):
         match event:
-            case e.RunStarted():
-                figures.outcome = figures.passed = None
+            case e.RunStarted(compact=None):
+                figures.outcome = figures.error = figures.check = None
             case e.Checked():
-                figures.passed = event.passed
-            case e.RunFinished():
+                figures.check = e.CheckResult.of(event)
+            case e.RunFinished() if not event.is_compaction:
                 words = event.error.message if event.error else event.output_text
                 figures.ending = one_line(words, STEP_WIDTH)
-                if event.check:
-                    figures.passed = event.check.passed
+                figures.error, figures.check = event.error, event.check
+                if event.changes and event.changes.count:  # It has counts that may be needed.
+                    figures.lines_seq = event.seq or 0
             case e.Merged():
                 figures.outcome, figures.ending = "merged", f"Merged into {event.branch}"
             case e.Discarded():
                 figures.outcome, figures.ending = "discarded", "Its work was discarded"
-                figures.lines_seq, counted_from = event.seq or 0, number
-            case e.Changed() | e.Rewound() if event.changes:
+                figures.check, figures.lines_seq, counted_from = None, event.seq or 0, number
+            case e.Rewound() if event.changes:
+                figures.check, figures.lines_seq = None, event.seq or 0
+            case e.Changed() if event.changes:
                 figures.lines_seq = event.seq or 0
     if figures.lines_seq == known.lines_seq:
         figures.lines = known.lines

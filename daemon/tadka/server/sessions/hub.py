@@ -4,10 +4,10 @@ import asyncio
 import logging
 import os
 from collections import Counter
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator, Coroutine, Iterable, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
-from functools import partial
 from pathlib import Path
+from typing import Any
 
 from tadka.kernel.errors import Busy, NotFound, ReadOnly, TadkaError
 from tadka.kernel.session import Env
@@ -16,10 +16,10 @@ from tadka.kernel.state.state import State
 from tadka.mcp.pool import McpPool
 from tadka.server.rpc.connection import Connection
 from tadka.server.rpc.outbox import notification
-from tadka.server.sessions.budget import Budgets
+from tadka.server.sessions.attempts_budget import Budgets
 from tadka.server.sessions.figures import FigureKeeper
 from tadka.server.sessions.live import LiveSession
-from tadka.server.sessions.projects import Place
+from tadka.server.sessions.projects import Place, place_of_start
 from tadka.server.sessions.worktrees import Worktrees
 from tadka.store import SqliteStore
 from tadka.workspace.buffers import Editors
@@ -64,6 +64,7 @@ class Hub:
         self._unreadable: set[tuple[str, int]] = set()
         self._scrubbing: set[asyncio.Task[None]] = set()
         self._scrub_turn = asyncio.Lock()
+        self._background: set[asyncio.Task[None]] = set()
 
     @property
     def runs(self) -> int:
@@ -170,6 +171,20 @@ class Hub:
         info.status, info.last_run = "idle", "interrupted"
         return []
 
+    def in_background(self, work: Coroutine[Any, Any, None]) -> None:
+        """Do something that nobody waits for. It is cancelled when the hub closes."""
+        self._background.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._background.discard)
+
+    async def _spread_trust(self, env: Env) -> None:
+        """Let each session go on that asks about files which the user has just trusted."""
+        asked = await self.recover(await asyncio.to_thread(self.store.with_open_run))
+        asking = (name for name, each in asked.items() if any(q.kind == "trust" for q in each))
+        for session_id in {*asking, *self.open}:
+            with suppress(TadkaError):  # Its question stays open.
+                async with self.use(session_id) as live:
+                    live.go_on_if_trusted(env)
+
     def leave(self, client: Connection) -> None:
         """Forget a client. Its runs go on."""
         self.followers.pop(client, None)
@@ -183,7 +198,10 @@ class Hub:
         await asyncio.gather(*(live.checkpoints.finished() for live in self.open.values()))
 
     async def close(self) -> None:
-        await asyncio.gather(*self._loading.values(), *self._scrubbing, return_exceptions=True)
+        for task in self._background:
+            task.cancel()
+        tasks = (*self._background, *self._loading.values(), *self._scrubbing)
+        await asyncio.gather(*tasks, return_exceptions=True)
         await self.suspend()
         await self.figures.finished()
         await self._pool.close()
@@ -199,7 +217,8 @@ class Hub:
         self, info: SessionInfo, *, deleted: bool = False, also: Iterable[Connection] = ()
     ) -> None:
         """Tell the clients that follow the list of sessions that one has changed."""
-        clients = {client for client, at in self.followers.items() if at is None or at.has(info)}
+        place = place_of_start(info)
+        clients = {each for each, at in self.followers.items() if at is None or at.has(info, place)}
         change = SessionChanged(**dict(info), deleted=deleted).model_dump_json()
         for client in clients.union(also):
             client.outbox.send(notification(CHANGED, change))
@@ -259,10 +278,13 @@ class Hub:
                 # This waits a moment, since the next prompt of the queue has yet to start.
                 asyncio.get_running_loop().call_soon(self._release, state.session_id)
 
+        def on_trust(env: Env) -> None:
+            self.in_background(self._spread_trust(env))
+
         store = self.store if recorded else None
-        live = LiveSession(state, store, self.home, self._pool, self.editors, changed)
+        shared = self.home, self._pool, self.editors, self._budgets
+        live = LiveSession(state, store, *shared, changed, on_trust)
         live.claim = claim.pop_all()
-        live.agent.shared_budget = partial(self._budgets.check_for, state)
         if recorded:
             self.store.hold_state(state)
         self.open[state.session_id] = live

@@ -38,7 +38,9 @@ async def open_runs(
         else:
             found.pop(session_id, None)
     listed = [each for each in found.values() if each[0].status != "idle"]
-    return [each for each in listed if project is None or is_in_project(each[0], project)]
+    if project is None:
+        return listed
+    return await asyncio.to_thread(lambda: [x for x in listed if is_in_project(x[0], project)])
 
 
 async def answer_from_inbox(hub: Hub, params: m.InboxAnswerParams, env: Env) -> m.InboxAnswered:
@@ -46,7 +48,7 @@ async def answer_from_inbox(hub: Hub, params: m.InboxAnswerParams, env: Env) -> 
     question = await find_question(hub, params.id)
     answer = _answer_to(question, params.option, params.text.strip())
     async with hub.use(question.session_id) as live:
-        live.answer(question.question_id, answer, env)
+        await live.answer(question.question_id, answer, env)
     given = ": ".join(filter(None, [answer.option, answer.rule or answer.text]))
     summary = f"Answered “{one_line(question.title, 60)}” with {one_line(given, 100)}"
     return m.InboxAnswered(session_id=question.session_id, run_id=question.run_id, summary=summary)

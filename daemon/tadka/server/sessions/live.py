@@ -2,27 +2,29 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from tadka.agents.output import Output
 from tadka.agents.session_agent import SessionAgent
 from tadka.agents.worktree import SessionWorktree
-from tadka.kernel.errors import Busy, ConfigError, ReadOnly, UsageError
+from tadka.kernel.errors import Busy, ConfigError, ReadOnly, TadkaError, UsageError
 from tadka.kernel.log import Log
 from tadka.kernel.seams.store import Store
 from tadka.kernel.session import Env, Session
+from tadka.kernel.state.ending import withdraw_question
 from tadka.kernel.state.state import State
 from tadka.mcp.pool import McpPool
 from tadka.policy.decision import Policy
 from tadka.policy.event_hooks import EventHooks
-from tadka.providers.environment import keyless_env, variables_to_store
+from tadka.providers.environment import key_variable, keyless_env, variables_to_store
 from tadka.providers.list_models import describe
 from tadka.providers.registry import Registry
 from tadka.server.changes.checkpoints import Checkpoints
 from tadka.server.changes.summary import ChangeSummary
 from tadka.server.rpc.connection import Connection
 from tadka.server.sessions.attachments import read_attachments
+from tadka.server.sessions.attempts_budget import Budgets
 from tadka.server.sessions.audience import Audience
 from tadka.server.sessions.lent_tools import LentTool, checked_lent_tools
 from tadka.settings.files import Settings
@@ -35,7 +37,6 @@ from tadka_protocol.events import (
     Delta,
     Event,
     Question,
-    RunFinished,
     RunOptions,
     RunStatus,
 )
@@ -58,13 +59,15 @@ class LiveSession:
         home: Path,
         pool: McpPool,
         editors: Editors,
+        budgets: Budgets,
         changed: Callable[[Event | None], None],
+        on_trust: Callable[[Env], None],
     ) -> None:
         self.state = state
         self.log = log = Log(state, store, self)
         if parent := state.config.parent_session_id:
             log.sealed = f"This is a sub-agent's session. Use its parent, {parent}."
-        self.settings = SessionSettings(log, home)
+        self.settings = SessionSettings(log, home, on_trust)
         self.checkpoints = Checkpoints(log, home, editors, self._policy, lambda: changed(None))
         hooks = EventHooks(log, lambda: changed(None))
         worktree = SessionWorktree(log, self.settings, lambda: changed(None))
@@ -77,6 +80,7 @@ class LiveSession:
             self.checkpoints.around,
             self._lent_tools,
             worktree,
+            budgets.stopper_for,
         )
         summary = ChangeSummary(self.checkpoints)
         self.session = Session(log, self.agent.prepare_run, _log_exception, summary)
@@ -157,8 +161,9 @@ class LiveSession:
             max_turns=params.max_turns,
             max_cost=params.max_cost,
             output_schema=params.output_schema,
-            until=params.until and params.until.strip(),
+            until=params.until,
             env=variables_to_store(env, self.state.config.provider or ""),
+            key_variable=key_variable(env, self.state.config.provider or "", self.registry),
         )
         return self.session.prompt(params.text, options, env, params.delivery, [*more, *attached])
 
@@ -169,10 +174,30 @@ class LiveSession:
         kept = variables_to_store(env, self.state.config.provider or "")
         return self.session.prompt("", RunOptions(compact=focus, unattended=True, env=kept), env)
 
-    def answer(self, question_id: str, answer: Answer, env: Env) -> None:
+    async def answer(self, question_id: str, answer: Answer, env: Env) -> None:
+        """Answer a question. After a restart, its run goes on in this environment."""
+        with suppress(TadkaError):  # The run reports it.
+            await self.ensure_worktree(env)
         # With no folder, an answer only ends the run. The user's amendment would be lost with it.
         self.check_runnable(needs_folder=answer.content is not None)
+        self._require_key(env)
         self.session.answer(question_id, answer, env, self.settings.gate())
+
+    def go_on_if_trusted(self, env: Env) -> None:
+        """Withdraw a question of trust that was settled elsewhere, and go on with the run."""
+        if question := self.settings.needless_question():
+            self._require_key(env)
+            self.log.record(withdraw_question(question))
+            self.session.resume(env)
+
+    def _require_key(self, env: Env) -> None:
+        """Refuse to take a run up again without its key, which would only make it fail."""
+        run = None if self.session.working else self.state.run
+        if run and (name := run.started.key_variable) and not env.get(name, "").strip():
+            raise ConfigError(
+                f"The daemon has restarted, so the run needs {name} again. Answer from a shell or "
+                "an editor that has it. The question stays open."
+            )
 
     def _policy(self, env: Env) -> Policy:
         return self.settings.gate().policy(self.state, self.agent.workspace(env))
@@ -226,9 +251,7 @@ class LiveSession:
     def _last_run(self) -> RunStatus | None:
         if self.session.status != "idle" or not self.state.prompted_at:
             return None
-        results = reversed(self.state.results.values())
-        ran = (each for each in results if isinstance(each, RunFinished))  # Not a withdrawn prompt.
-        last = self.session.unstored_ending or next(ran, None)
+        last = self.session.unstored_ending or self.state.last_run
         return last.status if last else None
 
 

@@ -15,6 +15,8 @@ class Place:
     """A folder whose sessions are listed. It is the same place in each checkout of its project."""
 
     folder: Path
+    in_project: Path
+    """Its name in the project, as `place_in_project` gives it."""
     only_here: bool = False
     """Whether to leave out the sessions that were started in another checkout."""
 
@@ -25,12 +27,15 @@ class Place:
         inside = self.folder.relative_to(repository(self.folder) or self.folder)
         return [str(top / inside) for top in project_folders(self.folder)]
 
-    def has(self, info: SessionInfo) -> bool:
-        """Return whether a session is one of this place's."""
-        if str(self.folder) in (info.cwd, started_in(info)):
-            return True
-        place = place_in_project(Path(started_in(info)))
-        return not self.only_here and place == place_in_project(self.folder)
+    def has(self, info: SessionInfo, in_project: Path) -> bool:
+        """Return whether a session is one of this place's. `in_project` is its `place_of_start`."""
+        is_here = str(self.folder) in (info.cwd, started_in(info))
+        return is_here or (not self.only_here and in_project == self.in_project)
+
+
+def place_of_start(info: SessionInfo) -> Path:
+    """Return the name that a session's first folder has in its project. This reads the disk."""
+    return place_in_project(Path(started_in(info)))
 
 
 def started_in(info: SessionInfo) -> str:

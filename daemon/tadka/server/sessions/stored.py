@@ -11,8 +11,9 @@ from tadka.server.changes.denials import denied_copies
 from tadka.server.sessions.details import details_of
 from tadka.server.sessions.hub import Hub
 from tadka.server.sessions.paths import absolute_path, existing_folder
-from tadka.server.sessions.projects import Place, project_folders, started_in
+from tadka.server.sessions.projects import Place, place_of_start, project_folders, started_in
 from tadka.store import export, markdown, search
+from tadka.workspace.project import place_in_project
 from tadka.workspace.worktrees.record import worktree_at
 from tadka_protocol import methods as m
 from tadka_protocol.events import Config, Event
@@ -35,10 +36,12 @@ async def list_sessions(hub: Hub, params: m.ListParams) -> m.Sessions:
     )
     words = search.words((params.query or "").casefold())
     for live in hub.open.values():
-        if live.recorded or params.parent_session_id or (place and not place.has(live.info())):
+        if live.recorded or params.parent_session_id:
+            continue
+        info = live.info()
+        if place and not place.has(info, place_of_start(info)):
             continue
         text = "\n".join(map(search.searchable, live.state.history if words else ())).casefold()
-        info = live.info()
         if all(word in text for word in words) and (before is None or _sort_key(info) < before):
             stored.append(info)
     page = sorted(stored, key=_sort_key, reverse=True)[: params.limit]
@@ -53,7 +56,10 @@ async def list_sessions(hub: Hub, params: m.ListParams) -> m.Sessions:
 
 async def place_of(hub: Hub, params: m.ListParams) -> Place | None:
     """Return the folder whose sessions to list, if one is named."""
-    return Place(await _folder(hub, params.cwd), params.started_here) if params.cwd else None
+    if not params.cwd:
+        return None
+    folder = await _folder(hub, params.cwd)
+    return Place(folder, await asyncio.to_thread(place_in_project, folder), params.started_here)
 
 
 async def named_project(hub: Hub, cwd: str | None) -> list[Path] | None:

@@ -4,7 +4,8 @@ import re
 
 from tadka.kernel.errors import TadkaError, UsageError
 from tadka.server.attempts.drop import drop_attempt
-from tadka.server.attempts.report import attempts_of, cancel_attempts, report_on
+from tadka.server.attempts.report import attempts_of, report_on
+from tadka.server.attempts.runs import cancel_attempts
 from tadka.server.attempts.start import start_attempts
 from tadka.server.attempts.tell import keep_informed
 from tadka.server.slash.call import Call, command
@@ -48,7 +49,7 @@ async def _start(call: Call, count: int, text: str) -> m.CommandResult:
     params = m.AttemptsParams(count=count, text=text, until=until, **options)
     report = await start_attempts(call.hub, params, call.env)
     ids = [attempt.session_id for attempt in report.attempts]
-    attempts = Attempts(session_ids=ids, max_cost=params.max_cost)
+    attempts = Attempts(session_ids=ids, until=until, max_cost=params.max_cost)
     live.log.configure(Config(attempts=attempts))
     keep_informed(call.hub, live.state.session_id, attempts)
     lines = [

@@ -1,7 +1,7 @@
 """`/until`: working until a check passes."""
 
 from tadka.server.slash.call import Call, command
-from tadka.tools.check import ShellChecker
+from tadka.tools.check import check_warnings
 from tadka_protocol.methods import CommandResult
 
 
@@ -18,6 +18,5 @@ async def _until(call: Call) -> CommandResult:
         lines.append("It runs when the model stops, and the model goes on until it passes.")
     else:
         lines.append('It runs whenever the model stops. To start, send a prompt: "Make it pass."')
-    if warning := await ShellChecker().warning(check, call.live.agent.workspace(call.env)):
-        lines.append(warning)
+    lines += await check_warnings(check, call.live.agent.workspace(call.env), state.config)
     return CommandResult(text="\n".join(lines))

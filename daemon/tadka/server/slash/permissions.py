@@ -8,7 +8,6 @@ from tadka.kernel.errors import NotFound, UsageError
 from tadka.policy import MODES
 from tadka.policy.guardrails import SECRET_FILES, SECRET_PLACES
 from tadka.policy.rules import parse_rule
-from tadka.policy.trust import trust
 from tadka.server.sessions.details import details_of
 from tadka.server.sessions.paths import existing_folder
 from tadka.server.slash.call import Call, command
@@ -161,7 +160,7 @@ async def _trust(call: Call) -> CommandResult:
         text = f"{pending.shown}\n\nThese bring {', '.join(pending.withheld)}."
         return CommandResult(text=text, confirm=f"/trust {pending.digest}")
     if pending:
-        trust(pending.files, live.settings.home)
+        live.settings.trust(pending, call.env)
     await live.settings.adopt(live.settings.read_files(), call.env)
     return CommandResult(text="Trusted." if pending else "Nothing here waits for your trust.")
 

@@ -9,15 +9,25 @@ from tadka.kernel.state.state import State
 from tadka_protocol.events import MessageAdded, RunStarted
 from tadka_protocol.messages import Usage
 
+_TO_GO_ON = "To go on with this one regardless, send it a prompt with words."
+
 
 class Budget:
-    def __init__(self, limit: float) -> None:
-        self._limit = limit
+    """What a set of attempts may cost together, and the sessions that spend it."""
+
+    def __init__(self, limit: float, count: int) -> None:
+        self._limit, self._count = limit, count
         self.states: dict[str, State] = {}
         """Each attempt's state. A session that is opened again replaces its own."""
 
-    def check(self) -> None:
+    def stop_if_spent(self) -> None:
         """Raise `LimitReached` if the attempts may make no further request."""
+        if len(self.states) < self._count:
+            raise LimitReached(
+                f"The attempts may cost ${self._limit:g} together, but what a deleted one has cost "
+                f"is no longer known. {_TO_GO_ON}",
+                "max_cost",
+            )
         spent = sum((state.usage for state in self.states.values()), Usage())
         if not spent.requests:
             return
@@ -30,7 +40,7 @@ class Budget:
         if spent.cost and spent.cost >= self._limit:
             raise LimitReached(
                 f"The attempts have cost ${spent.cost:.4f} together, and their limit is "
-                f"${self._limit:g}. To go on with this one regardless, send it a new prompt.",
+                f"${self._limit:g}. {_TO_GO_ON}",
                 "max_cost",
             )
 
@@ -42,7 +52,7 @@ class Budgets:
         self._read = read
         self._in_use: WeakValueDictionary[str, Budget] = WeakValueDictionary()
 
-    async def check_for(self, state: State) -> Callable[[], None] | None:
+    async def stopper_for(self, state: State) -> Callable[[], None] | None:
         """Return what to call before each request of a session's run, if it shares a budget."""
         attempts = state.config.attempts
         if (
@@ -53,13 +63,14 @@ class Budgets:
             return None
         if _has_later_prompt(state):
             return None
-        budget = self._in_use.setdefault(attempts.session_ids[0], Budget(attempts.max_cost))
+        fresh = Budget(attempts.max_cost, len(attempts.session_ids))
+        budget = self._in_use.setdefault(attempts.session_ids[0], fresh)
         budget.states[state.session_id] = state
         for session_id in attempts.session_ids:
             if session_id not in budget.states:
                 with suppress(NotFound):
                     budget.states.setdefault(session_id, await self._read(session_id))
-        return budget.check
+        return budget.stop_if_spent
 
 
 def _has_later_prompt(state: State) -> bool:
