@@ -48,7 +48,7 @@ def test_each_module_that_is_named_in_a_string_exists():
     assert [name for name in named if find_spec(name) is None] == []
 
 
-@pytest.mark.parametrize("number", [1, 2])
+@pytest.mark.parametrize("number", [1, 2, 3])
 def test_a_store_opens_whole_and_its_question_can_be_answered(home, server, project, number):
     rows = write_released(home.path / "sessions.db", number, project)
     (project / "notes.txt").write_text("The answer is 43.\n")

@@ -101,6 +101,16 @@ def test_words_after_a_standing_approval_are_its_rule(client, server, project):
     assert client.next("answered")["rules"] == ["bash(touch made)"]
 
 
+def test_a_plan_is_shown_whole_and_its_approval_sets_the_mode(client, server, project):
+    plan = "1. Read it.\n2. Fix it."
+    ask(client, server, project, call("present_plan", plan=plan), "Done.", mode="plan")
+    [question] = inbox(client, project)
+    assert (question["kind"], question["text"]) == ("plan", plan)
+    assert "2. Fix it." in client.command("inbox", question["id"])["text"]
+    client.wait(answer(client, question, "accept-edits")["runId"])
+    assert client.call("session/get")["mode"] == "accept-edits"
+
+
 def test_sub_agents_questions_come_once_and_a_follower_hears_of_every_change(
     shared, connect, server, project
 ):

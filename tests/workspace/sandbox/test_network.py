@@ -13,6 +13,7 @@ from tadka import Agent, Permissions, Runner, coding_tools
 from tadka.testing import FakeModel, tool_call
 from tests.support.home import eventually
 from tests.support.model_server import call
+from tests.support.overview import inbox
 from tests.support.programs import needs_sandbox
 from tests.support.raw import Refused, of_type
 from tests.workspace.sandbox.test_session import AWAIT, SERVE
@@ -71,6 +72,17 @@ def test_many_connections_to_a_host_are_one_question_and_once_is_for_one_command
     assert first == "hello\n" * 5 + "[Exit code 0]"
     assert f"connection to {site.place}: the user denied it, and said: Use the copy.]" in second
     assert (len(of_type(sh.client.log, "question")), len(site.heard)) == (2, 5)
+
+
+@pytest.mark.slow
+def test_a_running_commands_question_is_answered_from_the_inbox(shell, site, project):
+    sh = shell()
+    run = sh.start(site.fetch)
+    sh.client.next("question")
+    [question] = inbox(sh.client, project)
+    assert (question["title"], question["fleeting"]) == (f"Connect to {site.place}", True)
+    sh.client.request("inbox/answer", {"id": question["id"], "option": "once"})
+    assert sh.results(run) == ["hello\n[Exit code 0]"]
 
 
 @pytest.mark.parametrize("option", ["session", "always"])
