@@ -44,6 +44,7 @@ def test_each_module_that_is_named_in_a_string_exists():
         for name in re.findall(r'"(tadka(?:_clients)?(?:\.\w+)+)"', source.read_text())
     }
     named -= {"tadka.answer", "tadka.cancel", "tadka.prompt", "tadka.show"}  # Editors' commands.
+    named -= {"tadka.board", "tadka.command", "tadka.promptInWorktree"}
     assert "tadka.providers.local.serve" in named
     assert [name for name in named if find_spec(name) is None] == []
 
