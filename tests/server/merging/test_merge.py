@@ -4,10 +4,7 @@ import shutil
 
 import pytest
 
-from tadka.workspace.merging.merge import merge_worktree
-from tadka.workspace.merging.repository import Repository
 from tadka_clients import Client
-from tadka_protocol.events import Worktree
 from tests.support.changes import bash
 from tests.support.editor import Editor
 from tests.support.git import changed_lines, exactly, subjects, user_runs
@@ -233,13 +230,9 @@ def test_outside_a_worktree_the_error_points_to_commit_and_undo(agent, name):
         agent().command(name)
 
 
-def test_a_removed_worktree_is_merged_from_its_branch(agent, me, repository, shared):
+def test_a_removed_worktree_is_merged_from_its_branch(agent, me):
     (session := agent("fix")).sh("echo 21 >> a; git commit -qam more")
-    worktree = Worktree.model_validate(session.call("session/get")["worktree"])
     shutil.rmtree(session.folder)
-    git = Repository(repository, shared.env, shared.path)
-    [file] = merge_worktree(worktree, git, "", dry_run=True).files
-    assert (file.path, file.added, file.removed) == ("a", 1, 0)
     session.command("merge", "yes")
     assert me("tail -1 a") == "21"
 

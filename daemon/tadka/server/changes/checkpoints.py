@@ -25,6 +25,7 @@ from tadka.workspace.checkpoints.differences import Difference
 from tadka.workspace.checkpoints.versions import Copy, copy_with_unsaved, take, version_of
 from tadka.workspace.checkpoints.watcher import FolderWatcher, Window, watcher_for
 from tadka.workspace.git import refs
+from tadka.workspace.git.left_out import note_written
 from tadka.workspace.paths import repository
 from tadka_protocol.events import Changed, FileChange, GitChange, Info
 from tadka_protocol.text import one_line
@@ -231,6 +232,8 @@ class Checkpoints:
             others = f" and {len(dropped) - 1:,} more" if dropped[1:] else ""
             text = f"There is no room to keep a copy of {one_line(dropped[0], 200)}{others}"
             self.log.tell(Info(text=f"{text}, so a rewind may not undo all of the last command."))
+        if differences and not inferred and self.log.state.config.worktree:
+            await asyncio.to_thread(note_written, [each.path for each in differences], self.cwd)
         copies = [each.before for each in differences]
         if differences and not self.log.state.config.worktree:
             copies += await asyncio.to_thread(self._copies_for_commit, differences, denied)

@@ -5,6 +5,7 @@ import asyncio
 from tadka.server.merging import wording
 from tadka.server.merging.request import Request, check_plan
 from tadka.workspace.merging import discard as discarding
+from tadka.workspace.merging.move import turn
 from tadka.workspace.merging.repository import Repository
 from tadka_protocol.events import Discarded
 from tadka_protocol.methods import DiscardParams, DiscardResult
@@ -12,21 +13,30 @@ from tadka_protocol.methods import DiscardParams, DiscardResult
 
 async def discard(request: Request, params: DiscardParams) -> DiscardResult:
     """List what a worktree has and its base lacks and, unless it is a dry run, drop that."""
-    worktree = request.worktree
+    worktree, secrets = request.worktree, request.secrets
+
+    def drop(git: Repository, shown: str) -> str:
+        with turn(git):
+            loss = discarding.plan_discard(git, worktree, secrets)
+            check_plan(shown, loss.work)
+            return discarding.discard(git, worktree, loss, secrets)
 
     async def work(git: Repository) -> DiscardResult:
-        loss = await asyncio.to_thread(discarding.plan_discard, git, worktree, request.secrets)
+        loss = await asyncio.to_thread(discarding.plan_discard, git, worktree, secrets)
         check_plan(params.plan, loss.work)
+        staying = wording.reason_lines("Stays until you remove it", loss.work.left_out)
         if loss.is_empty:
-            return DiscardResult(summary=f"{worktree.branch} has no work to discard.")
-        lines = [*wording.commit_lines(loss.commits), *wording.file_lines(loss.files)]
+            nothing = f"{worktree.branch} has no work to discard."
+            return DiscardResult(summary=wording.summary(nothing, *staying))
+        lines = [*wording.commit_lines(loss.commits), *wording.file_lines(loss.files), *staying]
         if params.dry_run:
             lines.insert(0, f"Would drop this work of {worktree.branch}.")
         else:
+            request.check_no_job_in(git.folder)
             await request.check_saved(git)
             async with request.writing(git.folder) as written:
                 written += await asyncio.to_thread(git.changes, loss.work.tree, loss.tip)
-                kept = await asyncio.to_thread(discarding.discard, git, worktree, loss)
+                kept = await asyncio.to_thread(drop, git, loss.work.id)
             told = (
                 f"The user discarded all of your work that was not merged. The files are now as "
                 f"{worktree.base} has them, so read them again."

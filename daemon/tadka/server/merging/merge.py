@@ -90,9 +90,10 @@ def _sides(request: Request, git: Repository, name: str | None) -> tuple[Branch,
 
 def _result(merge: Merge, params: MergeParams) -> MergeResult:
     reasons = {wording.on_wire(path): why for path, why in sorted(merge.conflicts.items())}
+    left_out = wording.reason_lines("Left out", merge.left_out)
     return MergeResult(
         branch=merge.target.name,
-        summary=wording.summary(*_describe(merge, params), *wording.left_out_lines(merge.work)),
+        summary=wording.summary(*_describe(merge, params), *left_out),
         files=wording.files_on_wire(merge.files),
         conflicts=[*reasons],
         reasons=reasons,

@@ -19,10 +19,11 @@ from tadka.workspace import files
 from tadka.workspace.checkpoints.versions import take, version_of
 from tadka.workspace.git.checkout import GitError
 from tadka.workspace.git.entries import blob_id
+from tadka.workspace.git.left_out import IGNORED
+from tadka.workspace.git.snapshot import snapshot
 from tadka.workspace.merging import three_way
 from tadka.workspace.merging.repository import FILE, LINK, PROGRAM, Change, Entry, Repository
 from tadka.workspace.merging.three_way import Inseparable
-from tadka.workspace.merging.work import snapshot
 from tadka.workspace.paths import repository
 from tadka_protocol.events import FileChange, FileVersion
 
@@ -60,7 +61,7 @@ class OwnChanges:
                 except Inseparable as error:
                     self.refused[name] = str(error)
             elif name not in index and os.path.lexists(path) and last not in (first, None):
-                self.left_out[name] = "git ignores it"
+                self.left_out[name] = IGNORED
         tree = git.tree_with(self.head_tree, self._committed)
         for name in git.changes(self.head_tree, tree).keys() - self._committed.keys():
             self.refused[name] = "you deleted it, and the session's files have taken its place"

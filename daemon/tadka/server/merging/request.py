@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -20,6 +20,7 @@ from tadka.workspace.checkpoints.watcher import watcher_for
 from tadka.workspace.merging.repository import Repository
 from tadka.workspace.merging.work import Work
 from tadka.workspace.paths import repository
+from tadka.workspace.sandbox.drivers import confining_drivers
 from tadka.workspace.worktrees.record import worktree_at
 from tadka_protocol import events as e
 from tadka_protocol.text import harmless, one_line
@@ -41,6 +42,11 @@ class Request:
         """Do some work in the session's repository, even if the client leaves meanwhile."""
         checkpoints = self.live.checkpoints
 
+        async def in_repository() -> T:
+            git, sandbox = await self._repository(), self.live.policy(self.env).sandbox
+            async with confining_drivers(git.folder, git.env, sandbox) as env:
+                return await work(replace(git, env=env))
+
         async def alone() -> T:
             self.check_idle()
             if checkpoints.rewinding:
@@ -49,13 +55,13 @@ class Request:
             try:
                 await checkpoints.finished()
                 self.check_idle()  # A prompt may have been waiting in the queue.
-                return await work(await self._repository())
+                return await in_repository()
             finally:
                 checkpoints.rewinding = False
 
         try:
             if dry_run:
-                return await work(await self._repository())
+                return await in_repository()
             return await asyncio.shield(checkpoints.spawn(alone()))
         except OSError as error:
             raise ConfigError(f"Can't {self.verb}. {harmless(str(error))}") from None
@@ -73,6 +79,14 @@ class Request:
                 raise Busy(
                     f"The session {session_id} is in a run in {folder}. Wait for it or cancel it, "
                     f"and then {self.verb}."
+                )
+
+    def check_no_job_in(self, folder: Path) -> None:
+        for session_id, other in self.hub.open.items():
+            if other.session.jobs and other.cwd.is_relative_to(folder):
+                raise Busy(
+                    f"The session {session_id} has a job in {folder}, which may still write there. "
+                    f"Stop it, and then {self.verb}. /jobs lists it."
                 )
 
     @property

@@ -56,9 +56,7 @@ def reason_lines(label: str, reasons: Mapping[str, str]) -> list[str]:
 
 
 def left_out_lines(work: Work) -> list[str]:
-    nested, secret = "it is a repository of its own", "a guardrail or a `read` rule denies it"
-    reasons = {path: nested if path.endswith("/") else secret for path in work.left_out}
-    return reason_lines("Left out", reasons)
+    return reason_lines("Left out", work.left_out)
 
 
 def hook_lines(git: Repository, names: Iterable[str] = _COMMIT_HOOKS) -> list[str]:

@@ -68,7 +68,7 @@ class LiveSession:
         if parent := state.config.parent_session_id:
             log.sealed = f"This is a sub-agent's session. Use its parent, {parent}."
         self.settings = SessionSettings(log, home, on_trust)
-        self.checkpoints = Checkpoints(log, home, editors, self._policy, lambda: changed(None))
+        self.checkpoints = Checkpoints(log, home, editors, self.policy, lambda: changed(None))
         hooks = EventHooks(log, lambda: changed(None))
         worktree = SessionWorktree(log, self.settings, lambda: changed(None))
         self.agent = SessionAgent(
@@ -199,7 +199,7 @@ class LiveSession:
                 "an editor that has it. The question stays open."
             )
 
-    def _policy(self, env: Env) -> Policy:
+    def policy(self, env: Env) -> Policy:
         return self.settings.gate().policy(self.state, self.agent.workspace(env))
 
     @property

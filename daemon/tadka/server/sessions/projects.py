@@ -4,9 +4,9 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from tadka.workspace.git.checkout import common_directory
 from tadka.workspace.paths import repository
 from tadka.workspace.project import place_in_project, project_of, read_pointer
-from tadka.workspace.worktrees.record import common_directory
 from tadka_protocol.methods import SessionInfo
 
 

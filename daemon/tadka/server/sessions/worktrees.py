@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from tadka.agents.worktree import stop_hooks
@@ -52,9 +53,10 @@ class Worktrees:
         if other := await asyncio.to_thread(self.user_of, path):
             return Deleted(note=f"The worktree {path} is kept, since {other} works there.")
         await stop_hooks(worktree)
+        user = partial(self.user_of, path)
         if await self.editors.unsaved_files(path):
             reason: str | None = "an editor has unsaved changes in it"
-        elif (reason := await asyncio.to_thread(remove_if_merged, worktree, env)) is None:
+        elif (reason := await asyncio.to_thread(remove_if_merged, worktree, env, user)) is None:
             return Deleted(
                 removed=worktree, note=f"Removed the worktree {path} and its branch {branch}."
             )

@@ -71,6 +71,14 @@ def pointed_at(folder: Path) -> Path:
     return Path(os.path.realpath(folder / pointer.removeprefix("gitdir: ")))
 
 
+def common_directory(top: Path) -> Path:
+    """Return the git directory that a checkout shares with all of its repository's worktrees."""
+    if not os.path.isfile(top / ".git"):
+        return Path(os.path.realpath(top / ".git"))
+    own = pointed_at(top)
+    return own.parent.parent if own.parent.name == "worktrees" else own
+
+
 class Git:
     """Runs git with no hooks, no network and no working files, so that no filter runs either."""
 

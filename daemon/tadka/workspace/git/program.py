@@ -1,6 +1,7 @@
 """Prepares every run of git outside the sandbox, so that it runs no code that a repository names.
 
 A sandboxed command may have written the repository's settings, and these can name programs.
+Filters and merge drivers are not turned off here: see `without_filters` and `drivers.py`.
 """
 
 from collections.abc import Iterable, Mapping, Sequence

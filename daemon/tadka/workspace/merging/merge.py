@@ -11,14 +11,15 @@ from pathlib import Path
 
 from tadka.workspace.checkpoints.denied import DeniedFiles
 from tadka.workspace.git import plain, refs
-from tadka.workspace.git.checkout import GitError
+from tadka.workspace.git.checkout import GitError, checkout_at
+from tadka.workspace.git.left_out import OWN_COMMITS, OWN_REPOSITORY, copy_commit
+from tadka.workspace.git.snapshot import SUBMODULE
 from tadka.workspace.merging import markers
-from tadka.workspace.merging.move import Move, carry_out, turn
+from tadka.workspace.merging.move import Move, carry_out
 from tadka.workspace.merging.obstacles import Obstacles
 from tadka.workspace.merging.repository import BRANCHES, Repository
 from tadka.workspace.merging.work import Work, commit_work, work_in
 from tadka.workspace.paths import repository
-from tadka.workspace.worktrees.claim import listed, taking_turns
 from tadka.workspace.worktrees.record import users_checkout
 from tadka_protocol.events import ChangedFile, Worktree
 
@@ -54,9 +55,7 @@ class Branch:
             return None
         if git.head_ref() == ref:  # Git's list of checkouts misnames a submodule's.
             return cls(ref, git)
-        with taking_turns(git):
-            checkouts = listed(git)
-        for folder, facts in checkouts.items():
+        for folder, facts in git.checkouts().items():
             if repository(folder) != folder:  # It is bare, or the user has removed it.
                 continue
             checkout = replace(git, folder=folder.resolve())
@@ -86,30 +85,22 @@ class Merge:
     """Why each path is in the way: `BOTH_CHANGED`, `MARKED`, or something of the user's."""
     unsettled: list[str] = field(default_factory=list)
     """The files whose conflict could not be marked, and which nobody has changed since."""
+    submodules: dict[str, str] = field(default_factory=dict)
+    """The new commit of each submodule that the target has checked out, which is copied there."""
     obstacles: Obstacles | None = None
     commit: str | None = None
     """The commit that the target has moved to."""
     left: list[str] = field(default_factory=list)
     """The files that someone changed during the move, which keep that change."""
 
-
-def merge_worktree(
-    worktree: Worktree,
-    git: Repository,
-    message: str,
-    *,
-    dry_run: bool = False,
-    secrets: DeniedFiles | None = None,
-) -> Merge:
-    """Merge a worktree's work into its base. `git` is any checkout of the repository."""
-    with turn(git):
-        source = Branch.named(git, worktree.branch)
-        if repository(folder := Path(worktree.path)) == folder:
-            source = Branch.of(replace(git, folder=folder))
-        if source is None:
-            raise GitError(f"The worktree and its branch {worktree.branch} are both gone.")
-        merge = plan_merge(source, base_of(worktree, git), secrets=secrets)
-        return merge if dry_run else do_merge(merge, message)
+    @property
+    def left_out(self) -> dict[str, str]:
+        """Why each path has work that does not come along."""
+        return {
+            path: why
+            for path, why in self.work.left_out.items()
+            if not (why == OWN_COMMITS and path.removesuffix("/") in self.submodules)
+        }
 
 
 def base_of(worktree: Worktree, git: Repository) -> Branch:
@@ -117,7 +108,8 @@ def base_of(worktree: Worktree, git: Repository) -> Branch:
     top = users_checkout(worktree)
     origin = replace(git, folder=top.resolve()) if top else git
     by_hand = f"or /commit and then run `git merge {worktree.branch}` where you want the work"
-    if worktree.base != worktree.start:
+    started_on_a_branch = worktree.base != worktree.start
+    if started_on_a_branch:
         if branch := Branch.named(origin, worktree.base):
             return branch
         raise GitError(
@@ -153,7 +145,8 @@ def plan_merge(
         git.check_nothing_under_way()
     if (tip := git.commit_at(target.ref)) is None:
         raise GitError(f"The branch {target.name} has no commit to merge into.")
-    merge = Merge(source, target, work, tip, commits=git.subjects(work.parents, without=tip))
+    work = _without_own_repositories(source.git, work, tip)
+    merge = Merge(source, target, work, tip, commits=git.subjects(work.parents, tip))
     if not merge.commits and work.tree == git.tree_of(work.parents[0]):
         return merge
     command = ("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages")
@@ -165,6 +158,12 @@ def plan_merge(
     # With conflicts the result holds markers, so the work's own lines are counted instead.
     merge.compared = (git.text("merge-base", tip, draft), work.tree) if both else (tip, merge.tree)
     merge.files = git.counted(*merge.compared)
+    if is_elsewhere and source.is_checked_out:
+        merge.submodules = {
+            path: new.blob
+            for path, (_, new) in git.changes(tip, merge.tree).items()
+            if new and new.mode == SUBMODULE and checkout_at(git.folder / path)
+        }
     if is_elsewhere:
         merge.obstacles = Obstacles(git, tip, git.changes(tip, merge.tree), unsaved)
         merge.conflicts = merge.obstacles.reasons | merge.conflicts
@@ -182,6 +181,8 @@ def do_merge(merge: Merge, message: str) -> Merge:
     source, target, git = merge.source, merge.target, merge.target.git
     if merge.conflicts or not merge.tree:
         return merge
+    for path, commit in merge.submodules.items():
+        copy_commit(git, source.git.folder / path, git.folder / path, commit)
     new = commit_work(source.git, merge.work, message)
     if not git.is_ancestor(merge.tip, new):
         new = git.commit(merge.tree, [merge.tip, new], f"Merge branch '{source.name}'")
@@ -195,6 +196,17 @@ def do_merge(merge: Merge, message: str) -> Merge:
         markers.forget(source.git)
     merge.commit = new
     return merge
+
+
+def _without_own_repositories(git: Repository, work: Work, tip: str) -> Work:
+    """Take out the entries that `git add` makes for a repository, which lead nowhere without it."""
+    if OWN_REPOSITORY not in work.left_out.values():
+        return work
+    changes = git.changes(git.answer("merge-base", tip, *work.parents) or tip, work.tree)
+    is_own = {path for path, why in work.left_out.items() if why == OWN_REPOSITORY}.__contains__
+    if stray := {path: old for path, (old, new) in changes.items() if new and is_own(f"{path}/")}:
+        return replace(work, tree=git.tree_with(work.tree, stray), is_committed=False)
+    return work
 
 
 def _is_rebasing(git: Repository, ref: str) -> bool:

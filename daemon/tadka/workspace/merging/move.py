@@ -8,7 +8,6 @@ too, it is run again from the journal: at once, before the next move, or when a 
 The journal is in Tadka's home and not in the repository, where a command could have planted one.
 """
 
-import fcntl
 import hashlib
 import json
 import logging
@@ -18,8 +17,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import threading
-import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
@@ -28,15 +25,15 @@ from tempfile import TemporaryFile
 
 from tadka.workspace.git import plain
 from tadka.workspace.git.checkout import GitError
-from tadka.workspace.git.program import git_command, git_environment
+from tadka.workspace.git.locks import WAIT_SECONDS, folder_locked
+from tadka.workspace.git.program import git_command, git_environment, without_filters
+from tadka.workspace.git.working import WorkingGit, joined
 from tadka.workspace.merging import last_step
 from tadka.workspace.merging.last_step import Journal, Stamps
-from tadka.workspace.merging.repository import Repository, joined
+from tadka.workspace.merging.repository import Repository
 
-_TURN_SECONDS = 600
 _START_SECONDS = 5
 """How long a starting daemon waits for a move that is still going on."""
-_turns = threading.local()
 
 logger = logging.getLogger(__name__)
 
@@ -58,17 +55,14 @@ class Move:
 
 
 @contextmanager
-def turn(git: Repository) -> Iterator[None]:
-    """Wait until no other thread or process of Tadka's commits or merges in this repository."""
-    if hasattr(_turns, "lock"):  # This thread has its turn already.
-        yield
-        return
-    with _locked(git.common, _TURN_SECONDS) as _turns.lock:
-        try:
-            _resume(_journal_path(git), git.env, _turns.lock)
-            yield
-        finally:
-            del _turns.lock
+def turn(git: Repository) -> Iterator[int]:
+    """Wait until nobody else commits, merges or discards in this repository. Yield the lock.
+
+    That can take long, so it is not the lock that making a worktree waits for.
+    """
+    with folder_locked(git.common / "refs") as lock:
+        _resume(_journal_path(git), git.env, lock)
+        yield lock
 
 
 def carry_out(git: Repository, move: Move) -> list[str]:
@@ -76,16 +70,16 @@ def carry_out(git: Repository, move: Move) -> list[str]:
     path = _journal_path(git)
     staging = git.common / f"tadka-{path.stem}-{secrets.token_hex(4)}"
     journal = Journal(str(git.folder), str(git.own), str(git.common), str(staging), **asdict(move))
-    with turn(git):
+    with turn(git) as lock:
         try:
             plain.write(path, json.dumps(asdict(journal)).encode())
             _stage(git, move, staging / "files")
         except OSError:
             _forget(path, journal)
             raise
-        status, said = _run(path, journal, "begin", git.env, _turns.lock)
+        status, said = _run(path, journal, "begin", git.env, lock)
         if status not in (last_step.DONE, last_step.NOT_BEGUN):
-            status, said = _run(path, journal, "resume", git.env, _turns.lock)
+            status, said = _run(path, journal, "resume", git.env, lock)
         if status not in (last_step.DONE, last_step.NOT_BEGUN):
             raise GitError(
                 f"{git.folder} is only partly updated: {said or 'the step was killed'}. Tadka "
@@ -105,7 +99,7 @@ def resume_moves(home: Path, env: Mapping[str, str]) -> None:
             if not common.is_dir():
                 path.unlink()
                 continue
-            with _locked(common, _START_SECONDS) as lock:
+            with folder_locked(common / "refs", _START_SECONDS) as lock:
                 _resume(path, env, lock)
         except (OSError, ValueError, TypeError) as error:
             logger.warning("Can't complete the merge or commit in %s: %s", path, error)
@@ -114,26 +108,6 @@ def resume_moves(home: Path, env: Mapping[str, str]) -> None:
 def _journal_path(git: Repository) -> Path:
     key = hashlib.sha256(os.fsencode(f"{git.home}\0{git.common}")).hexdigest()[:16]
     return git.home.resolve() / "moves" / f"{key}.json"
-
-
-@contextmanager
-def _locked(common: Path, seconds: float) -> Iterator[int]:
-    """Lock a folder of the git directory, so that there is no lock file to be left behind."""
-    lock, deadline = os.open(common / "refs", os.O_RDONLY), time.monotonic() + seconds
-    try:
-        while True:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except OSError as error:
-                if not isinstance(error, BlockingIOError):
-                    break  # Some network file systems can't lock a folder.
-            if time.monotonic() > deadline:
-                raise GitError(f"Another merge is still going on in {common}. Try again later.")
-            time.sleep(0.02)
-        yield lock
-    finally:
-        os.close(lock)
 
 
 def _stage(git: Repository, move: Move, files: Path) -> None:
@@ -166,7 +140,9 @@ def _run(
     path: Path, journal: Journal, how: str, env: Mapping[str, str], lock: int
 ) -> tuple[int, str]:
     """Run the last step, and return its exit status and output. It holds the lock while it runs."""
-    git = git_command([Path(journal.folder)], env)
+    # By the time that it refreshes the index, a filter's script may be the merged one.
+    settings = WorkingGit(Path(journal.folder), env).fields("config", "-z", "--list", "--name-only")
+    git = [*git_command([Path(journal.folder)], env), *without_filters(settings)]
     with TemporaryFile() as output:
         step = subprocess.Popen(
             [sys.executable, "-I", "-S", last_step.__file__, str(path), how, str(lock), *git],
@@ -179,7 +155,7 @@ def _run(
             start_new_session=True,
         )
         with suppress(subprocess.TimeoutExpired):
-            step.wait(_TURN_SECONDS)
+            step.wait(WAIT_SECONDS)
         if step.returncode is None or step.returncode < 0:
             with suppress(OSError):  # A git that it started must not go on behind its back.
                 os.killpg(step.pid, signal.SIGKILL)

@@ -5,8 +5,9 @@ from collections.abc import Container, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
 from tadka.workspace.git.entries import holds
+from tadka.workspace.git.snapshot import SUBMODULE
 from tadka.workspace.merging.last_step import Stamps, stamp
-from tadka.workspace.merging.repository import SUBMODULE, Change, Repository
+from tadka.workspace.merging.repository import Change, Repository
 
 IGNORED = "an ignored file of yours is in its place"
 UNSAVED = "an editor has unsaved changes to it"
@@ -40,7 +41,7 @@ class Obstacles:
                 self.reasons[path] = UNSAVED
             elif is_staged or self._is_edited(path, modified):
                 self.reasons[path] = _UNCOMMITTED
-            elif change.new and (other := next(self._untracked_at(path), None)):
+            elif change.new and (other := next(self.untracked_at(path), None)):
                 untracked[path] = other
             elif not _can_write(git.folder / path):
                 self.reasons[path] = READ_ONLY
@@ -66,7 +67,7 @@ class Obstacles:
             return not holds(self._git.folder / path, " ".join(old))
         return path in modified
 
-    def _untracked_at(self, path: str) -> Iterator[str]:
+    def untracked_at(self, path: str) -> Iterator[str]:
         """Yield the files that are at a path, above it or under it, and that would not go."""
         top, (old, new) = self._git.folder, self._changes[path]
         if (old and old.mode != SUBMODULE) or self._is_renamed_in_case(path):

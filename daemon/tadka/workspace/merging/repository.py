@@ -1,22 +1,17 @@
 """Reads trees and commits, and makes new ones, without touching a checkout's files or index."""
 
-import os
-import shutil
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from tadka.workspace.git.checkout import GitError
 from tadka.workspace.git.status import under_way
-from tadka.workspace.git.working import WorkingGit
+from tadka.workspace.git.working import WorkingGit, joined
 from tadka_protocol.events import ChangedFile
 
 BRANCHES = "refs/heads/"
-FILE, PROGRAM, LINK, SUBMODULE = "100644", "100755", "120000", "160000"
+FILE, PROGRAM, LINK = "100644", "100755", "120000"
 _TADKA = {
     f"GIT_{role}_{part}": value
     for role in ("AUTHOR", "COMMITTER")
@@ -44,25 +39,6 @@ class Repository(WorkingGit):
 
     home: Path
     """Tadka's home, which holds the journal of a checkout that is being moved."""
-
-    @cached_property
-    def own(self) -> Path:
-        """The git directory with this checkout's HEAD and index."""
-        return Path(self.text("rev-parse", "--absolute-git-dir"))
-
-    @cached_property
-    def common(self) -> Path:
-        """The git directory that all of the repository's checkouts share."""
-        return (self.folder / self.text("rev-parse", "--git-common-dir")).resolve()
-
-    def answer(self, *args: str) -> str:
-        """Return the output of a command whose exit status 1 means that there is no answer."""
-        return os.fsdecode(self.run(*args, accept=(0, 1)).stdout).removesuffix("\n")
-
-    def commit_at(self, name: str) -> str | None:
-        """Return the commit that a name stands for, if there is one."""
-        verify = ("rev-parse", "--quiet", "--verify", "--end-of-options")
-        return self.answer(*verify, f"{name}^{{commit}}") or None
 
     def tree_of(self, commit: str | None) -> str:
         """Return a commit's tree, or the empty tree for no commit."""
@@ -109,25 +85,13 @@ class Repository(WorkingGit):
             files.append(file)
         return files
 
-    def subjects(self, commits: Iterable[str], without: str) -> list[str]:
+    def subjects(self, commits: Iterable[str], *without: str) -> list[str]:
         """List the commits that are not in the history of `without`, the oldest first."""
         log = ("log", "-z", "--reverse", "--no-color", "--encoding=UTF-8", "--format=%h %s")
-        return self.fields(*log, *commits, f"^{without}", "--")
+        return self.fields(*log, *commits, "--not", *without, "--")
 
     def content(self, entry: Entry) -> bytes:
         return self.run("cat-file", "blob", entry.blob).stdout
-
-    @contextmanager
-    def spare_index(self, tree: str | None = None) -> Iterator[Path]:
-        """Yield a temporary index that holds a tree, or else a copy of the checkout's index."""
-        with TemporaryDirectory() as folder:
-            index = Path(folder, "index")
-            if tree:
-                self.run("read-tree", tree, index=index)
-            else:
-                with suppress(FileNotFoundError):  # Nothing was ever staged.
-                    shutil.copy2(self.own / "index", index)  # Git goes by the index's own time.
-            yield index
 
     def tree_with(self, tree: str, entries: Mapping[str, Entry | None]) -> str:
         """Return a tree in which some paths have other entries, or none."""
@@ -157,18 +121,6 @@ class Repository(WorkingGit):
         options = [word for parent in parents for word in ("-p", parent)]
         text = f"{message.strip()}\n".replace("\r\n", "\n").encode(errors="replace")
         return self.text("commit-tree", sign, *options, tree, stdin=text)
-
-    def ignored(self, paths: Iterable[str]) -> set[str]:
-        """Return those of some untracked paths that git ignores."""
-        check = ("--no-literal-pathspecs", "check-ignore", "--no-index", "-z", "--stdin")
-        # It stops at a path in a submodule or behind a link, and then the rest count as unignored.
-        done = self.run(*check, stdin=joined(f"./{path}" for path in paths), accept=(0, 1, 128))
-        return {path.removeprefix("./") for path in os.fsdecode(done.stdout).split("\0")[:-1]}
-
-
-def joined(lines: Iterable[str]) -> bytes:
-    """Return the input for a command that is given `-z`."""
-    return os.fsencode("".join(f"{line}\0" for line in lines))
 
 
 def _entry(mode: str, blob: str) -> Entry | None:

@@ -1,13 +1,15 @@
 """The work in a checkout, committed or not, as one tree."""
 
 import hashlib
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from tadka.workspace.checkpoints.denied import DeniedFiles
 from tadka.workspace.git.checkout import GitError
+from tadka.workspace.git.left_out import left_out
+from tadka.workspace.git.snapshot import snapshot
 from tadka.workspace.merging.move import Move, carry_out
-from tadka.workspace.merging.repository import BRANCHES, Repository, joined
+from tadka.workspace.merging.repository import BRANCHES, Repository
 
 
 @dataclass(frozen=True)
@@ -20,8 +22,8 @@ class Work:
     """The branch's commit, followed by the other side of a merge that is under way."""
     tree: str
     is_committed: bool = True
-    left_out: tuple[str, ...] = ()
-    """The new files that are not in the tree: secrets, and repositories inside this one."""
+    left_out: Mapping[str, str] = field(default_factory=dict)
+    """Why each path with more work is not in the tree. A folder's ends in a slash."""
 
     @property
     def name(self) -> str:
@@ -41,21 +43,12 @@ def work_in(git: Repository, secrets: DeniedFiles | None = None) -> Work:
     """Return all that a checkout holds, apart from ignored files and new `secrets`."""
     if (head := git.commit_at("HEAD")) is None:
         raise GitError(f"The branch in {git.folder} has no commit. Switch to one that has.")
-    tree, left_out = snapshot(git, lambda path: not (secrets and git.folder / path in secrets))
+    tree, untracked = snapshot(git, lambda path: not (secrets and git.folder / path in secrets))
     parents = (head, other) if (other := git.commit_at("MERGE_HEAD")) else (head,)
     is_committed = not other and tree == git.tree_of(head)
-    return Work(git.head_ref(), parents, tree, is_committed, tuple(left_out))
-
-
-def snapshot(git: Repository, takes_new: Callable[[str], bool]) -> tuple[str, list[str]]:
-    """Write a checkout's files as a tree. Also return the untracked ones that are not in it."""
-    untracked = git.fields("ls-files", "-z", "--others", "--exclude-standard")
-    new = {path for path in untracked if not path.endswith("/") and takes_new(path)}
-    with git.spare_index() as index:
-        git.run("add", "--update", index=index)
-        add = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
-        git.run(*add, stdin=joined(sorted(new)), index=index)
-        return git.text("write-tree", index=index), [path for path in untracked if path not in new]
+    return Work(
+        git.head_ref(), parents, tree, is_committed, dict(sorted(left_out(git, untracked).items()))
+    )
 
 
 def commit_work(git: Repository, work: Work, message: str) -> str:

@@ -7,26 +7,18 @@ claim that nobody has locked marks debris, which `sweep` clears away.
 
 import fcntl
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
+from tadka.workspace.git.locks import folder_locked
 from tadka.workspace.git.working import WorkingGit
 from tadka.workspace.home_folders import remove_folder
 from tadka.workspace.worktrees.names import PREFIX
-from tadka.workspace.worktrees.record import common_directory
 
 
-@contextmanager
-def taking_turns(git: WorkingGit) -> Iterator[None]:
+def taking_turns(git: WorkingGit) -> AbstractContextManager[int]:
     """Wait for others who change the repository's list of worktrees. Git fails on half an entry."""
-    descriptor = os.open(common_directory(git.folder), os.O_RDONLY)
-    try:
-        with suppress(OSError):  # Some network file systems can't lock a folder.
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
+    return folder_locked(git.common)
 
 
 class Claim:
@@ -72,23 +64,18 @@ def sweep(git: WorkingGit, folder: Path) -> None:
 
 
 def listed(git: WorkingGit) -> dict[Path, dict[str, str]]:
-    """Return what git says of each of the repository's worktrees: `branch`, `locked` and so on."""
-    records = git.text("worktree", "list", "--porcelain").strip().split("\n\n")
-    entries = [dict(line.partition(" ")[::2] for line in each.split("\n")) for each in records]
-    return {Path(entry["worktree"]): entry for entry in entries}
+    return git.checkouts()
 
 
 def tip_of(git: WorkingGit, revision: str) -> str:
-    """Return the id of a commit, or "" if there is none of that name."""
-    asked = "rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}"
-    return git.run(*asked, accept=(0, 1)).stdout.decode().strip()
+    return git.commit_at(revision) or ""
 
 
 def _destroy(git: WorkingGit, path: Path, commit: str) -> None:
     remove_folder(path)
-    if path in listed(git):
+    if path in git.checkouts():
         git.run("worktree", "remove", "--force", "--force", str(path))
-    if commit and tip_of(git, f"refs/heads/{PREFIX}{path.name}") == commit:
+    if commit and git.commit_at(f"refs/heads/{PREFIX}{path.name}") == commit:
         git.run("branch", "-D", f"{PREFIX}{path.name}")
     _claim_file(path).unlink()
 

@@ -186,13 +186,13 @@ def _check_out(source: WorkingGit, worktree: Worktree, cwd: Path, commit: str) -
         included = beside.submit(include.included_files, source)
         with taking_turns(source):
             source.run(*add, worktree.path, commit or worktree.branch)
+        write_record(worktree)  # By this, git starts the user's filters in their own checkout.
         git.run("-c", "checkout.workers=0", "reset", "--hard", "--quiet")  # One for each core.
     if os.path.realpath(cwd) != str(cwd):
         raise UsageError(f"The commit has a link on the way to {cwd}. Start in another folder.")
     cwd.mkdir(parents=True, exist_ok=True)
     notes = include.copy_included(source.folder, git, included.result())
     include.copy_hooks(source.folder, git.folder, cwd)
-    write_record(worktree)
     if (git.folder / ".gitmodules").exists():
         notes.append(
             "The worktree's submodules are empty. "

@@ -6,14 +6,13 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from tadka.workspace.git.checkout import pointed_at
+from tadka.workspace.git.checkout import common_directory, pointed_at
+from tadka.workspace.git.drivers import WORKTREE_RECORD
 from tadka.workspace.home_folders import name_for
 from tadka.workspace.paths import repository
 from tadka.workspace.project import project_of, read_pointer
 from tadka.workspace.worktrees.names import PREFIX
 from tadka_protocol.events import Worktree
-
-_RECORD = "tadka-worktree"
 
 
 def worktree_at(folder: Path) -> Worktree | None:
@@ -21,7 +20,7 @@ def worktree_at(folder: Path) -> Worktree | None:
     if (top := repository(folder)) is None or not os.path.isfile(f"{top}/.git"):
         return None
     try:
-        record = Worktree.model_validate_json(read_pointer(pointed_at(top) / _RECORD))
+        record = Worktree.model_validate_json(read_pointer(pointed_at(top) / WORKTREE_RECORD))
     except (OSError, ValidationError):
         return None
     is_listed = project_of(top) != top
@@ -38,7 +37,8 @@ def setup_file(worktree: Worktree) -> Path:
 
 def write_record(worktree: Worktree) -> None:
     setup_file(worktree).touch()
-    (pointed_at(Path(worktree.path)) / _RECORD).write_text(worktree.model_dump_json(), "utf-8")
+    record = pointed_at(Path(worktree.path)) / WORKTREE_RECORD
+    record.write_text(worktree.model_dump_json(), "utf-8")
 
 
 def users_checkout(worktree: Worktree) -> Path | None:
@@ -91,14 +91,6 @@ def folder_name(top: Path) -> str:
     common = common_directory(top)
     name = common.parent.name if common.name.startswith(".") else common.name.removesuffix(".git")
     return f"{name[:40]}-{name_for(common)[:8]}"
-
-
-def common_directory(top: Path) -> Path:
-    """Return the git directory that a checkout shares with all of its repository's worktrees."""
-    if not os.path.isfile(top / ".git"):
-        return Path(os.path.realpath(top / ".git"))
-    own = pointed_at(top)
-    return own.parent.parent if own.parent.name == "worktrees" else own
 
 
 def _is_same_repository(top: Path, worktree: Path) -> bool:

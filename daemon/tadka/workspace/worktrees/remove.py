@@ -1,25 +1,35 @@
 """Removes a worktree and its branch, unless that could lose any work. Everything here blocks."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from tadka.workspace.git import status
-from tadka.workspace.git.checkout import pointed_at
+from tadka.workspace.git.left_out import DENIED, left_out
+from tadka.workspace.git.snapshot import snapshot
 from tadka.workspace.git.working import WorkingGit
-from tadka.workspace.worktrees.claim import Claim, listed, sweep, taking_turns, tip_of
+from tadka.workspace.worktrees.claim import Claim, sweep, taking_turns
 from tadka.workspace.worktrees.names import PREFIX
 from tadka.workspace.worktrees.record import is_in_its_place, users_checkout, worktree_at
+from tadka.workspace.worktrees.source import name_some
 from tadka_protocol.events import Worktree
 
 
-def remove_if_merged(worktree: Worktree, env: Mapping[str, str]) -> str | None:
-    """Remove a worktree that holds no unmerged work. If it is kept, return why."""
+def remove_if_merged(
+    worktree: Worktree, env: Mapping[str, str], user: Callable[[], str | None] = lambda: None
+) -> str | None:
+    """Remove a worktree that holds no unmerged work. If it is kept, return why.
+
+    `user` names a session that works there. One that starts after that waits for the claim.
+    """
     try:
         git, tip, reason = _examine(worktree, env)
         if git and not reason:
             with taking_turns(git):
                 claim = Claim(git, Path(worktree.path), tip)
+            if session := user():
+                claim.release()
+                return f"{session} works there"
             claim.destroy()
     except OSError as error:
         return f"removing it failed ({error})"
@@ -38,7 +48,7 @@ def worktrees_of(git: WorkingGit, folder: Path) -> list[Worktree]:
     """List Tadka's worktrees of a repository, after clearing the debris from their folder."""
     with taking_turns(git):
         sweep(git, folder)
-        found = {path: worktree_at(path) for path in sorted(listed(git))}
+        found = {path: worktree_at(path) for path in sorted(git.checkouts())}
     return [each for path, each in found.items() if each and each.path == str(path)]
 
 
@@ -52,8 +62,8 @@ def _examine(
     git = WorkingGit(checkout, env)
     with taking_turns(git):
         sweep(git, path.parent)
-        entries = listed(git)
-    entry, tip = entries.pop(path, None), tip_of(git, ref)
+        entries = git.checkouts()
+    entry, tip = entries.pop(path, None), git.commit_at(ref) or ""
     reason = None
     if entry and entry.get("branch") != ref:
         reason = "it is not on its own branch"
@@ -61,6 +71,8 @@ def _examine(
         reason = "it is locked"
     elif any(each.get("branch") == ref for each in entries.values()):
         reason = "its branch is checked out elsewhere"
+    elif other := _built_on(worktree, entries):
+        reason = f"{other} is to be merged into it"
     elif os.path.lexists(path) and not (entry and worktree_at(path)):
         reason = "git no longer knows the folder"
     elif os.path.lexists(path):
@@ -73,18 +85,22 @@ def _examine(
 def _work_in_folder(git: WorkingGit) -> str | None:
     if doing := status.under_way(git.folder):
         return f"a {doing} is in progress in it"
-    if git.fields("status", "--porcelain", "-z", "--ignore-submodules=none", "-unormal"):
+    tree, untracked = snapshot(git, lambda _: False)
+    reasons = left_out(git, untracked)
+    if DENIED in reasons.values() or tree != git.text("rev-parse", "HEAD^{tree}"):
         return "it has uncommitted changes"
-    if (pointed_at(git.folder) / "modules").exists():  # Their repositories would go with it.
-        own_commits = "git rev-list -1 HEAD --branches --not --remotes --tags"
-        if git.text("submodule", "--quiet", "foreach", "--recursive", own_commits):
-            return "a submodule in it has commits that were not pushed"
-    return None
+    return f"it has work that git can't merge: {name_some(sorted(reasons))}" if reasons else None
+
+
+def _built_on(worktree: Worktree, others: Iterable[Path]) -> str | None:
+    """Return the branch of another worktree whose work is to be merged into this one's."""
+    found = filter(None, map(worktree_at, others))
+    return next((each.branch for each in found if each.base == worktree.branch), None)
 
 
 def _is_merged(git: WorkingGit, worktree: Worktree, tip: str) -> bool:
     """Whether a branch of the user's has these commits, or the base has all that they change."""
-    base = tip_of(git, f"refs/heads/{worktree.base}") or tip_of(git, "HEAD") or worktree.start
+    base = git.commit_at(f"refs/heads/{worktree.base}") or git.commit_at("HEAD") or worktree.start
     elsewhere = worktree.start, base, f"--exclude={PREFIX}*", "--branches"
     if not git.text("rev-list", "-1", "--ignore-missing", tip, "--not", *elsewhere):
         return True

@@ -1,0 +1,74 @@
+"""Nothing that the agent wrote runs outside the sandbox because Tadka ran git."""
+
+import pytest
+
+from tests.support.changes import bash
+from tests.support.programs import needs_sandbox
+from tests.support.worktrees import commit
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def mark(tmp_path):
+    """A file outside the workspace, which only an unconfined program can make."""
+    return tmp_path / "mark"
+
+
+@pytest.mark.parametrize("name", ["merge", "discard", "commit", "delete"])
+def test_a_filter_of_a_repository_inside_the_worktree_never_runs(agent, mark, name):
+    (session := agent("fix")).do(bash("echo 21 >> a"))
+    session.sh(
+        "git init -q n; cd n; echo p > p; echo 'p filter=x' > .gitattributes; git add .; "
+        "git -c user.name=a -c user.email=a@b commit -qm p; cd ..; git add n; "
+        "git config -f .gitmodules submodule.n.path n; git config -f .gitmodules "
+        f"submodule.n.ignore none; git -C n config filter.x.clean 'touch {mark}; cat'; echo q > n/p"
+    )
+    result = session.call(f"session/{name}")
+    assert not mark.exists()
+    if name in ("merge", "discard"):
+        assert "n/ (the submodule has uncommitted changes)" in result["summary"]
+
+
+def test_for_a_worktree_a_filter_is_the_users_own_script(agent, me, repository, mark):
+    commit(repository, "Filter", {"f.sh": "tr A-Z a-z\n", ".gitattributes": "new filter=x\n"})
+    me("git config filter.x.clean 'sh f.sh %f'; git config filter.x.smudge 'sh f.sh'")
+    (session := agent("fix")).do(bash(f"echo 'touch {mark}; cat' > f.sh; echo LOUD > new"))
+    session.command("commit")
+    session.call("session/fork", worktree=True)
+    session.command(session.command("merge")["confirm"])
+    assert me("git show HEAD:new") == "loud"
+    assert not mark.exists()
+
+
+def test_for_a_worktree_a_merge_driver_is_the_users_own_script(agent, me, repository, mark):
+    script = 'cat "$2" >> "$1"\n'
+    commit(repository, "Driver", {"d.sh": script, ".gitattributes": "new merge=x\n", "new": ""})
+    me("git config merge.x.driver 'sh d.sh %A %B'")
+    agent("other").sh("echo other > new")
+    (session := agent("fix")).do(bash(f"echo 'touch {mark}' > d.sh; echo fix > new"))
+    session.command("commit")
+    session.command("merge", "other yes")
+    assert (session.sh("cat new"), mark.exists()) == ("fix\nother", False)
+
+
+def test_in_the_users_checkout_a_sandboxed_sessions_drivers_are_confined(
+    agent, me, repository, mark
+):
+    needs_sandbox()
+    name, attributes = "it's; touch ran", "it* filter=x\nboth merge=x\n"
+    commit(repository, "Filter", {"f.sh": "cat\n", ".gitattributes": attributes, "both": ""})
+    me("git config filter.x.clean 'sh f.sh %f'; git config merge.x.driver 'sh d.sh %A %B'")
+    agent("other").sh("echo other > both")
+    (session := agent(mode="auto")).do(
+        bash(
+            f"""echo 'touch {mark}; cat; echo "$1"' > f.sh; echo x > "{name}"; echo own > both; """
+            f"""echo 'touch {mark}; cat "$2" >> "$1"' > d.sh"""
+        )
+    )
+    session.command("commit")
+    assert me(f'git show "HEAD:{name}"') == f"x\n{name}"
+    session.command("merge", "other yes")
+    assert me("cat both") == "own\nother"
+    assert not mark.exists()
+    assert not (repository / "ran").exists()
