@@ -9,6 +9,7 @@ from tests.bench.commands import make_repository
 from tests.bench.measuring import report, timed
 from tests.support.git import git
 from tests.support.home import ROOT
+from tests.support.worktrees import make_repository as commit_files
 
 
 def worktrees(home, env, project):
@@ -17,10 +18,13 @@ def worktrees(home, env, project):
     if not large.exists():
         make_repository(large)
     git(project.parent, "clone", "-q", ROOT, small := project.with_name("clone"))
+    files = {f"package{n // 10}/file{n}.py": f"value = {n}\n" * 200 for n in range(100)}
+    tiny = commit_files(project.with_name("tiny"), files)
+    sizes = ("100 files", tiny, 40), ("a clone of Tadka", small, 20), ("50,000 files", large, 6)
     home.start()
     client, numbers, bare = home.connect(env), count(), project.with_name("bare")
     print("\n| Work | Unit | Median | Worst | Target | Runs |\n|---|---|---|---|---|---|")
-    for name, root, times in (("a clone of Tadka", small, 20), ("50,000 files", large, 6)):
+    for name, root, times in sizes:
         taken = []
 
         def with_git(root=root, taken=taken):

@@ -14,6 +14,7 @@ _MAX_SHOWN = 20_000
 _IN_A_WORKTREE = "worktree:"
 """Marks the digest that was last trusted in any linked worktree, which outlives that worktree."""
 _NEED_TRUST = (".mcp.json", ".tadka/settings.json", ".tadka/agents/*.md", ".tadka/hooks/**/*")
+_HOOKS_IGNORE = Path(".tadka/hooks/.gitignore")
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,8 @@ def files_in_force(cwd: Path, home: Path) -> list[ProjectFile]:
     for folder in project_roots(cwd):
         files = {file.path.relative_to(folder): file for file in project_files([folder], home)}
         users = moved(folder, twins.worktree, twins.checkout)
+        if not os.path.lexists(users / _HOOKS_IGNORE):  # Tadka writes one for the copied scripts.
+            files.pop(_HOOKS_IGNORE, None)
         for file in project_files([users], home):
             if not (name := file.path.relative_to(users)).is_relative_to(".tadka/hooks"):
                 files[name] = replace(file, applies_to=folder)

@@ -14,6 +14,9 @@ from tadka.kernel.seams.sandbox import Sandbox
 from tadka.kernel.seams.workspace import Contents, Found, Hidden, Match, Terminal
 from tadka.workspace import files, paths, process, pseudo_terminal, ripgrep
 from tadka.workspace.aside.watch import approve
+from tadka.workspace.git import stash
+from tadka.workspace.worktrees.environment import for_worktree
+from tadka.workspace.worktrees.record import twins_at
 
 T = TypeVar("T")
 
@@ -109,19 +112,8 @@ class LocalWorkspace:
         stdin: bytes | None = None,
         terminal: Terminal | None = None,
     ) -> int:
-        folders = os.pathsep.join([self.env.get("PATH", os.defpath), os.defpath])
-        bash = await asyncio.to_thread(shutil.which, "bash", path=folders)
-        if bash is None:
-            raise ToolError("bash is not installed, or not on PATH. Ask the user to install it.")
-        script = [command, "bash"]
-        if rg := await asyncio.to_thread(ripgrep.stand_in, command, self.env):
-            # Putting its folder on PATH would also bring in Tadka's own Python. With eval, an
-            # error quotes and numbers only the command's own lines.
-            setup = f"hash -p {shlex.quote(rg)} rg; _command=$1; shift"
-            script = [f'{setup}; eval -- "$_command"', "bash", command]
-        # Without --norc, bash reads ~/.bashrc when it believes that sshd started it.
-        argv = [bash, "--norc", "-c", "--", *script]
-        run = partial(process.run, cwd=self.cwd, env=self.env, output=output, umask=self._umask)
+        argv, own_env = await asyncio.to_thread(self._shell, command, sandbox)
+        run = partial(process.run, cwd=self.cwd, env=own_env, output=output, umask=self._umask)
         if terminal:
             run = partial(run, terminal=terminal, takes_terminal=sandbox is not None)
             argv = [*pseudo_terminal.IN_OWN_SESSION, *argv] if sandbox else argv
@@ -141,7 +133,7 @@ class LocalWorkspace:
             try:
                 async with join_session(sandbox, self.cwd, self.env, command, output) as shared:
                     confine = await _finish_in_thread(partial(confined.build, shared))
-                    env = self.env | shared.env
+                    env = own_env | shared.env
                     code = await run([*confine, *argv], stdin=stdin, env=env, output=complaint.add)
                 said = complaint.held
                 if may_retry and said and await asyncio.to_thread(confined.lost_a_path, said):
@@ -160,6 +152,25 @@ class LocalWorkspace:
         while (code := await run_confined(may_retry=retries > 0)) is None:
             retries -= 1
         return code
+
+    def _shell(self, command: str, sandbox: Sandbox | None) -> tuple[list[str], dict[str, str]]:
+        """Return the command line and the environment that run a command. This blocks."""
+        folders = os.pathsep.join([self.env.get("PATH", os.defpath), os.defpath])
+        if (bash := shutil.which("bash", path=folders)) is None:
+            raise ToolError("bash is not installed, or not on PATH. Ask the user to install it.")
+        env, setup, script = self.env, [], [command, "bash"]
+        if rg := ripgrep.stand_in(command, env):
+            # Putting its folder on PATH would also bring in Tadka's own Python.
+            setup.append(f"hash -p {shlex.quote(rg)} rg")
+        if twins := twins_at(self.cwd):
+            env = env | for_worktree(env, twins)
+            if sandbox is None and "stash" in command:
+                setup.append(stash.shell_function())
+        if setup:  # With eval, an error quotes and numbers only the command's own lines.
+            steps = [*setup, "_command=$1", "shift", 'eval -- "$_command"']
+            script = ["; ".join(steps), "bash", command]
+        # Without --norc, bash reads ~/.bashrc when it believes that sshd started it.
+        return [bash, "--norc", "-c", "--", *script], env
 
 
 async def _finish_in_thread(work: Callable[[], T]) -> T:

@@ -113,11 +113,10 @@ def test_filters_and_a_sparse_checkout_hold_and_gits_hooks_do_not_run(user, repo
 
 
 @pytest.mark.slow
-def test_submodules_are_empty_and_one_can_have_a_worktree_itself(user, repository, tmp_path):
+def test_a_submodule_can_have_a_worktree_itself(user, repository, tmp_path):
     inner = make_repository(tmp_path / "inner", {"inner.txt": ""})
     git(repository, "-c", "protocol.file.allow=always", "submodule", "add", inner, "inner")
     commit(repository, "Add")
-    assert "submodules are empty" in new(user, repository)["notes"][0]
     user.new(repository / "inner")
     user.command("permissions", "always bash(make *)")
     cwd = start_in_worktree(user, repository / "inner")
@@ -325,3 +324,15 @@ def test_a_cancelled_request_leaves_nothing(user, repository, held):
     with pytest.raises(Refused, match="cancelled"):
         user.result(request)
     eventually(lambda: what_git_has(repository) == ONLY_MAIN)
+
+
+@slow
+def test_a_moved_worktree_is_refused_with_the_command_that_puts_it_back(
+    user, repository, tmp_path, do
+):
+    cwd = start_in_worktree(user, repository)
+    git(repository, "worktree", "move", cwd, tmp_path / "moved here")
+    with pytest.raises(Refused, match="was moved") as refused:
+        user.prompt("go")
+    user_runs(repository, str(refused.value).partition("To put it back: ")[2].partition(", {")[0])
+    assert do(user, call("read", path="notes.txt"))[0].endswith("The answer is 42.")

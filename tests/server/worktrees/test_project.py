@@ -85,8 +85,13 @@ def visible(_forker):
         shutil.rmtree(folder)
 
 
-def test_no_copy_of_a_denied_file_can_be_read_and_the_checkout_is_not_written(visible, server, do):
+@pytest.mark.parametrize("is_moved", [False, True])
+def test_no_copy_of_a_denied_file_can_be_read_and_the_checkout_is_not_written(
+    visible, server, do, is_moved
+):
     home, checkout = visible
+    if is_moved:
+        put(home.path, {"settings.json": json.dumps({"worktreeFolder": str(checkout.parent)})})
     files = {"secrets/a.txt": "hidden words", "deep/b.pin": "hidden words", "open.txt": "plain"}
     make_repository(checkout, files | {".gitignore": ".env", ".worktreeinclude": ".env"})
     put(checkout, {"deep/.env": "hidden words"})
@@ -126,9 +131,11 @@ def test_sibling_sessions_commit_at_once_in_the_sandbox(connect, repository, ser
 # The hook
 
 
+@pytest.mark.parametrize("committed", [{}, {".tadka/.gitignore": "cache\n"}])
 def test_the_hook_runs_once_in_the_worktree_even_if_its_script_is_not_committed(
-    user, shared, repository, do, tmp_path
+    user, shared, repository, do, tmp_path, committed
 ):
+    commit(repository, "Ignore", committed)
     script = {".tadka/hooks/set up.sh": f"pwd >>{tmp_path}/ran; cat >{tmp_path}/stdin"}
     put(repository, hook("sh '.tadka/hooks/set up.sh'") | script)
     trust(shared, repository)

@@ -27,7 +27,7 @@ from tadka.workspace.paths import repository
 from tadka.workspace.worktrees.make import Made, new_worktree
 from tadka.workspace.worktrees.record import moved, worktree_at
 from tadka_protocol.address import records
-from tadka_protocol.events import Config, Info
+from tadka_protocol.events import Config, Info, Worktree
 from tadka_protocol.methods import Created, NewParams
 
 
@@ -123,16 +123,17 @@ async def fork_session(
     point = ForkPoint(live.checkpoints, [*live.state.history], last, top, unsaved)
     wanted = hub.worktrees.wanted(live.cwd, worktree, live.settings.current, env)
     wanted = replace(wanted, commit=point.commit, like=config.worktree, fill=point.fill)
-    async with new_worktree(wanted) as made:
-        _move(config, made)
 
-        def forked() -> State:
-            state = fork(point.events_for(made.worktree), config, at)
-            point.tell_model(state, made.worktree)
-            return state
+    def forked(worktree: Worktree) -> State:
+        state = fork(point.events_for(worktree), config, at)
+        point.tell_model(state, worktree)
+        return state
 
-        state = await _copy(hub, live, env, forked)
-    with hub.add(state, recorded=live.recorded and records(env)) as new:
+    with ExitStack() as held:
+        async with new_worktree(wanted) as made:
+            _move(config, made)
+            state = await _copy(hub, live, env, partial(forked, made.worktree))
+            new = held.enter_context(hub.add(state, recorded=live.recorded and records(env)))
         hub.announce(new.info())
         notes = made.notes + await new.agent.worktree.set_up(env)
     return Created(session_id=state.session_id, worktree=made.worktree, notes=notes or None)

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from tadka.workspace.git import plain
 from tadka.workspace.git.checkout import Checkout, Git, GitError, locked
+from tadka.workspace.git.stash import note_made, stash_lock
 
 Refs = Mapping[str, str]
 SYMBOLIC, STASH = "ref: ", "stash/"
@@ -116,7 +117,8 @@ def move(
     """Give a ref a new value, or None to delete it. It fails unless the ref still has `old`."""
     own = checkout.own
     if name.startswith(STASH):
-        _move_stash(git, checkout, name.removeprefix(STASH), keep=new is not None, why=why)
+        with stash_lock(checkout.common):
+            _move_stash(git, checkout, name.removeprefix(STASH), keep=new is not None, why=why)
     elif name == "HEAD" or not all(is_id(value) for value in (old, new) if value):
         if name == "HEAD" and is_id(new):
             git.run(checkout.common, "cat-file", "commit", str(new))
@@ -144,6 +146,7 @@ def move_all(
 def _move_stash(git: Git, checkout: Checkout, stash: str, keep: bool, why: str) -> None:
     newest_first = [*stashes(checkout.common)][::-1]
     if keep and stash not in newest_first:
+        note_made(checkout.own, stash)
         git.run(checkout.own, "update-ref", "--create-reflog", "-m", why, "refs/stash", stash)
     elif not keep and newest_first == [stash]:
         git.run(checkout.own, "update-ref", "-d", "refs/stash", stash)

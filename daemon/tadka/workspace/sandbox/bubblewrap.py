@@ -16,7 +16,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from pathlib import Path
 
-from tadka.kernel.errors import ToolError
+from tadka.kernel.errors import ConfigError, ToolError
 from tadka.kernel.seams.sandbox import Access, Sandbox
 from tadka.workspace import ripgrep
 from tadka.workspace.aside.tracked import Tracked
@@ -28,6 +28,7 @@ from tadka.workspace.sandbox.keeper import OWN_NETWORK
 from tadka.workspace.sandbox.mounts import marked, survey
 from tadka.workspace.sandbox.refusals import Refusals
 from tadka.workspace.sandbox.storage import clear_way
+from tadka.workspace.user_files import load_object
 from tadka.workspace.worktrees.record import folder_name, twins_at, usual_folder
 
 Env = Mapping[str, str]
@@ -207,10 +208,15 @@ class CommandSandbox:
 
     def _worktree_folders(self) -> list[Path]:
         """Return the folders that hold nothing but Tadka's worktrees."""
-        usual = Path(os.path.realpath(usual_folder(self._sandbox.private)))
+        home = self._sandbox.private
+        folders = [usual_folder(home)]
+        with suppress(ConfigError):  # The user is told of a broken file when it is next read.
+            if isinstance(own := load_object(home / "settings.json").get("worktreeFolder"), str):
+                # The user may keep other things there too.
+                folders += Path(os.path.expanduser(own)).glob(f"*-{'[0-9a-f]' * 8}")
         if self._twins and self._twins.worktree.parent.name == folder_name(self._twins.checkout):
-            return [usual, self._twins.worktree.parent]
-        return [usual]
+            folders.append(self._twins.worktree.parent)
+        return [Path(os.path.realpath(each)) for each in folders]
 
     def _outside_secrets(self) -> Iterator[str]:
         """Yield what to hide outside the workspace: denied paths there, and all live sockets."""

@@ -1,10 +1,10 @@
 """Copies into a new worktree the files that it needs and git does not hold. It all blocks."""
 
 import os
-import re
 import shutil
 from pathlib import Path
 
+from tadka.workspace.git.entries import pattern
 from tadka.workspace.git.working import WorkingGit
 from tadka.workspace.worktrees.source import name_some
 
@@ -42,10 +42,16 @@ def copy_hooks(source: Path, top: Path, cwd: Path) -> None:
         scripts = (each for each in (source / place).glob("hooks/**/*") if not each.is_dir())
         names = [each.relative_to(source) for each in scripts]
         if copied := [name for name in names if copy_new(source, top, str(name))]:
-            lines = [re.sub(r"[^\w/.-]", r"\\\g<0>", f"/{n.relative_to(place)}") for n in copied]
-            ignore = top / place / ".gitignore"
-            if not os.path.lexists(ignore):
-                ignore.write_bytes(os.fsencode("\n".join(["/.gitignore", *lines, ""])))
+            _ignore(top / place, [top / name for name in copied])
+
+
+def _ignore(folder: Path, files: list[Path]) -> None:
+    """Have git ignore files in a folder's `hooks`, by a new .gitignore that ignores itself too."""
+    for place in (folder, folder / "hooks"):
+        if not os.path.lexists(ignore := place / ".gitignore"):
+            lines = [pattern(str(each.relative_to(place))) for each in (ignore, *files)]
+            ignore.write_bytes(os.fsencode("\n".join([*lines, ""])))
+            return
 
 
 def copy_new(source: Path, target: Path, name: str) -> bool:

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+import shlex
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, contextmanager, suppress
@@ -10,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tadka.kernel.errors import Busy, ConfigError, ReadOnly, UsageError
+from tadka.workspace.git import refs
 from tadka.workspace.git.working import WorkingGit
 from tadka.workspace.worktrees import include
 from tadka.workspace.worktrees.claim import Claim, is_claimed, listed, sweep, taking_turns, tip_of
@@ -19,11 +21,14 @@ from tadka.workspace.worktrees.record import (
     in_users_checkout,
     is_in_its_place,
     users_checkout,
+    worktree_at,
     write_record,
 )
 from tadka.workspace.worktrees.source import Source, read_source
+from tadka.workspace.worktrees.submodules import fill_submodules
 from tadka_protocol.events import Worktree
 
+_ON_EVERY_CORE = ("-c", "checkout.workers=0", "-c", "checkout.thresholdForParallelism=400")
 _threads = ThreadPoolExecutor(8, "worktree")
 """A checkout can take minutes, which must not use up the threads that other sessions need."""
 
@@ -144,7 +149,9 @@ def _restore(worktree: Worktree, cwd: Path, env: Mapping[str, str]) -> list[str]
                     (n, tip) for n in bases if (tip := tip_of(git, n)) or n == "HEAD"
                 )
                 start = f"{base.removeprefix('refs/heads/')}, as its branch was gone too"
-            if path in listed(git):
+            entries = listed(git)
+            _check_not_elsewhere(worktree, entries)
+            if path in entries:
                 git.run("worktree", "remove", str(path))
             claim = Claim(git, path, commit)
         with _completing(claim):
@@ -153,15 +160,31 @@ def _restore(worktree: Worktree, cwd: Path, env: Mapping[str, str]) -> list[str]
     return [f"The worktree {path} was removed, so it starts again from {start}. {lost}.", *notes]
 
 
+def _check_not_elsewhere(worktree: Worktree, entries: dict[Path, dict[str, str]]) -> None:
+    """Refuse to make a worktree again while another folder has its branch, and say what to do."""
+    for other, entry in entries.items():
+        if entry.get("branch") == f"refs/heads/{worktree.branch}" and str(other) != worktree.path:
+            if worktree_at(other):
+                move = shlex.join(["git", "worktree", "move", str(other), worktree.path])
+                raise ConfigError(f"The session's worktree was moved. To put it back: {move}")
+            raise ConfigError(
+                f"The session's worktree is gone, and {other} is on its branch {worktree.branch}. "
+                "Switch that to another branch, and try again."
+            )
+
+
 def _free_name(source: Source, folder: Path, wanted: Wanted) -> str:
     """Return the name that was asked for, or else an automatic one that nothing has yet."""
-    branches = source.git.text("for-each-ref", "--format=%(refname)", "refs/heads/tadka").split()
+    if (source.git.common / "reftable").exists():
+        branches = source.git.text("for-each-ref", "--format=%(refname)", "refs/heads").split()
+    else:
+        branches = [*refs.read_files(source.git.common)]  # That is quicker than starting git.
     if "refs/heads/tadka" in branches:
         raise UsageError(
             "Git can't have a branch tadka/NAME beside your branch `tadka`. "
             "Rename yours: git branch -m tadka OTHER"
         )
-    taken = {branch.split("/")[3] for branch in branches}
+    taken = {ref.split("/")[3] for ref in branches if ref.startswith(f"refs/heads/{PREFIX}")}
 
     def holder(name: str) -> str | None:
         if name in taken:
@@ -187,17 +210,13 @@ def _check_out(source: WorkingGit, worktree: Worktree, cwd: Path, commit: str) -
         with taking_turns(source):
             source.run(*add, worktree.path, commit or worktree.branch)
         write_record(worktree)  # By this, git starts the user's filters in their own checkout.
-        git.run("-c", "checkout.workers=0", "reset", "--hard", "--quiet")  # One for each core.
+        git.run(*_ON_EVERY_CORE, "reset", "--hard", "--quiet")
     if os.path.realpath(cwd) != str(cwd):
         raise UsageError(f"The commit has a link on the way to {cwd}. Start in another folder.")
     cwd.mkdir(parents=True, exist_ok=True)
-    notes = include.copy_included(source.folder, git, included.result())
+    notes = fill_submodules(source.folder, git)
+    notes += include.copy_included(source.folder, git, included.result())
     include.copy_hooks(source.folder, git.folder, cwd)
-    if (git.folder / ".gitmodules").exists():
-        notes.append(
-            "The worktree's submodules are empty. "
-            "A worktreeCreated hook can run `git submodule update --init`."
-        )
     return notes
 
 

@@ -22,7 +22,8 @@ def check_name(name: str) -> None:
     if not _NAME.fullmatch(name):
         raise UsageError(
             f"{name[:80]!r} is not a valid name for a worktree and its branch. Use up to 60 "
-            "letters, digits, dashes and single dots, and begin with a letter, as in fix-login."
+            "letters, digits, underscores, dashes and single dots, as in fix-login. It can't "
+            "begin with a dash or a dot, or end in a dot or `.lock`."
         )
 
 

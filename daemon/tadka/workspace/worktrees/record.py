@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from tadka.workspace.git import plain
 from tadka.workspace.git.checkout import common_directory, pointed_at
 from tadka.workspace.git.drivers import WORKTREE_RECORD
 from tadka.workspace.home_folders import name_for
@@ -13,6 +14,8 @@ from tadka.workspace.paths import repository
 from tadka.workspace.project import project_of, read_pointer
 from tadka.workspace.worktrees.names import PREFIX
 from tadka_protocol.events import Worktree
+
+_MAX_KNOWN = 1_000
 
 
 def worktree_at(folder: Path) -> Worktree | None:
@@ -65,10 +68,23 @@ class Twins:
     checkout: Path
 
 
+_known: dict[Path, tuple[list[int], Twins]] = {}
+
+
 def twins_at(folder: Path) -> Twins | None:
-    if (worktree := worktree_at(folder)) and (checkout := users_checkout(worktree)):
-        return Twins(Path(worktree.path), checkout)
-    return None
+    """Return the worktree that a folder is in, and its checkout. The answer is remembered."""
+    if (top := repository(folder)) is None or not os.path.isfile(f"{top}/.git"):
+        return None
+    stamp = plain.stamp(f"{top}/.git")  # Git rewrites that file when either of them has moved.
+    was, twins = _known.get(top, (None, None))
+    if twins and was == stamp and os.path.lexists(f"{twins.checkout}/.git"):
+        return twins
+    if not (worktree := worktree_at(top)) or not (checkout := users_checkout(worktree)):
+        return None
+    if len(_known) >= _MAX_KNOWN:
+        _known.clear()
+    _known[top] = stamp, (twins := Twins(top, checkout))
+    return twins
 
 
 def in_users_checkout(folder: Path) -> Path:

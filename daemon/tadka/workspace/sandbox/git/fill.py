@@ -9,6 +9,7 @@ from tadka.kernel.seams.sandbox import Sandbox
 from tadka.workspace.git import plain, refs, stamps
 from tadka.workspace.git.checkout import Checkout, Git
 from tadka.workspace.git.entries import pattern
+from tadka.workspace.git.stash import own_entries
 from tadka.workspace.sandbox.git import index, sparse, state
 from tadka.workspace.sandbox.git.stand_in import REAL, Purpose, Record, StandIn
 
@@ -46,6 +47,7 @@ def refresh(
             (stand_in.in_base(directory) / "locked").unlink()
         _fill_directory(stand_in, directory)
         record.borrowed += [str(each) for each in _borrowed(directory)]
+    _hide_others_stashes(stand_in, checkouts)
     for checkout in checkouts:
         record.indexes[str(checkout.folder)] = index.copy(
             git, stand_in, checkout, purpose.hidden, purpose.read_only
@@ -95,6 +97,19 @@ def _fill_directory(stand_in: StandIn, real: Path) -> None:
         plain.write(base / "packed-refs", os.fsencode("".join(packed)))
         for name in ("refs/heads", "refs/tags"):
             (base / name).mkdir(parents=True, exist_ok=True)
+
+
+def _hide_others_stashes(stand_in: StandIn, checkouts: Sequence[Checkout]) -> None:
+    """Leave one of Tadka's worktrees only its own stashes, so that it can pop no other."""
+    log, packed = stand_in.base / "logs/refs/stash", stand_in.base / "packed-refs"
+    lines = plain.text(log).split("\n")
+    shown = {line for each in checkouts for line in own_entries(each.own, lines)}
+    if (own := [line for line in lines if line in shown]) == lines or lines == [""]:
+        return
+    plain.write(log, os.fsencode("".join(f"{line}\n" for line in own)))
+    kept = [line for line in plain.text(packed).split("\n") if not line.endswith(" refs/stash")]
+    kept += [f"{newest} refs/stash" for newest in [*refs.stashes(stand_in.base)][-1:]]
+    plain.write(packed, os.fsencode("".join(f"{line}\n" for line in kept if line)))
 
 
 def _borrowed(directory: Path) -> Iterator[Path]:
