@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from tadka.kernel.errors import ConfigError, NotFound
 from tadka.kernel.state.timeline import last_seq_of
+from tadka.server.changes.own_changes import OwnChanges
 from tadka.server.changes.rewind_plan import trails
 from tadka.server.merging import wording
-from tadka.server.merging.own_changes import OwnChanges
 from tadka.server.merging.request import Request
 from tadka.workspace.merging import markers
 from tadka.workspace.merging.move import Move, carry_out, turn
