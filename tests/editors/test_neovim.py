@@ -2,7 +2,6 @@
 
 import random
 import threading
-from contextlib import ExitStack
 
 import pytest
 
@@ -18,18 +17,6 @@ READ = call("read", path="notes.txt")
 EDIT = call("edit", path="notes.txt", old_string="tea", new_string="coffee")
 ASKED = "require('tadka.session').question() ~= nil"
 IN_DIFF = "vim.wo.diff and vim.bo.modifiable"
-
-
-@pytest.fixture
-def nvim_of(shared, server, project):
-    with ExitStack() as stack:
-
-        def nvim_of(home=shared):
-            nvim = Neovim(home.env | server.env("anthropic"), project, "notes.txt")
-            stack.enter_context(nvim).until("#vim.lsp.get_clients({bufnr = 1}) > 0")
-            return nvim
-
-        yield nvim_of
 
 
 @pytest.fixture

@@ -45,7 +45,8 @@ class Neovim:
 
     def __exit__(self, *exception: object) -> None:
         try:
-            assert self._process.poll() is not None or not self.lua("return vim.v.errmsg")
+            error = self._process.poll() is None and self.lua("return vim.v.errmsg")
+            assert not error, error
         finally:
             self._process.kill()
             self._process.wait()

@@ -8,15 +8,11 @@ local transcript = require("tadka.transcript")
 local M = {}
 
 local INPUT_ROWS = 4
----An <CR> that comes this soon after another, or after a new question, is a doubled or held key.
-local GESTURE_MS = 500
 ---The input's buffer.
 local input
 local last_question_id
 ---Whether the draft was begun before the open question. Such a draft is never taken as its answer.
 local draft_is_older
----When the open question appeared, or <CR> was last pressed for it.
-local gesture_at = 0
 
 local function window_of(buf)
   local win = buf and vim.fn.bufwinid(buf) or -1
@@ -31,14 +27,8 @@ local function set_draft(text)
   vim.api.nvim_buf_set_lines(input, 0, -1, false, vim.split(text, "\n", { plain = true }))
 end
 
----Open the question for <CR>. Most pickers take <CR> as their first answer, so a held key would
----allow one command after another. It can't answer a diff, which therefore opens at once.
 local function open_question()
-  local is_same_gesture = vim.uv.now() - gesture_at < GESTURE_MS
-  gesture_at = vim.uv.now()
-  if require("tadka.facts").proposes_file(session.question()) or not is_same_gesture then
-    require("tadka.question").open()
-  end
+  require("tadka.question").open_on_enter(session.question())
 end
 
 ---Send the draft, or open the question if there is no draft. With `queue`, don't steer the run.
@@ -99,12 +89,15 @@ local function make_input()
   end
   map(page.buffer(), "n", "i", M.focus, "Write a prompt")
   map(page.buffer(), "n", "<CR>", function()
+    local block = page.block_at(vim.fn.line(".")) or {}
     if vim.fn.foldlevel(".") > 0 then
       vim.cmd("normal! za")
+    elseif block.table then
+      require("tadka.scratch").show("table", block.table)
     elseif session.question() then
       open_question()
     end
-  end, "Open a fold, or answer the question")
+  end, "Open a fold or a table, or answer the question")
 end
 
 local function set_window_options(win, options)
@@ -166,7 +159,8 @@ function M.open()
     local width = math.floor(vim.o.columns * config.width)
     win = vim.api.nvim_open_win(page.buffer(), false, { split = "right", win = -1, width = width })
     set_window_options(win, {
-      winbar = " %{v:lua.require'tadka.chat'.title()}%<",
+      winbar = "%#DiagnosticWarn#%( %{v:lua.require'tadka'.waiting()} %)%*"
+        .. " %{v:lua.require'tadka.chat'.title()}%<",
       winfixwidth = true,
       conceallevel = 2,
       concealcursor = "nc",
@@ -198,6 +192,11 @@ function M.focus()
   vim.cmd.startinsert({ bang = true })
 end
 
+---Show the session of a row or a question in the chat.
+function M.show_session(item)
+  session.open(item.sessionId, M.open)
+end
+
 function M.close()
   for _, buf in pairs({ input, page.buffer() }) do
     if window_of(buf) and #vim.api.nvim_tabpage_list_wins(0) > 1 then
@@ -220,10 +219,10 @@ vim.api.nvim_create_autocmd("User", {
   callback = function()
     local id = (session.question() or {}).questionId
     if id ~= last_question_id then
-      last_question_id, gesture_at = id, vim.uv.now()
+      last_question_id = id
+      require("tadka.question").guard_enter()
       draft_is_older = input and vim.api.nvim_buf_is_loaded(input) and draft() ~= ""
     end
-    vim.cmd("redrawstatus!")
   end,
 })
 -- Quitting the last of the user's own windows closes the chat too.
@@ -250,7 +249,8 @@ vim.api.nvim_create_autocmd("User", {
     elseif event.type == "question" then
       vim.notify(("Tadka asks: %s (:Tadka answer)"):format(transcript.one_line(event.title, 40)))
     elseif event.type == "runFinished" then
-      vim.notify("Tadka: the run has ended (" .. event.status .. ").")
+      local check = event.check and " " .. transcript.one_line(event.check.summary, 36) or ""
+      vim.notify("Tadka: the run has ended (" .. event.status .. ")." .. check)
     end
   end,
 })

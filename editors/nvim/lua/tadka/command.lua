@@ -3,11 +3,13 @@ local chat = require("tadka.chat")
 local link = require("tadka.link")
 local prompt = require("tadka.prompt")
 local session = require("tadka.session")
+local worktree = require("tadka.worktree")
 local one_line = require("tadka.transcript").one_line
 
 local M = {}
 
 local MODES = { "default", "accept-edits", "auto", "plan", "bypass" }
+local STOPPED_SHORT = { "failed", "limit", "interrupted" }
 
 ---Make an attachment of the command's range, or of the whole buffer. A buffer that is not a file is
 ---attached as text.
@@ -66,7 +68,40 @@ function actions.diagnostics(call)
 end
 
 function actions.answer()
-  require("tadka.question").open()
+  local question = session.question()
+  if not question then
+    return actions.inbox()
+  elseif not require("tadka.facts").proposes_file(question) then
+    chat.open()
+  end
+  require("tadka.question").open(question)
+end
+
+function actions.inbox()
+  require("tadka.inbox").open()
+end
+
+function actions.board()
+  require("tadka.board").open()
+end
+
+function actions.worktree()
+  worktree.start_session()
+end
+
+function actions.fork()
+  if not session.details then
+    return link.warn("There is no session to fork. `:Tadka worktree` starts one.")
+  end
+  chat.open()
+  prompt.send("/fork worktree")
+end
+
+function actions.folder()
+  if not session.details then
+    return link.warn("There is no session yet.")
+  end
+  worktree.open_folder(session.details)
 end
 
 ---Stop the user's own shell command if one is running, or else cancel the run.
@@ -89,13 +124,30 @@ function actions.new()
   chat.focus()
 end
 
+local function is_here(info)
+  local here = vim.fn.getcwd()
+  return info.cwd == here or (info.worktree or {}).origin == here
+end
+
+---Word a session for the picker: its state or time, its title, and where it works.
+local function session_label(info)
+  local state = info.status
+  if state == "idle" then
+    local time = os.date("%b %d %H:%M", math.floor(info.updatedAt))
+    state = vim.list_contains(STOPPED_SHORT, info.lastRun) and info.lastRun or time
+  end
+  local branch = info.worktree and "  " .. info.worktree.branch or ""
+  local origin = vim.fn.fnamemodify((info.worktree or {}).origin or info.cwd, ":~")
+  local folder = is_here(info) and "" or "  " .. origin
+  return ("%-12s  %s%s%s"):format(state, one_line(info.title, 60), branch, folder)
+end
+
 function actions.sessions()
   link.request("session/list", { limit = 200 }, function(found)
-    local here = vim.fn.getcwd()
     local nearby, elsewhere = { busy = {}, idle = {} }, { busy = {}, idle = {} }
     for _, each in ipairs(found.sessions) do
-      if each.title ~= "" then
-        local group = each.cwd == here and nearby or elsewhere
+      if each.title ~= "" or each.worktree then
+        local group = is_here(each) and nearby or elsewhere
         table.insert(each.status == "idle" and group.idle or group.busy, each)
       end
     end
@@ -104,14 +156,7 @@ function actions.sessions()
     if #listed == 0 then
       return link.warn("There is no session yet.")
     end
-    pick(listed, "Session", function(each)
-      local folder = each.cwd == here and "" or "  " .. vim.fn.fnamemodify(each.cwd, ":~")
-      local when = each.status == "idle" and os.date("%b %d %H:%M", math.floor(each.updatedAt))
-        or each.status
-      return ("%-12s  %s%s"):format(when, one_line(each.title, 60), folder)
-    end, function(each)
-      session.open(each.sessionId, chat.open)
-    end)
+    pick(listed, "Session", session_label, chat.show_session)
   end)
 end
 
@@ -144,6 +189,8 @@ function M.run(call)
     actions[text](call)
   elseif text:match("^sessions%s+ses_%x+$") then
     session.open(text:match("%S+$"), chat.open)
+  elseif text:match("^worktree%s+%S+$") then
+    worktree.start_session(text:match("%S+$"))
   elseif text == "" and call.range > 0 then
     actions.add(call)
   elseif text == "" then

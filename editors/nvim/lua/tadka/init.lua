@@ -13,16 +13,24 @@ function M.setup(options)
   end
 end
 
----Connect to the daemon, and keep it informed of the buffers.
+---Connect to the daemon, keep it informed of the buffers, and follow the inbox.
 function M.connect()
   require("tadka.sync")
+  require("tadka.inbox")
   require("tadka.link").connect()
 end
 
----Return the session's status for a status line, or "" while there is no session.
+---Say how many sessions wait other than the chat's, as in "2 others wait", or return "".
+function M.waiting()
+  local inbox = package.loaded["tadka.inbox"]
+  return inbox and inbox.status() or ""
+end
+
+---Return the session's status and the number of others that wait, for a status line. It may be "".
 function M.status()
   local session = package.loaded["tadka.session"]
-  return session and session.status() or ""
+  local own, others = session and session.status() or "", M.waiting()
+  return own ~= "" and others ~= "" and own .. " · " .. others or own .. others
 end
 
 return M

@@ -10,11 +10,14 @@ local M = {
   handlers = {},
   ---The functions to call, in order, whenever a connection is ready.
   on_ready = {},
+  ---The functions to call with each session that has changed.
+  on_changed = {},
   ---The function to call before each request is sent.
   before_request = function() end,
 }
 
 local MAX_ATTEMPTS = 5
+local BURST_MS = 100
 local LOST = "The connection to the daemon was lost. Try again."
 local starting, failures = false, 0
 ---The list of requests that wait for a connection.
@@ -39,8 +42,9 @@ local function without_nulls(value)
   end
 end
 
-local function announce_status()
+function M.announce_status()
   vim.api.nvim_exec_autocmds("User", { pattern = "TadkaStatus", modeline = false })
+  vim.cmd("redrawstatus!")
 end
 
 ---Stop trying to connect, and fail every request that waits.
@@ -83,7 +87,7 @@ local function on_exit(_, _, client_id)
   for request in pairs(unanswered) do -- Neovim never calls these back.
     request.done({ message = LOST, lost = true })
   end
-  announce_status()
+  M.announce_status()
 end
 
 local function send(request)
@@ -113,7 +117,7 @@ local function on_init(client)
   for _, request in ipairs(queued) do
     send(request)
   end
-  announce_status()
+  M.announce_status()
 end
 
 function M.connect()
@@ -178,6 +182,40 @@ function M.request(method, params, done, failed)
   end
   table.insert(waiting, request)
   require("tadka").connect()
+end
+
+---Return a function that has `done` called with a fresh result of `method`. A burst of calls
+---makes one request, and none starts a daemon. After a failure, the next call asks again.
+function M.refresher(method, done)
+  local is_busy, is_stale = false, false
+  local function refresh()
+    is_stale = true
+    if is_busy then
+      return
+    end
+    is_busy = true
+    local function finish()
+      is_busy = false
+      return is_stale and refresh()
+    end
+    vim.defer_fn(function()
+      is_stale = false
+      if not M.client then
+        return finish()
+      end
+      M.request(method, vim.empty_dict(), function(result)
+        finish()
+        done(result)
+      end, finish)
+    end, BURST_MS)
+  end
+  return refresh
+end
+
+M.handlers["session/changed"] = function(info)
+  for _, action in ipairs(M.on_changed) do
+    action(info)
+  end
 end
 
 M.handlers["daemon/stopping"] = function()

@@ -1,4 +1,6 @@
 ---The transcript's buffer, as blocks that grow or are replaced. A folded one shows its first line.
+local scratch = require("tadka.scratch")
+
 local M = {}
 
 local namespace = vim.api.nvim_create_namespace("tadka")
@@ -8,14 +10,7 @@ local buf, blocks = nil, {}
 ---Return the transcript's buffer, and create it if need be.
 function M.buffer()
   if not (buf and vim.api.nvim_buf_is_loaded(buf)) then
-    buf, blocks = vim.api.nvim_create_buf(false, true), {}
-    vim.bo[buf].modeline, vim.bo[buf].modifiable, vim.bo[buf].undolevels = false, false, -1
-    pcall(vim.api.nvim_buf_set_name, buf, "tadka://chat") -- An unloaded one may have the name.
-    vim.bo[buf].filetype = "tadka"
-    vim.treesitter.language.register("markdown", "tadka")
-    if not pcall(vim.treesitter.start, buf) then
-      vim.bo[buf].syntax = "markdown"
-    end
+    buf, blocks = scratch.buffer("chat", "tadka", "markdown"), {}
   end
   return buf
 end
@@ -43,10 +38,6 @@ local function resize(block, count)
   end
 end
 
-local function split(text)
-  return vim.split(text:gsub("\r\n", "\n"), "\n", { plain = true })
-end
-
 ---Create a block's fold by hand, since Neovim computes none while the user types in the input.
 local function fold(win, block, open)
   if block.folded and block.count > 1 and vim.wo[win].foldmethod == "manual" then
@@ -72,7 +63,7 @@ end
 ---Replace a block's text. A fold that the user has opened stays open.
 ---@param style? {highlight?: string, folded?: boolean}
 function M.set(block, text, style)
-  local lines, old, opened = split(text), block.count, {}
+  local lines, old, opened = scratch.split(text), block.count, {}
   for _, win in ipairs(vim.fn.win_findbuf(M.buffer())) do
     opened[win] = vim.api.nvim_win_call(win, function()
       return vim.fn.foldlevel(block.row + 1) > 0 and vim.fn.foldclosed(block.row + 1) == -1
@@ -129,10 +120,17 @@ end
 
 ---Add text to the end of a block.
 function M.append(block, text)
-  local lines, row = split(text), block.row + block.count - 1
+  local lines, row = scratch.split(text), block.row + block.count - 1
   resize(block, block.count + #lines - 1)
   edit_buffer(function()
     vim.api.nvim_buf_set_text(buf, row, -1, row, -1, lines)
+  end)
+end
+
+---Return the block that holds a line, counted from 1.
+function M.block_at(line)
+  return vim.iter(blocks):find(function(block)
+    return line <= block.row + block.count
   end)
 end
 

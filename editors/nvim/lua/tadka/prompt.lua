@@ -40,7 +40,9 @@ local function confirm(result)
   chat.open()
   chat.show_end()
   vim.cmd.redraw()
-  local prompt = transcript.one_line(result.text, 120) .. " Go ahead?"
+  -- After a failure, as on a conflict, the last line says what is offered instead.
+  local offer = result.failed and result.text:match("[^\n]*$") or result.text
+  local prompt = transcript.one_line(offer, 120) .. " Go ahead?"
   vim.ui.select({ "No", "Yes" }, { prompt = prompt }, function(choice)
     if choice == "Yes" then
       return M.send(result.confirm)
@@ -58,7 +60,7 @@ local function run_command(line, params, failed, as_prompt)
   session.call("command/run", vim.tbl_extend("force", params, { name = name }), function(result)
     local function show()
       if result.text ~= "" and not vim.startswith(name, "/shell ") then
-        transcript.command(line, result.text)
+        transcript.command(line, result)
       end
     end
     if result.sessionId then

@@ -1,14 +1,19 @@
----Answers the open question. A proposed file is reviewed, and may be amended, in a diff.
+---Answers a question of any session. A proposed file is reviewed, and may be amended, in a diff.
 local facts = require("tadka.facts")
+local inbox = require("tadka.inbox")
 local link = require("tadka.link")
 local session = require("tadka.session")
 local transcript = require("tadka.transcript")
 
 local M = {}
 
+---An <CR> that comes this soon after another, or after a new question, is a doubled or held key.
+local GESTURE_MS = 500
+---When a question last appeared, or <CR> was last pressed for one.
+local gesture_at = 0
 ---The diff that is open, if any. `bufs` holds the proposed text, then the present text. `from` is
 ---the window to go back to. `heading` has the file's real path, and why the question is asked.
----@type {id: string, from: integer, heading: string, proposed: string, bufs: integer[], sent?: boolean}?
+---@type {question: table, from: integer, heading: string, proposed: string, bufs: integer[], sent?: boolean}?
 local review
 
 function M.answer(question, answer, failed)
@@ -62,8 +67,7 @@ local function choose(question, approve, rule)
     end
     local answer = { option = choice.id, rule = rule_of(choice) }
     local function failed()
-      local is_open = (session.question() or {}).questionId == question.questionId
-      return answer.rule and is_open and edit_rule(answer.rule)
+      return answer.rule and inbox.is_open(question) and edit_rule(answer.rule)
     end
     if approve and choice.id ~= "deny" then
       approve(answer, failed)
@@ -75,8 +79,9 @@ local function choose(question, approve, rule)
     return on_choice(choices[1])
   end
   local short = transcript.one_line(question.title, 100)
+  local rest = (" (the %s has all of it)"):format(question.cwd and "inbox" or "chat")
   vim.ui.select(choices, {
-    prompt = short == question.title and short or short .. " (the chat has all of it)",
+    prompt = short == question.title and short or short .. rest,
     format_item = function(choice)
       return transcript.one_line(transcript.label(question, choice, rule_of(choice)), 100)
     end,
@@ -145,6 +150,19 @@ local function diff_buffer(name, text, path)
   return buf
 end
 
+---Name a proposed file. One in a worktree goes by its branch, and its path from there.
+local function name_of(path, question)
+  local own = session.details or {}
+  local cwd, branch = question.cwd, question.branch -- Only the inbox's questions have these.
+  if not cwd then
+    cwd, branch = own.cwd, (own.worktree or {}).branch
+  end
+  if branch and vim.startswith(path, cwd .. "/") then
+    return ("[%s] %s"):format(branch, path:sub(#cwd + 2))
+  end
+  return vim.fn.fnamemodify(path, ":~:.")
+end
+
 local function open_review(question, file)
   close_review()
   local before, after =
@@ -154,9 +172,9 @@ local function open_review(question, file)
     return line ~= "Path: " .. file.path
   end, facts.note_lines(question))
   local this_review = {
-    id = question.questionId,
+    question = question,
     bufs = { after, before },
-    heading = table.concat({ vim.fn.fnamemodify(file.path, ":~:."), unpack(notes) }, "  "),
+    heading = table.concat({ name_of(file.path, question), unpack(notes) }, "  "),
     proposed = text_of(after),
   }
   review = this_review
@@ -197,23 +215,20 @@ local function open_review(question, file)
   end
 end
 
----Show the open question: as a diff if it proposes a file, or else as a list of options.
-function M.open()
-  local question = session.question()
-  if not question then
-    return link.warn("No question is open.")
-  elseif
+---Show a question: as a diff if it proposes a file, or else as a list of options.
+function M.open(question)
+  if
     review
-    and review.id == question.questionId
+    and review.question.questionId == question.questionId
     and vim.api.nvim_buf_is_loaded(review.bufs[1])
   then
     return show_review()
   elseif not facts.proposes_file(question) then
-    require("tadka.chat").open()
     vim.cmd.redraw()
     return choose(question)
   end
-  session.call("session/proposal", { questionId = question.questionId }, function(file)
+  local ids = { sessionId = question.sessionId, questionId = question.questionId }
+  link.request("session/proposal", ids, function(file)
     open_review(question, file)
   end, function(problem)
     link.warn(problem.message)
@@ -221,11 +236,27 @@ function M.open()
   end)
 end
 
+---Have the next <CR> wait for a pause, since the question that it would open has changed.
+function M.guard_enter()
+  gesture_at = vim.uv.now()
+end
+
+---Open a question for <CR>. Most pickers take <CR> as their first answer, so a held key would
+---allow one command after another. It can't answer a diff, which therefore opens at once.
+function M.open_on_enter(question)
+  local is_same_gesture = vim.uv.now() - gesture_at < GESTURE_MS
+  M.guard_enter()
+  if facts.proposes_file(question) or not is_same_gesture then
+    M.open(question)
+  end
+end
+
 vim.api.nvim_create_autocmd("User", {
   group = vim.api.nvim_create_augroup("tadka.question", {}),
   pattern = "TadkaStatus",
+  nested = true, -- The inbox and the board redraw when their tab is entered again.
   callback = function()
-    if review and review.id ~= (session.question() or {}).questionId then
+    if review and not inbox.is_open(review.question) then
       close_review()
     end
   end,

@@ -17,10 +17,6 @@ local refreshing = false
 ---While a session is being created, the callbacks that wait for it.
 local creating
 
-local function announce_status()
-  vim.api.nvim_exec_autocmds("User", { pattern = "TadkaStatus", modeline = false })
-end
-
 ---Send a request about this session. The callbacks are those of `link.request`.
 function M.call(method, params, done, failed)
   params = vim.tbl_extend("force", params or {}, { sessionId = M.details.sessionId })
@@ -39,7 +35,7 @@ local function refresh()
       M.call("session/get", nil, function(details)
         if M.details and details.sessionId == M.details.sessionId then
           M.details = details
-          announce_status()
+          link.announce_status()
         end
       end, function() end) -- The next connection asks again.
     end
@@ -71,7 +67,7 @@ function M.leave()
   end
   M.details = nil
   transcript.clear()
-  announce_status()
+  link.announce_status()
 end
 
 ---Show another session in the chat, with its latest events.
@@ -80,11 +76,17 @@ function M.open(session_id, done, failed)
     M.leave()
     M.details, seq_at_open = details, details.lastSeq
     cursor = math.max(seq_at_open - MAX_REPLAYED, 0)
+    transcript.begin(details)
     if cursor > 0 then
       transcript.note("For its start: tadka sessions show " .. session_id)
     end
     attach(done, failed)
   end, failed)
+end
+
+---Return the params of `session/new` for the current folder, with `more` added.
+function M.new_params(more)
+  return vim.tbl_extend("force", config.session, { cwd = vim.fn.getcwd() }, more or {})
 end
 
 ---Call `done` once there is a session. One is created only on demand, so none is left empty.
@@ -108,8 +110,7 @@ function M.ensure(done, failed)
       end
     end
   end
-  local params = vim.tbl_extend("force", config.session, { cwd = vim.fn.getcwd() })
-  link.request("session/new", params, function(created)
+  link.request("session/new", M.new_params(), function(created)
     M.open(created.sessionId, settle, settle)
   end, settle)
 end
@@ -128,6 +129,9 @@ function M.status()
   local parts = { link.trouble or details.status, details.mode, details.model }
   if cost and cost > 0 then
     parts[4] = cost < 0.01 and "<$0.01" or ("$%.2f"):format(cost)
+  end
+  if details.worktree then
+    table.insert(parts, 2, details.worktree.branch)
   end
   return table.concat(parts, " · ")
 end
@@ -149,12 +153,12 @@ link.handlers["session/event"] = function(event)
   end
 end
 
-link.handlers["session/changed"] = function(info)
+table.insert(link.on_changed, function(info)
   if info.deleted and M.details and info.sessionId == M.details.sessionId then
     M.leave()
     link.warn("The session was deleted.")
   end
-end
+end)
 
 table.insert(link.on_ready, function()
   return M.details and attach()

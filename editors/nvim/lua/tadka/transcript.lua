@@ -1,4 +1,5 @@
 ---Draws a session's events as Markdown.
+local config = require("tadka.config")
 local facts = require("tadka.facts")
 local page = require("tadka.page")
 
@@ -39,6 +40,8 @@ local function literal(text)
   return ticks .. pad .. text .. pad .. ticks
 end
 
+M.literal = literal
+
 ---Join the text of the blocks of one kind, without attached files.
 local function text_of(blocks, kind)
   local parts = {}
@@ -54,11 +57,32 @@ function M.note(text, highlight)
   page.add("note", text, { highlight = highlight or "Comment" })
 end
 
-function M.command(line, text)
-  page.add(
-    "command",
-    literal(M.one_line(line, 200)) .. "\n" .. fenced(text, line == "/diff" and "diff" or "")
-  )
+---Draw a table under a heading. The chat wraps its lines, so `<CR>` shows it in a wider window.
+local function draw_table(heading, text)
+  local is_too_wide = vim.iter(vim.gsplit(text, "\n")):any(function(line)
+    return vim.api.nvim_strwidth(line) > vim.o.columns * config.width
+  end)
+  local hint = is_too_wide and "\n`<CR>` on it shows it unwrapped." or ""
+  page.add("command", heading .. fenced(text) .. hint).table = text
+end
+
+---Draw a slash command, and its result.
+function M.command(line, result)
+  local heading = literal(M.one_line(line, 200)) .. "\n"
+  if result.isTable then
+    return draw_table(heading, result.text)
+  end
+  local is_diff = line == "/diff" or line:match("^/merge.* diff$")
+  page.add("command", heading .. fenced(result.text, is_diff and "diff" or ""))
+end
+
+---Start a session's transcript. There, `gf` finds the session's files, not the current folder's.
+function M.begin(details)
+  vim.bo[page.buffer()].path = vim.fn.escape(details.cwd, " ,")
+  if details.worktree then
+    local branch = literal(details.worktree.branch)
+    M.note(("In a worktree, on %s. `:Tadka folder` opens it."):format(branch))
+  end
 end
 
 function M.help(found)
@@ -189,7 +213,8 @@ function M.label(question, option, rule)
   return option.label:sub(1, first - 1) .. rule .. option.label:sub(last + 1)
 end
 
-function on.question(event, cwd)
+---Return all that there is to show of a question, whose session's folder is `cwd`.
+function M.question_text(event, cwd)
   local command, title = facts.command(event), event.title
   if title == "bash " .. command then
     title = "Run this command?"
@@ -209,7 +234,11 @@ function on.question(event, cwd)
     add_fenced(event.text or "")
   end
   add_fenced(table.concat(facts.note_lines(event, cwd), "\n"))
-  local body = table.concat(lines, "\n")
+  return table.concat(lines, "\n")
+end
+
+function on.question(event, cwd)
+  local body = M.question_text(event, cwd)
   local hint = facts.proposes_file(event) and "opens the diff" or "answers"
   local block = page.add("call", ("%s\n`<CR>` %s."):format(body, hint), {
     highlight = "DiagnosticWarn",
@@ -264,6 +293,10 @@ function on.progress(event)
   tasks[event.title] = block and page.set(block, text, DIM) or page.add("note", text, DIM)
 end
 
+function on.checked(event)
+  M.note(literal(event.summary), event.passed and "DiagnosticOk" or "DiagnosticWarn")
+end
+
 function on.runFinished(event)
   drafts = {}
   if event.error then
@@ -273,12 +306,18 @@ function on.runFinished(event)
   elseif event.stoppedBy == "finish" then
     page.add("text", event.outputText)
   end
+  if event.check and event.status ~= "completed" then
+    M.note("Its last check: " .. literal(event.check.summary))
+  end
   if event.changes then
     M.note(literal(event.changes.summary))
   end
 end
 
 function on.info(event)
+  if event.isTable then
+    return draw_table("", event.text)
+  end
   M.note(event.text, "DiagnosticWarn")
 end
 
