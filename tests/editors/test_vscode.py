@@ -2,12 +2,10 @@
 
 import re
 import threading
-from contextlib import ExitStack
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.support import vscode
 from tests.support.home import eventually, json_lines
 from tests.support.model_server import Reply, call
 from tests.support.questions import LAST_WORDS, scripted_questions
@@ -20,20 +18,6 @@ EVIL = (
     "**Safe** <img src=x onerror=document.body.remove()> <script>1</script> "
     "![pixel](https://example.invalid/p.png) [run](command:workbench.action.quit)"
 )
-
-
-@pytest.fixture(scope="module")
-def vsix():
-    return vscode.package()
-
-
-@pytest.fixture
-def code_of(vsix, home, server, project, tmp_path):
-    with ExitStack() as stack:
-        env = home.env | server.env("anthropic")
-        yield lambda **settings: stack.enter_context(
-            vscode.code(vsix, env, project, tmp_path / "code", **settings)
-        )
 
 
 def test_an_unsaved_buffer_is_read_amended_in_a_diff_and_undone(code_of, home, server, notes):

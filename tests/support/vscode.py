@@ -53,6 +53,21 @@ class Code:
     def proposed(self):
         return self.page.locator(".editor.modified .view-lines:visible").first
 
+    def row(self, title: str):
+        """Find a session's row on the board."""
+        return self.page.locator(".part.panel .monaco-list-row", has_text=title)
+
+    def act_on(self, title: str, action: str) -> None:
+        """Click one of the buttons of a session's row on the board."""
+        self.row(title).hover()
+        self.row(title).get_by_role("button", name=action).click()
+
+    def enter(self, text: str) -> None:
+        """Fill in the input box that a command has opened."""
+        expect(self.page.locator(".quick-input-message")).to_contain_text("to confirm")
+        self.page.locator(".quick-input-box input").fill(text)
+        self.keys.press("Enter")
+
     def notifications(self):
         """Open the list of notifications. Unlike a toast, one stays there however slow the test."""
         self.command("Notifications: Show Notifications")

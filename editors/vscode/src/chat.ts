@@ -2,6 +2,7 @@
 import { randomUUID } from "node:crypto";
 import { resolve } from "node:path";
 import * as vscode from "vscode";
+import type { Inbox } from "./inbox";
 import type { FromView, ToView } from "./messages";
 import { showPatch } from "./patches";
 import type { Prompts } from "./prompts";
@@ -12,16 +13,20 @@ export class Chat implements vscode.WebviewViewProvider {
   private view: vscode.WebviewView | undefined;
   private isReady = false;
   private wantsFocus = false;
+  /** Fires when the webview has loaded, and has drawn the session. */
+  private readonly loaded = new vscode.EventEmitter<void>();
 
   constructor(
     private readonly root: vscode.Uri,
     private readonly session: Session,
+    private readonly inbox: Inbox,
     private readonly prompts: Prompts,
     private readonly review: Review,
     private readonly report: (error: unknown) => void,
   ) {
     session.toView.event((message) => this.post(message));
     session.changed.event(() => this.postStatus());
+    inbox.picked.event(() => this.show().catch(report));
   }
 
   get isVisible(): boolean {
@@ -32,6 +37,13 @@ export class Chat implements vscode.WebviewViewProvider {
     this.wantsFocus = !this.isReady;
     await vscode.commands.executeCommand("tadka.chat.focus");
     this.post({ type: "focus" });
+  }
+
+  /** Show a session. It resolves only once the chat can draw what is sent to it next. */
+  async showSession(sessionId: string): Promise<void> {
+    const loading = this.isReady || new Promise<void>((resolve) => this.loaded.event(resolve));
+    await Promise.all([loading, this.show()]);
+    await this.session.open(sessionId);
   }
 
   resolveWebviewView(view: vscode.WebviewView): void {
@@ -58,28 +70,33 @@ export class Chat implements vscode.WebviewViewProvider {
 
   private postStatus(): void {
     const { details, context, link } = this.session;
-    const questionId = details?.questions[0]?.questionId ?? "";
+    const othersQuestion = this.inbox.shown;
+    const questionId = (othersQuestion ?? details?.questions[0])?.questionId ?? "";
     const isAmended = this.review.proposals.amended(questionId) !== undefined;
     const status = {
       details,
       context,
+      othersQuestion,
       isAmended,
       trouble: link.trouble,
       attached: this.prompts.labels,
     };
     this.post({ type: "status", status });
-    const value = details?.questions.length ?? 0;
-    if (this.view) this.view.badge = { value, tooltip: "Tadka waits for your answer" };
+    const value = (details?.questions.length ? 1 : 0) + this.inbox.waiting;
+    if (this.view) this.view.badge = { value, tooltip: "Sessions that wait for your answer" };
   }
 
   private async handle(message: FromView): Promise<unknown> {
     const { session, prompts } = this;
     switch (message.type) {
-      case "ready":
+      case "ready": {
         this.isReady = true;
         this.postStatus();
         if (this.wantsFocus) this.post({ type: "focus" });
-        return session.details ? session.open(session.details.sessionId) : session.link.connect();
+        const id = session.details?.sessionId;
+        const opening: Promise<unknown> = id ? session.open(id) : session.link.connect();
+        return opening.finally(() => this.loaded.fire());
+      }
       case "send":
         return prompts.send(message.text, message.queue);
       case "answer":
@@ -100,10 +117,16 @@ export class Chat implements vscode.WebviewViewProvider {
       case "withdraw":
         return session.call("session/withdraw", { promptId: message.promptId });
       case "open": {
-        const file = vscode.Uri.file(resolve(session.details?.cwd ?? "/", message.path));
+        const file = vscode.Uri.file(
+          resolve(message.cwd ?? session.details?.cwd ?? "/", message.path),
+        );
         const selection = new vscode.Range(message.line - 1, 0, message.line - 1, 0);
         return vscode.window.showTextDocument(file, { selection });
       }
+      case "visit":
+        return session.open(message.sessionId);
+      case "putAway":
+        return this.inbox.putAway();
       case "run":
         return vscode.commands.executeCommand(`tadka.${message.action}`);
     }

@@ -1,15 +1,19 @@
 /** The extension's entry point: connects its parts and registers its commands. */
 import * as vscode from "vscode";
+import { BoardView } from "./board";
 import { Chat } from "./chat";
+import { Inbox } from "./inbox";
 import { Link, NotInstalled } from "./link";
 import { registerPatches } from "./patches";
 import { pickMode, pickModel, pickSession } from "./pickers";
+import { withoutLinks } from "./plain";
 import { linesOf, Prompts, selectionAttachment } from "./prompts";
-import type { Request } from "./protocol";
+import type { BoardRow, Request } from "./protocol";
 import { Review } from "./review";
 import { Session } from "./session";
-import { statusBar } from "./status";
+import { statusBar, waitingCount } from "./status";
 import { sync } from "./sync";
+import { forkSession, openFolder, showDiff, startSession, startTask } from "./worktrees";
 
 /** How many lines above and below a diagnostic are attached to the prompt that fixes it. */
 const CONTEXT_LINES = 20;
@@ -19,8 +23,10 @@ export function activate(context: vscode.ExtensionContext): void {
   link = new Link();
   const session = new Session(link, context.workspaceState);
   const prompts = new Prompts(session);
-  const review = new Review(session, context.workspaceState, report);
-  const chat = new Chat(context.extensionUri, session, prompts, review, report);
+  const inbox = new Inbox(session);
+  const board = new BoardView(link);
+  const review = new Review(session, inbox, context.workspaceState, report);
+  const chat = new Chat(context.extensionUri, session, inbox, prompts, review, report);
 
   /** Show an error in the chat, or as a notification if the chat is hidden or Tadka is missing. */
   async function report(error: unknown): Promise<void> {
@@ -28,8 +34,7 @@ export function activate(context: vscode.ExtensionContext): void {
     if (chat.isVisible) session.toView.fire({ type: "note", text, isError: true });
     if (chat.isVisible && !(error instanceof NotInstalled)) return;
     const buttons = error instanceof NotInstalled ? ["Open Settings"] : [];
-    const harmless = text.replaceAll("](", "] ("); // A notification would render Markdown links.
-    if (await vscode.window.showErrorMessage(`Tadka: ${harmless}`, ...buttons)) {
+    if (await vscode.window.showErrorMessage(`Tadka: ${withoutLinks(text)}`, ...buttons)) {
       await vscode.commands.executeCommand("workbench.action.openSettings", "tadka.path");
     }
   }
@@ -76,6 +81,12 @@ export function activate(context: vscode.ExtensionContext): void {
     model: () => pickModel(session),
     mode: () => pickMode(session),
     sessions: async () => (await pickSession(session)) && chat.show(),
+    inbox: () => inbox.open(),
+    showBoard: async () => vscode.commands.executeCommand("tadka.board.focus"),
+    task: () => startTask(session),
+    worktree: async () => (await startSession(session)) && chat.show(),
+    fork: async () => (await forkSession(session)) && chat.show(),
+    folder: () => openFolder(session.details),
     async new() {
       session.leave();
       await chat.show();
@@ -94,6 +105,20 @@ export function activate(context: vscode.ExtensionContext): void {
     },
   };
 
+  /** The commands of a row of the board. */
+  const rowCommands: Record<string, (row: BoardRow) => Promise<unknown>> = {
+    open: ({ sessionId }) => chat.showSession(sessionId),
+    answer: ({ sessionId }) => inbox.open(sessionId),
+    cancel: ({ sessionId }) => session.link.request("session/cancel", { sessionId }),
+    diff: (row) => showDiff(session, row),
+    folder: openFolder,
+    // The chat shows the preview, and any run that settles a conflict.
+    async merge({ sessionId }) {
+      await chat.showSession(sessionId);
+      await prompts.send("/merge", true, []);
+    },
+  };
+
   const viewOptions = { webviewOptions: { retainContextWhenHidden: true } };
   context.subscriptions.push(
     sync(link),
@@ -103,10 +128,18 @@ export function activate(context: vscode.ExtensionContext): void {
     prompts.registered,
     review.registered,
     registerPatches(),
+    board.view,
     statusBar(session, chat),
+    waitingCount(session, inbox, board.view),
     vscode.window.registerWebviewViewProvider("tadka.chat", chat, viewOptions),
     ...Object.entries(commands).map(([name, run]) =>
       vscode.commands.registerCommand(`tadka.${name}`, (argument) => run(argument).catch(report)),
+    ),
+    ...Object.entries(rowCommands).map(([name, run]) =>
+      vscode.commands.registerCommand(`tadka.row.${name}`, (sessionId: string) => {
+        const row = board.row(sessionId);
+        return row && run(row).catch(report);
+      }),
     ),
   );
   link.connect().then(() => session.restore(), report);

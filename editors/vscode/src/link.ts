@@ -18,6 +18,7 @@ export type Notifications = Protocol["notifications"];
 /** The code of the daemon's error for a session or a command that it doesn't know. */
 export const NOT_FOUND = 1001;
 const MAX_ATTEMPTS = 4;
+const BURST_MS = 100;
 
 export class NotInstalled extends Error {}
 export class ConnectionLost extends Error {}
@@ -35,6 +36,7 @@ export class Link {
   /** The language client, while a connection is ready. */
   client: LanguageClient | undefined;
   readonly changed = new vscode.EventEmitter<void>();
+  readonly sessionChanged = new vscode.EventEmitter<Notifications["session/changed"]>();
   private connecting: Promise<LanguageClient> | undefined;
   private socket = "";
   private readonly setups: ((client: LanguageClient) => void)[] = [];
@@ -60,6 +62,31 @@ export class Link {
       if (client === this.client) throw error;
       throw new ConnectionLost("The connection to the daemon was lost. Try again.");
     }
+  }
+
+  /**
+   * Return a function that has `done` called with a fresh result of `method`. A burst of calls makes
+   * one request, and none starts a daemon. After a failure, the next call asks again.
+   */
+  refresher<M extends "inbox/list" | "board/list">(
+    method: M,
+    done: (result: Requests[M]["result"]) => void,
+  ): () => Promise<void> {
+    let [isBusy, isStale] = [false, false];
+    return async () => {
+      isStale = true;
+      if (isBusy) return;
+      isBusy = true;
+      while (isStale) {
+        await sleep(BURST_MS);
+        isStale = false;
+        if (!this.client) break;
+        await this.request(method, {})
+          .then(done)
+          .catch((error) => this.log.error(error));
+      }
+      isBusy = false;
+    };
   }
 
   /** Return the connection, and start one if there is none. */
@@ -131,6 +158,7 @@ export class Link {
       this.rejoin().catch((error) => this.log.error(error));
     });
     client.onNotification("daemon/stopping", () => void (this.trouble = "stopped"));
+    client.onNotification("session/changed", (info) => this.sessionChanged.fire(info));
     for (const setup of this.setups) setup(client);
     return client;
   }

@@ -1,11 +1,20 @@
 /** The messages between the extension and its webview. */
-import type { AnswerParams, CommandInfo, ContextUse, Event, SessionDetails } from "./protocol";
+import type {
+  AnswerParams,
+  CommandInfo,
+  ContextUse,
+  Event,
+  InboxQuestion,
+  SessionDetails,
+} from "./protocol";
 
 export type Answer = Pick<AnswerParams, "option" | "text" | "rule">;
 
 export interface Status {
   details?: SessionDetails;
   context?: ContextUse;
+  /** Another session's question, to show in place of this one's. */
+  othersQuestion?: InboxQuestion;
   /** Why there is no connection. */
   trouble?: string;
   /** The labels of the next prompt's attachments. */
@@ -26,7 +35,7 @@ export type ToView =
   | { type: "clear" }
   | { type: "focus" }
   | { type: "note"; text: string; isError?: boolean }
-  | { type: "command"; line: string; text: string }
+  | { type: "command"; line: string; text: string; isTable: boolean }
   | { type: "help"; commands: CommandInfo[] }
   | { type: "putBack"; text: string }
   | { type: "completions"; word: string; items: Completion[] };
@@ -41,5 +50,7 @@ export type FromView =
   | { type: "image"; mediaType: string; data: string }
   | { type: "detach"; index: number }
   | { type: "withdraw"; promptId: string }
-  | { type: "open"; path: string; line: number }
-  | { type: "run"; action: "stop" | "model" | "mode" };
+  | { type: "open"; path: string; line: number; cwd?: string }
+  | { type: "visit"; sessionId: string }
+  | { type: "putAway" }
+  | { type: "run"; action: "stop" | "model" | "mode" | "folder" };

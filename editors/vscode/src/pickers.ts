@@ -1,5 +1,6 @@
 /** The quick picks for a session, a model and a mode. */
 import * as vscode from "vscode";
+import { withoutIcons } from "./plain";
 import type { SessionInfo } from "./protocol";
 import type { Session } from "./session";
 
@@ -11,24 +12,34 @@ const MODES = {
   bypass: "Nothing asks",
 };
 
+const STOPPED_SHORT = ["failed", "limit", "interrupted"];
+
+/** Return a session's status, or else when it was last used and whether its run stopped short. */
+function stateOf({ status, lastRun, updatedAt }: SessionInfo): string {
+  if (status !== "idle") return status;
+  const time = new Date(updatedAt * 1000).toLocaleString();
+  return STOPPED_SHORT.includes(lastRun ?? "") ? `${lastRun}, ${time}` : time;
+}
+
 /** Let the user pick a session and open it. Return whether one was picked. */
 export async function pickSession(session: Session): Promise<boolean> {
   const { sessions } = await session.link.request("session/list", { limit: 200 });
   const here = session.folder;
+  const isHere = ({ cwd, worktree }: SessionInfo) => cwd === here || worktree?.origin === here;
   // This folder's sessions come first, and within each group the busy ones.
-  const rank = ({ cwd, status }: SessionInfo) =>
-    (cwd === here ? 0 : 2) + (status === "idle" ? 1 : 0);
+  const rank = (each: SessionInfo) => (isHere(each) ? 0 : 2) + (each.status === "idle" ? 1 : 0);
   const items = sessions
-    .filter((each) => each.title)
+    .filter((each) => each.title || each.worktree)
     .sort((a, b) => rank(a) - rank(b))
-    .map(({ sessionId, title, status, updatedAt, cwd }) => ({
-      sessionId,
-      label: title.replaceAll("$(", "\\$("),
-      description: status === "idle" ? new Date(updatedAt * 1000).toLocaleString() : status,
-      detail: cwd === here ? undefined : cwd,
+    .map((each) => ({
+      sessionId: each.sessionId,
+      label: withoutIcons(each.title || "No prompt yet"),
+      description: [each.worktree?.branch, stateOf(each)].filter(Boolean).join(" · "),
+      detail: isHere(each) ? undefined : withoutIcons(each.worktree?.origin ?? each.cwd),
     }));
   const placeHolder = items.length ? "Go on with a session" : "There is no session yet";
-  const chosen = await vscode.window.showQuickPick(items, { placeHolder, matchOnDetail: true });
+  const options = { placeHolder, matchOnDescription: true, matchOnDetail: true };
+  const chosen = await vscode.window.showQuickPick(items, options);
   if (chosen) await session.open(chosen.sessionId);
   return chosen !== undefined;
 }

@@ -124,7 +124,12 @@ export class Prompts {
     }
     if (result.sessionId) await this.session.open(result.sessionId);
     if (result.text && !name.startsWith("/shell ")) {
-      this.session.toView.fire({ type: "command", line, text: result.text });
+      this.session.toView.fire({
+        type: "command",
+        line,
+        text: result.text,
+        isTable: !!result.isTable,
+      });
     }
     if (result.confirm) {
       const dialog = { modal: true, detail: result.text };

@@ -4,6 +4,7 @@
  */
 import { basename } from "node:path";
 import * as vscode from "vscode";
+import type { Inbox } from "./inbox";
 import { NOT_FOUND } from "./link";
 import type { Answer } from "./messages";
 import { NOW, OUT_OF_DATE, PROPOSED, Proposals, questionOf } from "./proposals";
@@ -35,6 +36,7 @@ export class Review {
 
   constructor(
     private readonly session: Session,
+    private readonly inbox: Inbox,
     memory: vscode.Memento,
     private readonly report: (error: unknown) => void,
   ) {
@@ -56,10 +58,11 @@ export class Review {
   }
 
   async show(questionId: string, preserveFocus: boolean): Promise<void> {
-    const { path } = await this.proposals.load(questionId, this.session.details?.sessionId ?? "");
+    const { sessionId, branch } = this.inbox.askerOf(questionId);
+    const { path } = await this.proposals.load(questionId, sessionId);
     const uri = this.proposals.uriOf(questionId);
     if (!uri) return;
-    const title = `${basename(path)} (proposed by Tadka)`;
+    const title = `${basename(path)} (proposed by Tadka${branch ? ` on ${branch}` : ""})`;
     const options = { preserveFocus, preview: false };
     await vscode.commands.executeCommand(
       "vscode.diff",
@@ -82,7 +85,7 @@ export class Review {
     const content = answer.option === "deny" ? undefined : this.proposals.amended(questionId);
     // A diff may belong to a session that the chat has left.
     const sessionId =
-      this.proposals.uriOf(questionId)?.fragment ?? this.session.details?.sessionId ?? "";
+      this.proposals.uriOf(questionId)?.fragment ?? this.inbox.askerOf(questionId).sessionId;
     const params = { ...answer, sessionId, questionId, content };
     const request = this.session.link.request("session/answer", params);
     const used = request.then(

@@ -4,7 +4,7 @@ import { dirname } from "node:path";
 import * as vscode from "vscode";
 import { ConnectionLost, type Link, type Requests } from "./link";
 import type { ToView } from "./messages";
-import type { ContextUse, Event, SessionDetails } from "./protocol";
+import type { ContextUse, Created, Event, SessionDetails } from "./protocol";
 
 const MAX_REPLAYED = 500;
 
@@ -21,6 +21,8 @@ export class Session {
   private cursor = 0;
   private seqAtOpen = 0;
   private refreshing: NodeJS.Timeout | undefined;
+  /** What the daemon said on making a session. It is shown whenever that one is opened here. */
+  private created: Created | undefined;
   private opening: Promise<void> | undefined;
 
   constructor(
@@ -28,7 +30,7 @@ export class Session {
     private readonly memory: vscode.Memento,
   ) {
     link.on("session/event", (event) => this.onEvent(event));
-    link.on("session/changed", ({ sessionId, deleted }) => {
+    link.sessionChanged.event(({ sessionId, deleted }) => {
       if (deleted && sessionId === this.details?.sessionId) this.leave("The session was deleted.");
     });
     link.changed.event(() => {
@@ -71,10 +73,17 @@ export class Session {
     this.seqAtOpen = details.lastSeq;
     this.cursor = Math.max(details.lastSeq - MAX_REPLAYED, 0);
     void this.memory.update("session", sessionId);
+    const notes = this.created?.sessionId === sessionId ? this.created.notes : [];
+    for (const text of notes ?? []) this.toView.fire({ type: "note", text });
     if (this.cursor) {
       this.toView.fire({ type: "note", text: `For its start: tadka sessions show ${sessionId}` });
     }
     await this.attach();
+  }
+
+  openCreated(created: Created): Promise<void> {
+    this.created = created;
+    return this.open(created.sessionId);
   }
 
   leave(why?: string): void {
@@ -99,7 +108,7 @@ export class Session {
   }
 
   private async create(): Promise<void> {
-    await this.open((await this.link.request("session/new", { cwd: this.folder })).sessionId);
+    await this.openCreated(await this.link.request("session/new", { cwd: this.folder }));
   }
 
   private async attach(): Promise<void> {

@@ -1,7 +1,30 @@
-/** The status bar item, and the notification of a question while the chat is hidden. */
+/** The status bar's items, and the notification of a question while the chat is hidden. */
 import * as vscode from "vscode";
 import type { Chat } from "./chat";
+import type { Inbox } from "./inbox";
 import type { Session } from "./session";
+
+/** Show how many other sessions wait: in an item that leads to the inbox, and on the board's tab. */
+export function waitingCount(
+  session: Session,
+  inbox: Inbox,
+  board: vscode.TreeView<string>,
+): vscode.Disposable {
+  const item = vscode.window.createStatusBarItem("tadka.inbox", vscode.StatusBarAlignment.Right);
+  item.name = "Tadka's Inbox";
+  item.command = "tadka.inbox";
+  item.tooltip = "Show Tadka's inbox";
+  item.backgroundColor = new vscode.ThemeColor("statusBarItem.warningBackground");
+  session.changed.event(() => {
+    const value = inbox.waiting;
+    const words = value === 1 ? "1 other waits" : `${value} others wait`;
+    item.text = `$(inbox) ${words}`;
+    board.badge = { value, tooltip: words };
+    if (value) item.show();
+    else item.hide();
+  });
+  return item;
+}
 
 export function statusBar(session: Session, chat: Chat): vscode.Disposable {
   const item = vscode.window.createStatusBarItem("tadka", vscode.StatusBarAlignment.Right);

@@ -43,6 +43,9 @@ export function code(text: string): HTMLElement {
   return el("pre", "", visible(text.replace(/\n$/, "")));
 }
 
+/** Draw text that has columns. Its lines scroll sideways, since wrapping would break them. */
+export const table = (text: string) => el("pre", "table", visible(text));
+
 export function diff(text: string): HTMLElement {
   const kinds: Record<string, string> = { "+": "added", "-": "removed", "@": "dim" };
   const lines = visible(text).replace(/\n$/, "").split("\n");

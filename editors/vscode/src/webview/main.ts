@@ -1,8 +1,8 @@
 /** The chat's layout, and what surrounds the transcript: tasks, the queue and the status. */
 import type { Status, ToView } from "../messages";
-import { button, code, diff, el, post } from "./dom";
+import { button, code, diff, el, post, table } from "./dom";
 import { Input } from "./input";
-import { questionCard } from "./question";
+import { othersQuestionCard, questionCard } from "./question";
 import { Transcript } from "./transcript";
 
 const TASK_MARKS: Record<string, string> = { pending: "☐", in_progress: "▶", completed: "☑" };
@@ -16,13 +16,15 @@ const asking = el("div", "asking");
 const chips = el("div", "chips");
 const bar = el("div", "bar");
 const input = new Input(() => asking.querySelector<HTMLElement>(".options button, input")?.focus());
-const run = (action: "stop" | "model" | "mode") => () => post({ type: "run", action });
+const run = (action: "stop" | "model" | "mode" | "folder") => () => post({ type: "run", action });
 const mode = button("", run("mode"), "link");
 const model = button("", run("model"), "link");
+const branch = button("", run("folder"), "link");
+branch.title = "Open the worktree in a new window";
 const usageLabel = el("span", "dim");
 const stop = button("Stop", run("stop"));
 const send = button("Send", () => input.submit(false), "primary");
-bar.append(el("div", "facts", mode, model, usageLabel), stop, send);
+bar.append(el("div", "facts", branch, mode, model, usageLabel), stop, send);
 asking.ariaLive = "assertive";
 document.body.append(
   transcript.element,
@@ -31,20 +33,25 @@ document.body.append(
   el("footer", "", input.menu, chips, input.box, bar),
 );
 
-let askedId: string | undefined;
+/** Which card is drawn: its question, and whether that is another session's. */
+let askedKey: string | undefined;
 
 function formatCost(dollars: number | null | undefined): string {
   if (!dollars) return "";
   return dollars < 0.01 ? "<$0.01" : `$${dollars.toFixed(2)}`;
 }
 
-function showStatus({ details, context, trouble, attached, isAmended }: Status): void {
+function showStatus(status: Status): void {
+  const { details, othersQuestion, context, trouble, attached, isAmended } = status;
   asking.classList.toggle("amended", isAmended);
-  const question = details?.questions[0];
-  if (question?.questionId !== askedId) {
+  const question = othersQuestion ?? details?.questions[0];
+  const key = question && `${question.questionId} ${!!othersQuestion}`;
+  if (key !== askedKey) {
     if (asking.contains(document.activeElement)) input.box.focus();
-    askedId = question?.questionId;
-    asking.replaceChildren(...(question ? [questionCard(question, details.cwd)] : []));
+    askedKey = key;
+    if (othersQuestion) asking.replaceChildren(othersQuestionCard(othersQuestion));
+    else if (question && details) asking.replaceChildren(questionCard(question, details.cwd));
+    else asking.replaceChildren();
   }
   const tasks = details?.tasks.filter(({ status }) => status !== "cancelled") ?? [];
   const hasOpenTasks = tasks.some(({ status }) => status !== "completed");
@@ -73,6 +80,8 @@ function showStatus({ details, context, trouble, attached, isAmended }: Status):
   const share = context?.window
     ? `${Math.round((100 * context.tokens) / context.window)}% full`
     : "";
+  branch.textContent = details?.worktree?.branch ?? "";
+  branch.hidden = !details?.worktree;
   mode.textContent = details?.mode ?? "mode";
   model.textContent = details?.model ?? "model";
   usageLabel.textContent = trouble ?? [money, share].filter(Boolean).join(" · ");
@@ -96,10 +105,11 @@ function handle(message: ToView): unknown {
     case "note":
       return transcript.note(message.text, message.isError);
     case "command": {
-      const { line, text } = message;
+      const { line, text, isTable } = message;
+      const isDiff = /^\/(diff|merge.* diff)$/.test(line);
       return transcript.element.append(
         el("div", "prompt", line),
-        line === "/diff" ? diff(text) : code(text),
+        isDiff ? diff(text) : isTable ? table(text) : code(text),
       );
     }
     case "help":

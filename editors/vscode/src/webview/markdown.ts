@@ -20,7 +20,10 @@ export function markdown(text: string): HTMLElement {
   for (const link of element.querySelectorAll("a")) link.title = link.href;
   for (const span of element.querySelectorAll(":not(pre) > code")) {
     const [, path, line] = /^([\w./-]+\.\w+):([1-9]\d*)(?:-\d+)?$/.exec(span.textContent) ?? [];
-    const open = () => post({ type: "open", path: path ?? "", line: Number(line) });
+    const open = () => {
+      const cwd = span.closest<HTMLElement>(".question")?.dataset.cwd;
+      post({ type: "open", path: path ?? "", line: Number(line), cwd });
+    };
     if (path) span.replaceChildren(button(span.textContent, open, "link"));
   }
   for (const block of element.querySelectorAll("pre")) {

@@ -1,6 +1,6 @@
 /** Draws the open question. It never takes the focus, so typing can't answer it by accident. */
 import type { Answer } from "../messages";
-import type { Question } from "../protocol";
+import type { InboxQuestion, Question } from "../protocol";
 import { button, code, el, hunks, post, spelledOut } from "./dom";
 import { argumentLines, commandOf, noteLines, proposesFile } from "./facts";
 import { enableAfterPause } from "./gesture";
@@ -91,10 +91,29 @@ export function questionCard(question: Question, cwd: string): HTMLElement {
     (kind === "ask" || (isForModel && question.options.some(({ id }) => id === "deny"))) && textBox,
   );
   body.tabIndex = 0;
+  card.dataset.cwd = cwd;
   card.role = "group";
   card.ariaLabel = "Tadka's question";
   if (proposesFile(question) && document.hasFocus()) {
     post({ type: "review", questionId, keepFocus: true });
   }
+  return card;
+}
+
+/** Draw another session's question, under a line that says whose it is. */
+export function othersQuestionCard(question: InboxQuestion): HTMLElement {
+  const { sessionId = "", sessionTitle, branch, cwd } = question;
+  const card = questionCard(question, cwd);
+  const name = el("span", "dim", spelledOut(`${branch ?? cwd.split("/").at(-1)}: ${sessionTitle}`));
+  name.title = spelledOut(`${sessionTitle}\n${cwd}`);
+  card.prepend(
+    el(
+      "p",
+      "whose",
+      name,
+      button("Open its session", () => post({ type: "visit", sessionId }), "link"),
+      button("Later", () => post({ type: "putAway" }), "link"),
+    ),
+  );
   return card;
 }

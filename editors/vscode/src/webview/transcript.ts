@@ -1,6 +1,6 @@
 /** Draws a session's events. */
 import type { Delta, Event, Message, Question, ToolFinished } from "../protocol";
-import { code, el, hunks, visible } from "./dom";
+import { code, el, hunks, table, visible } from "./dom";
 import { Stream } from "./markdown";
 import { labelWithRule } from "./question";
 
@@ -56,7 +56,7 @@ export class Transcript {
       case "toolFinished":
         return this.drawResult(key, event);
       case "info":
-        return void this.note(event.text);
+        return event.isTable ? this.element.append(table(event.text)) : void this.note(event.text);
     }
     if (event.rootSessionId) return;
     switch (event.type) {
@@ -96,6 +96,8 @@ export class Transcript {
         this.progress = this.note(event.title + share);
         return;
       }
+      case "checked":
+        return void this.note(event.summary, !event.passed);
       case "compacted":
         return void this.note(`Compacted ${event.dropped} messages into a summary.`);
       case "rewound": {
@@ -107,6 +109,8 @@ export class Transcript {
         this.drafts.clear();
         if (event.error) this.note(event.error.message, true);
         else if (event.status !== "completed") this.note("Cancelled.");
+        if (event.check && event.status !== "completed")
+          this.note(`Its last check: ${event.check.summary}`);
         if (event.changes) this.note(event.changes.summary);
     }
   }
