@@ -193,9 +193,11 @@ class Session:
         )
         return await self.client.request(m.REWIND, params)
 
-    async def commit(self, message: str | None = None) -> m.CommitResult:
+    async def commit(
+        self, message: str | None = None, *, no_verify: bool = False
+    ) -> m.CommitResult:
         """Commit what the session changed, and nothing else."""
-        params = m.CommitParams(session_id=self.id, message=message)
+        params = m.CommitParams(session_id=self.id, message=message, no_verify=no_verify)
         return await self.client.request(m.COMMIT, params)
 
     async def merge(
@@ -205,10 +207,16 @@ class Session:
         plan: str | None = None,
         message: str | None = None,
         name: str | None = None,
+        no_verify: bool = False,
     ) -> m.MergeResult:
         """Bring the worktree's work into its base. With `conflicts`, nothing was changed."""
         params = m.MergeParams(
-            session_id=self.id, dry_run=dry_run, plan=plan, message=message, name=name
+            session_id=self.id,
+            dry_run=dry_run,
+            plan=plan,
+            message=message,
+            name=name,
+            no_verify=no_verify,
         )
         return await self.client.request(m.MERGE, params)
 

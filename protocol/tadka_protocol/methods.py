@@ -561,6 +561,8 @@ class CommitParams(SessionRef):
 
     message: Maybe[str] = Field(default=None, max_length=100_000)
     """The commit's message. By default, the session's title."""
+    no_verify: bool = False
+    """Whether to skip the repository's git hooks."""
 
 
 class CommitResult(Model):
@@ -585,6 +587,8 @@ class MergeParams(SessionRef):
     plan: Maybe[str] = None
     """The `plan` of the dry run that the user agreed to. If the work has changed since, nothing is
     done."""
+    no_verify: bool = False
+    """Whether to skip the repository's git hooks."""
 
 
 class MergeResult(Model):

@@ -203,7 +203,7 @@ async def _rewind(live: LiveSession, env: Env, params: m.RewindParams) -> m.Rewi
 @_handles(m.COMMIT)
 async def _commit(hub: Hub, client: Connection, params: m.CommitParams) -> m.CommitResult:
     async with hub.use(params.session_id) as live:
-        return await commit(Request("commit", hub, live, client.env), params.message)
+        return await commit(Request("commit", hub, live, client.env), params)
 
 
 @_handles(m.MERGE)

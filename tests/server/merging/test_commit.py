@@ -192,18 +192,39 @@ def test_a_commit_of_the_users_at_the_same_moment_stays(agent, connect, me, repo
     assert subjects(repository)[:2] == ["Its", "mine"]
 
 
-@pytest.mark.parametrize("hooks", [".git/hooks", ".husky"])
-def test_a_commit_is_signed_and_runs_no_hook(agent, me, repository, tmp_path, hooks):
+def test_a_commit_is_signed(agent, me, tmp_path):
     signer = tmp_path / "sign"
     signer.write_text("#!/bin/sh\ncat >/dev/null; printf '\\n[GNUPG:] SIG_CREATED ' >&2; echo SEAL")
     me(f"chmod +x {signer}; git config gpg.program {signer}; git config commit.gpgSign true")
-    me(f"mkdir {hooks}; echo 'touch ran' > {hooks}/pre-commit; chmod +x {hooks}/pre-commit")
-    if hooks == ".husky":
-        me("git config core.hooksPath .husky")
     (session := agent()).do(edit("12\n", "twelve\n"))
-    assert "Your hooks did not run (pre-commit)" in session.command("commit")["text"]
+    session.command("commit")
     assert "gpgsig SEAL" in me("git cat-file commit HEAD")
-    assert not (repository / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("mine", "its", "later", "commit", "left"),
+    [
+        (change(5, "mine"), change(6, "its"), "true", "-6 +its", "-5 +mine"),
+        (change(5, "&\\nmine"), change("mine", "&\\nits"), "true", "+its", "+mine"),
+        (change(5, "mine"), change("mine", "&\\nits"), "git add a", "+its", "-5 +mine"),
+        (
+            change(5, "mine"),
+            f"{change(6, 'its')}; {change(9, 'kept')}",
+            change("its", 6),
+            "-9 +kept",
+            "-5 +mine",
+        ),
+    ],
+)
+def test_a_line_next_to_the_users_is_committed_alone(
+    agent, me, repository, mine, its, later, commit, left
+):
+    me(mine)
+    (session := agent()).do(bash(its))
+    me(later)
+    session.command("commit")
+    assert changed_lines(repository, "show") == commit.split()
+    assert changed_lines(repository, "diff HEAD") == left.split()
 
 
 def test_a_change_that_is_only_in_an_editor_must_be_saved_first(agent, shared, server, repository):
@@ -222,15 +243,16 @@ def test_a_change_that_is_only_in_an_editor_must_be_saved_first(agent, shared, s
     assert changed_lines(repository, "show") == ["-12", "+twelve"]
 
 
-def test_in_a_worktree_everything_is_committed_but_new_secrets(agent, me):
-    (session := agent("fix")).do(bash("echo x > new; git init -q inner"))
-    session.sh("echo by hand >> a; echo KEY=1 > .env")
+def test_in_a_worktree_too_only_the_sessions_changes_are_committed(agent, me):
+    (session := agent("fix")).do(bash(f"echo x > new; git init -q inner; {change(3, 'its')}"))
+    session.sh("echo by hand >> a; echo staged >> b; git add b; echo KEY=1 > .env")
     text = session.command("commit")["text"]
-    assert session.sh("git show --format= --name-only; git status --short").split("\n") == [
-        *("a", "new", "?? .env", "?? inner/")
-    ]
+    assert changed_lines(session.folder, "show") == ["-3", "+its", "+x"]
+    assert session.sh("git status --short") == "M a\nM  b\n?? .env\n?? inner/"
+    assert "Left out: b (this session did not change it, but /merge takes it)" in text
     assert "Left out: inner/ (it is a repository of its own)" in text
-    assert me("git log -1 --format=%s") == "Numbers"
+    session.command("merge", "yes")
+    assert me("tail -qn1 a b; ls -a | grep -c env || true") == "by hand\nstaged\n0"
 
 
 @pytest.mark.parametrize("seed", range(8))

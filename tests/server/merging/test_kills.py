@@ -46,7 +46,7 @@ class Merging:
         home.start()
         self.session = agent("fix", client=home.connect(self.env))
         self.session.sh("echo 21 >> a; rm notes.txt; echo x > new; echo y > slow")
-        self.session.command("commit", "Work")
+        self.session.sh("git add -A; git commit -qm Work")
         me("mkdir -p .git/info; echo 'slow filter=slow' > .git/info/attributes")
         me(f"git config filter.slow.smudge '{folder}/pause filter; cat'")
         me("echo staged >> b; git add b; echo unstaged >> b")
@@ -144,7 +144,7 @@ def test_a_file_that_is_saved_during_the_merge_stops_it(merging, me):
 @pytest.mark.parametrize("seed", range(3))
 def test_a_kill_among_the_renames_is_completed(merging, home, me, repository, seed):
     merging.session.sh("mkdir many; cd many; for n in $(seq 1000 2999); do echo $n > $n; done")
-    merging.session.command("commit", "Many")
+    merging.session.sh("git add -A; git commit -qm Many")
     group = merging.pause_at("after-branch")
     home.kill()
     watched = repository / f"many/{random.Random(seed).randrange(1000, 2000)}"
@@ -179,7 +179,7 @@ def test_a_full_disk_stops_a_merge_until_there_is_room(agent, me, disk, has_git_
         me(f"git worktree add -q -b side {checkout}")
     session = agent("fix", cwd=checkout)
     session.sh("echo 21 >> a; yes | head -c 2000000 > big")
-    session.command("commit")
+    session.sh("git add -A; git commit -qm Big")
     (disk / "filler").write_bytes(bytes(3_000_000))
     before = exactly(checkout)
     with pytest.raises(Refused, match="Can't merge" if has_git_directory else "partly updated"):

@@ -178,7 +178,7 @@ def test_a_checkout_that_cannot_take_the_merge_keeps_its_files(
     agent, me, repository, trouble, words
 ):
     (session := agent("fix")).sh("echo 'new filter=bad' > .gitattributes; echo x > new")
-    session.command("commit")
+    session.sh("git add -A; git commit -qm new")
     me(trouble)
     if "filter" in trouble:
         me("git config filter.bad.required true")
@@ -186,6 +186,46 @@ def test_a_checkout_that_cannot_take_the_merge_keeps_its_files(
     with pytest.raises(Refused, match=words):
         session.call("session/merge")
     assert exactly(repository) == before
+
+
+@pytest.mark.parametrize(
+    ("rewrite", "history", "files"),
+    [
+        ("git reset -q --hard HEAD~", [], ""),
+        ("echo v2 > s; git commit -qa --amend -m mended", ["mended"], "v2"),
+        ("git config merge.ff only; git commit -q --allow-empty -m on", ["on", "oops"], "v1"),
+    ],
+)
+def test_the_work_is_rebased_if_a_merge_would_go_against_the_user(
+    agent, me, repository, rewrite, history, files
+):
+    me("echo v1 > s; git add s; git commit -qm oops")
+    (session := agent("fix")).do(bash("echo 21 >> a; git commit -qam one --author 'A <a@b>'; rm b"))
+    me(rewrite)
+    preview = session.command("merge")
+    assert "Deleted: b +0 -20\ntadka/fix is rebased onto main first" in preview["text"]
+    session.command(preview["confirm"])
+    assert subjects(repository) == ["Do the work", "one", *history, "Numbers", "Start"]
+    assert me("git log -1 --format=%an HEAD~; cat s || true") == f"A\n{files}".strip()
+    assert session.sh("git status --short; git diff main; git log main..") == ""
+
+
+def test_a_dropped_commit_stays_out_when_a_conflict_is_settled(agent, me, repository):
+    me("echo SECRET > s; git add s; git commit -qm oops")
+    (session := agent("fix")).do(bash("echo its >> a"))
+    me("git reset -q --hard HEAD~; echo mine >> a; git commit -qam mine")
+    session.script(bash("sed -i.log '/^[<=>]/d' a"))
+    session.wait(session.command("merge", "settle")["runId"])
+    session.command("merge", "yes")
+    assert subjects(repository) == ["Do the work", "mine", "Numbers", "Start"]
+    assert me("tail -2 a; git ls-files s") == "its\nmine"
+
+
+def test_a_merge_commit_is_made_if_the_user_wants_no_fast_forward(agent, me, repository):
+    me("git config merge.ff no")
+    (session := agent("fix")).sh("echo 21 >> a")
+    session.command("merge", "yes")
+    assert subjects(repository)[0] == "Merge branch 'tadka/fix'"
 
 
 def test_an_old_git_is_named(agent, connect, me, tmp_path):
@@ -271,7 +311,7 @@ def test_a_script_learns_of_conflicts_by_the_exit_status(agent, me, tadka):
 
 
 async def test_the_typed_client_commits_merges_and_discards(agent, me, shared):
-    (raw := agent("fix")).sh("echo 21 >> a")
+    (raw := agent("fix")).do(bash("echo 21 >> a"))
     async with Client(env=shared.env) as client:
         session = await client.open(raw.session_id)
         commit = (await session.commit("Count on")).commit

@@ -1,8 +1,8 @@
 """Records what each of a session's calls does to files, so that it can be rewound."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Mapping, Sized
+from contextlib import asynccontextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -30,8 +30,8 @@ from tadka.workspace.paths import repository
 from tadka_protocol.events import Changed, FileChange, GitChange, Info
 from tadka_protocol.text import one_line
 
-_MAX_KEPT_AFTER, _MAX_READ_AFTER = 4_000_000, 200
-"""For one call, how many bytes of what it left in files are kept, and of how many files."""
+_MAX_UNSTORED, _MAX_READ_AFTER = 4_000_000, 200
+"""How many bytes of what one run left in files are kept, and of how many files of one command."""
 
 T = TypeVar("T")
 Unsaved = Mapping[Path, bytes]
@@ -55,6 +55,8 @@ class Checkpoints:
         self.rewinding = False
         """Whether a rewind, commit, merge or discard is going on, during which no run may start."""
         self.home, self._policy, self._on_done = home, policy, on_done
+        self.unstored: dict[str, Copy] = {}
+        """What this run has left in files, by digest. A commit tells that from later changes."""
         self._tasks: set[asyncio.Task[Any]] = set()
         self._warned = False
         self._opened_at = log.state.last_seq
@@ -141,6 +143,24 @@ class Checkpoints:
                 event.unknown = "a sub-agent's background job was running"
             ran.set_result(not refused)
         await asyncio.shield(task)
+
+    async def record_command(self, command: _LetCallRun, jobs: Sized, env: Env) -> None:
+        """Run a command between runs, and record what it does to files as the session's work."""
+        event, window = Changed(since=self.log.state.last_seq + 1), Window(jobs, self.denied(env))
+        moves = MoveWatch(env, self._record_moves_of_job)
+        await self._record_command(event, window, moves, env, command)
+        self.store_last_versions()
+
+    def store_last_versions(self) -> None:
+        """Store, in the background, what a run that has ended left in files."""
+
+        async def store(copies: dict[str, Copy]) -> None:
+            with suppress(StoreError):  # A commit refuses such a file if it is changed again.
+                await self.store_copies(copies.values(), of_edits=False)
+            self.unstored = {key: each for key, each in self.unstored.items() if key not in copies}
+
+        if self.unstored:
+            self.spawn(store({**self.unstored}))
 
     async def store_copies(self, copies: Iterable[Copy | None], *, of_edits: bool) -> None:
         """Store what files held, as the session's artifacts. Those of edits are dropped last."""
@@ -235,8 +255,7 @@ class Checkpoints:
         if differences and not inferred and self.log.state.config.worktree:
             await asyncio.to_thread(note_written, [each.path for each in differences], self.cwd)
         copies = [each.before for each in differences]
-        if differences and not self.log.state.config.worktree:
-            copies += await asyncio.to_thread(self._copies_for_commit, differences, denied)
+        await self._hold_last_versions(differences, denied)
         try:
             await self.store_copies(copies, of_edits=not inferred)
             self.log.record(event)
@@ -244,16 +263,26 @@ class Checkpoints:
             self._unrecorded_run = event.run_id
             self.log.tell(Info(text=f"A rewind can't undo the last call. {error}"))
 
-    def _copies_for_commit(self, differences: list[Difference], denied: DeniedFiles) -> list[Copy]:
-        """Copy what a call left in files, by which a commit tells it from later changes."""
-        copies, room = [], _MAX_KEPT_AFTER if repository(self.cwd) else 0
-        for each in differences[:_MAX_READ_AFTER]:
-            if room > 0 and each.after and each.path not in denied:
-                copy = each.after if each.after.data is not None else take(each.path)
-                if copy and copy.data is not None and copy.digest == each.after.digest:
+    async def _hold_last_versions(self, differences: list[Difference], denied: DeniedFiles) -> None:
+        """Hold what a call left in files. What it replaced is stored anyway, for a rewind."""
+        for each in differences:
+            self.unstored.pop(each.before.digest if each.before else "", None)
+        left = {each.path: each.after for each in differences[:_MAX_READ_AFTER] if each.after}
+        wanted = {path: copy for path, copy in left.items() if path not in denied}
+        room = _MAX_UNSTORED - sum(len(copy.data or b"") for copy in self.unstored.values())
+
+        def fitting(room: int) -> dict[str, Copy]:
+            found: dict[str, Copy] = {}
+            for path, known in wanted.items():
+                copy = take(path) if known.data is None and room > 0 else known
+                if copy and copy.data is not None and copy.digest == known.digest:
                     room -= len(copy.data)
-                    copies += [copy] if room >= 0 else []
-        return copies
+                    found |= {copy.digest: copy} if room >= 0 else {}
+            return found
+
+        if wanted and repository(self.cwd):
+            must_read = any(copy.data is None for copy in wanted.values())
+            self.unstored |= await asyncio.to_thread(fitting, room) if must_read else fitting(room)
 
     def _record_moves_of_job(self, moves: list[refs.Move]) -> None:
         try:

@@ -39,6 +39,8 @@ class OwnChanges:
     left_out: dict[str, str] = field(default_factory=dict)
     refused: dict[str, str] = field(default_factory=dict)
     """Why each file keeps the whole commit from being made."""
+    mixed: list[str] = field(default_factory=list)
+    """The committed files that go on holding someone else's changes."""
     _committed: dict[str, Entry | None] = field(default_factory=dict)
     _staged: dict[str, Change] = field(default_factory=dict)
 
@@ -133,6 +135,8 @@ class OwnChanges:
         if (result := three_way.replay(self.git, steps, in_head, now)) == in_head:
             return
         self._committed[name] = result
+        if result != now:
+            self.mixed.append(name)
         # `git add --intent-to-add` stages an empty file, which is nobody's work.
         is_intent = in_index and not in_head and in_index.blob == blob_id(b"", len(in_index.blob))
         if in_index not in (in_head, result) and not is_intent:
@@ -141,7 +145,8 @@ class OwnChanges:
 
     def _entry(self, name: str, version: FileVersion, in_head: Entry | None) -> Entry:
         """Return the entry that git would have given an earlier version of a file."""
-        copy = stored_copy(self.checkpoints.log, version)
+        copy = self.checkpoints.unstored.get(version.digest)
+        copy = copy or stored_copy(self.checkpoints.log, version)
         data = copy.data if copy else None
         if data is None and in_head:
             data = self.git.run("cat-file", "--filters", f"--path={name}", in_head.blob).stdout

@@ -1,10 +1,13 @@
 """Merges a session's worktree into its base, or another `tadka/` branch into the session's own."""
 
 import asyncio
+from collections.abc import Sequence
+from pathlib import Path
 
 from tadka.kernel.errors import NotFound, UsageError
 from tadka.server.changes.rewind import MAX_DIFF
 from tadka.server.merging import wording
+from tadka.server.merging.hooks import Hooks
 from tadka.server.merging.request import Request, check_plan
 from tadka.workspace.merging import merge as merging
 from tadka.workspace.merging.merge import BOTH_CHANGED, MARKED, Branch, Merge
@@ -19,37 +22,99 @@ async def merge(request: Request, params: MergeParams) -> MergeResult:
     """Work out a merge and, unless it is a dry run or has conflicts, carry it out."""
 
     async def dry_run(git: Repository) -> MergeResult:
-        return await asyncio.to_thread(_result, await plan(request, git, params.name), params)
+        planned = await plan(request, git, params.name)
+        hooks, notes = await Hooks.find(request, git, params.no_verify), []
+        if hooks.names and _makes_a_commit(planned):
+            why = _why_no_hooks(hooks, planned)
+            will_run = f"Your git hooks run first: {', '.join(hooks.names)}."
+            notes.append(f"{why} Going ahead skips them." if why else will_run)
+        return await asyncio.to_thread(_result, planned, params, notes)
 
     async def for_real(git: Repository) -> MergeResult:
         source, target = await asyncio.to_thread(_sides, request, git, params.name)
         if source.is_checked_out:
             request.check_no_run_in(source.git.folder)
             await request.check_saved(source.git)
-        default = f"Work of {source.name}" if params.name else None
-        message = request.message(params.message or default)
-
-        def carry_out() -> Merge:
-            with turn(git):
-                sides = _sides(request, git, params.name)
-                planned = merging.plan_merge(*sides, unsaved, request.secrets)
-                check_plan(params.plan, planned.work)
-                return merging.do_merge(planned, message)
-
-        async with request.writing(target.git.folder) as written:
-            unsaved = await request.unsaved()
-            done = await asyncio.to_thread(carry_out)
-            if done.commit and done.obstacles:
-                written += [file.path for file in done.files]
+        done = await _carry_out(request, git, params, source, target)
         if done.commit and params.name:
-            names = wording.name_some(written)
+            names = wording.name_some(file.path for file in done.files)
             request.record(told=f"The user merged {source.name} into your folder. Changed: {names}")
         elif done.commit:
             told = f"The user committed all of your work, and merged it into {target.name}."
+            if done.way == "rebase":
+                told += " Your branch was rebased onto that, so read files again."
             request.record(Merged(branch=target.name, commit=done.commit), told=told)
         return await asyncio.to_thread(_result, done, params)
 
     return await request.run(dry_run if params.dry_run else for_real, dry_run=params.dry_run)
+
+
+async def _carry_out(
+    request: Request, git: Repository, params: MergeParams, source: Branch, target: Branch
+) -> Merge:
+    """Run the hooks, and then merge. Other merges go on meanwhile, so it is planned again."""
+    default = f"Work of {source.name}" if params.name else None
+    message, agreed, hooked = request.message(params.message or default), params.plan, ""
+    hooks = await Hooks.find(request, git, params.no_verify)
+    runs_hooks = bool(hooks.names)
+    if runs_hooks:
+        check_plan(agreed, (planned := await plan(request, git, params.name)).work)
+        if not planned.is_ready:
+            return planned
+        if why := _why_no_hooks(hooks, planned):
+            if _makes_a_commit(planned) and not agreed:  # The list that was agreed to said so.
+                raise hooks.refusal(why)
+            runs_hooks = False
+        elif not planned.work.is_committed:
+            hooked = await run_hooks(hooks, planned, message, params.name)
+        agreed = planned.work.id
+
+    def in_turn(unsaved: set[Path], merge_message: str | None) -> Merge:
+        with turn(git):
+            planned = merging.plan_merge(
+                *_sides(request, git, params.name), unsaved, request.secrets
+            )
+            check_plan(agreed, planned.work)
+            if not planned.is_ready or (planned.way == "merge commit" and not merge_message):
+                return planned
+            text = hooked or planned.work.subject or message
+            return merging.do_merge(planned, text, merge_message or "")
+
+    async def attempt(merge_message: str | None) -> Merge:
+        async with request.writing(target.git.folder) as written:
+            done = await asyncio.to_thread(in_turn, await request.unsaved(), merge_message)
+            if done.commit and done.obstacles:
+                written += [file.path for file in done.files]
+        if done.commit and done.way == "rebase" and source.is_checked_out:
+            async with request.writing(source.git.folder) as written:
+                written += await asyncio.to_thread(git.changes, done.work.tree, done.tree)
+        return done
+
+    subject = f"Merge branch '{source.name}'"
+    done = await attempt(None if runs_hooks else subject)
+    return await attempt(await hooks.run(subject)) if done.is_ready else done
+
+
+async def run_hooks(hooks: Hooks, planned: Merge, message: str, name: str | None = None) -> str:
+    """Run the hooks on a merge's uncommitted work, and return its message."""
+    work = planned.work
+    message = await hooks.run(work.subject or message, "" if name else work.tree)
+    if (now := (await plan(hooks.request, hooks.git, name)).work).id != work.id:
+        changed = await asyncio.to_thread(hooks.git.changes, work.tree, now.tree)
+        raise hooks.refusal(
+            f"A git hook changed {wording.name_some(changed) or 'the work'}. /merge shows it anew."
+        )
+    return message
+
+
+def _makes_a_commit(merge: Merge) -> bool:
+    return merge.is_ready and (merge.way == "merge commit" or not merge.work.is_committed)
+
+
+def _why_no_hooks(hooks: Hooks, merge: Merge) -> str | None:
+    is_elsewhere = merge.source.git.folder != hooks.git.folder and not merge.work.is_committed
+    elsewhere = f"the uncommitted work of {merge.source.name} is outside this session's folder"
+    return hooks.why_not(elsewhere if is_elsewhere else None)
 
 
 async def plan(request: Request, git: Repository, name: str | None = None) -> Merge:
@@ -88,12 +153,12 @@ def _sides(request: Request, git: Repository, name: str | None) -> tuple[Branch,
     return source, Branch.of(git)
 
 
-def _result(merge: Merge, params: MergeParams) -> MergeResult:
+def _result(merge: Merge, params: MergeParams, notes: Sequence[str] = ()) -> MergeResult:
     reasons = {wording.on_wire(path): why for path, why in sorted(merge.conflicts.items())}
     left_out = wording.reason_lines("Left out", merge.left_out)
     return MergeResult(
         branch=merge.target.name,
-        summary=wording.summary(*_describe(merge, params), *left_out),
+        summary=wording.summary(*_describe(merge, params), *left_out, *notes),
         files=wording.files_on_wire(merge.files),
         conflicts=[*reasons],
         reasons=reasons,
@@ -116,14 +181,18 @@ def _describe(merge: Merge, params: MergeParams) -> list[str]:
         return [heading, *lines, *conflicts, *_advice(merge, is_own=not params.name)]
     if not target.is_checked_out:
         lines.append(f"No checkout is on {target.name}, so only the branch moves, and no file.")
+    if merge.way == "rebase":
+        why = "merge.ff is `only`"
+        if merge.dropped:
+            why = f"{target.name} no longer has {merge.dropped[:10]}, where the work started"
+        lines.append(f"{source.name} is rebased onto {target.name} first, since {why}.")
     unsettled = dict.fromkeys(merge.unsettled, "nobody has changed it since its conflict")
     lines += wording.reason_lines("Taken from the worktree", unsettled)
     if not merge.commit:
         return [f"Would merge {what}.", *lines]
     kept = dict.fromkeys(merge.left, "it was changed during the merge, and keeps that change")
-    hooks = wording.hook_lines(target.git, wording.MERGE_HOOKS)
     heading = f"Merged {what}. It is now at {merge.commit[:10]}."
-    return [heading, *lines, *wording.reason_lines("Left alone", kept), *hooks]
+    return [heading, *lines, *wording.reason_lines("Left alone", kept)]
 
 
 def _advice(merge: Merge, is_own: bool) -> list[str]:

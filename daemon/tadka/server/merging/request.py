@@ -11,6 +11,7 @@ from tadka.kernel.errors import Busy, ConfigError, UsageError
 from tadka.kernel.session import Env
 from tadka.kernel.state import timeline
 from tadka.kernel.state.fold import notice
+from tadka.policy.decision import Policy
 from tadka.providers.environment import keyless_env
 from tadka.server.merging.wording import name_some
 from tadka.server.sessions.hub import Hub
@@ -43,7 +44,7 @@ class Request:
         checkpoints = self.live.checkpoints
 
         async def in_repository() -> T:
-            git, sandbox = await self._repository(), self.live.policy(self.env).sandbox
+            git, sandbox = await self._repository(), self.policy.sandbox
             async with confining_drivers(git.folder, git.env, sandbox) as env:
                 return await work(replace(git, env=env))
 
@@ -97,6 +98,10 @@ class Request:
             f"This session has no worktree to {self.verb}: its changes are in your own folder. "
             "/commit commits them, and /undo takes them back."
         )
+
+    @property
+    def policy(self) -> Policy:
+        return self.live.policy(self.env)
 
     @property
     def secrets(self) -> DeniedFiles:

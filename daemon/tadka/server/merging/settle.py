@@ -7,7 +7,8 @@ from pathlib import Path
 
 from tadka.kernel.errors import NotFound
 from tadka.server.merging import wording
-from tadka.server.merging.merge import plan
+from tadka.server.merging.hooks import Hooks
+from tadka.server.merging.merge import plan, run_hooks
 from tadka.server.merging.request import Request
 from tadka.tools.diff import unified_diff
 from tadka.tools.text import why_not_text
@@ -40,7 +41,7 @@ back. Don't copy the user's changes, and don't touch their checkout. If the task
 this way, say so and change nothing."""
 
 
-async def settle(request: Request) -> tuple[str, list[Block]]:
+async def settle(request: Request, no_verify: bool) -> tuple[str, list[Block]]:
     """Merge the base into the worktree if they conflict. Return the prompt and its attachments."""
 
     async def work(git: Repository) -> tuple[str, list[Block]]:
@@ -52,8 +53,16 @@ async def settle(request: Request) -> tuple[str, list[Block]]:
         parts, blocks = [], list[Block]()
         conflicts = [path for path, why in merge.conflicts.items() if why == MARKED]
         if BOTH_CHANGED in reasons and not conflicts:
+            hooks, message = (
+                await Hooks.find(request, git, no_verify),
+                merge.work.subject or request.message(None),
+            )
+            if hooks.names and not merge.work.is_committed:
+                if why := hooks.why_not():
+                    raise hooks.refusal(why)
+                message = await run_hooks(hooks, merge, message)
             async with request.writing(git.folder) as written:
-                conflicts = await asyncio.to_thread(_merge_base, git, merge, request.message(None))
+                conflicts = await asyncio.to_thread(_merge_base, git, merge, message)
                 written += await asyncio.to_thread(git.changes, merge.work.tree, merge.tree)
         if conflicts:
             parts.append(_IN_CONFLICT.format(base=base, files=_listed(git, request, conflicts)))
@@ -73,7 +82,7 @@ async def settle(request: Request) -> tuple[str, list[Block]]:
 def _merge_base(git: Repository, merge: Merge, message: str) -> list[str]:
     commit_work(git, merge.work, message)
     subject = f"Merge branch '{merge.target.name}' into {merge.source.name}"
-    return markers.merge_with_markers(git, merge.tip, subject)
+    return markers.merge_with_markers(git, merge.target_commit(), subject)
 
 
 def _listed(git: Repository, request: Request, paths: list[str]) -> str:

@@ -1,19 +1,14 @@
 """Lists commits and files for the user. Paths are from the top of the repository."""
 
-import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from tadka.policy.folders import PROTECTED_NAMES
 from tadka.server.changes.names import name_of
-from tadka.workspace.merging.repository import Repository
-from tadka.workspace.merging.work import Work
 from tadka_protocol.events import ChangedFile
 from tadka_protocol.text import harmless, one_line
 
 _MAX_FILES, _MAX_COMMITS, _MAX_NAMED = 100, 20, 10
-_COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
-MERGE_HOOKS = (*_COMMIT_HOOKS, "pre-merge-commit", "post-merge")
 
 
 def shown(path: str) -> str:
@@ -53,21 +48,6 @@ def file_lines(files: list[ChangedFile]) -> list[str]:
 def reason_lines(label: str, reasons: Mapping[str, str]) -> list[str]:
     lines = [f"{label}: {shown(path)} ({why})" for path, why in sorted(reasons.items())]
     return _first(lines, _MAX_FILES)
-
-
-def left_out_lines(work: Work) -> list[str]:
-    return reason_lines("Left out", work.left_out)
-
-
-def hook_lines(git: Repository, names: Iterable[str] = _COMMIT_HOOKS) -> list[str]:
-    """Say that the repository's hooks did not run, if it has any. This blocks."""
-    # The last value is the one by which Tadka turns them off.
-    configured = git.answer("config", "--type=path", "--get-all", "core.hooksPath").split("\n")[:-1]
-    folder = git.folder / configured[-1] if configured else git.common / "hooks"
-    if not (found := [name for name in names if os.access(folder / name, os.X_OK)]):
-        return []
-    why = "a hook could run what the agent wrote, outside the sandbox"
-    return [f"Your hooks did not run ({', '.join(found)}): {why}."]
 
 
 def _file_line(file: ChangedFile) -> str:

@@ -37,6 +37,7 @@ from tadka_protocol.events import (
     Delta,
     Event,
     Question,
+    RunFinished,
     RunOptions,
     RunStatus,
 )
@@ -124,6 +125,8 @@ class LiveSession:
         if event.root_session_id:
             self._changed(event)
         elif not isinstance(event, Delta):
+            if isinstance(event, RunFinished):
+                self.checkpoints.store_last_versions()
             self.agent.event_hooks.on_event(event)
             self._changed(event)
 

@@ -7,20 +7,30 @@ from tadka.server.merging.discard import discard
 from tadka.server.merging.request import Request
 from tadka.server.merging.settle import settle
 from tadka.server.slash.call import Call, command
-from tadka_protocol.methods import CommandResult, DiscardParams, MergeParams
+from tadka_protocol.methods import CommandResult, CommitParams, DiscardParams, MergeParams
+
+_NO_VERIFY = ("no-verify", "--no-verify")
 
 
-@command("/commit [MESSAGE]")
+@command("/commit [no-verify] [MESSAGE]")
 async def _commit(call: Call) -> CommandResult:
     """Commit what this session changed, and nothing else."""
-    result = await commit(_request(call), call.arguments)
+    first, *rest = call.arguments.split(maxsplit=1) or [""]
+    no_verify = first in _NO_VERIFY
+    message = "".join(rest) if no_verify else call.arguments
+    params = CommitParams.model_construct(
+        session_id=call.params.session_id, message=message, no_verify=no_verify
+    )
+    result = await commit(_request(call), params)
     return CommandResult(text=result.summary)
 
 
-@command("/merge [NAME] [diff|yes|settle]")
+@command("/merge [NAME] [no-verify] [diff|yes|settle]")
 async def _merge(call: Call) -> CommandResult:
     """Bring this worktree's work into the branch that it started from, or tadka/NAME's here."""
-    request, words = _request(call), call.arguments.split()
+    request, typed = _request(call), call.arguments.split()
+    words = [word for word in typed if word not in _NO_VERIFY]
+    no_verify = words != typed
     option, _, plan = words[-1].partition(":") if words else ("", "", "")
     if option not in ("diff", "yes", "settle"):
         option, plan = "", ""
@@ -33,20 +43,25 @@ async def _merge(call: Call) -> CommandResult:
     if option == "diff":
         return CommandResult(text=await merge.diff(request, name))
     if option == "settle":
-        return await call.prompt(*await settle(request))
+        return await call.prompt(*await settle(request, no_verify))
     request.check_idle()
     params = MergeParams(
-        session_id=call.params.session_id, name=name or None, dry_run=not option, plan=plan or None
+        session_id=call.params.session_id,
+        name=name or None,
+        dry_run=not option,
+        plan=plan or None,
+        no_verify=no_verify,
     )
     result = await merge.merge(request, params)
+    skipping = " no-verify" if no_verify else ""
     if result.conflicts:
-        offer = None if name else "/merge settle"
+        offer = None if name else f"/merge{skipping} settle"
         return CommandResult(text=result.summary, confirm=offer, failed=True)
     if not (params.dry_run and result.plan):
         return CommandResult(text=result.summary)
     line = f"/merge {name}" if name else "/merge"
     text = f"{result.summary}\nNothing is done yet. {line} diff shows the changes."
-    return CommandResult(text=text, confirm=f"{line} yes:{result.plan}")
+    return CommandResult(text=text, confirm=f"{line}{skipping} yes:{result.plan}")
 
 
 @command("/discard [yes]")

@@ -8,6 +8,7 @@ import re
 from collections.abc import Container
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Literal
 
 from tadka.workspace.checkpoints.denied import DeniedFiles
 from tadka.workspace.git import plain, refs
@@ -17,14 +18,16 @@ from tadka.workspace.git.snapshot import SUBMODULE
 from tadka.workspace.merging import markers
 from tadka.workspace.merging.move import Move, carry_out
 from tadka.workspace.merging.obstacles import Obstacles
+from tadka.workspace.merging.rebase import rebased
 from tadka.workspace.merging.repository import BRANCHES, Repository
 from tadka.workspace.merging.work import Work, commit_work, work_in
 from tadka.workspace.paths import repository
-from tadka.workspace.worktrees.record import users_checkout
+from tadka.workspace.worktrees.record import users_checkout, worktree_at
 from tadka_protocol.events import ChangedFile, Worktree
 
 BOTH_CHANGED = "both sides changed it"
 MARKED = "it still has conflict markers"
+Way = Literal["fast-forward", "merge commit", "rebase"]
 _OLDEST_GIT = (2, 38)
 
 
@@ -73,6 +76,9 @@ class Merge:
     work: Work
     tip: str
     """The commit that the target was at."""
+    dropped: str | None = None
+    """The commit that the work started from, if the user has since taken it off the target."""
+    way: Way = "fast-forward"
     tree: str = ""
     """What the target would hold. It is empty if the target has all of the work already."""
     commits: list[str] = field(default_factory=list)
@@ -92,6 +98,16 @@ class Merge:
     """The commit that the target has moved to."""
     left: list[str] = field(default_factory=list)
     """The files that someone changed during the move, which keep that change."""
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether there is work to bring, and nothing is in its way."""
+        return bool(self.tree and not self.conflicts and not self.commit)
+
+    def target_commit(self) -> str:
+        """Return a commit with the target's files, to merge with. It undoes what was dropped."""
+        git, tip = self.target.git, self.tip
+        return git.draft_commit(git.tree_of(tip), [self.dropped, tip]) if self.dropped else tip
 
     @property
     def left_out(self) -> dict[str, str]:
@@ -146,17 +162,19 @@ def plan_merge(
     if (tip := git.commit_at(target.ref)) is None:
         raise GitError(f"The branch {target.name} has no commit to merge into.")
     work = _without_own_repositories(source.git, work, tip)
-    merge = Merge(source, target, work, tip, commits=git.subjects(work.parents, tip))
+    merge = Merge(source, target, work, tip, _dropped_start(source, target, work))
+    merge.commits = git.subjects(work.parents, tip, merge.dropped or tip)
     if not merge.commits and work.tree == git.tree_of(work.parents[0]):
         return merge
     command = ("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages")
-    draft = work.as_commit(git)
-    if not (merged := git.answer(*command, tip, draft)):
+    ours, draft = merge.target_commit(), work.as_commit(git)
+    merge.way = _way(merge, draft)
+    if not (merged := git.answer(*command, ours, draft)):
         raise GitError(f"Git can't merge {source.name} into {target.name}.")
     merge.tree, *both = merged.split("\0")[:-1]
     merge.conflicts = dict.fromkeys(both, BOTH_CHANGED)
     # With conflicts the result holds markers, so the work's own lines are counted instead.
-    merge.compared = (git.text("merge-base", tip, draft), work.tree) if both else (tip, merge.tree)
+    merge.compared = (git.text("merge-base", ours, draft), work.tree) if both else (tip, merge.tree)
     merge.files = git.counted(*merge.compared)
     if is_elsewhere and source.is_checked_out:
         merge.submodules = {
@@ -173,29 +191,68 @@ def plan_merge(
     return merge
 
 
-def do_merge(merge: Merge, message: str) -> Merge:
-    """Carry out a merge, unless it has conflicts. `message` is for the uncommitted work.
+def do_merge(merge: Merge, message: str, merge_message: str) -> Merge:
+    """Carry out a merge that is ready. `message` is for the uncommitted work.
 
     Hold the repository's `turn` from before the plan, or another merge may outdate it.
     """
     source, target, git = merge.source, merge.target, merge.target.git
-    if merge.conflicts or not merge.tree:
-        return merge
     for path, commit in merge.submodules.items():
         copy_commit(git, source.git.folder / path, git.folder / path, commit)
     new = commit_work(source.git, merge.work, message)
-    if not git.is_ancestor(merge.tip, new):
-        new = git.commit(merge.tree, [merge.tip, new], f"Merge branch '{source.name}'")
-    why = f"merge {source.name}"
-    if merge.obstacles:
-        index, files = (merge.tip, new), merge.obstacles.files_to_move()
-        merge.left = carry_out(git, Move(target.ref, merge.tip, new, why, index, *files))
-    elif source != target:
-        git.run("update-ref", "-m", why, target.ref, new, merge.tip)
+    if merge.way == "rebase":
+        old, new = new, rebased(git, new, merge.tip, merge.dropped or merge.tip, merge.tree)
+        own = (
+            Obstacles(source.git, old, git.changes(old, new), ()) if source.is_checked_out else None
+        )
+        _move(source, old, new, f"rebase onto {target.name}", own)
+    elif merge.way == "merge commit":
+        new = git.commit(merge.tree, [merge.tip, new], merge_message)
+    if source != target:
+        merge.left = _move(target, merge.tip, new, f"merge {source.name}", merge.obstacles)
     if source.is_checked_out:
         markers.forget(source.git)
     merge.commit = new
     return merge
+
+
+def _move(branch: Branch, old: str, new: str, why: str, obstacles: Obstacles | None) -> list[str]:
+    """Move a branch, with its checkout if it has one. Return the files that could not follow."""
+    if obstacles is None:
+        branch.git.run("update-ref", "-m", why, branch.ref, new, old)
+        return []
+    for path, reason in obstacles.reasons.items():
+        raise GitError(f"{branch.git.folder / path} is in the way: {reason}. Move it away.")
+    return carry_out(
+        branch.git, Move(branch.ref, old, new, why, (old, new), *obstacles.files_to_move())
+    )
+
+
+def _dropped_start(source: Branch, target: Branch, work: Work) -> str | None:
+    """Return a worktree's first commit if its base has lost that, by a reset, amend or rebase."""
+    git, worktree = target.git, worktree_at(source.git.folder)
+    if not (worktree and source.is_checked_out and source != target):
+        return None
+    if worktree.base != target.name or not (start := git.commit_at(worktree.start)):
+        return None
+    is_dropped = git.is_ancestor(start, work.parents[0]) and not git.is_ancestor(start, target.ref)
+    return start if is_dropped else None
+
+
+def _way(merge: Merge, draft: str) -> Way:
+    """Choose how the work arrives, as the setting `merge.ff` asks."""
+    git = merge.target.git
+    if merge.source == merge.target:
+        return "fast-forward"
+    setting = git.answer("config", "--type=bool-or-str", "--get", "merge.ff")
+    has_moved = not git.is_ancestor(merge.tip, draft)
+    if setting == "only" and (
+        has_moved or git.text("rev-list", "--merges", f"{merge.tip}..{draft}")
+    ):
+        return "rebase"
+    if merge.dropped:
+        return "rebase"
+    return "merge commit" if has_moved or setting == "false" else "fast-forward"
 
 
 def _without_own_repositories(git: Repository, work: Work, tip: str) -> Work:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from tadka.workspace.checkpoints.denied import DeniedFiles
+from tadka.workspace.git import plain
 from tadka.workspace.git.checkout import GitError
 from tadka.workspace.git.left_out import left_out
 from tadka.workspace.git.snapshot import snapshot
@@ -24,6 +25,8 @@ class Work:
     is_committed: bool = True
     left_out: Mapping[str, str] = field(default_factory=dict)
     """Why each path with more work is not in the tree. A folder's ends in a slash."""
+    subject: str = ""
+    """The message that git has ready for the merge that is under way."""
 
     @property
     def name(self) -> str:
@@ -46,9 +49,10 @@ def work_in(git: Repository, secrets: DeniedFiles | None = None) -> Work:
     tree, untracked = snapshot(git, lambda path: not (secrets and git.folder / path in secrets))
     parents = (head, other) if (other := git.commit_at("MERGE_HEAD")) else (head,)
     is_committed = not other and tree == git.tree_of(head)
-    return Work(
-        git.head_ref(), parents, tree, is_committed, dict(sorted(left_out(git, untracked).items()))
-    )
+    reasons = dict(sorted(left_out(git, untracked).items()))
+    said = (plain.read(git.own / "MERGE_MSG") or b"") if other else b""
+    subject = said.decode(errors="replace").partition("\n")[0]
+    return Work(git.head_ref(), parents, tree, is_committed, reasons, subject)
 
 
 def commit_work(git: Repository, work: Work, message: str) -> str:
@@ -56,8 +60,6 @@ def commit_work(git: Repository, work: Work, message: str) -> str:
     head, *merged = work.parents
     if work.is_committed:
         return head
-    if merged and (git.own / "MERGE_MSG").is_file():
-        message = (git.own / "MERGE_MSG").read_text(errors="replace").partition("\n")[0] or message
     commit = git.commit(work.tree, work.parents, message)
     carry_out(git, Move(work.ref, head, commit, "tadka: commit", index=(work.tree,)))
     if merged:

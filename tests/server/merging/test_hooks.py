@@ -1,0 +1,93 @@
+"""The user's git hooks run for `/commit` and `/merge`, where the session's commands do."""
+
+import pytest
+
+from tests.support.changes import bash
+from tests.support.git import changed_lines, exactly, subjects
+from tests.support.programs import needs_sandbox
+from tests.support.raw import Refused
+
+pytestmark = pytest.mark.slow
+SCANNER = "! git diff --cached | grep SECRET"
+FORMATTER = "git diff --cached --name-only | xargs sed -i.log s/ugly/neat/; git add -u"
+
+
+@pytest.fixture
+def hook(repository):
+    def hook(name, script, folder=".git/hooks"):
+        (path := repository / folder / name).parent.mkdir(exist_ok=True)
+        path.write_text(f"#!/bin/sh\n{script}\n")
+        path.chmod(0o755)
+
+    return hook
+
+
+@pytest.mark.parametrize("mode", ["bypass", "auto"])
+@pytest.mark.parametrize(("worktree", "line"), [(None, "/commit"), ("fix", "/merge yes")])
+def test_a_failing_hook_stops_the_commit_unless_it_is_skipped(
+    agent, me, repository, hook, mode, worktree, line
+):
+    if mode == "auto":
+        needs_sandbox()
+    hook("pre-commit", SCANNER)
+    (session := agent(worktree, mode=mode)).do(bash("echo SECRET >> a"))
+    before = exactly(repository)
+    with pytest.raises(Refused, match=r"(?s)A git hook failed.*\+SECRET.*no-verify"):
+        session.command(line)
+    assert exactly(repository) == before
+    session.command(f"{line} no-verify")
+    assert me("git log -1 --format=%s; git show HEAD:a | tail -1") == "Do the work\nSECRET"
+
+
+@pytest.mark.parametrize("mode", ["bypass", "auto"])
+def test_a_hook_formats_the_sessions_files_and_finds_none_of_the_users_work(
+    agent, me, repository, hook, tmp_path, mode
+):
+    if mode == "auto":
+        needs_sandbox()
+    me("git config core.hooksPath .husky; echo ugly staged >> b; git add b; echo ugly >> b")
+    hook("pre-commit", f"touch {tmp_path}/mark; git checkout -- .; {FORMATTER}", ".husky")
+    hook("commit-msg", 'printf "\\nChange-Id: 1\\n" >> "$1"', ".husky")
+    (session := agent(mode=mode)).do(bash("echo ugly >> a"))
+    session.command("commit", "Mine")
+    assert me("git log -1 --format=%B; git status -s a") == "Mine\n\nChange-Id: 1"
+    assert changed_lines(repository, "show") == ["+neat"]
+    assert changed_lines(repository, "diff --cached") == ["+ugly staged"]
+    assert changed_lines(repository, "diff") == ["+ugly"]
+    assert (tmp_path / "mark").exists() == (mode == "bypass")
+
+
+def test_no_hook_is_let_at_a_file_that_also_holds_the_users_changes(agent, me, hook):
+    hook("pre-commit", "touch ran")
+    (session := agent()).do(bash("sed -i.log s/^3$/its/ a"))
+    me("echo mine >> a")
+    with pytest.raises(Refused, match=r"(?s)could touch your own changes in a.*no-verify"):
+        session.command("commit")
+    assert me("git status --short") == "M a"
+
+
+def test_a_merge_shows_what_a_hook_changed_and_has_both_messages_checked(agent, me, hook):
+    (session := agent("fix")).do(bash("echo ugly >> a"))
+    me("git commit -q --allow-empty -m later")
+    hook("pre-commit", FORMATTER)
+    hook("commit-msg", 'sed -i.log "1s/^/OK /" "$1"')
+    preview = session.command("merge")
+    assert "Your git hooks run first: pre-commit, commit-msg." in preview["text"]
+    with pytest.raises(Refused, match="A git hook changed a"):
+        session.command(preview["confirm"])
+    session.command("merge", "yes")
+    assert me("git show -s --format=%s HEAD HEAD^2; tail -1 a").split("\n") == [
+        *("OK Merge branch 'tadka/fix'", "OK Do the work", "neat")
+    ]
+
+
+def test_hooks_that_cannot_run_are_named_before_the_user_agrees(agent, repository, hook):
+    hook("pre-commit", "exit 1")
+    agent("other").sh("echo 21 >> a")
+    session = agent()
+    with pytest.raises(Refused, match="Your git hooks can't run"):
+        session.command("merge", "other yes")
+    preview = session.command("merge", "other")
+    assert "outside this session's folder. Going ahead skips them." in preview["text"]
+    session.command(preview["confirm"])
+    assert subjects(repository)[0] == "Work of tadka/other"
