@@ -9,7 +9,7 @@ from tests.support.changes import bash, tree, write
 from tests.support.git import subjects, user_runs
 from tests.support.model_server import call
 from tests.support.raw import Refused
-from tests.support.worktrees import commit, put, start_in_worktree, what_git_has
+from tests.support.worktrees import commit, start_in_worktree, what_git_has
 
 pytestmark = pytest.mark.slow
 
@@ -29,7 +29,6 @@ def test_a_fork_has_the_files_and_the_commit_of_each_earlier_point(
     user, repository, do, shared_folder
 ):
     commit(repository, "More", {"gone/a.txt": "a", "turns": "a file", "run.sh": "true"})
-    put(repository, {"users.txt": "The user's own, not committed."})
     user.new(repository, mode="bypass", worktree=not shared_folder)
     original, cwd, points = user.session_id, Path(user.call("session/get")["cwd"]), []
     steps = [
@@ -95,3 +94,34 @@ def test_a_fork_from_before_a_commit_or_a_discard_says_what_it_can(user, reposit
     user.call("session/discard")
     (note,) = user.call("session/fork", at=at, worktree=True)["notes"]
     assert note.startswith("Work was discarded after that point")
+
+
+def test_a_fork_gets_the_sessions_changes_and_never_the_users(user, repository, server, do):
+    numbers = "".join(f"{n}\n" for n in range(1, 21))
+    commit(repository, "Numbers", {"a": numbers, "b": numbers, "sub/c": numbers})
+    user_runs(repository, "sed -i 1s/.*/mine/ a b; git add b; echo todo >private; echo x >draft")
+    user.new(repository / "sub", mode="bypass", addDirs=[str(repository)])
+    do(user, bash("echo 21 >>../a; echo y >>../draft; echo new >new; rm c"))
+    user_runs(repository, "sed -i 10s/.*/later/ a")
+    created = user.call("session/fork", worktree="other")
+    (note,) = created["notes"]
+    assert "in: a, b, draft and 1 more. To have them, commit" in note
+    copy = Path(created["worktree"]["path"])
+    assert user_runs(copy, "git status -s") == "M a\n D sub/c\n?? sub/new"
+    user_runs(repository, "git stash -uq")
+    user.attach(created["sessionId"])
+    do(user)
+    assert "lacks the user's uncommitted changes" in json.dumps(server.requests[-1].body)
+    user.command("merge", "yes")
+    assert user_runs(repository, "git ls-files") == "a\nb\nnotes.txt\nsub/new"
+    assert (repository / "a").read_text() == f"{numbers}21\n"
+    assert (repository / "b").read_text() == numbers
+
+
+def test_a_fork_goes_back_behind_changes_that_the_user_has_since_committed(user, repository, do):
+    user.new(repository, mode="bypass")
+    do(user, bash("echo 1 >notes.txt"))
+    at, held = user.call("session/get")["lastSeq"], files(repository)
+    do(user, bash("echo 2 >notes.txt; echo new >new"))
+    commit(repository, "By hand")
+    assert files(fork(user, at=at)) == held

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from tadka.kernel.errors import ConfigError, UsageError
 from tadka.workspace.git import status
@@ -26,11 +27,15 @@ class Source:
 
     def uncommitted_note(self) -> list[str]:
         """Say which of the checkout's changes a worktree will lack, if there are any."""
-        options = "--porcelain", "-z", "--no-renames", "--ignore-submodules=dirty", "-unormal"
-        if not (entries := self.git.fields("status", *options)):
+        if not (names := name_some(uncommitted_files(self.git, "normal"))):
             return []
-        names = name_some([entry[3:] for entry in entries])
         return [f"The uncommitted changes in {self.git.folder} are not in the worktree: {names}."]
+
+
+def uncommitted_files(git: WorkingGit, untracked: Literal["normal", "all"]) -> list[str]:
+    """List a checkout's changed and new files. With `normal`, a new folder is one entry."""
+    options = "--porcelain", "-z", "--no-renames", "--ignore-submodules=dirty", f"-u{untracked}"
+    return [entry[3:] for entry in git.fields("status", *options)]
 
 
 def read_source(cwd: Path, env: Mapping[str, str]) -> Source:
