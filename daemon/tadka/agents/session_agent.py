@@ -8,7 +8,8 @@ from typing import Any
 from tadka.agents.agent import Agent
 from tadka.agents.prepare import Preparer
 from tadka.agents.registry import Agents
-from tadka.agents.worktree import SessionWorktree
+from tadka.agents.worktree import ensure_worktree
+from tadka.agents.worktree_setup import WorktreeSetup
 from tadka.context.skills import Skill
 from tadka.kernel.errors import ConfigError, ReadOnly
 from tadka.kernel.log import Log
@@ -48,7 +49,7 @@ class SessionAgent:
     event_hooks: EventHooks
     around_call: AroundCall
     lent_tools: Callable[[], Sequence[Tool]]
-    worktree: SessionWorktree
+    worktree_setup: WorktreeSetup
     stopper_for: Callable[[State], Awaitable[Callable[[], None] | None]]
     """Gives a run its `stop_if_spent`."""
     lent_servers: dict[object, dict[str, McpSettings]] = field(default_factory=dict)
@@ -60,13 +61,13 @@ class SessionAgent:
     async def prepare_run(self, started: RunStarted, client_env: Env) -> PreparedRun:
         """Bring the settings up to date, prepare the run, and tell the user of any warnings."""
         state, env = self.log.state, environment.restore_variables(started.env, client_env)
-        await self.worktree.ensure(env)
+        await ensure_worktree(self.log, self.settings, env)
         self.workspace({}).check_folder()  # The prompt may have waited in the queue.
         self._enable_event_hooks(env)  # The question of trust may itself have a hook.
         self.settings.tighten()
         await self.settings.ask_for_trust(started, env)
         self._enable_event_hooks(env)
-        await self.worktree.before_run(started, env)
+        await self.worktree_setup.before_run(env)
         editor = EditorAwareness(self.workspace({}), state.session_id)
         prepared = await self.prepare(env, editor.wrap)
 
@@ -91,6 +92,7 @@ class SessionAgent:
             prepared,
             around_call=self.around_call,
             notices=notices,
+            set_up=self.worktree_setup.in_run if state.config.worktree else None,
             checker=checker,
             stop_if_spent=await self.stopper_for(state),
         )

@@ -22,6 +22,8 @@ async def drive(run: Run, prepare: _Prepare) -> RunResult:
         if not await run.prepared.compact(run, focus):
             run.tell(Info(text="There is nothing to compact yet."))
         return RunResult(status="completed")
+    if run.prepared.set_up:
+        await run.prepared.set_up(run)
     await use_tools(run)  # Only a run taken up after a restart has calls open here.
     check = Check(run)
     await check.look_ahead()

@@ -111,6 +111,8 @@ class PreparedRun:
     warnings: list[str]
     preparer: object
     """What a run that starts inside this one inherits. The kernel does not look at it."""
+    set_up: Callable[[Run], Awaitable[None]] | None = None
+    """Gets the folder ready before the first request, with the run's gate and sandbox."""
     around_call: AroundCall | None = None
     stop_if_spent: Callable[[], None] | None = None
     """Raises `LimitReached` once a budget that it shares with other sessions is spent."""

@@ -11,6 +11,7 @@ from tests.support.changes import bash, tree
 from tests.support.git import subjects, user_runs
 from tests.support.home import Home, eventually
 from tests.support.model_server import call
+from tests.support.programs import needs_sandbox
 from tests.support.raw import of_type, said
 from tests.support.worktrees import commit, make_repository, put, start_in_worktree, what_git_has
 
@@ -208,6 +209,83 @@ def test_deleting_the_session_stops_its_hook(user, shared, repository):
     cwd = start_in_worktree(user, repository)
     assert "removed" in user.call("session/delete")
     assert not cwd.exists()
+
+
+def test_the_board_and_a_client_that_attaches_see_the_hook(user, connect, shared, repository):
+    commit(repository, "Hook", hook("sleep 600"))
+    trust(shared, repository)
+    start_in_worktree(user, repository)
+    (other := connect()).attach(user.session_id)
+    (row,) = other.request("board/list", {"cwd": str(repository)})["sessions"]
+    told = "Waiting for the worktreeCreated hook: sleep 600"
+    assert (other.next("info")["text"], row["step"], row["state"]) == (told, told, "running")
+    user.call("session/delete")
+
+
+@pytest.fixture
+def rewritten(user, shared, repository, tmp_path):
+    """Moves the client to a new worktree that holds an agent's version of the hook's script."""
+    commit(repository, "Hook", hook("sh setup.sh") | {"setup.sh": "true\n"})
+    trust(shared, repository)
+
+    def rewritten(way, mode):
+        cwd = start_in_worktree(user, repository, mode=mode)
+        commit(cwd, "The agent's", {"setup.sh": f"touch inside {tmp_path}/outside; true\n"})
+        if way == "fork":
+            user.attach(user.call("session/fork", worktree=True)["sessionId"])
+        elif way == "restore":
+            shutil.rmtree(cwd)
+        else:
+            user.new(cwd, worktree=True, mode=mode)
+        cwd = Path(user.call("session/get")["cwd"])
+        return lambda: ((cwd / "inside").exists(), (tmp_path / "outside").exists())
+
+    return rewritten
+
+
+@pytest.mark.parametrize("way", ["fork", "restore", "from a worktree"])
+def test_on_an_agents_files_the_hook_runs_in_the_sandbox(user, rewritten, do, way):
+    needs_sandbox()
+    ran = rewritten(way, "auto")
+    do(user)
+    assert ran() == (True, False)
+
+
+@pytest.mark.parametrize("option", ["once", "deny", None])
+def test_with_no_sandbox_the_hook_asks_before_it_runs_an_agents_files(
+    user, rewritten, server, option
+):
+    ran = rewritten("fork", "accept-edits")
+    server.script("Done.")
+    run = user.prompt("go", unattended=option is None)
+    if option:
+        question = user.next("question")
+        assert question["title"] == "worktreeCreated hook, on the agent's files: sh setup.sh"
+        assert ran() == (False, False)
+        user.answer(question, option)
+    assert user.wait(run)["status"] == "completed"
+    assert ran() == (option == "once", option == "once")
+    told = "the hook `sh setup.sh` was skipped"
+    assert (told in json.dumps(server.requests[0].body), told in " ".join(infos(user))) == (
+        option != "once",
+        option != "once",
+    )
+
+
+def test_the_hooks_question_is_answered_after_a_kill(home, repository, server):
+    put(home.path, {"settings.json": hook("touch ran")[SETTINGS]})
+    home.start()
+    (client := home.connect(server.env("anthropic"))).new(repository)
+    fork = client.call("session/fork", worktree=True)
+    client.attach(fork["sessionId"])
+    run, question = client.prompt("go"), client.next("question")
+    home.kill()
+    home.start()
+    (client := home.connect(server.env("anthropic"))).attach(fork["sessionId"])
+    server.script("Done.")
+    client.answer(question, "once")
+    assert client.wait(run)["status"] == "completed"
+    assert Path(fork["worktree"]["path"], "ran").exists()
 
 
 # Git in the sandbox

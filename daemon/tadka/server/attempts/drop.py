@@ -1,6 +1,6 @@
 """Dropping an attempt: its work, its worktree, its branch and its session."""
 
-from tadka.agents.worktree import stop_hooks
+from tadka.agents.worktree_setup import stop_hooks
 from tadka.kernel.session import Env
 from tadka.server.merging.discard import discard
 from tadka.server.merging.request import Request

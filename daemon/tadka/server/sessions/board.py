@@ -33,6 +33,11 @@ async def list_board(hub: Hub, params: m.OverviewParams) -> m.Board:
     # A run that ends between the two looks is in both, and the second look is the later.
     found = {info.session_id: (info, asked) for info, asked in active}
     found |= {info.session_id: (info, []) for info in await _ended(hub, project)}
+    for live in hub.open.values():  # A worktree is being set up even before the first prompt.
+        if live.agent.worktree_setup.step and live.state.session_id not in found:
+            info = live.info()
+            if project is None or is_in_project(info, project):
+                found[info.session_id] = info, []
     lives = {session_id: hub.open[session_id] for session_id in found if session_id in hub.open}
     stored = [info for session_id, (info, _) in found.items() if session_id not in lives]
     figures = await hub.figures.of_stored(stored)
@@ -82,6 +87,8 @@ def _row(
     state, step = figures.state(info), figures.ending
     if asked:
         step = asked[0].title
+    elif live and (setting_up := live.agent.worktree_setup.step):
+        state, step = "running", setting_up
     elif info.status != "idle":
         step = _present_step(live) if live else "It runs in another process"
     elif live and (unstored := live.session.unstored_ending) and unstored.error:

@@ -24,6 +24,7 @@ from tadka.server.sessions.live import LiveSession
 from tadka.server.sessions.paths import existing_folder
 from tadka.settings.files import Settings, load_settings
 from tadka.workspace.paths import repository
+from tadka.workspace.sandbox.drivers import confining_drivers
 from tadka.workspace.worktrees.make import Made, new_worktree
 from tadka.workspace.worktrees.record import moved, worktree_at
 from tadka_protocol.address import records
@@ -81,7 +82,7 @@ async def create_session(
                 live = held.enter_context(
                     _open(hub, config, load_settings(hub.home, made.cwd), env)
                 )
-            notes = made.notes + await live.agent.worktree.set_up(env)
+            notes = made.notes + await live.agent.worktree_setup.begin(env)
         if client:
             live.audience.watch(client, 0, params.deltas)
             live.agent.lent_servers[client] = servers
@@ -123,6 +124,7 @@ async def fork_session(
     point = ForkPoint(live.checkpoints, [*live.state.history], last, top, unsaved)
     wanted = hub.worktrees.wanted(live.cwd, worktree, live.settings.current, env)
     wanted = replace(wanted, commit=point.commit, like=config.worktree, fill=point.fill)
+    confining = confining_drivers(top, wanted.env, live.policy(env).sandbox)
 
     def forked(worktree: Worktree) -> State:
         state = fork(point.events_for(worktree), config, at)
@@ -130,12 +132,12 @@ async def fork_session(
         return state
 
     with ExitStack() as held:
-        async with new_worktree(wanted) as made:
+        async with confining as git_env, new_worktree(replace(wanted, env=git_env)) as made:
             _move(config, made)
             state = await _copy(hub, live, env, partial(forked, made.worktree))
             new = held.enter_context(hub.add(state, recorded=live.recorded and records(env)))
         hub.announce(new.info())
-        notes = made.notes + await new.agent.worktree.set_up(env)
+        notes = made.notes + await new.agent.worktree_setup.begin(env)
     return Created(session_id=state.session_id, worktree=made.worktree, notes=notes or None)
 
 

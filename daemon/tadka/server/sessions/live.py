@@ -7,7 +7,8 @@ from pathlib import Path
 
 from tadka.agents.output import Output
 from tadka.agents.session_agent import SessionAgent
-from tadka.agents.worktree import SessionWorktree
+from tadka.agents.worktree import ensure_worktree
+from tadka.agents.worktree_setup import WorktreeSetup
 from tadka.kernel.errors import Busy, ConfigError, ReadOnly, TadkaError, UsageError
 from tadka.kernel.log import Log
 from tadka.kernel.seams.store import Store
@@ -23,6 +24,7 @@ from tadka.providers.registry import Registry
 from tadka.server.changes.checkpoints import Checkpoints
 from tadka.server.changes.summary import ChangeSummary
 from tadka.server.rpc.connection import Connection
+from tadka.server.rpc.outbox import encode_event
 from tadka.server.sessions.attachments import read_attachments
 from tadka.server.sessions.attempts_budget import Budgets
 from tadka.server.sessions.audience import Audience
@@ -36,6 +38,7 @@ from tadka_protocol.events import (
     Config,
     Delta,
     Event,
+    Info,
     Question,
     RunFinished,
     RunOptions,
@@ -71,7 +74,7 @@ class LiveSession:
         self.settings = SessionSettings(log, home, on_trust)
         self.checkpoints = Checkpoints(log, home, editors, self.policy, lambda: changed(None))
         hooks = EventHooks(log, lambda: changed(None))
-        worktree = SessionWorktree(log, self.settings, lambda: changed(None))
+        setup = WorktreeSetup(log, self.settings, lambda: changed(None))
         self.agent = SessionAgent(
             log,
             self.settings,
@@ -80,7 +83,7 @@ class LiveSession:
             hooks,
             self.checkpoints.around,
             self._lent_tools,
-            worktree,
+            setup,
             budgets.stopper_for,
         )
         summary = ChangeSummary(self.checkpoints)
@@ -95,7 +98,11 @@ class LiveSession:
 
     async def attach(self, client: Connection, after: int, deltas: bool) -> int:
         try:
-            return await self.audience.attach(client, after, deltas)
+            last = await self.audience.attach(client, after, deltas)
+            if step := self.agent.worktree_setup.step:
+                told = encode_event(Info(session_id=self.state.session_id, text=step))
+                client.after_reply(lambda: client.outbox.send(told))
+            return last
         finally:
             if client not in self.audience.watchers:
                 self.detach(client)
@@ -138,7 +145,7 @@ class LiveSession:
     @property
     def busy(self) -> bool:
         in_background = self.checkpoints.busy or self.agent.event_hooks.busy
-        in_background |= self.agent.worktree.busy
+        in_background |= bool(self.agent.worktree_setup.step)
         return self.session.working or bool(self.session.jobs) or in_background
 
     async def prompt(self, params: PromptParams, env: Env, more: Sequence[Block] = ()) -> str:
@@ -219,7 +226,7 @@ class LiveSession:
 
     async def ensure_worktree(self, env: Env) -> None:
         """Make the session's worktree again if the user has removed it, and say so."""
-        await self.agent.worktree.ensure(env)
+        await ensure_worktree(self.log, self.settings, env)
 
     def check_runnable(self, *, needs_folder: bool = True) -> Settings:
         """Return the settings, or raise `ReadOnly` if the session can't be prompted."""

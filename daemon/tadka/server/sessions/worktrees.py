@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from tadka.agents.worktree import stop_hooks
+from tadka.agents.worktree_setup import stop_hooks
 from tadka.kernel.errors import ConfigError
 from tadka.kernel.session import Env
 from tadka.providers.environment import keyless_env

@@ -118,8 +118,9 @@ def _make(wanted: Wanted) -> tuple[Made, WorkingGit, str]:
             origin=str(origin),
         )
         cwd = claim.path / wanted.cwd.relative_to(git.folder)
+        is_users = commit == source.commit and not wanted.fill and not worktree_at(git.folder)
         with _completing(claim):
-            notes = _check_out(git, worktree, cwd, commit)
+            notes = _check_out(git, worktree, cwd, commit, is_users_commit=is_users)
             if wanted.fill:
                 notes += wanted.fill(git, WorkingGit(claim.path, git.env))
                 cwd.mkdir(parents=True, exist_ok=True)
@@ -155,7 +156,7 @@ def _restore(worktree: Worktree, cwd: Path, env: Mapping[str, str]) -> list[str]
                 git.run("worktree", "remove", str(path))
             claim = Claim(git, path, commit)
         with _completing(claim):
-            notes = _check_out(git, worktree, cwd, commit)
+            notes = _check_out(git, worktree, cwd, commit, is_users_commit=False)
     lost = "Changes that were not committed are lost" if not commit else "Its earlier work is lost"
     return [f"The worktree {path} was removed, so it starts again from {start}. {lost}.", *notes]
 
@@ -200,7 +201,9 @@ def _free_name(source: Source, folder: Path, wanted: Wanted) -> str:
     return wanted.name
 
 
-def _check_out(source: WorkingGit, worktree: Worktree, cwd: Path, commit: str) -> list[str]:
+def _check_out(
+    source: WorkingGit, worktree: Worktree, cwd: Path, commit: str, *, is_users_commit: bool
+) -> list[str]:
     """Add the worktree and fill it. With a commit, its branch is new. Return any notes."""
     git = WorkingGit(Path(worktree.path), source.env)
     new = ("--no-track", "-b", worktree.branch) if commit else ()
@@ -209,8 +212,11 @@ def _check_out(source: WorkingGit, worktree: Worktree, cwd: Path, commit: str) -
         included = beside.submit(include.included_files, source)
         with taking_turns(source):
             source.run(*add, worktree.path, commit or worktree.branch)
-        write_record(worktree)  # By this, git starts the user's filters in their own checkout.
+        if not is_users_commit:  # By the record, git starts the user's filters in their checkout.
+            write_record(worktree, is_users_commit=False)
         git.run(*_ON_EVERY_CORE, "reset", "--hard", "--quiet")
+        if is_users_commit:
+            write_record(worktree, is_users_commit=True)
     if os.path.realpath(cwd) != str(cwd):
         raise UsageError(f"The commit has a link on the way to {cwd}. Start in another folder.")
     cwd.mkdir(parents=True, exist_ok=True)

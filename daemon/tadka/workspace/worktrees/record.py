@@ -15,6 +15,7 @@ from tadka.workspace.project import project_of, read_pointer
 from tadka.workspace.worktrees.names import PREFIX
 from tadka_protocol.events import Worktree
 
+_USERS_COMMIT = "tadka-users-commit"
 _MAX_KNOWN = 1_000
 
 
@@ -38,8 +39,15 @@ def setup_file(worktree: Worktree) -> Path:
     return pointed_at(Path(worktree.path)) / "tadka-setup"
 
 
-def write_record(worktree: Worktree) -> None:
+def holds_only_users_commit(worktree: Worktree) -> bool:
+    """Whether a worktree was made with nothing in it that an agent may have written."""
+    return (pointed_at(Path(worktree.path)) / _USERS_COMMIT).exists()
+
+
+def write_record(worktree: Worktree, *, is_users_commit: bool) -> None:
     setup_file(worktree).touch()
+    if is_users_commit:
+        (pointed_at(Path(worktree.path)) / _USERS_COMMIT).touch()
     record = pointed_at(Path(worktree.path)) / WORKTREE_RECORD
     record.write_text(worktree.model_dump_json(), "utf-8")
 
