@@ -69,6 +69,16 @@ def read_files(directory: Path) -> dict[str, str]:
     return found
 
 
+def branches(common: Path) -> dict[str, str]:
+    """Return each branch's value by its full name. Tags and remotes' refs cost next to nothing."""
+    loose = plain.read_tree(common / "refs/heads")  # First, since packing moves refs from here.
+    lines = (
+        line for line in plain.text(common / "packed-refs").split("\n") if " refs/heads/" in line
+    )
+    found = {name: value for value, name in _PACKED.findall("\n".join(lines))}
+    return found | {f"refs/heads/{n}": os.fsdecode(data).strip() for n, data in loose.items()}
+
+
 def stashes(common: Path) -> dict[str, str]:
     """Return each stash's message by its id, the oldest first."""
     return dict(_LOGGED.findall(plain.text(common / "logs/refs/stash")))

@@ -179,7 +179,7 @@ def _free_name(source: Source, folder: Path, wanted: Wanted) -> str:
     if (source.git.common / "reftable").exists():
         branches = source.git.text("for-each-ref", "--format=%(refname)", "refs/heads").split()
     else:
-        branches = [*refs.read_files(source.git.common)]  # That is quicker than starting git.
+        branches = [*refs.branches(source.git.common)]  # That is quicker than starting git.
     if "refs/heads/tadka" in branches:
         raise UsageError(
             "Git can't have a branch tadka/NAME beside your branch `tadka`. "

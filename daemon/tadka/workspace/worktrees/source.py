@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Literal
 
 from tadka.kernel.errors import ConfigError, UsageError
-from tadka.workspace.git import status
-from tadka.workspace.git.checkout import GitError
+from tadka.workspace.git import plain, refs, status
+from tadka.workspace.git.checkout import GitError, checkout_at
 from tadka.workspace.git.working import WorkingGit
 from tadka.workspace.paths import outside_program, repository
 from tadka_protocol.text import one_line
@@ -16,6 +16,8 @@ from tadka_protocol.text import one_line
 _SINCE_2_31 = "--path-format=absolute"
 """An option that an older git repeats in its output, since it does not know it."""
 _MAX_NAMED = 3
+_recent_enough: set[str] = set()
+"""The git programs that are known to be 2.31 or later."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ def read_source(cwd: Path, env: Mapping[str, str]) -> Source:
             f"A worktree needs a git repository, and {cwd} is in none. "
             "Run `git init` and commit, or start without a worktree."
         )
-    if outside_program("git", [top], env) is None:
+    if (program := outside_program("git", [top], env)) is None:
         raise ConfigError("A worktree needs git, which is not on the PATH. Install it.")
     if (doing := status.under_way(top)) and doing != "bisect":
         raise UsageError(
@@ -53,6 +55,11 @@ def read_source(cwd: Path, env: Mapping[str, str]) -> Source:
             f"Finish it or run `git {doing} --abort`, and then ask for the worktree again."
         )
     git = WorkingGit(top, env)
+    # In a small repository, starting git once more would add a sixth to the whole time.
+    if program in _recent_enough and (checkout := checkout_at(top)):
+        ref = plain.text(checkout.own / "HEAD").removeprefix(refs.SYMBOLIC)
+        if refs.is_id(commit := refs.branches(checkout.common).get(ref, "")):
+            return Source(git, commit, ref.removeprefix("refs/heads/"))
     try:
         found = git.text("rev-parse", _SINCE_2_31, "HEAD", "--symbolic-full-name", "HEAD", "--")
     except GitError as error:
@@ -64,6 +71,7 @@ def read_source(cwd: Path, env: Mapping[str, str]) -> Source:
     commit, ref, *_ = found.split("\n")
     if commit == _SINCE_2_31:
         raise ConfigError("A worktree needs git 2.31 or later. Install a newer one.")
+    _recent_enough.add(program)
     return Source(git, commit, ref.removeprefix("refs/heads/") if "/" in ref else None)
 
 
