@@ -47,8 +47,8 @@ def serve(home: Path, background: bool, connection: int | None) -> None:
     gc.freeze()
     gc.enable()
     # A collection stops every stream. So those of young objects are kept to about 30,000 objects,
-    # and full ones are rare: a long session or a late import makes many objects and few cycles.
-    gc.set_threshold(15_000, 0, 50)
+    # and full ones are rare. They can't be rarer, since only they free a session that has closed.
+    gc.set_threshold(15_000, 0, 10)
     # While a thread computes, the event loop waits this long after each of its system calls.
     sys.setswitchinterval(0.0002)
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
