@@ -246,3 +246,10 @@ def test_a_check_and_a_table_of_attempts_are_shown(nvim, server, repository):
     press_on(nvim, "#  State", "<CR>")
     shown(nvim, "table", r"^#  State  Check   Lines.*\n1  done   passed  \+1")
     assert nvim.lua("return {vim.wo.wrap, vim.fn.winwidth(0) == vim.o.columns}") == [False, True]
+
+
+def test_a_daemon_that_would_ignore_a_worktree_is_not_asked_for_one(nvim, other, repository):
+    nvim.lua("require('tadka.link').client.server_capabilities.experimental.tadka.features = nil")
+    nvim.command("Tadka worktree")
+    eventually(lambda: "tadka stop" in str(nvim.lua("return said")))
+    assert other.request("session/list", {})["sessions"] == []

@@ -19,6 +19,9 @@ export type Notifications = Protocol["notifications"];
 export const NOT_FOUND = 1001;
 const MAX_ATTEMPTS = 4;
 const BURST_MS = 100;
+const OUTDATED =
+  "The daemon is an older build of Tadka, which can't make a worktree. " +
+  "End it with `tadka stop`, and try again.";
 
 export class NotInstalled extends Error {}
 export class ConnectionLost extends Error {}
@@ -56,6 +59,10 @@ export class Link {
     params: Requests[M]["params"],
   ): Promise<Requests[M]["result"]> {
     const client = await this.connect();
+    const features: string[] =
+      client.initializeResult?.capabilities.experimental.tadka.features ?? [];
+    // An older daemon would work in the user's checkout instead.
+    if ("worktree" in params && !features.includes("worktree")) throw new Error(OUTDATED);
     try {
       return await client.sendRequest(method, params);
     } catch (error) {

@@ -19,6 +19,8 @@ local M = {
 local MAX_ATTEMPTS = 5
 local BURST_MS = 100
 local LOST = "The connection to the daemon was lost. Try again."
+local OUTDATED = "The daemon is an older build of Tadka, which can't make a worktree. "
+  .. "End it with `tadka stop`, and try again."
 local starting, failures = false, 0
 ---The list of requests that wait for a connection.
 local waiting = {}
@@ -91,6 +93,10 @@ local function on_exit(_, _, client_id)
 end
 
 local function send(request)
+  local features = M.client.server_capabilities.experimental.tadka.features or {}
+  if request.params.worktree and not vim.list_contains(features, "worktree") then
+    return request.done({ message = OUTDATED }) -- It would work in the user's checkout instead.
+  end
   M.before_request()
   in_flight[request] = true
   M.client:request(request.method, request.params, function(problem, result)
