@@ -52,7 +52,7 @@ class Checkpoints:
         on_done: Callable[[], None],
     ) -> None:
         self.log, self.editors = log, editors
-        self.rewinding = False
+        self.changing_files = False
         """Whether a rewind, commit, merge or discard is going on, during which no run may start."""
         self.home, self._policy, self._on_done = home, policy, on_done
         self.unstored: dict[str, Copy] = {}

@@ -21,7 +21,6 @@ from tadka.workspace.checkpoints import versions
 from tadka.workspace.git.snapshot import snapshot
 from tadka.workspace.git.working import WorkingGit, joined
 from tadka.workspace.merging.repository import Repository
-from tadka.workspace.worktrees.claim import tip_of
 from tadka.workspace.worktrees.include import copy_new
 from tadka.workspace.worktrees.record import moved, worktree_at
 from tadka.workspace.worktrees.source import Source, name_some, uncommitted_files
@@ -57,7 +56,7 @@ class ForkPoint:
                     before.setdefault(move.name, move.before or "")
         head = before.get("HEAD", f"ref: {branch}")
         self._head = head.removeprefix("ref: ") if head.startswith("ref: ") else "HEAD"
-        return tip_of(source.git, before.get(self._head) or self._head) or source.commit
+        return source.git.commit_at(before.get(self._head) or self._head) or source.commit
 
     def fill(self, source: WorkingGit, worktree: WorkingGit) -> list[str]:
         """Bring over the work that the session had not committed at that point."""

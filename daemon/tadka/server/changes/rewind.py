@@ -38,13 +38,13 @@ async def _rewind(checkpoints: Checkpoints, params: RewindParams, env: Env) -> R
         )
     if not (params.files or params.conversation):
         raise UsageError("There is nothing to rewind. Leave `files` or `conversation` true.")
-    if checkpoints.rewinding or (state.run and not params.dry_run):
+    if checkpoints.changing_files or (state.run and not params.dry_run):
         raise Busy("The session is in a run. Wait for it or /cancel it, and then rewind.")
     if params.files and not os.path.isdir(checkpoints.cwd):  # noqa: ASYNC240
         raise ReadOnly(
             f"The session's folder {checkpoints.cwd} is gone. Put it back, and then rewind."
         )
-    checkpoints.rewinding = True
+    checkpoints.changing_files = True
     try:
         if not state.run:
             await checkpoints.finished()
@@ -66,7 +66,7 @@ async def _rewind(checkpoints: Checkpoints, params: RewindParams, env: Env) -> R
                 await folder.after_write([checkpoints.path_of(step.path) for step in plan.steps])
         return plan.result
     finally:
-        checkpoints.rewinding = False
+        checkpoints.changing_files = False
 
 
 async def changed_files(checkpoints: Checkpoints, at: int, env: Env) -> ChangedFiles:

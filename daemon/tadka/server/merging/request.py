@@ -50,15 +50,15 @@ class Request:
 
         async def alone() -> T:
             self.check_idle()
-            if checkpoints.rewinding:
+            if checkpoints.changing_files:
                 raise Busy("The session's files are being changed. Try again in a moment.")
-            checkpoints.rewinding = True
+            checkpoints.changing_files = True
             try:
                 await checkpoints.finished()
                 self.check_idle()  # A prompt may have been waiting in the queue.
                 return await in_repository()
             finally:
-                checkpoints.rewinding = False
+                checkpoints.changing_files = False
 
         try:
             if dry_run:

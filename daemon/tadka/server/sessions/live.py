@@ -156,7 +156,7 @@ class LiveSession:
             return known
         workspace = self.agent.workspace(env)
         attached = await read_attachments(self.session, self.settings.gate(), params, workspace)
-        if self.checkpoints.rewinding:
+        if self.checkpoints.changing_files:
             raise Busy("A rewind, commit or merge is going on. Send the prompt again in a moment.")
         if self.recorded and not records(env):
             raise ConfigError(

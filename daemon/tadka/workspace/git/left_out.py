@@ -33,7 +33,7 @@ def left_out(git: WorkingGit, untracked: Iterable[str]) -> dict[str, str]:
     """Say why each path is left out. `untracked` has those that a snapshot did not take."""
     reasons = {path: OWN_REPOSITORY if path.endswith("/") else DENIED for path in untracked}
     gitlinks = _gitlinks(git.fields("ls-files", "-z", "--stage"))
-    submodules = _submodules(git) if gitlinks else ()
+    submodules = submodule_names(git) if gitlinks else ()
     for path in gitlinks:
         if (git.folder / path / ".git").exists() and path not in submodules:
             reasons[f"{path}/"] = OWN_REPOSITORY
@@ -68,14 +68,18 @@ def copy_commit(git: WorkingGit, source: Path, target: Path, commit: str) -> Non
     refs.keep_from_gc(taker.common, [("HEAD", commit)])
 
 
+def submodule_names(git: WorkingGit) -> dict[str, str]:
+    """Return the name of each submodule that `.gitmodules` lists, by its path."""
+    asked = "config", "-z", "--file", ".gitmodules", "--get-regexp", r"^submodule\..*\.path$"
+    settings = os.fsdecode(git.run(*asked, accept=range(256)).stdout).split("\0")[:-1]
+    return {
+        path: key.removeprefix("submodule.").removesuffix(".path")
+        for key, _, path in (each.partition("\n") for each in settings)
+    }
+
+
 def _gitlinks(listing: Iterable[str]) -> set[str]:
     return {line.partition("\t")[2] for line in listing if line.startswith(SUBMODULE)}
-
-
-def _submodules(git: WorkingGit) -> set[str]:
-    asked = ("config", "-z", "--file", ".gitmodules", "--get-regexp", r"^submodule\..*\.path$")
-    found = os.fsdecode(git.run(*asked, accept=range(256)).stdout)
-    return {each.partition("\n")[2] for each in found.split("\0")}
 
 
 def _work_in_submodule(git: WorkingGit, folder: Path) -> str | None:

@@ -63,14 +63,6 @@ def sweep(git: WorkingGit, folder: Path) -> None:
                 _destroy(git, folder / claim.stem[1:], file.read().decode())
 
 
-def listed(git: WorkingGit) -> dict[Path, dict[str, str]]:
-    return git.checkouts()
-
-
-def tip_of(git: WorkingGit, revision: str) -> str:
-    return git.commit_at(revision) or ""
-
-
 def _destroy(git: WorkingGit, path: Path, commit: str) -> None:
     remove_folder(path)
     if path in git.checkouts():

@@ -14,7 +14,7 @@ from tadka.kernel.errors import Busy, ConfigError, ReadOnly, UsageError
 from tadka.workspace.git import refs
 from tadka.workspace.git.working import WorkingGit
 from tadka.workspace.worktrees import include
-from tadka.workspace.worktrees.claim import Claim, is_claimed, listed, sweep, taking_turns, tip_of
+from tadka.workspace.worktrees.claim import Claim, is_claimed, sweep, taking_turns
 from tadka.workspace.worktrees.names import PREFIX, automatic_names, check_name
 from tadka.workspace.worktrees.record import (
     folder_name,
@@ -144,13 +144,13 @@ def _restore(worktree: Worktree, cwd: Path, env: Mapping[str, str]) -> list[str]
                 path.rmdir()
             if os.path.lexists(path):
                 raise ConfigError(f"{path} is no longer this session's worktree. Move it away.")
-            if not tip_of(git, f"refs/heads/{worktree.branch}"):
+            if not git.commit_at(f"refs/heads/{worktree.branch}"):
                 bases = (f"refs/heads/{worktree.base}", worktree.start, "HEAD")
                 base, commit = next(
-                    (n, tip) for n in bases if (tip := tip_of(git, n)) or n == "HEAD"
+                    (n, tip) for n in bases if (tip := git.commit_at(n) or "") or n == "HEAD"
                 )
                 start = f"{base.removeprefix('refs/heads/')}, as its branch was gone too"
-            entries = listed(git)
+            entries = git.checkouts()
             _check_not_elsewhere(worktree, entries)
             if path in entries:
                 git.run("worktree", "remove", str(path))

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from tadka.workspace.git import plain, refs
 from tadka.workspace.git.checkout import Checkout, checkout_at, pointed_at
+from tadka.workspace.git.left_out import submodule_names
 from tadka.workspace.git.program import without_filters
 from tadka.workspace.git.working import WorkingGit
 from tadka.workspace.home_folders import remove_folder
@@ -49,13 +50,7 @@ def _submodules(git: WorkingGit) -> list[tuple[str, str, str]]:
     """List the name, path and commit of each submodule."""
     if not plain.read(git.folder / ".gitmodules"):
         return []
-    asked = "config", "-z", "--file", ".gitmodules", "--get-regexp", r"^submodule\..*\.path$"
-    settings = os.fsdecode(git.run(*asked, accept=range(256)).stdout).split("\0")[:-1]
-    names = {
-        path: key.removeprefix("submodule.").removesuffix(".path")
-        for key, _, path in (each.partition("\n") for each in settings)
-    }
-    found = []
+    names, found = submodule_names(git), []
     for line in git.fields("ls-files", "-z", "--stage"):
         mode, commit, _, path = line.replace("\t", " ", 1).split(" ", 3)
         if mode == "160000" and not {"", ".", ".."} & {*names.get(path, "").split("/")}:
