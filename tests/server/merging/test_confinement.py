@@ -72,3 +72,12 @@ def test_in_the_users_checkout_a_sandboxed_sessions_drivers_are_confined(
     assert me("cat both") == "own\nother"
     assert not mark.exists()
     assert not (repository / "ran").exists()
+
+
+def test_a_filter_sees_no_providers_key_when_a_worktree_is_removed(agent, connect, me, mark):
+    session = agent("fix", client=connect(ANTHROPIC_API_KEY="sk-ant-not-for-filters"))
+    me("mkdir -p .git/info; echo 'a filter=x' > .git/info/attributes")
+    me(f"git config filter.x.clean 'echo key=$ANTHROPIC_API_KEY > {mark}; cat'")
+    session.sh("touch -d 2001-01-01 a")
+    assert "removed" in session.call("session/delete")
+    assert mark.read_text() == "key=\n"

@@ -5,8 +5,10 @@ import shutil
 
 import pytest
 
+from tadka.server.sessions.hub import MAX_UNRECORDED
 from tests.support.changes import bash, write
 from tests.support.git import git, user_runs
+from tests.support.home import eventually
 from tests.support.marks import slow
 from tests.support.model_server import call
 from tests.support.raw import Refused, of_type
@@ -100,6 +102,16 @@ def test_an_unrecorded_session_gives_up_its_worktree_when_the_daemon_stops(
     (start_in_worktree(client, repository, "work") / "new.txt").touch()
     home.tadka("stop")
     assert what_git_has(repository) == (["main", "tadka/work"], 2)
+
+
+@pytest.mark.slow
+def test_an_unrecorded_session_gives_up_its_worktree_when_it_makes_way(home, server, repository):
+    home.start()
+    client = home.connect(server.env("anthropic") | {"TADKA_NO_RECORD": "1"})
+    start_in_worktree(client, repository, "old", attach=False)
+    for _ in range(MAX_UNRECORDED):
+        client.new(repository, attach=False)
+    eventually(lambda: what_git_has(repository) == ONLY_MAIN)
 
 
 @pytest.mark.slow

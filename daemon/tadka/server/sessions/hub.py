@@ -62,6 +62,7 @@ class Hub:
         self._loading: dict[str, asyncio.Task[None]] = {}
         self._deleting: set[str] = set()
         self._unreadable: set[tuple[str, int]] = set()
+        self._forgetting: set[asyncio.Task[None]] = set()
         self._scrubbing: set[asyncio.Task[None]] = set()
         self._scrub_turn = asyncio.Lock()
         self._background: set[asyncio.Task[None]] = set()
@@ -200,18 +201,22 @@ class Hub:
     async def close(self) -> None:
         for task in self._background:
             task.cancel()
-        tasks = (*self._background, *self._loading.values(), *self._scrubbing)
+        tasks = (*self._background, *self._loading.values(), *self._scrubbing, *self._forgetting)
         await asyncio.gather(*tasks, return_exceptions=True)
         await self.suspend()
         await self.figures.finished()
         await self._pool.close()
         while self.open:
-            session_id, live = self.open.popitem()
+            _, live = self.open.popitem()
             live.claim.close()
             if not live.recorded:
-                await remove_tmp(self.home, session_id)
-                if worktree := live.state.config.worktree:
-                    await self.worktrees.release(worktree, os.environ)
+                await self._forget(live)
+
+    async def _forget(self, live: LiveSession) -> None:
+        """Clear away after an unrecorded session that is closed for good."""
+        await remove_tmp(self.home, live.state.session_id)
+        if worktree := live.state.config.worktree:
+            await self.worktrees.release(worktree, os.environ)
 
     def announce(
         self, info: SessionInfo, *, deleted: bool = False, also: Iterable[Connection] = ()
@@ -316,6 +321,8 @@ class Hub:
         spare = [s for s in self.open.values() if not s.recorded and self._unused(s)]
         for old in sorted(spare, key=lambda s: s.info().updated_at)[:-MAX_UNRECORDED]:
             del self.open[old.state.session_id]
+            self._forgetting.add(task := asyncio.create_task(self._forget(old)))
+            task.add_done_callback(self._forgetting.discard)
 
     def _unused(self, live: LiveSession) -> bool:
         needed = live.audience.watchers or live.busy or live.session.unstored_ending

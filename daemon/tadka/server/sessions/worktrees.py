@@ -11,8 +11,9 @@ from tadka.agents.worktree_setup import stop_hooks
 from tadka.kernel.errors import ConfigError
 from tadka.kernel.session import Env
 from tadka.providers.environment import keyless_env
+from tadka.providers.registry import Registry
 from tadka.server.sessions.live import LiveSession
-from tadka.settings.files import Settings
+from tadka.settings.files import Settings, load_settings
 from tadka.store import SqliteStore
 from tadka.workspace.buffers import Editors
 from tadka.workspace.worktrees.make import Wanted
@@ -53,6 +54,7 @@ class Worktrees:
         if other := await asyncio.to_thread(self.user_of, path):
             return Deleted(note=f"The worktree {path} is kept, since {other} works there.")
         await stop_hooks(worktree)
+        env = keyless_env(env, await asyncio.to_thread(self._registry, worktree))
         user = partial(self.user_of, path)
         if await self.editors.unsaved_files(path):
             reason: str | None = "an editor has unsaved changes in it"
@@ -62,3 +64,10 @@ class Worktrees:
             )
         kept = f"The worktree {path} and its branch {branch} are kept, since {reason}."
         return Deleted(leftover=worktree, note=f"{kept} /worktrees lists what is left.")
+
+    def _registry(self, worktree: Worktree) -> Registry:
+        """Return the project's providers, whose keys git's filters must not see. This blocks."""
+        try:
+            return load_settings(self.home, Path(worktree.origin)).registry
+        except (ConfigError, OSError):
+            return Registry()
