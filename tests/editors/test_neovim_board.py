@@ -241,10 +241,10 @@ def test_a_check_and_a_table_of_attempts_are_shown(nvim, server, repository):
 
     server.respond = plays([writes(1)])
     nvim.command("Tadka /attempts 1 go")
-    assert "```\n#  State  Check   Lines" in nvim.wait("shows it unwrapped")
+    assert "```\n#  STATE  CHECK   LINES" in nvim.wait("shows it unwrapped")
     nvim.command("call win_gotoid(bufwinid('tadka://chat'))")
-    press_on(nvim, "#  State", "<CR>")
-    shown(nvim, "table", r"^#  State  Check   Lines.*\n1  done   passed  \+1")
+    press_on(nvim, "#  STATE", "<CR>")
+    shown(nvim, "table", r"^#  STATE  CHECK   LINES.*\n1  done   passed  \+1")
     assert nvim.lua("return {vim.wo.wrap, vim.fn.winwidth(0) == vim.o.columns}") == [False, True]
 
 

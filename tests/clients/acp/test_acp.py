@@ -125,7 +125,7 @@ async def test_the_report_on_attempts_keeps_its_columns(zed, server, project):
     server.respond = plays([writes(1)])
     for line in ("/mode accept-edits", f"/until {CHECK}", "/attempts 1 go"):
         await zed.say(line)
-    await until(lambda: "```\n#  State  Check   Lines" in zed.text())
+    await until(lambda: "```\n#  STATE  CHECK   LINES" in zed.text())
 
 
 @pytest.mark.slow
