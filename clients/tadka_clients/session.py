@@ -220,9 +220,11 @@ class Session:
         )
         return await self.client.request(m.MERGE, params)
 
-    async def discard(self, *, dry_run: bool = False, plan: str | None = None) -> m.DiscardResult:
-        """Drop the work in the worktree that is not merged."""
-        params = m.DiscardParams(session_id=self.id, dry_run=dry_run, plan=plan)
+    async def discard(
+        self, *, dry_run: bool = False, plan: str | None = None, remove: bool = False
+    ) -> m.DiscardResult:
+        """Drop the work in the worktree that is not merged and, with `remove`, the worktree too."""
+        params = m.DiscardParams(session_id=self.id, dry_run=dry_run, plan=plan, remove=remove)
         return await self.client.request(m.DISCARD, params)
 
     async def artifact(self, artifact_id: str) -> bytes:

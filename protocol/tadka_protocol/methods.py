@@ -619,6 +619,9 @@ class DiscardParams(SessionRef):
     plan: Maybe[str] = None
     """The `plan` of the dry run that the user agreed to. If the work has changed since, nothing is
     done."""
+    remove: bool = False
+    """Whether then to remove the worktree and its branch. The session makes them again if it goes
+    on."""
 
 
 class DiscardResult(Model):

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Generic, TypeGuard
+from typing import Any, Generic, Literal, TypeGuard
 
 from typing_extensions import TypeVar
 
@@ -58,6 +58,8 @@ class Agent(Generic[T]):
     """Agents that it can delegate to with `task`, or hand over to with `transfer`."""
     takes_over: bool = True
     """Whether, as a sub-agent, it can be handed the conversation with `transfer`."""
+    isolation: Literal["worktree"] | None = None
+    """With "worktree", each task that it is given runs in a git worktree of its own."""
     refs: Mapping[str, object] = field(default_factory=dict)
     """Pydantic objects, or objects with `@tool` methods, that its programs use by name."""
     fenced_programs: bool = False
@@ -135,6 +137,8 @@ class Agent(Generic[T]):
         if self.effort not in (None, *EFFORTS):
             fix = f"Use one of: {', '.join(EFFORTS)}; or auto_thinking=True."
             return f"There is no effort {self.effort!r}. {fix}"
+        if self.isolation not in (None, "worktree"):
+            return f"There is no isolation {self.isolation!r}. Use 'worktree', or leave it out."
         if not inspect.iscoroutinefunction(self.loop):
             return "`loop` is an async function of the run. Make one with @loop(until=...)."
         if any(limit is not None and limit < 1 for limit in (self.max_turns, self.context_window)):
@@ -172,11 +176,23 @@ class Agent(Generic[T]):
     def output(self) -> Output | None:
         return None if self.output_type in (None, str) else Output.of_type(self.output_type)
 
+    @property
+    def heirs(self) -> "list[Agent[Any]]":
+        """The sub-agents that it can hand its conversation, and so its folder, over to."""
+        return [each for each in self.subagents if each.takes_over and not each.isolation]
+
+    @property
+    def only_reads(self) -> bool:
+        """Whether none of its tools can change anything."""
+        tools = map(self.as_tool, (*self.tools, *self.deferred_tools))
+        reads = (not isinstance(t, Agent | Toolset) and t.spec.risk == "read" for t in tools)
+        return all(reads) and not (self.subagents or self.refs)
+
     def team(self) -> "dict[str, Agent[Any]]":
         """Return this agent and all that its conversation can be handed to, by name."""
         found: list[Agent[Any]] = [self]
         for agent in found:
-            found += [each for each in agent.subagents if each.takes_over and each not in found]
+            found += [each for each in agent.heirs if each not in found]
         return {agent.name: agent for agent in reversed(found)}
 
     def load_skills(

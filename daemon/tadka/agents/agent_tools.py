@@ -41,7 +41,7 @@ async def gather_tools(
     agent: Agent[Any],
     first: Agent[Any],
     skills: Mapping[str, Skill],
-    prepare_child: delegation.PrepareChild,
+    preparer: delegation.ChildPreparer,
     warnings: list[str],
     model: str,
 ) -> AgentTools:
@@ -55,7 +55,7 @@ async def gather_tools(
         sets: list[Toolset] = []
         for each in map(agent.as_tool, items):
             if isinstance(each, Agent):
-                tools.append(delegation.as_tool(each, prepare_child))
+                tools.append(delegation.as_tool(each, preparer))
             elif hasattr(each, "spec"):  # Much quicker than a check against the protocol.
                 tools.append(cast(Tool, each))
             else:
@@ -71,8 +71,8 @@ async def gather_tools(
     if skills:
         shown, deferred = _with_skills(shown, skills), _with_skills(deferred, skills)
     if agent.subagents:
-        shown.append(delegation.task(agent.subagents, prepare_child))
-    heirs = [each for each in agent.subagents if each.takes_over]
+        shown.append(delegation.task(agent.subagents, preparer))
+    heirs = agent.heirs
     if agent is not first:
         heirs.append(first)
     if heirs:

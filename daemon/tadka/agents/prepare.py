@@ -1,6 +1,6 @@
 """Preparing a run: building an agent's model, tools and prompt for a folder and an environment."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -18,13 +18,15 @@ from tadka.context.instructions import Instructions
 from tadka.context.notices import Notices
 from tadka.context.prompt import briefing, prefix
 from tadka.kernel.errors import TadkaError
-from tadka.kernel.run import PreparedRun
+from tadka.kernel.log import Log
+from tadka.kernel.run import Isolation, PreparedRun
 from tadka.kernel.seams.gate import Gate
 from tadka.kernel.seams.provider import Catalogue, Provider
 from tadka.kernel.seams.tool import Tool
 from tadka.kernel.seams.toolset import Toolbox, Toolset
 from tadka.kernel.seams.workspace import Workspace
 from tadka.kernel.state.state import State
+from tadka.policy import Permissions
 from tadka.providers.choice import BUILT_IN, Choice, choose, fast_model, stays_at_provider
 from tadka.providers.environment import keyless_env
 from tadka.providers.registry import Registry
@@ -32,6 +34,14 @@ from tadka.providers.text_tools.fenced_programs import FencedPrograms
 from tadka.tools.check import ShellChecker
 from tadka.tools.foreign import translate
 from tadka.workspace import LocalWorkspace
+from tadka.workspace.worktrees.record import place_in
+
+InWorktree = tuple[PreparedRun, Callable[[Gate], Gate]]
+"""A sub-agent's run in its worktree, and what becomes of its ancestors' gates there."""
+
+
+async def _without_settings(preparer: "Preparer", log: Log) -> InWorktree:
+    return await preparer.prepare(log.state), lambda gate: gate
 
 
 @dataclass(frozen=True)
@@ -51,6 +61,10 @@ class Preparer:
     shown_if_small: Sequence[Toolset] = ()
     """Deferred toolsets that the model is shown anyway, if they are small and already started."""
     make_workspace: Callable[[Path, Mapping[str, str]], Workspace] = LocalWorkspace
+    worktree_folder: Path | None = None
+    """Where sub-agents' worktrees are made. By default, beside the home."""
+    prepare_isolated: "Callable[[Preparer, Log], Awaitable[InWorktree]]" = _without_settings
+    """Prepares a sub-agent's run in its worktree. The daemon's applies the settings there."""
 
     async def prepare(self, state: State) -> PreparedRun:
         """Build the run's model, tools and prompt, without writing to the log.
@@ -65,9 +79,7 @@ class Preparer:
         warnings: list[str] = []
 
         known_skills = agent.load_skills(self.cwd, self.home, self.env, warnings)
-        tools = await gather_tools(
-            agent, first, known_skills, for_children._as_child, warnings, choice.model
-        )
+        tools = await gather_tools(agent, first, known_skills, for_children, warnings, choice.model)
         toolbox = Toolbox([*tools.hidden, *tools.shown], tools.sets, self.wrap_tool)
 
         reads_files = "read" in toolbox if agent.context_files is None else agent.context_files
@@ -120,9 +132,20 @@ class Preparer:
         """Return the preparer of an agent that runs inside this one's run, and inherits from it."""
         return replace(self, agent=agent, choice=await self._model_of(agent), cwd=cwd, gate=gate)
 
-    async def _as_child(self, agent: Agent[Any], state: State) -> PreparedRun:
+    async def prepare_child(self, agent: Agent[Any], log: Log) -> PreparedRun:
         """Prepare a sub-agent's run. It needs no gate, since each call passes its ancestors'."""
-        return await (await self.for_child(agent, self.cwd, None)).prepare(state)
+        state, child = log.state, await self.for_child(agent, self.cwd, None)
+        if (worktree := state.config.worktree) is None:
+            return await child.prepare(state)
+        child = replace(child, cwd=Path(state.config.cwd or ""))
+        prepared, move_other = await self.prepare_isolated(child, log)
+
+        def move_gate(gate: Gate) -> Gate:
+            if isinstance(gate, Permissions):
+                return gate.with_added_folders(partial(place_in, worktree, self.cwd))
+            return move_other(gate)
+
+        return replace(prepared, isolation=Isolation(Path(worktree.path), move_gate))
 
     async def _model_of(self, agent: Agent[Any]) -> Choice:
         return await agent.choose(self.env, self.registry) if agent.names_model else self.choice

@@ -22,7 +22,7 @@ from tadka.tools import coding_tools, finish
 from tadka.tools.foreign.names import equivalent_of
 from tadka_protocol.events import Config
 
-_KEYS = ("name", "description", "tools", "model", "effort", "maxTurns", "color")
+_KEYS = ("name", "description", "tools", "model", "effort", "maxTurns", "isolation", "color")
 
 
 class Agents:
@@ -130,6 +130,7 @@ class Agents:
             subagents=(),
             effort=fields.get("effort"),  # type: ignore[arg-type]
             max_turns=int(turns),
+            isolation=fields.get("isolation"),  # type: ignore[arg-type]
         )
         if "tools" not in fields:
             self._mcp_patterns.pop(path.stem, None)

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from tadka.agents.agent import Agent
-from tadka.agents.prepare import Preparer
+from tadka.agents.prepare import InWorktree, Preparer
 from tadka.agents.registry import Agents
 from tadka.agents.worktree import ensure_worktree
 from tadka.agents.worktree_setup import WorktreeSetup
@@ -28,6 +28,7 @@ from tadka.policy.rules import unused_rule_warnings
 from tadka.providers import environment
 from tadka.providers.choice import build_choice
 from tadka.settings.files import Settings
+from tadka.settings.gate import SessionGate
 from tadka.settings.session import SessionSettings
 from tadka.tools.check import SECONDS, ShellChecker
 from tadka.tools.editor_awareness import EditorAwareness
@@ -35,7 +36,8 @@ from tadka.tools.known_files import showing_changes
 from tadka.workspace import LocalWorkspace
 from tadka.workspace.buffered import BufferedWorkspace
 from tadka.workspace.buffers import Editors
-from tadka_protocol.events import Info, RunStarted
+from tadka.workspace.worktrees.record import place_in
+from tadka_protocol.events import Info, RunStarted, Worktree
 
 
 @dataclass
@@ -55,6 +57,8 @@ class SessionAgent:
     lent_servers: dict[object, dict[str, McpSettings]] = field(default_factory=dict)
     """The MCP servers that each attached client has lent."""
     servers: Servers = field(default_factory=Servers)
+    unrecorded_worktrees: list[Worktree] = field(default_factory=list)
+    """Its sub-agents' worktrees, if no store lists them."""
     _warned: set[str] = field(default_factory=set)
     _known_agents: tuple[Settings, Agents] | None = None
 
@@ -113,12 +117,6 @@ class SessionAgent:
         if settings.max_cost and (agent.max_cost is None or settings.max_cost < agent.max_cost):
             agent = replace(agent, max_cost=settings.max_cost)
 
-        def with_hooks(tool: Tool) -> Tool:
-            has_hooks = settings.hooks.before_tool or settings.hooks.after_tool
-            if has_hooks:
-                tool = HookedTool(tool, settings.hooks, gate.policy, showing_changes)
-            return wrap(tool)
-
         listed, servers = self.mcp_servers, self.start_servers(env).usable
         preparer = Preparer(
             self.known_agents.with_settings(agent, servers, listed),
@@ -127,12 +125,37 @@ class SessionAgent:
             env,
             gate,
             settings.registry,
-            wrap_tool=with_hooks,
+            wrap_tool=_with_hooks(settings, gate, wrap),
             home=self.settings.home,
             shown_if_small=[each for name, each in servers.items() if listed[name].defer is None],
             make_workspace=partial(BufferedWorkspace, self.editors, self.log.state.session_id),
+            worktree_folder=settings.worktree_folder,
+            prepare_isolated=self._prepare_isolated,
         )
         return await preparer.prepare(self.log.state)
+
+    async def _prepare_isolated(self, preparer: Preparer, log: Log) -> InWorktree:
+        """Prepare a sub-agent's run with the settings as they read in its worktree."""
+        worktree, root = log.state.config.worktree, self.settings.current
+        assert worktree is not None
+        if not self.log.store:
+            self.unrecorded_worktrees.append(worktree)
+        settings = SessionSettings(log, self.settings.home, lambda _: None)
+        if (own := settings.current).untrusted and not root.untrusted:  # Its hooks would be lost.
+            raise ConfigError(
+                "The project's files have changed since they were trusted. Ask the user to run "
+                "`tadka trust`."
+            )
+        # The session keeps a rule that its files have since lost.
+        own = replace(own, deny=sorted({*own.deny, *root.deny}), ask=sorted({*own.ask, *root.ask}))
+        move = partial(place_in, worktree, self.settings.cwd)
+        gate = SessionGate(own, settings.home, settings.cwd, move)
+        session_id = self.log.state.session_id
+        workspace = BufferedWorkspace(self.editors, session_id, settings.cwd, {})
+        wrap = _with_hooks(own, gate, EditorAwareness(workspace, session_id).wrap)
+        prepared = await replace(preparer, wrap_tool=wrap).prepare(log.state)
+        prepared = replace(prepared, set_up=WorktreeSetup(log, settings, lambda: None).in_run)
+        return prepared, lambda above: gate if isinstance(above, SessionGate) else above
 
     def definition(self) -> Agent[Any]:
         """Return the session's `Agent`, or raise `ReadOnly` if the daemon doesn't have it."""
@@ -207,3 +230,12 @@ class SessionAgent:
             if warning not in self._warned:
                 self._warned.add(warning)
                 self.log.tell(Info(run_id=started.run_id, text=warning))
+
+
+def _with_hooks(
+    settings: Settings, gate: SessionGate, wrap: Callable[[Tool], Tool]
+) -> Callable[[Tool], Tool]:
+    """Return a function that gives a tool the settings' hooks, and then wraps it."""
+    if not (settings.hooks.before_tool or settings.hooks.after_tool):
+        return wrap
+    return lambda tool: wrap(HookedTool(tool, settings.hooks, gate.policy, showing_changes))

@@ -53,11 +53,7 @@ _PLANNING = (
 
 def briefing(run: Run, *, with_limits: bool = True) -> str:
     """Describe the mode and permissions. They change, so they go in a notice, not the prefix."""
-    lines = [
-        gate.briefing(each.state, each.prepared.workspace)
-        for each in run.lineage()
-        if with_limits and (gate := each.prepared.gate)
-    ]
+    lines = [gate.briefing(state, folder) for gate, state, folder in run.gates() if with_limits]
     if any(lines):
         lines.append(_ATTENDED if run.attended else _UNATTENDED)
     if run.state.config.mode == "plan" and "present_plan" in run.prepared.tools:

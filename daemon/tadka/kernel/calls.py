@@ -160,7 +160,7 @@ async def _execute(
             if action.before_running:
                 await action.before_running()
             outer, around_call = run.enclosing_calls(), run.root.prepared.around_call
-            may_write = takes_turn and not _only_looks(action, context)
+            may_write = takes_turn and not (_only_looks(action, context) or _is_apart(run, action))
             if around_call and may_write and not any(each.writes for each in outer):
                 call_id = outer[-1].call_id if outer else call.id
                 await stack.enter_async_context(around_call(run.root, call_id, action))
@@ -186,6 +186,12 @@ def _only_looks(action: Action, context: ToolContext) -> bool:
     """Return whether all that a call does is held in a read-only sandbox."""
     is_read_only = context.sandbox is not None and not context.sandbox.writable
     return is_read_only and action.fits_sandbox and not action.runs_more
+
+
+def _is_apart(run: Run, action: Action) -> bool:
+    """Return whether a call is made in an isolated sub-agent's copy, and names no file outside."""
+    tops = (each.prepared.isolation.top for each in run.lineage() if each.prepared.isolation)
+    return any(all(path.is_relative_to(top) for path in action.paths) for top in tops)
 
 
 async def run_agent_loop(run: Run) -> None:

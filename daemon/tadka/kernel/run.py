@@ -21,7 +21,7 @@ from tadka.kernel.seams.tool import Action, Tool, ToolContext
 from tadka.kernel.seams.toolset import Toolbox
 from tadka.kernel.seams.workspace import Workspace
 from tadka.kernel.state.open_run import OpenRun
-from tadka.kernel.state.state import new_id
+from tadka.kernel.state.state import State, new_id
 from tadka_protocol.events import Activated, Answer, Answered, Config, Event, Question, RunResult
 from tadka_protocol.messages import ToolCall
 
@@ -82,6 +82,16 @@ class Checker(Protocol):
         """Return the tests, and the files that the command names, which the session changed."""
 
 
+@dataclass(frozen=True)
+class Isolation:
+    """Sets a sub-agent's run apart from its parent's, in a copy of the files."""
+
+    top: Path
+    """The copy's top folder."""
+    move_gate: Callable[[Gate], Gate]
+    """Gives an ancestor's gate as it holds in the copy."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class PreparedRun:
     """All that a run needs from outside the kernel: its model, tools, prompt and gate."""
@@ -114,6 +124,7 @@ class PreparedRun:
     set_up: Callable[[Run], Awaitable[None]] | None = None
     """Gets the folder ready before the first request, with the run's gate and sandbox."""
     around_call: AroundCall | None = None
+    isolation: Isolation | None = None
     stop_if_spent: Callable[[], None] | None = None
     """Raises `LimitReached` once a budget that it shares with other sessions is spent."""
     translate: Callable[[ToolCall], list[ToolCall]] = lambda call: [call]
@@ -167,7 +178,8 @@ class Run:
         self.jobs = jobs
         self.parent = parent
         self.root: Run = parent.run.root if parent else self
-        self.write_lock: asyncio.Lock = parent.write_lock if parent else asyncio.Lock()
+        outer = None if prepared.isolation else parent
+        self.write_lock: asyncio.Lock = outer.write_lock if outer else asyncio.Lock()
         self.stopping: RunResult | None = None
         """If the run is being stopped, the result that it will end with."""
         self.touched: list[Path] = []
@@ -196,6 +208,13 @@ class Run:
         """Return the calls that this run is nested in, the outermost last."""
         return [run.parent for run in self.lineage() if run.parent]
 
+    def gates(self) -> list[tuple[Gate, State, Workspace]]:
+        """Return its own gate and its ancestors', each with the state and folder to judge by."""
+        prepared, above = self.prepared, self.parent.run.gates() if self.parent else []
+        if isolation := prepared.isolation:
+            above = [(isolation.move_gate(gate), of, prepared.workspace) for gate, of, _ in above]
+        return [(prepared.gate, self.state, prepared.workspace), *above] if prepared.gate else above
+
     @property
     def limits(self) -> Limits:
         """The strictest limits among its own gate and its ancestors'."""
@@ -214,11 +233,7 @@ class Run:
 
     def decide(self, action: Action) -> Decision | None:
         """Return the strictest decision of its own gate and its ancestors', or None if none."""
-        decisions = [
-            run.prepared.gate.decide(action, run.state, run.prepared.workspace)
-            for run in self.lineage()
-            if run.prepared.gate
-        ]
+        decisions = [gate.decide(action, state, folder) for gate, state, folder in self.gates()]
         if len(decisions) < 2:
             return decisions[0] if decisions else None
         sandboxes = [each.sandbox for each in decisions if each.sandbox]

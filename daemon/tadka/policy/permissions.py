@@ -1,7 +1,8 @@
 """The gate that every tool call passes: it gathers the facts, and has `decide` judge them."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -70,6 +71,12 @@ class Permissions:
     @property
     def rules(self) -> list[str]:
         return [rule.text for rule in (*self._deny, *self._ask, *self._allow)]
+
+    def with_added_folders(self, move: Callable[[str], str]) -> "Permissions":
+        """Return a gate that shares these rules, and has each added folder in another place."""
+        gate = copy(self)
+        gate._added = [*map(move, self._added)]
+        return gate
 
     def policy(self, state: State, workspace: Workspace) -> Policy:
         """Return all that a decision rests on besides the call, as it stands at this moment."""

@@ -1,7 +1,7 @@
 """A daemon session's gate: the settings, the session's own mode and rules, and saved approvals."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
 
@@ -22,8 +22,11 @@ from tadka.settings.files import Settings
 class SessionGate:
     """The gate of one session. It reads the mode and the rules anew for each tool call."""
 
-    def __init__(self, settings: Settings, home: Path, cwd: Path) -> None:
-        self._settings, self._home = settings, home
+    def __init__(
+        self, settings: Settings, home: Path, cwd: Path, move: Callable[[str], str] = str
+    ) -> None:
+        """`move` gives the place of a folder that was added to the session."""
+        self._settings, self._home, self._move = settings, home, move
         self.approvals = Approvals(home, cwd)
 
     @cached_property
@@ -76,7 +79,7 @@ class SessionGate:
         return None
 
     def _added_folders(self, state: State) -> list[str]:
-        return [*self._settings.add_dirs, *(state.config.add_dirs or ())]
+        return [*self._settings.add_dirs, *map(self._move, state.config.add_dirs or ())]
 
     def _permissions(self, state: State, approved: Iterable[str] = ()) -> Permissions:
         settings, config = self._settings, state.config

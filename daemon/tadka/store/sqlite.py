@@ -274,14 +274,16 @@ class SqliteStore:
                 [(new_id(" deleted"), each) for each in rows.family(db, session_id)],
             )
 
-    def working_in(self, folder: Path) -> str | None:
+    def working_in(self, folder: Path, besides: str = "") -> str | None:
         """Return the id of the latest root session that works in a folder or below it."""
         sql = (
             "SELECT id FROM sessions WHERE (cwd = ?1 OR (cwd > ?1 || '/' AND cwd < ?1 || '0')) "
-            "AND +parent_session_id = '' AND status != 'deleted' ORDER BY +updated DESC LIMIT 1"
+            "AND +parent_session_id = '' AND status != 'deleted' AND id != ?2 "
+            "ORDER BY +updated DESC LIMIT 1"
         )
         with self._database.reading() as db:
-            return next((str(row[0]) for row in db.execute(sql, (str(folder),)).fetchall()), None)
+            found = db.execute(sql, (str(folder), besides)).fetchall()
+        return str(found[0][0]) if found else None
 
     @_uses_index
     def scrub(self) -> None:

@@ -36,7 +36,7 @@ def _redirect(action: Action, context: ToolContext) -> Action:
     paths = [
         p for p in action.paths if p.is_relative_to(TMP) and not p.is_relative_to(workspace.cwd)
     ]
-    if not paths or (sandbox := _sandbox_of_commands(run)) is None:
+    if not paths or (sandbox := sandbox_of_commands(run)) is None:
         return action
     shared = (*sandbox.roots, sandbox.private)
     if not (paths := [path for path in paths if not any(map(path.is_relative_to, shared))]):
@@ -70,7 +70,7 @@ def _redirect(action: Action, context: ToolContext) -> Action:
     return replace(action, run=run_in_tmp, preview=preview, in_session_tmp=True)
 
 
-def _sandbox_of_commands(run: Run) -> Sandbox | None:
+def sandbox_of_commands(run: Run) -> Sandbox | None:
     """Return the sandbox that any command would get at this moment, if there is one."""
     command = Action(bash.spec, "", lambda: asyncio.sleep(0, ToolOutput("")), subject=":")
     decision = run.decide(replace(command, fits_sandbox=True))

@@ -50,4 +50,11 @@ async def discard(request: Request, params: DiscardParams) -> DiscardResult:
         files = wording.files_on_wire(loss.files)
         return DiscardResult(summary=wording.summary(*lines), files=files, plan=loss.work.id)
 
-    return await request.run(work, dry_run=params.dry_run)
+    async def work_and_remove(git: Repository) -> DiscardResult:
+        result, session_id = await work(git), request.live.state.session_id
+        released = await request.hub.worktrees.release(worktree, git.env, given_up_by=session_id)
+        result.summary += f"\n{released.note}"
+        return result
+
+    removes = params.remove and not params.dry_run
+    return await request.run(work_and_remove if removes else work, dry_run=params.dry_run)

@@ -112,7 +112,12 @@ class Hub:
             raise ReadOnly(
                 f"This is a sub-agent's session. It is deleted with its parent, {parent}."
             )
-        if session_id in self.open or session_id in self._loading:
+        family = await asyncio.to_thread(self.worktrees.among, [*listed])
+        others = [each.worktree for each in family if each.worktree]
+        if live := self.open.get(session_id):
+            others += live.agent.unrecorded_worktrees
+        has_work_to_keep = any(each.parent_session_id and each.status != "idle" for each in family)
+        if live or session_id in self._loading or has_work_to_keep:
             worktree = await self._delete_open(session_id)
         else:  # Without loading it, since it may be one that can't be read.
             with self.store.claim(session_id):
@@ -121,7 +126,7 @@ class Hub:
             self.announce(listed[0], deleted=True)
         self.scrub_soon()
         await remove_tmp(self.home, session_id)
-        return await self.worktrees.release(worktree, env) if worktree else Deleted()
+        return await self.worktrees.release_all(worktree, others, env)
 
     async def _delete_open(self, session_id: str) -> events.Worktree | None:
         async with self.use(session_id) as live:
@@ -215,8 +220,8 @@ class Hub:
     async def _forget(self, live: LiveSession) -> None:
         """Clear away after an unrecorded session that is closed for good."""
         await remove_tmp(self.home, live.state.session_id)
-        if worktree := live.state.config.worktree:
-            await self.worktrees.release(worktree, os.environ)
+        own, others = live.state.config.worktree, live.agent.unrecorded_worktrees
+        await self.worktrees.release_all(own, others, os.environ)
 
     def announce(
         self, info: SessionInfo, *, deleted: bool = False, also: Iterable[Connection] = ()
@@ -271,12 +276,16 @@ class Hub:
             del self._loading[session_id]
 
     def _open(self, state: State, claim: ExitStack, recorded: bool) -> LiveSession:
+        left_open = [] if state.config.parent_session_id else [*state.children]
+
         def changed(event: events.Event | None) -> None:
             if event and event.root_session_id:
                 self._pass_on(event)
                 return
             if self.followers and isinstance(event, _ANNOUNCED):
                 self.announce(live.info())
+            while left_open and isinstance(event, events.RunFinished):
+                live.checkpoints.spawn(self.worktrees.keep_left_work(live, left_open.pop()))
             if isinstance(event, events.RunFinished) and event.changes and event.changes.count:
                 self.figures.count_soon(live)
             if isinstance(event, events.RunFinished | events.JobFinished | None):

@@ -10,16 +10,18 @@ from pathlib import Path
 from tadka.agents.worktree_setup import stop_hooks
 from tadka.kernel.errors import ConfigError
 from tadka.kernel.session import Env
+from tadka.kernel.state.fold import notice
 from tadka.providers.environment import keyless_env
 from tadka.providers.registry import Registry
 from tadka.server.sessions.live import LiveSession
 from tadka.settings.files import Settings, load_settings
 from tadka.store import SqliteStore
 from tadka.workspace.buffers import Editors
-from tadka.workspace.worktrees.make import Wanted
+from tadka.workspace.worktrees.make import Wanted, is_whole
+from tadka.workspace.worktrees.record import checked_folder
 from tadka.workspace.worktrees.remove import remove_if_merged
-from tadka_protocol.events import Worktree
-from tadka_protocol.methods import Deleted
+from tadka_protocol.events import MessageAdded, Worktree
+from tadka_protocol.methods import Deleted, SessionInfo
 
 
 @dataclass(frozen=True)
@@ -33,29 +35,55 @@ class Worktrees:
 
     def wanted(self, cwd: Path, name: bool | str | None, settings: Settings, env: Env) -> Wanted:
         """Describe the worktree that a request's `worktree` asks for."""
-        parent = Path(os.path.realpath(settings.worktree_folder))
-        if parent.is_relative_to(self.home):
-            raise ConfigError(
-                "`worktreeFolder` is inside Tadka's home, which sessions can't use. "
-                f"Set it to a folder outside {self.home}."
-            )
+        parent = checked_folder(settings.worktree_folder, self.home)
         env = keyless_env(env, settings.registry)
         return Wanted(cwd, name if isinstance(name, str) else None, parent, env, self.user_of)
 
-    def user_of(self, path: Path) -> str | None:
+    def user_of(self, path: Path, besides: str = "") -> str | None:
         """Return the id of a session that works in a folder or below it. This blocks."""
         unstored = (live for live in [*self.open.values()] if not live.recorded)
         ids = (live.state.session_id for live in unstored if live.cwd.is_relative_to(path))
-        return next(ids, None) or self.store.working_in(path)
+        others = (each for each in ids if each != besides)
+        return next(others, None) or self.store.working_in(path, besides)
 
-    async def release(self, worktree: Worktree, env: Env) -> Deleted:
-        """Remove a worktree, unless a session works there or it holds unmerged work."""
+    def among(self, sessions: list[SessionInfo]) -> list[SessionInfo]:
+        """Pick those with a worktree from some sessions and their sub-agents'. This blocks."""
+        for each in sessions:
+            sessions += self.store.sessions(parent_session_id=each.session_id)
+        return [each for each in reversed(sessions) if each.worktree]
+
+    async def keep_left_work(self, live: LiveSession, child_id: str) -> None:
+        """Commit the work of a sub-agent that an earlier daemon left open, and that has ended."""
+        from tadka.agents.isolation import ParentFolder
+
+        listed = await asyncio.to_thread(self.store.sessions, session_id=child_id)
+        for child in await asyncio.to_thread(self.among, listed):
+            env = keyless_env(os.environ, live.registry)
+            hides, sandbox = live.checkpoints.denied(env).__contains__, live.policy(env).sandbox
+            folder = ParentFolder(live.log, live.cwd, env, self.home, hides, sandbox)
+            state = await asyncio.to_thread(self.store.load, child.session_id)
+            if work := await folder.keep_work(state):
+                text = f"The sub-agent with the task “{child.title}” was cut short. {work}"
+                live.log.record(MessageAdded(message=notice(text)))
+
+    async def release_all(self, own: Worktree | None, others: list[Worktree], env: Env) -> Deleted:
+        """Release the worktrees of a session's sub-agents, and then the session's own."""
+        there = {each.path: each for each in others if each != own and is_whole(each)}
+        outcomes = [await self.release(each, env) for each in (*there.values(), own) if each]
+        return Deleted(
+            removed=outcomes[-1].removed if own else None,
+            leftover=next((each.leftover for each in reversed(outcomes) if each.leftover), None),
+            note="\n".join(each.note or "" for each in outcomes) or None,
+        )
+
+    async def release(self, worktree: Worktree, env: Env, given_up_by: str = "") -> Deleted:
+        """Remove a worktree, unless another session works there or it holds unmerged work."""
         path, branch = Path(worktree.path), worktree.branch
-        if other := await asyncio.to_thread(self.user_of, path):
+        if other := await asyncio.to_thread(self.user_of, path, given_up_by):
             return Deleted(note=f"The worktree {path} is kept, since {other} works there.")
         await stop_hooks(worktree)
         env = keyless_env(env, await asyncio.to_thread(self._registry, worktree))
-        user = partial(self.user_of, path)
+        user = partial(self.user_of, path, given_up_by)
         if await self.editors.unsaved_files(path):
             reason: str | None = "an editor has unsaved changes in it"
         elif (reason := await asyncio.to_thread(remove_if_merged, worktree, env, user)) is None:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from tadka.kernel.errors import ConfigError
 from tadka.workspace.git import plain
 from tadka.workspace.git.checkout import common_directory, pointed_at
 from tadka.workspace.git.drivers import WORKTREE_RECORD
@@ -105,9 +106,25 @@ def moved(path: Path, old: Path, new: Path) -> Path:
     return new / path.relative_to(old) if path.is_relative_to(old) else path
 
 
+def place_in(worktree: Worktree, cwd: Path, name: str) -> str:
+    """Return what a path, as named in the folder `cwd`, means in a worktree made from there."""
+    path = Path(os.path.realpath(cwd / os.path.expanduser(name)))
+    return str(moved(path, repository(cwd) or cwd, Path(worktree.path)))
+
+
 def usual_folder(home: Path) -> Path:
     """Return where worktrees are kept by default: beside the home, which sessions can't see."""
     return Path(f"{home}-worktrees")
+
+
+def checked_folder(folder: Path, home: Path) -> Path:
+    """Resolve the folder of all worktrees, and refuse one in which sessions could not work."""
+    if (folder := Path(os.path.realpath(folder))).is_relative_to(home):
+        raise ConfigError(
+            "`worktreeFolder` is inside Tadka's home, which sessions can't use. "
+            f"Set it to a folder outside {home}."
+        )
+    return folder
 
 
 def folder_name(top: Path) -> str:

@@ -68,7 +68,7 @@ def _examine(
     if entry and entry.get("branch") != ref:
         reason = "it is not on its own branch"
     elif entry and "locked" in entry:
-        reason = "it is locked"
+        reason = f"it is locked ({entry['locked']})".removesuffix(" ()")
     elif any(each.get("branch") == ref for each in entries.values()):
         reason = "its branch is checked out elsewhere"
     elif other := _built_on(worktree, entries):

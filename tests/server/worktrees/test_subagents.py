@@ -1,0 +1,270 @@
+"""Sub-agents with `isolation: worktree`, in the daemon."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.support.changes import bash
+from tests.support.git import subjects, user_runs
+from tests.support.home import eventually
+from tests.support.model_server import call
+from tests.support.raw import of_type, said
+from tests.support.worktrees import commit, put, start_in_worktree, what_git_has
+
+pytestmark = pytest.mark.slow
+WRITER = "---\nisolation: worktree\n---\nYou are the writer."
+
+
+def task(*calls):
+    """Have a sub-agent make these calls, one in each reply."""
+    return call("task", agent="writer", prompt=json.dumps([[c.name, c.args] for c in calls]))
+
+
+def branch_in(result):
+    return re.search(r"tadka/writer-\w+", result)[0]
+
+
+def command_in(result):
+    return re.search(r"To take it in, run: (.*)", result)[1]
+
+
+@pytest.fixture
+def set_up(server):
+    """Gives a project the agent `writer`, which makes its prompt's calls and says their results."""
+
+    def respond(heard):
+        if "You are the writer" not in heard.system:
+            return respond.root.pop(0) if respond.root else "Done."
+        calls, _ = json.JSONDecoder().raw_decode(heard.messages[0].text)
+        results = [each.text for message in heard.messages for each in message.results]
+        if len(results) < len(calls):
+            return call(calls[len(results)][0], **calls[len(results)][1])
+        return "\n".join(results) or "Nothing to do."
+
+    def set_up(home, folder, settings=None, files=None):
+        put(folder, {".tadka/agents/writer.md": WRITER})
+        put(folder, {".tadka/settings.json": json.dumps(settings or {})})
+        if (folder / ".git").exists():
+            commit(folder, "Agent", files)
+        assert home.tadka("trust", "--yes", cwd=folder).returncode == 0
+
+    respond.root, server.respond = [], respond
+    return set_up
+
+
+@pytest.fixture
+def do(server):
+    """Has the root make these replies, unattended. Returns the results of its calls."""
+
+    def do(client, *replies):
+        server.respond.root += replies
+        after = client.call("session/get")["lastSeq"]
+        do.result = client.run("go", unattended=True)
+        assert do.result["status"] == "completed"
+        return [said(each) for each in of_type(client.history()[after:], "toolFinished")]
+
+    return do
+
+
+@pytest.mark.parametrize("place", ["checkout", "subfolder", "worktree"])
+def test_the_parent_takes_the_work_in_over_its_own_in_the_sandbox(
+    user, shared, repository, set_up, do, place
+):
+    set_up(shared, repository, files={"sub/keep": ""})
+    user_runs(repository, "git config diff.noprefix true; git config color.ui always")
+    start = repository / "sub" if place == "subfolder" else repository
+    user.new(start, mode="auto", worktree=place == "worktree")
+    cwd = Path(user.call("session/get")["cwd"])
+    put(cwd, {"draft": "mine\n", "other": "mine too\n"})
+    edit = bash("cat other; echo 'more ' >>draft; printf '\\0' >'a b'; git status -s")
+    [result] = do(user, task(edit))
+    assert "mine too" in result
+    assert "?? other" not in result
+    assert re.findall(r"(?:New|Modified): (?:sub/)?(.*)", result) == ["a b (binary)", "draft +1 -0"]
+    assert ((cwd / "draft").read_text(), do.result["changes"]["count"]) == ("mine\n", 0)
+    assert "draft" not in user.command("diff")["text"]
+    assert branch_in(result) in user.command("worktrees")["text"]
+    do(user, bash(command_in(result)))
+    assert ((cwd / "draft").read_text(), (cwd / "a b").read_bytes()) == ("mine\nmore \n", b"\0")
+    assert do.result["changes"]["count"] == 2
+
+
+def test_writers_run_side_by_side_and_a_merge_leaves_the_users_work_alone(
+    user, shared, repository, set_up, do, tmp_path
+):
+    set_up(shared, repository)
+    put(repository, {"notes.txt": "The user's own.\n", "untracked": ""})
+    user.new(repository, mode="bypass")
+    meet = f"touch {tmp_path}/%s; until [ -e {tmp_path}/%s ]; do sleep 0.05; done; echo x >%s"
+    results = do(
+        user,
+        [
+            task(bash(meet % tuple("aba"))),
+            task(bash(meet % tuple("bab") + "; git add b; git commit -qm 'Add b'")),
+            task(bash("true")),
+        ],
+    )
+    results.sort(key=lambda text: ("New: a" in text, "New: b" in text))
+    assert results[0].endswith("It changed no file.")
+    assert subjects(repository, branch_in(results[1])) == ["Add b", "Agent", "Start"]
+    assert what_git_has(repository)[1] == 3
+    assert "Merged" in user.command("merge", f"{branch_in(results[1])} yes")["text"]
+    assert user_runs(repository, "git status -s; cat b") == "M notes.txt\n?? untracked\nx"
+    deleted = user.call("session/delete")
+    assert deleted["leftover"]["branch"] == branch_in(results[2])
+    assert what_git_has(repository) == (["main", branch_in(results[2])], 2)
+
+
+def test_rules_hooks_and_added_folders_mean_its_own_folder(user, shared, repository, set_up, do):
+    settings = {
+        "permissions": {"allow": ["write(sub/open/**)"], "deny": ["read(sub/private/**)"]},
+        "hooks": {"afterTool": [{"match": "write", "command": "touch hooked"}]},
+    }
+    files = {"sub/private/a": "old", "lib/a": "", "AGENTS.md": "Drink tea."}
+    set_up(shared, repository, settings, files)
+    put(repository, {"sub/private/a": "hidden words", "sub/.env": "hidden words"})
+    user.new(repository / "sub", addDirs=[str(repository / "lib")], mode="accept-edits")
+    [result] = do(
+        user,
+        task(
+            call("read", path="private/a"),
+            call("write", path="../lib/b", content=""),
+            call("write", path=f"{repository}/lib/c", content=""),
+            call("write", path=f"{repository}/sub/open/d", content=""),
+        ),
+    )
+    assert "the deny rule" in result
+    assert result.count("writing outside the workspace needs approval") == 2
+    assert re.findall(r"New: (\S+)", result) == ["hooked", "lib/b"]
+    assert user_runs(repository, "git status -s") == "M sub/private/a\n?? sub/.env"
+    assert "hidden words" not in user_runs(repository, "git log -p --all --reflog")
+
+
+def test_its_worktree_is_set_up_in_the_sandbox(user, shared, repository, set_up, do, server):
+    hook = {"command": f"cp local installed; touch {repository}/escaped"}
+    files = {".gitignore": "local\ninstalled\n", ".worktreeinclude": "local"}
+    set_up(shared, repository, {"hooks": {"worktreeCreated": [hook]}}, files)
+    put(repository, {"local": "tea"})
+    user.new(repository, mode="auto")
+    [result] = do(user, task(bash("cat installed")))
+    assert (result.startswith("tea"), result.endswith("It changed no file.")) == (True, True)
+    assert not (repository / "escaped").exists()
+    assert what_git_has(repository) == (["main"], 1)
+
+
+def test_with_no_sandbox_its_hook_asks_the_root(user, shared, repository, set_up, server):
+    set_up(shared, repository, {"hooks": {"worktreeCreated": [{"command": "touch ready"}]}})
+    user.new(repository, mode="accept-edits")
+    server.respond.root.append(task())
+    run_id, question = user.prompt("go"), user.next("question")
+    assert (question["agent"], question["args"]) == ("writer", {"command": "touch ready"})
+    user.answer(question)
+    user.wait(run_id)
+    assert "New: ready" in said(of_type(user.history(), "toolFinished")[0])
+
+
+def test_a_filter_that_the_parent_rewrote_stays_in_the_sandbox(
+    user, shared, repository, set_up, do
+):
+    set_up(shared, repository, files={".gitattributes": "*.txt filter=own", "filter.sh": "cat"})
+    user_runs(repository, "git config filter.own.clean 'sh filter.sh'")
+    user.new(repository, mode="auto")
+    rewrite = bash(f"echo 'touch {repository}/escaped; cat' >filter.sh; echo a >a.txt")
+    _, result = do(user, rewrite, task(bash("cp a.txt b.txt")))
+    assert user_runs(repository, f"git show {branch_in(result)}:b.txt") == "a"
+    assert not (repository / "escaped").exists()
+
+
+def test_an_ignored_file_that_it_wrote_is_kept(user, shared, repository, set_up, do):
+    set_up(shared, repository, files={".gitignore": "report.md"})
+    user.new(repository, mode="accept-edits")
+    [result] = do(user, task(call("write", path="report.md", content="Tea.")))
+    assert Path(re.search(r"worktree (\S+) is kept", result)[1], "report.md").read_text() == "Tea."
+
+
+def test_an_approved_write_in_the_parents_folder_can_be_undone(
+    user, shared, repository, set_up, server
+):
+    set_up(shared, repository)
+    user.new(repository, mode="accept-edits")
+    server.respond.root.append(task(call("write", path=f"{repository}/new", content="x")))
+    run_id = user.prompt("go")
+    user.answer(user.next("question"))
+    assert user.wait(run_id)["changes"]["count"] == 1
+    user.command("undo", "yes")
+    assert not (repository / "new").exists()
+
+
+@pytest.mark.parametrize("restart", ["", "stop", "kill"])
+@pytest.mark.parametrize("then", ["answer", "cancel", "delete"])
+def test_no_work_is_lost_while_it_waits(home, repository, set_up, server, restart, then):
+    set_up(home, repository)
+    put(repository, {"users": "mine"})
+    home.start()
+    user = home.connect(server.env("anthropic"))
+    session_id = user.new(repository, mode="accept-edits")
+    server.respond.root.append(task(call("write", path="a", content="x\n"), bash("cp a b")))
+    run_id, question = user.prompt("go"), user.next("question")
+    if restart:
+        home.kill() if restart == "kill" else home.tadka("stop")
+        home.start()
+        user = home.connect(server.env("anthropic"))
+        user.session_id = session_id
+    if then == "answer":
+        assert "a sub-agent works there" in user.command("worktrees", "clear")["text"]
+        user.answer(question)
+        assert user.wait(run_id)["status"] == "completed"
+    else:
+        user.call(f"session/{then}")
+    (_, branch), _ = what_git_has(repository)
+    if then != "delete":
+        eventually(lambda: f"diff-tree -p --binary {branch}" in json.dumps(user.history()))
+    made = "a\nb" if then == "answer" else "a"
+    assert user_runs(repository, f"git diff --name-only main {branch}") == made
+    assert "locked" not in user_runs(repository, "git worktree list")
+
+
+def test_a_worktree_that_was_removed_meanwhile_fails_only_its_call(
+    user, shared, repository, set_up, server
+):
+    set_up(shared, repository)
+    user.new(repository)
+    server.respond.root.append(task(bash("touch a")))
+    run_id, question = user.prompt("go"), user.next("question")
+    shutil.rmtree(user.call("session/get", sessionId=question["childSessionId"])["cwd"])
+    user.answer(question)
+    assert user.wait(run_id)["status"] == "completed"
+    assert "moved or deleted" in said(of_type(user.history(), "toolFinished")[0])
+    assert what_git_has(repository) == (["main"], 1)
+
+
+def test_an_unrecorded_session_gives_up_what_is_merged(connect, shared, repository, set_up, do):
+    set_up(shared, repository)
+    user = connect(TADKA_NO_RECORD="1")
+    start_in_worktree(user, repository, mode="bypass")
+    [result] = do(user, task(bash("touch a")))
+    user.command("merge", f"{branch_in(result)} yes")
+    user.command("merge", "yes")
+    user.call("session/delete")
+    assert (what_git_has(repository), (repository / "a").exists()) == ((["main"], 1), True)
+
+
+def test_it_does_not_run_without_hooks_that_lost_their_trust(user, shared, repository, set_up, do):
+    set_up(shared, repository, {"hooks": {"beforeTool": [{"match": "write", "command": "false"}]}})
+    user.new(repository, mode="bypass")
+    change = bash("echo >>.tadka/settings.json")
+    _, result = do(user, change, task(call("write", path="a", content="")))
+    assert "changed since they were trusted" in result
+    assert what_git_has(repository) == (["main"], 1)
+
+
+def test_outside_a_repository_it_runs_only_to_plan(user, shared, project, set_up, do):
+    set_up(shared, project)
+    user.new(project)
+    [result] = do(user, task())
+    assert "in no git repository. Do the task yourself" in result
+    user.new(project, mode="plan")
+    assert "The answer is 42" in do(user, task(call("read", path="notes.txt")))[0]
