@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import os
+import secrets
 import shutil
 import tempfile
 import time
@@ -12,7 +13,8 @@ from subprocess import DEVNULL, PIPE
 
 from tadka_clients.batch.tasks import Check, Order, Result, Task, failed
 from tadka_clients.client import Client, Session
-from tadka_clients.errors import ClientError
+from tadka_clients.errors import ClientError, RequestError
+from tadka_protocol.events import Worktree
 
 MAX_CHECK_OUTPUT = 4_000
 GIT_SECONDS = 1_800
@@ -49,21 +51,60 @@ async def _attempt(
             if earlier and not task.repo:
                 session = Session(client, earlier)
             else:
-                session = await client.new(folder, **order.session | task.own_settings)
-                on_start(session.id)
+                starting = asyncio.create_task(_start(client, folder, order, on_start))
+                stack.push_async_callback(asyncio.wait, [starting])
+                session = await asyncio.shield(starting)  # So that its worktree is found again.
             result.session_id = session.id
             try:
                 result = await _run(session, order)
                 if task.repo:
                     await _add_patch(result, folder, base)
+                # This is asked before the check, which may leave files.
+                is_needless = result.worktree and not (await session.discard(dry_run=True)).plan
                 if task.check and result.status in ("completed", "limit"):
+                    result.until = result.check
                     result.check = await _check(session, task.check, order.check_seconds)
             finally:
                 await _stop(session)
+            if is_needless:
+                await _remove_worktree(session, result)
     except (ClientError, OSError) as error:
         result.status, result.error = "failed", failed(task, "batch", str(error)).error
     result.seconds = round(time.monotonic() - began, 2)
     return result
+
+
+async def _start(
+    client: Client, folder: str, order: Order, on_start: Callable[[str], None]
+) -> Session:
+    """Make a task's session. A retry whose worktree's name is still taken gets a longer one."""
+    options, name = order.session | order.task.own_settings, order.task.worktree
+    if order.retries and isinstance(name, str):
+        with suppress(RequestError):  # A session holds the name even if its worktree is gone.
+            details = await (earlier := Session(client, order.retries)).get()
+            if details.worktree and not _exists(details.worktree):
+                await earlier.delete()
+    try:
+        session = await client.new(folder, **options)
+    except RequestError:
+        if order.retries is None or not isinstance(name, str):
+            raise
+        options["worktree"] = f"{name[:48]}-retry-{secrets.token_hex(2)}"
+        session = await client.new(folder, **options)
+    on_start(session.id)
+    return session
+
+
+async def _remove_worktree(session: Session, result: Result) -> None:
+    """Remove a worktree in which the task left no work. The session stays, to be read."""
+    with suppress(RequestError):  # Somebody is using it.
+        await session.discard(remove=True)
+    if result.worktree and not _exists(result.worktree):
+        result.worktree = None
+
+
+def _exists(worktree: Worktree) -> bool:
+    return os.path.exists(worktree.path)
 
 
 async def _run(session: Session, order: Order) -> Result:
@@ -74,9 +115,14 @@ async def _run(session: Session, order: Order) -> Result:
         max_turns=order.max_turns,
         max_cost=order.max_cost,
         output_schema=order.task.output_schema,
+        until=order.task.until,
     )
-    ended, model = await session.wait(run_id), (await session.get()).model
-    return Result(id=order.task.id, session_id=session.id, model=model, **dict(ended))
+    ended, details = await session.wait(run_id), await session.get()
+    fields = dict(ended)
+    fields["check"] = ended.check and Check(**dict(ended.check))
+    if order.task.worktree:  # Another task's `cwd` may be in a worktree that is not its own.
+        fields |= {"worktree": details.worktree, "notes": session.notes or None}
+    return Result(id=order.task.id, session_id=session.id, model=details.model, **fields)
 
 
 async def _stop(session: Session) -> None:

@@ -17,6 +17,7 @@ class Progress:
     def __init__(self, total: int, earlier: Collection[Result]) -> None:
         self._total, self._done = total, len(earlier)
         self._failed = sum(1 for result in earlier if not result.succeeded)
+        self._noted: set[str] = set()
         self._is_live = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
 
     def draw(self, spent: float) -> None:
@@ -33,9 +34,14 @@ class Progress:
     def ended(self, result: Result) -> None:
         self._done += 1
         self._failed += 0 if result.succeeded else 1
+        for note in (each for each in result.notes or () if each not in self._noted):
+            self._noted.add(note)
+            self.erase()
+            say(note)
         how = result.error.message if result.error else result.status
         how += ", and failed its check" if result.check and not result.check.passed else ""
         how += f", but was denied {', '.join(result.wanted_rules)}" if result.wanted_rules else ""
+        how += f", on {result.worktree.branch}" if result.worktree else ""
         if result.wanted_rules or not (result.succeeded and self._is_live):
             self.erase()
             line = f"[{self._done}/{self._total}] {result.id}: {how}"
@@ -55,6 +61,8 @@ def summary(results: Collection[Result], total: int, checks: int) -> str:
         unsure = sum(1 for each in known if each.unknown and not each.count)
         perhaps = f", and perhaps in {unsure:,} more" if unsure else ""
         lines.append(f"Changed: files in {sum(1 for x in known if x.count):,} of them{perhaps}")
+    if kept := sum(1 for result in results if result.worktree):
+        lines.append(f"Worktrees: {kept:,} with work. To merge one: tadka run --session ID /merge")
     if checks:
         passed = sum(1 for result in results if result.check and result.check.passed)
         lines.append(f"Checks: {passed:,} of {checks:,} passed ({passed / checks:.0%})")

@@ -36,6 +36,10 @@ def main(args: Namespace) -> int:
             say(f"And {len(problems) - _MAX_PROBLEMS:,} more.")
         say("Nothing was run.")
         return 2
+    for task in tasks:  # The ids are made by now, so no flag changes them.
+        task.until = task.until or args.until
+        if args.worktree and task.worktree is None and not task.repo:
+            task.worktree = True
     with ledger.locked():
         done = [(task, ledger.results[task.id]) for task in tasks if task.id in ledger.results]
         for task, result in done:
@@ -53,7 +57,7 @@ def main(args: Namespace) -> int:
             asyncio.run(batch.run())
         finally:
             batch.progress.erase()
-            checks = sum(1 for task in tasks if task.check and task.id in ledger.results)
+            checks = sum(1 for x in tasks if (x.check or x.until) and x.id in ledger.results)
             show(summary(batch.results, len(tasks), checks))
     if batch.left:
         remedy = _PRICES if batch.lacks_price else "a higher cap"
@@ -68,7 +72,7 @@ def main(args: Namespace) -> int:
 
 
 def _digest(task: Task, args: Namespace) -> str:
-    asked = task.prompt, task.ref, task.output_schema, task.check
+    asked = task.prompt, task.ref, task.output_schema, task.check, *filter(None, [task.until])
     by = task.model or args.model, args.provider, task.agent or args.agent
     return hashlib.sha256(ascii((asked, by)).encode()).hexdigest()[:12]
 
@@ -83,6 +87,7 @@ class _Batch:
         self.why_stopped = "The cap is $0." if args.max_cost == 0 else ""
         self.lacks_price = False
         self._jobs = args.jobs or (100 if args.temporal else 4)
+        self._retries = {x.id: "" if x.worktree else x.session_id or "" for x in earlier}
         self._spent = 0.0
         self._shares: dict[str, float] = {}
         self._paid_tasks, self._ended = 0, asyncio.Event()
@@ -127,6 +132,10 @@ class _Batch:
             self._shares[task.id] = share or 0
             limits = {"max_turns": args.max_turns, "check_seconds": args.check_seconds}
             order = Order(task=task, session=session, max_cost=share, **limits)
+            order.retries = self._retries.get(task.id)
+            if task.worktree or task.until:
+                # An older worker would ignore these keys of the task. This makes it fail instead.
+                order.session = session | {"worktree": task.worktree}
             on_start = partial(ledger.start, task.id)
             result = await run_task(order, on_start, ledger.started.get(task.id) or None)
             del self._shares[task.id]

@@ -14,12 +14,13 @@ from jsonschema.validators import validator_for
 from pydantic import ConfigDict, Field, ValidationError
 
 from tadka_protocol.errors import RunError
-from tadka_protocol.events import CheckResult, RunResult
+from tadka_protocol.events import CheckResult, RunResult, Worktree
 from tadka_protocol.model import Maybe, Model
 from tadka_protocol.nesting import TOO_DEEP, is_too_deep
 
 MAX_LINE = 1_000_000
-_KEYS = ("id", "prompt", "cwd", "repo", "ref", "model", "agent", "schema", "check")
+_KEYS: tuple[str, ...] = ("id", "prompt", "cwd", "repo", "ref", "model", "agent", "schema", "check")
+_KEYS += ("worktree", "until")
 
 
 class Task(Model):
@@ -34,6 +35,8 @@ class Task(Model):
     agent: Maybe[str] = None
     output_schema: Maybe[dict[str, Any]] = Field(default=None, alias="schema")
     check: Maybe[str] = None
+    worktree: Maybe[bool | str] = None
+    until: Maybe[str] = None
 
     @property
     def own_settings(self) -> dict[str, Any]:
@@ -49,6 +52,8 @@ class Order(Model):
     max_turns: int | None = None
     max_cost: float | None = None
     check_seconds: int
+    retries: str | None = None
+    """Set if the task has failed before: that session's id if it left no work, and else empty."""
 
 
 class Check(CheckResult):
@@ -66,6 +71,13 @@ class Result(RunResult):
     model: Maybe[str] = None
     session_id: Maybe[str] = None
     check: Maybe[Check] = None
+    """The outcome of the task's `check`, or else of its `until`."""
+    until: Maybe[Check] = None
+    """The outcome of `until`, if the task has a `check` too."""
+    worktree: Maybe[Worktree] = None
+    """The worktree that holds the task's work."""
+    notes: Maybe[list[str]] = None
+    """What the user should know of how the worktree was made."""
     patch: Maybe[str] = None
     patch_base64: Maybe[str] = None
     """The patch, if it is not UTF-8. `patch` is then absent."""
@@ -93,6 +105,7 @@ def read(path: Path, *, is_local: bool) -> tuple[list[Task], list[str]]:
     """Return the file's tasks, and a message for each bad line."""
     tasks, problems = [], []
     first_lines, copies = dict[str, int](), Counter[str]()
+    names: dict[tuple[str | None, str], int] = {}
     with path.open("rb") as file:
         for number, line in enumerate(file, 1):
             try:
@@ -104,6 +117,10 @@ def read(path: Path, *, is_local: bool) -> tuple[list[Task], list[str]]:
                     task.id = f"{name}-{copies[name]}" if copies[name] > 1 else name
                 if (first := first_lines.setdefault(task.id, number)) != number:
                     raise ValueError(f"line {first} has the id {task.id!r} too. Change one")
+                if isinstance(task.worktree, str):
+                    first = names.setdefault((task.cwd, task.worktree), number)
+                    if first != number:
+                        raise ValueError(f"line {first} has this `worktree` too. Change one")
                 tasks.append(_resolve_paths(task, path.absolute().parent, is_local))
             except ValueError as error:
                 problems.append(f"{path}, line {number}: {error}.")
@@ -138,6 +155,10 @@ def _parse(line: bytes) -> Task | None:
         raise ValueError(f"`{first['loc'][0]}` {why}") from None
     if task.cwd and task.repo:
         raise ValueError("it has both `cwd` and `repo`. Give one")
+    if task.worktree and task.repo:
+        raise ValueError("a `repo` task has a clone of its own. For a `worktree`, give `cwd`")
+    if fields.get("until") is not None and not (task.until or "").strip():
+        raise ValueError("`until` is empty. Give a command, such as 'make test'")
     if task.ref and (not task.repo or task.ref.startswith("-")):
         raise ValueError("`ref` names a branch, a tag or a commit of its `repo`")
     if is_too_deep(task.output_schema):
@@ -147,7 +168,7 @@ def _parse(line: bytes) -> Task | None:
             validator_for(schema, Draft202012Validator).check_schema(schema)
     except SchemaError as error:
         raise ValueError(f"`schema` is no JSON Schema: {error.message[:200]}") from None
-    if "\0" in f"{task.cwd}{task.repo}{task.ref}{task.check}":
+    if "\0" in f"{task.cwd}{task.repo}{task.ref}{task.check}{task.until}":
         raise ValueError("a path or a command can't hold a NUL. Remove it")
     return task
 

@@ -20,6 +20,8 @@ def batch(parser: ArgumentParser, argv: list[str]) -> int:
     add("--max-cost", type=flags.dollars, metavar="USD", help="for the whole batch")
     add("--retry-failed", action="store_true", help="run again what failed, or failed its check")
     add("--check-seconds", type=flags.positive, default=600, metavar="N", help="for a check (600)")
+    add("--worktree", action="store_true", help="give each task a git worktree of its own")
+    add("--until", type=flags.check, metavar="COMMAND", help="each goes on until this passes")
     flags.add_for_agent(parser)
     _add_temporal_flags(parser, required=False)
     args = parser.parse_args(argv)

@@ -157,3 +157,10 @@ def test_denials_and_a_cap_that_cannot_hold_are_told(tadka, write, results):
     assert "Denied: calls in 1 of them" in done.stdout
     assert results()["a"]["changes"] == {"summary": "No files changed.", "count": 0, "files": []}
     assert "Changed: files in 0 of them" in done.stdout
+
+
+def test_a_result_of_the_first_release_still_counts(tadka, server, write, project):
+    write({"prompt": "go", "check": "true"})
+    result = '"id": "2764ceb36a0e", "status": "completed", "digest": "0932737e6360"'
+    (project / "out.jsonl").write_text(f'{{{result}, "check": {{"passed": true, "output": ""}}}}\n')
+    assert (tadka(*BATCH).returncode, server.requests) == (0, [])
