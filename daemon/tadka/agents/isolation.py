@@ -100,6 +100,10 @@ class ParentFolder:
     def _keep_work(self, git: Repository, worktree: Worktree, child: State) -> str | None:
         if not delegated.unlock(git, worktree):
             return None
+        if not is_whole(worktree):
+            kept = remove_if_merged(worktree, git.env)
+            lost = "Its worktree was removed, with any work that it had not committed."
+            return f"{lost} The branch {worktree.branch} is kept." if kept else lost
         edits = (each for each in child.history if isinstance(each, ToolFinished) and each.diff)
         note_written(
             [Path(path) for each in edits for path in each.files or ()], Path(worktree.path)

@@ -237,7 +237,7 @@ def test_a_worktree_that_was_removed_meanwhile_fails_only_its_call(
     shutil.rmtree(user.call("session/get", sessionId=question["childSessionId"])["cwd"])
     user.answer(question)
     assert user.wait(run_id)["status"] == "completed"
-    assert "moved or deleted" in said(of_type(user.history(), "toolFinished")[0])
+    assert "Its worktree was removed" in said(of_type(user.history(), "toolFinished")[0])
     assert what_git_has(repository) == (["main"], 1)
 
 

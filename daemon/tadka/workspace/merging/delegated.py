@@ -16,7 +16,6 @@ from tadka.workspace.git.working import WorkingGit
 from tadka.workspace.merging.discard import Loss, discard
 from tadka.workspace.merging.repository import Repository
 from tadka.workspace.merging.work import Work
-from tadka.workspace.worktrees.record import worktree_at
 from tadka_protocol.events import ChangedFile, Worktree
 
 IsSecret = Callable[[str], bool]
@@ -50,9 +49,7 @@ def commit_own_work(
     If some of those files had uncommitted changes in the snapshot, a commit with these comes first.
     Return the files, and why any other work is left out.
     """
-    if worktree_at(folder := Path(worktree.path)) is None:
-        return [], {}
-    git, start = replace(parent, folder=folder), worktree.start
+    git, start = replace(parent, folder=Path(worktree.path)), worktree.start
     tree, untracked = snapshot(git, lambda path: not is_secret(path))
     others = left_out(git, untracked)
     work = Work(git.head_ref(), (git.text("rev-parse", "HEAD"),), tree, is_committed=False)
