@@ -57,8 +57,9 @@ async def test_the_gate_holds_in_a_worktree_of_a_worktree(repository):
     inner = writer(*(tool_call("write", path=path, content="x") for path in paths), name="inner")
     outer = writer(tool_call("inner", prompt="Do it."), tools=[inner])
     gate = Permissions("accept-edits", deny=["write(no)"], add_dirs=["../lib"])
-    assert (await result_of(outer, repository / "src", gate)).endswith("It changed no file.")
-    (_, branch), _ = what_git_has(repository)
+    result = await result_of(outer, repository / "src", gate)
+    (_, branch, _), _ = what_git_has(repository)
+    assert f"is kept, as {branch} is to be merged into it" in result
     assert user_runs(repository, f"git status -s; git diff --name-only main {branch}") == "lib/b"
 
 
