@@ -20,7 +20,7 @@ from tadka.workspace.merging import delegated
 from tadka.workspace.merging.repository import Repository
 from tadka.workspace.paths import repository
 from tadka.workspace.sandbox.drivers import confining_drivers
-from tadka.workspace.worktrees.make import Made, Wanted, is_whole, new_worktree
+from tadka.workspace.worktrees.make import NewWorktree, WorktreeRequest, is_whole, new_worktree
 from tadka.workspace.worktrees.record import checked_folder, usual_folder
 from tadka.workspace.worktrees.remove import remove_if_merged
 from tadka.workspace.worktrees.source import Source, name_some
@@ -45,7 +45,7 @@ class ParentFolder:
     """That of the run's commands. Git's filters run in it, as the agent may have written them."""
 
     @asynccontextmanager
-    async def new_worktree(self, agent: str, folder: Path | None) -> AsyncIterator[Made]:
+    async def new_worktree(self, agent: str, folder: Path | None) -> AsyncIterator[NewWorktree]:
         """Make a worktree with the files as they are now, or raise `ToolError`."""
         cannot = f"{agent} did not run: it needs a git worktree of its own"
         instead = "Do the task yourself, or use another agent."
@@ -63,7 +63,7 @@ class ParentFolder:
             folder = checked_folder(folder or usual_folder(self.home), self.home)
             async with AsyncExitStack() as stack:
                 async with confining_drivers(self.cwd, self.env, self.sandbox) as env:
-                    wanted = Wanted(
+                    wanted = WorktreeRequest(
                         self.cwd, name, folder, env, commit=snapshot, fill=delegated.lock
                     )
                     made = await stack.enter_async_context(new_worktree(wanted))

@@ -7,7 +7,7 @@ from pathlib import Path
 from tadka.context.sections import Section
 from tadka.kernel.errors import ConfigError
 from tadka.workspace.user_files import project_roots, read_text
-from tadka.workspace.worktrees.record import moved, twins_at
+from tadka.workspace.worktrees.record import checkout_pair_at, moved
 
 NAMES = ("AGENTS.md", "CLAUDE.md")
 MAX_SHOWN = 32_000
@@ -17,7 +17,7 @@ MAX_SHOWN = 32_000
 class Instructions:
     def __init__(self, cwd: Path, home: Path | None, warnings: list[str]) -> None:
         self._roots = project_roots(cwd)
-        self._twins = twins_at(cwd)
+        self._pair = checkout_pair_at(cwd)
         self._home, self._warnings = home, warnings
 
     def for_system_prompt(self) -> list[Section]:
@@ -36,8 +36,8 @@ class Instructions:
 
     def _read_folder(self, folder: Path) -> Iterator[Section]:
         root, path = self._roots[0], _file_in(folder)
-        if path is None and (twins := self._twins):  # The user's own may not be committed.
-            root, path = twins.checkout, _file_in(moved(folder, twins.worktree, twins.checkout))
+        if path is None and (pair := self._pair):  # The user's own may not be committed.
+            root, path = pair.checkout, _file_in(moved(folder, pair.worktree, pair.checkout))
         if path is None:
             return
         # A symlink in a cloned repository must not send the model one of the user's other files.

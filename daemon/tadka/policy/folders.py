@@ -12,7 +12,7 @@ from pathlib import Path
 from tadka.kernel.errors import ToolError
 from tadka.kernel.seams.sandbox import PROTECTED, Paths, literal_start
 from tadka.kernel.seams.workspace import Workspace
-from tadka.workspace.worktrees.record import Twins, moved, twins_at
+from tadka.workspace.worktrees.record import CheckoutPair, checkout_pair_at, moved
 
 _RUN_AT_LOGIN = (
     *(".bashrc", ".bash_profile", ".profile", ".zshrc", ".zshenv", ".zprofile"),
@@ -36,14 +36,14 @@ class Folders:
     """The session's folder, then those that were added to it."""
     user_home: Path
     tadka_home: Path
-    twins: Twins | None = None
+    pair: CheckoutPair | None = None
     """The session's worktree and the user's checkout, if it works in one."""
 
     @classmethod
     def of(cls, workspace: Workspace, added: Iterable[str], home: Path) -> "Folders":
         user = workspace.resolve("~") if workspace.env.get("HOME") else Path.home()
         roots = (workspace.cwd, *map(workspace.resolve, added))
-        return cls(roots, user, home, twins_at(workspace.cwd))
+        return cls(roots, user, home, checkout_pair_at(workspace.cwd))
 
     @property
     def cwd(self) -> Path:
@@ -75,14 +75,14 @@ class Folders:
         each copy of its files.
         """
         scopes = tuple(scopes)
-        if self.twins:
-            scopes += tuple(copy for scope in scopes for copy in self._copies(scope, self.twins))
+        if self.pair:
+            scopes += tuple(copy for scope in scopes for copy in self._copies(scope, self.pair))
         possible_links, as_written = self._plain(scopes)
         if possible_links is None or any(map(os.path.islink, possible_links)):
             return self._with_links(scopes)
         return as_written
 
-    def _copies(self, scope: str, twins: Twins) -> list[str]:
+    def _copies(self, scope: str, pair: CheckoutPair) -> list[str]:
         """Return a scope as it reads in the user's checkout, and in each of Tadka's worktrees."""
         scope = at_any_depth(scope)
         if scope.startswith("/") and not os.path.exists(Path(*Path(scope).parts[:2])):
@@ -91,12 +91,12 @@ class Folders:
         is_in_home = scope.startswith("~")
         glob = self.glob(scope) if is_in_home else posixpath.join(escape(self.cwd), scope)
         start, rest = literal_start(glob)
-        start = Path(posixpath.normpath(moved(start, twins.worktree, twins.checkout)))
+        start = Path(posixpath.normpath(moved(start, pair.worktree, pair.checkout)))
         copies = [] if is_in_home else [escape(start)]
-        names_the_checkout = start == twins.checkout and rest in ("", "**")
-        if start.is_relative_to(twins.checkout) and not names_the_checkout:
-            inside = escape(start.relative_to(twins.checkout))
-            copies.append(f"{escape(twins.worktree.parent)}/*/{inside}")
+        names_the_checkout = start == pair.checkout and rest in ("", "**")
+        if start.is_relative_to(pair.checkout) and not names_the_checkout:
+            inside = escape(start.relative_to(pair.checkout))
+            copies.append(f"{escape(pair.worktree.parent)}/*/{inside}")
         return [posixpath.join(each, rest) for each in copies]
 
     @lru_cache(maxsize=256)  # noqa: B019 (it is frozen and small)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tadka.workspace.project import place_in_project
 from tadka.workspace.user_files import MAX_FILE, load_object, project_roots, read_text, save_object
-from tadka.workspace.worktrees.record import moved, twins_at
+from tadka.workspace.worktrees.record import checkout_pair_at, moved
 
 _MAX_SHOWN = 20_000
 _IN_A_WORKTREE = "worktree:"
@@ -61,12 +61,12 @@ def files_in_force(cwd: Path, home: Path) -> list[ProjectFile]:
     In a worktree of Tadka's, the user's checkout has the say, since its files may not be committed.
     Only hooks' scripts are always the worktree's, as those are the ones that run.
     """
-    if (twins := twins_at(cwd)) is None:
+    if (pair := checkout_pair_at(cwd)) is None:
         return [*project_files(project_roots(cwd), home)]
     found: list[ProjectFile] = []
     for folder in project_roots(cwd):
         files = {file.path.relative_to(folder): file for file in project_files([folder], home)}
-        users = moved(folder, twins.worktree, twins.checkout)
+        users = moved(folder, pair.worktree, pair.checkout)
         if not os.path.lexists(users / _HOOKS_IGNORE):  # Tadka writes one for the copied scripts.
             files.pop(_HOOKS_IGNORE, None)
         for file in project_files([users], home):

@@ -15,7 +15,7 @@ from tadka.providers.choice import changes_provider
 from tadka.providers.registry import Registry
 from tadka.settings.schema import SettingsFile, parse_settings
 from tadka.workspace.user_files import parse_object
-from tadka.workspace.worktrees.record import moved, twins_at
+from tadka.workspace.worktrees.record import checkout_pair_at, moved
 
 
 @dataclass
@@ -66,10 +66,10 @@ def read_project(
 
 def resolve_folders(names: list[str], base: Path) -> list[str]:
     """Resolve added folders. For a worktree, one inside the user's checkout means its own copy."""
-    twins = twins_at(base) if names else None
-    start = moved(base, twins.worktree, twins.checkout) if twins else base
+    pair = checkout_pair_at(base) if names else None
+    start = moved(base, pair.worktree, pair.checkout) if pair else base
     found = (Path(os.path.realpath(start / os.path.expanduser(name))) for name in names)
-    return [str(moved(each, twins.checkout, twins.worktree) if twins else each) for each in found]
+    return [str(moved(each, pair.checkout, pair.worktree) if pair else each) for each in found]
 
 
 def _parse_mcp_json(file: ProjectFile, warnings: list[str]) -> dict[str, McpSettings]:

@@ -16,7 +16,7 @@ from tadka.workspace import files, paths, process, pseudo_terminal, ripgrep
 from tadka.workspace.aside.watch import approve
 from tadka.workspace.git import stash
 from tadka.workspace.worktrees.environment import for_worktree
-from tadka.workspace.worktrees.record import twins_at
+from tadka.workspace.worktrees.record import checkout_pair_at
 
 T = TypeVar("T")
 
@@ -162,8 +162,8 @@ class LocalWorkspace:
         if rg := ripgrep.stand_in(command, env):
             # Putting its folder on PATH would also bring in Tadka's own Python.
             setup.append(f"hash -p {shlex.quote(rg)} rg")
-        if twins := twins_at(self.cwd):
-            env = env | for_worktree(env, twins)
+        if pair := checkout_pair_at(self.cwd):
+            env = env | for_worktree(env, pair)
             if sandbox is None and "stash" in command:
                 setup.append(stash.shell_function())
         if setup:  # With eval, an error quotes and numbers only the command's own lines.

@@ -9,7 +9,7 @@ from typing import Any
 
 from tadka.kernel.errors import ConfigError, StoreError
 from tadka.workspace.paths import repository
-from tadka.workspace.worktrees.record import moved, twins_at
+from tadka.workspace.worktrees.record import checkout_pair_at, moved
 
 MAX_FILE = 1_000_000
 
@@ -23,9 +23,9 @@ def project_roots(cwd: Path) -> list[Path]:
 def shared_roots(cwd: Path) -> list[Path]:
     """Return the `project_roots`. In a worktree, those of the user's checkout come before them."""
     own = project_roots(cwd)
-    if (twins := twins_at(cwd)) is None:
+    if (pair := checkout_pair_at(cwd)) is None:
         return own
-    return [*(moved(each, twins.worktree, twins.checkout) for each in own), *own]
+    return [*(moved(each, pair.worktree, pair.checkout) for each in own), *own]
 
 
 def read_text(path: Path) -> str:

@@ -18,7 +18,7 @@ from tadka.kernel.seams.workspace import Workspace
 from tadka.kernel.session import Session
 from tadka.tools.read import read
 from tadka.tools.results import display_path
-from tadka.workspace.worktrees.record import Twins, moved, twins_at
+from tadka.workspace.worktrees.record import CheckoutPair, checkout_pair_at, moved
 from tadka_protocol.messages import Block, Text
 from tadka_protocol.methods import MAX_ATTACHMENTS, FileAttachment, PromptParams
 
@@ -39,7 +39,7 @@ async def read_attachments(
 ) -> list[Block]:
     """Read a prompt's attachments, its `@` mentions and the editor's selection into blocks."""
     context = tool_context(session.log, session.jobs, "", workspace)
-    twins = twins_at(workspace.cwd) if context.state.config.worktree else None
+    pair = checkout_pair_at(workspace.cwd) if context.state.config.worktree else None
     wanted = [*(options.attachments or ())]
     for mention in _mentions(options.typed or "", workspace):
         if mention not in wanted:
@@ -54,28 +54,28 @@ async def read_attachments(
             blocks.append(each)
             continue
         try:
-            blocks += await _read_as_own(each, twins, context, gate)
+            blocks += await _read_as_own(each, pair, context, gate)
         except ToolError as error:
             raise UsageError(
                 f"Can't attach {each.path[:200]!r}, so nothing was sent. {error}"
             ) from None
     if options.viewing and options.viewing not in wanted:
         with suppress(ToolError):  # The user did not name it, so it never stops the prompt.
-            blocks += await _viewed(options.viewing, twins, context, gate)
-    if twins and f"{twins.checkout}/" in options.text:
+            blocks += await _viewed(options.viewing, pair, context, gate)
+    if pair and f"{pair.checkout}/" in options.text:
         text = (
-            f"\n<editor>{twins.checkout} is the user's checkout. Work on the same paths under "
-            f"{twins.worktree}, your worktree.</editor>"
+            f"\n<editor>{pair.checkout} is the user's checkout. Work on the same paths under "
+            f"{pair.worktree}, your worktree.</editor>"
         )
         blocks.append(Text(text=text, source="a note on the worktree"))
     return blocks
 
 
 async def _viewed(
-    file: FileAttachment, twins: Twins | None, context: ToolContext, gate: Gate
+    file: FileAttachment, pair: CheckoutPair | None, context: ToolContext, gate: Gate
 ) -> list[Block]:
     """Describe the file that the user has open, if the agent could read it without asking."""
-    own = _own_copy(file, twins, context.workspace)
+    own = _own_copy(file, pair, context.workspace)
     action = read.prepare({"path": str(own or file.path)}, context)
     if own and own not in action.paths:  # It is a link, so the gate would judge another file.
         return []
@@ -85,7 +85,7 @@ async def _viewed(
     if file.end_line is None:
         text = f"\n<editor>The user has {name} open, at line {file.start_line or 1}.</editor>"
         return [Text(text=text, source=name)]
-    selected, *images = await _read_as_own(file, twins, context, gate)
+    selected, *images = await _read_as_own(file, pair, context, gate)
     assert isinstance(selected, Text)
     selected.text = f"\n<editor>The user has selected these lines.</editor>{selected.text}"
     return [selected, *images]
@@ -110,19 +110,19 @@ def _exists(path: str, workspace: Workspace) -> bool:
         return False
 
 
-def _own_copy(file: FileAttachment, twins: Twins | None, workspace: Workspace) -> Path | None:
+def _own_copy(file: FileAttachment, pair: CheckoutPair | None, workspace: Workspace) -> Path | None:
     """Return the place in the session's worktree of a file in the user's checkout."""
-    if twins and (path := workspace.resolve(file.path)).is_relative_to(twins.checkout):
-        return moved(path, twins.checkout, twins.worktree)
+    if pair and (path := workspace.resolve(file.path)).is_relative_to(pair.checkout):
+        return moved(path, pair.checkout, pair.worktree)
     return None
 
 
 async def _read_as_own(
-    file: FileAttachment, twins: Twins | None, context: ToolContext, gate: Gate
+    file: FileAttachment, pair: CheckoutPair | None, context: ToolContext, gate: Gate
 ) -> list[Block]:
     """Read what the user sees. It counts as the worktree's copy if that reads the same."""
     seen, *images = await _read(file, context, gate)
-    if (own := _own_copy(file, twins, context.workspace)) is None:
+    if (own := _own_copy(file, pair, context.workspace)) is None:
         return [seen, *images]
     assert isinstance(seen, Text)
     name = str(own).removeprefix(f"{context.workspace.cwd}/")

@@ -25,7 +25,7 @@ from tadka.server.sessions.paths import existing_folder
 from tadka.settings.files import Settings, load_settings
 from tadka.workspace.paths import repository
 from tadka.workspace.sandbox.drivers import confining_drivers
-from tadka.workspace.worktrees.make import Made, new_worktree
+from tadka.workspace.worktrees.make import NewWorktree, new_worktree
 from tadka.workspace.worktrees.record import moved, worktree_at
 from tadka_protocol.address import records
 from tadka_protocol.events import Config, Info, Worktree
@@ -157,7 +157,7 @@ async def _copy(hub: Hub, live: LiveSession, env: Env, forked: Callable[[], Stat
     return state
 
 
-def _move(config: Config, made: Made) -> None:
+def _move(config: Config, made: NewWorktree) -> None:
     """Point a session's folder, and the folders added to it in the same checkout, at a worktree."""
     old, new = made.source, Path(made.worktree.path)
     config.cwd, config.worktree = str(made.cwd), made.worktree

@@ -17,7 +17,7 @@ from tadka.server.sessions.live import LiveSession
 from tadka.settings.files import Settings, load_settings
 from tadka.store import SqliteStore
 from tadka.workspace.buffers import Editors
-from tadka.workspace.worktrees.make import Wanted, is_whole
+from tadka.workspace.worktrees.make import WorktreeRequest, is_whole
 from tadka.workspace.worktrees.record import checked_folder
 from tadka.workspace.worktrees.remove import remove_if_merged
 from tadka_protocol.events import MessageAdded, Worktree
@@ -33,11 +33,15 @@ class Worktrees:
     open: Mapping[str, LiveSession]
     editors: Editors
 
-    def wanted(self, cwd: Path, name: bool | str | None, settings: Settings, env: Env) -> Wanted:
+    def wanted(
+        self, cwd: Path, name: bool | str | None, settings: Settings, env: Env
+    ) -> WorktreeRequest:
         """Describe the worktree that a request's `worktree` asks for."""
         parent = checked_folder(settings.worktree_folder, self.home)
         env = keyless_env(env, settings.registry)
-        return Wanted(cwd, name if isinstance(name, str) else None, parent, env, self.user_of)
+        return WorktreeRequest(
+            cwd, name if isinstance(name, str) else None, parent, env, self.user_of
+        )
 
     def user_of(self, path: Path, besides: str = "") -> str | None:
         """Return the id of a session that works in a folder or below it. This blocks."""

@@ -29,7 +29,7 @@ from tadka.workspace.sandbox.mounts import marked, survey
 from tadka.workspace.sandbox.refusals import Refusals
 from tadka.workspace.sandbox.storage import clear_way
 from tadka.workspace.user_files import load_object
-from tadka.workspace.worktrees.record import folder_name, twins_at, usual_folder
+from tadka.workspace.worktrees.record import checkout_pair_at, folder_name, usual_folder
 
 Env = Mapping[str, str]
 
@@ -104,7 +104,7 @@ class CommandSandbox:
         self._protected: set[tuple[str, int]] | None = None
         self._watch: Watch | None = None
         self._mounts: dict[str, Access] = {}
-        self._twins = twins_at(roots[0]) if roots else None
+        self._pair = checkout_pair_at(roots[0]) if roots else None
         session_id = sandbox.caller.session.session_id if sandbox.caller else ""
         self.git = CommandGit(self._sandbox, env, session_id, command)
 
@@ -214,8 +214,8 @@ class CommandSandbox:
             if isinstance(own := load_object(home / "settings.json").get("worktreeFolder"), str):
                 # The user may keep other things there too.
                 folders += Path(os.path.expanduser(own)).glob(f"*-{'[0-9a-f]' * 8}")
-        if self._twins and self._twins.worktree.parent.name == folder_name(self._twins.checkout):
-            folders.append(self._twins.worktree.parent)
+        if self._pair and self._pair.worktree.parent.name == folder_name(self._pair.checkout):
+            folders.append(self._pair.worktree.parent)
         return [Path(os.path.realpath(each)) for each in folders]
 
     def _outside_secrets(self) -> Iterator[str]:
@@ -226,8 +226,8 @@ class CommandSandbox:
         globs = {each for paths in sandbox.hidden for each in paths.globs}
         others = {*filter(None, map(repository, sandbox.roots))} - {*sandbox.roots}
         covered, names = [*sandbox.roots], []
-        if self._twins:
-            others.add(self._twins.checkout)
+        if self._pair:
+            others.add(self._pair.checkout)
             covered += self._worktree_folders()
         for root in others:
             with suppress(ToolError):  # The rest of a repository that is too large goes unsearched.

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from tadka.workspace.git import plain
-from tadka.workspace.worktrees.record import Twins
+from tadka.workspace.worktrees.record import CheckoutPair
 
 _SEARCH_PATHS = ("PATH", "PYTHONPATH", "NODE_PATH")
 _PACKAGE_AND_PLACE = re.compile(
@@ -19,14 +19,14 @@ _PACKAGE_AND_PLACE = re.compile(
 """How the import hooks of setuptools and `editables` say where a package is."""
 
 
-def for_worktree(env: Mapping[str, str], twins: Twins) -> dict[str, str]:
+def for_worktree(env: Mapping[str, str], pair: CheckoutPair) -> dict[str, str]:
     """Return the variables that put the worktree's copies of folders before the checkout's."""
 
     def copy_of(name: str) -> str | None:
         # A virtualenv in the checkout may be a link, and so may the way to the checkout.
         for path in (Path(name), Path(os.path.realpath(name))) if os.path.isabs(name) else ():
-            if path.is_relative_to(twins.checkout):
-                copy = twins.worktree / path.relative_to(twins.checkout)
+            if path.is_relative_to(pair.checkout):
+                copy = pair.worktree / path.relative_to(pair.checkout)
                 return str(copy) if os.path.exists(copy) else None
         return None
 

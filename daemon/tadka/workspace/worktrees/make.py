@@ -34,7 +34,7 @@ _threads = ThreadPoolExecutor(8, "worktree")
 
 
 @dataclass(frozen=True)
-class Wanted:
+class WorktreeRequest:
     """The worktree to make."""
 
     cwd: Path
@@ -54,7 +54,7 @@ class Wanted:
 
 
 @dataclass(frozen=True)
-class Made:
+class NewWorktree:
     worktree: Worktree
     cwd: Path
     """The worktree's copy of the folder that it was asked for in."""
@@ -64,7 +64,7 @@ class Made:
 
 
 @asynccontextmanager
-async def new_worktree(wanted: Wanted) -> AsyncIterator[Made]:
+async def new_worktree(wanted: WorktreeRequest) -> AsyncIterator[NewWorktree]:
     """Make a worktree. It is removed again if the block fails, or the task is cancelled."""
     making = _threads.submit(_make, wanted)
 
@@ -94,7 +94,7 @@ async def restore_worktree(worktree: Worktree, cwd: Path, env: Mapping[str, str]
     return await asyncio.wrap_future(_threads.submit(_restore, worktree, cwd, env))
 
 
-def _make(wanted: Wanted) -> tuple[Made, WorkingGit, str]:
+def _make(wanted: WorktreeRequest) -> tuple[NewWorktree, WorkingGit, str]:
     if wanted.name is not None:
         check_name(wanted.name)
     with _explaining("make the worktree"), ThreadPoolExecutor(1) as beside:
@@ -124,7 +124,11 @@ def _make(wanted: Wanted) -> tuple[Made, WorkingGit, str]:
             if wanted.fill:
                 notes += wanted.fill(git, WorkingGit(claim.path, git.env))
                 cwd.mkdir(parents=True, exist_ok=True)
-            return Made(worktree, cwd, git.folder, [*uncommitted.result(), *notes]), git, commit
+            return (
+                NewWorktree(worktree, cwd, git.folder, [*uncommitted.result(), *notes]),
+                git,
+                commit,
+            )
 
 
 def _restore(worktree: Worktree, cwd: Path, env: Mapping[str, str]) -> list[str]:
@@ -174,7 +178,7 @@ def _check_not_elsewhere(worktree: Worktree, entries: dict[Path, dict[str, str]]
             )
 
 
-def _free_name(source: Source, folder: Path, wanted: Wanted) -> str:
+def _free_name(source: Source, folder: Path, wanted: WorktreeRequest) -> str:
     """Return the name that was asked for, or else an automatic one that nothing has yet."""
     if (source.git.common / "reftable").exists():
         branches = source.git.text("for-each-ref", "--format=%(refname)", "refs/heads").split()

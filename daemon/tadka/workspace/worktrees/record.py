@@ -70,35 +70,39 @@ def is_in_its_place(worktree: Worktree, checkout: Path) -> bool:
 
 
 @dataclass(frozen=True)
-class Twins:
+class CheckoutPair:
     """The top of one of Tadka's worktrees, and that of the user's checkout which it came from."""
 
     worktree: Path
     checkout: Path
 
 
-_known: dict[Path, tuple[list[int], Twins]] = {}
+_known: dict[Path, tuple[list[int], CheckoutPair]] = {}
 
 
-def twins_at(folder: Path) -> Twins | None:
+def checkout_pair_at(folder: Path) -> CheckoutPair | None:
     """Return the worktree that a folder is in, and its checkout. The answer is remembered."""
     if (top := repository(folder)) is None or not os.path.isfile(f"{top}/.git"):
         return None
     stamp = plain.stamp(f"{top}/.git")  # Git rewrites that file when either of them has moved.
-    was, twins = _known.get(top, (None, None))
-    if twins and was == stamp and os.path.lexists(f"{twins.checkout}/.git"):
-        return twins
+    was, pair = _known.get(top, (None, None))
+    if pair and was == stamp and os.path.lexists(f"{pair.checkout}/.git"):
+        return pair
     if not (worktree := worktree_at(top)) or not (checkout := users_checkout(worktree)):
         return None
     if len(_known) >= _MAX_KNOWN:
         _known.clear()
-    _known[top] = stamp, (twins := Twins(top, checkout))
-    return twins
+    _known[top] = stamp, (pair := CheckoutPair(top, checkout))
+    return pair
 
 
 def in_users_checkout(folder: Path) -> Path:
     """Return the user's own copy of a folder in one of Tadka's worktrees. Any other is its own."""
-    return moved(folder, twins.worktree, twins.checkout) if (twins := twins_at(folder)) else folder
+    return (
+        moved(folder, pair.worktree, pair.checkout)
+        if (pair := checkout_pair_at(folder))
+        else folder
+    )
 
 
 def moved(path: Path, old: Path, new: Path) -> Path:
