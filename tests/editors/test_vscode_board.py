@@ -151,7 +151,7 @@ def test_a_worktrees_session_works_on_its_own_files_and_shows_its_check(
 
     server.respond = plays([writes(1)])
     code.say("/attempts 1 go")
-    report = code.chat.locator("pre", has_text="#  State")
+    report = code.chat.locator("pre", has_text="#  STATE")
     expect(report).to_have_css("white-space", "pre")
     expect(report).to_have_css("font-family", re.compile("monospace"))
 
