@@ -456,6 +456,8 @@ class BoardRow(SessionInfo):
     """One word for how the session stands."""
     needs_user: bool
     """Whether it waits for an answer, or stopped before its work was done."""
+    run_id: Maybe[str] = None
+    """The open run. Send it with `session/cancel`, so that no later run is stopped instead."""
     branch: Maybe[str] = None
     step: str = ""
     """One line: the open question, what the session does now, or how its last run ended."""

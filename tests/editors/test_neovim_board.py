@@ -162,14 +162,30 @@ def test_the_board_polls_only_while_it_is_visible_and_something_runs(nvim, serve
     nvim.keys("q")
     assert not polls_in_a_while()
     nvim.command("Tadka board")
-    press_on(nvim, "First", "x")
+    nvim.lua("vim.ui.select = function(_, options, done) asked = options.prompt done(pick) end")
+    press_on(nvim, "Second", "c")
+    assert nvim.until("asked") == "Cancel the run of “Second”?"
+    nvim.lua("pick = 'Yes'")
+    press_on(nvim, "First", "c")
     shown(nvim, "board", "Second.*\ncancelled +First")
     assert "First" in nvim.lua("return vim.fn.getline('.')")
-    press_on(nvim, "Second", "x")
+    press_on(nvim, "Second", "c")
     shown(nvim, "board", "cancelled +Second")
     assert not polls_in_a_while()
     nvim.keys("<CR>")
     assert "Second" in nvim.wait("Cancelled.")
+
+
+def test_a_key_does_nothing_on_a_row_that_has_just_slid_under_the_cursor(nvim):
+    acted = nvim.lua(
+        "local acted = {} local keys = {{'c', 'act', function(id) table.insert(acted, id) end}} "
+        "local list = require('tadka.list').new('rows', {on_show = os.time, keys = keys}) "
+        "local function row(id) return {id = id, item = id, text = id} end "
+        "list:open() list:draw({row('a'), row('b')}) vim.cmd.normal('c') "
+        "list:draw({row('b')}) vim.cmd.normal('c') "
+        "vim.wait(800) vim.cmd.normal('c') return acted"
+    )
+    assert acted == ["a", "b"]
 
 
 def test_a_worktrees_session_edits_its_own_files_and_settles_a_conflict(

@@ -109,7 +109,7 @@ export function activate(context: vscode.ExtensionContext): void {
   const rowCommands: Record<string, (row: BoardRow) => Promise<unknown>> = {
     open: ({ sessionId }) => chat.showSession(sessionId),
     answer: ({ sessionId }) => inbox.open(sessionId),
-    cancel: ({ sessionId }) => session.link.request("session/cancel", { sessionId }),
+    cancel: ({ sessionId, runId }) => session.link.request("session/cancel", { sessionId, runId }),
     diff: (row) => showDiff(session, row),
     folder: openFolder,
     // The chat shows the preview, and any run that settles a conflict.

@@ -32,7 +32,7 @@ def cancel(board: Board, row: Json) -> None:
     sheet = board.open_sheet("Cancel", row)
 
     async def go_ahead() -> None:
-        result = await board.request("session/cancel", row)
+        result = await board.request("session/cancel", row, runId=row.get("runId"))
         _report(board, sheet, "Cancelled." if result["cancelled"] else "The run had ended.")
 
     question = confirmation("Its changes so far stay, and a new prompt goes on.", "/cancel")

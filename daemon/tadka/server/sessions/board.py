@@ -93,11 +93,15 @@ def _row(
         step = _present_step(live) if live else "It runs in another process"
     elif live and (unstored := live.session.unstored_ending) and unstored.error:
         step = unstored.error.message
+    run_id = asked[0].run_id if asked else None
+    if live and live.state.run:
+        run_id = live.state.run.id
     added, removed = figures.lines or (None, None)
     known: dict[str, Any] = dict(info, state="done" if state == "completed" else state)
     return m.BoardRow(
         **known,
         needs_user=state == "waiting" or state in STOPPED_SHORT,
+        run_id=run_id,
         step=one_line(step, STEP_WIDTH),
         added=added,
         removed=removed,

@@ -3,6 +3,7 @@ local chat = require("tadka.chat")
 local link = require("tadka.link")
 local scratch = require("tadka.scratch")
 local session = require("tadka.session")
+local transcript = require("tadka.transcript")
 local worktree = require("tadka.worktree")
 
 local M = {}
@@ -67,7 +68,15 @@ local function answer(row)
 end
 
 local function cancel(row)
-  link.request("session/cancel", { sessionId = row.sessionId })
+  if row.status == "idle" then
+    return link.warn("That session is not in a run.")
+  end
+  local prompt = ("Cancel the run of “%s”?"):format(transcript.one_line(row.title, 80))
+  vim.ui.select({ "No", "Yes" }, { prompt = prompt }, function(choice)
+    if choice == "Yes" then
+      link.request("session/cancel", { sessionId = row.sessionId, runId = row.runId })
+    end
+  end)
 end
 
 local function show_diff(row)
@@ -94,7 +103,7 @@ list = require("tadka.list").new("board", {
     { "n", "new task", worktree.start_task, anywhere = true },
     { "d", "diff", show_diff },
     { "m", "merge", merge },
-    { "x", "cancel", cancel },
+    { "c", "cancel", cancel },
     { "o", "folder", worktree.open_folder },
   },
 })

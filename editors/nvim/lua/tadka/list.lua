@@ -6,6 +6,7 @@ local scratch = require("tadka.scratch")
 ---@field options tadka.ListOptions
 ---@field buf? integer
 ---@field by_line tadka.Entry[] The entry that each line belongs to.
+---@field slid? {id?: string, at: integer} The entry that came under the cursor when another left.
 local List = {}
 List.__index = List
 
@@ -16,6 +17,7 @@ List.__index = List
 
 ---@alias tadka.Entry {text: string, id?: string, item?: table, highlight?: string}
 
+local UNSEEN_MS = 700
 local namespace = vim.api.nvim_create_namespace("tadka.list")
 
 ---@param options tadka.ListOptions
@@ -32,8 +34,11 @@ function List:make_buffer()
   self.buf, self.by_line = scratch.buffer(self.name, "tadka-" .. self.name, language), {}
   for _, key in ipairs(self.options.keys) do
     vim.keymap.set("n", key[1], function()
-      local item = (self.by_line[vim.fn.line(".")] or {}).item
-      return (item or key.anywhere) and key[3](item)
+      local entry, slid = self.by_line[vim.fn.line(".")] or {}, self.slid
+      local is_unseen = slid and slid.id == entry.id and vim.uv.now() - slid.at < UNSEEN_MS
+      if key.anywhere or (entry.item and not is_unseen) then
+        key[3](entry.item)
+      end
     end, { buffer = self.buf, desc = key[2], nowait = true })
   end
   vim.api.nvim_create_autocmd({ "BufWinEnter", "TabEnter" }, {
@@ -69,7 +74,8 @@ function List:open(id)
   vim.fn.cursor(self:line_of(id) or 0, 1)
 end
 
----Replace the entries. The cursor stays on its entry, so that a key never acts on another one.
+---Replace the entries. The cursor stays on its entry. If that has gone, keys do nothing on the
+---next one for a moment, since they were meant for the other.
 ---@param entries tadka.Entry[]
 function List:draw(entries, if_empty)
   local lines, places = {}, {}
@@ -101,6 +107,7 @@ function List:draw(entries, if_empty)
       end)
     elseif place.id then -- Its entry has gone, and the next one is to be read from its start.
       local next_id = self.by_line[vim.fn.line(".", win)].id
+      self.slid = { id = next_id, at = vim.uv.now() }
       vim.api.nvim_win_set_cursor(win, { self:line_of(next_id) or 1, 0 })
     end
   end
