@@ -20,6 +20,7 @@ from tadka.workspace.merging import delegated
 from tadka.workspace.merging.repository import Repository
 from tadka.workspace.paths import repository
 from tadka.workspace.sandbox.drivers import confining_drivers
+from tadka.workspace.worktrees.lease import Lease, lease_of
 from tadka.workspace.worktrees.make import NewWorktree, WorktreeRequest, is_whole, new_worktree
 from tadka.workspace.worktrees.record import checked_folder, usual_folder
 from tadka.workspace.worktrees.remove import remove_if_merged
@@ -64,7 +65,13 @@ class ParentFolder:
             async with AsyncExitStack() as stack:
                 async with confining_drivers(self.cwd, self.env, self.sandbox) as env:
                     wanted = WorktreeRequest(
-                        self.cwd, name, folder, env, commit=snapshot, fill=delegated.lock
+                        self.cwd,
+                        name,
+                        folder,
+                        env,
+                        commit=snapshot,
+                        lease=Lease(self.log.state.session_id),
+                        hides=self._is_secret,
                     )
                     made = await stack.enter_async_context(new_worktree(wanted))
                 yield made
@@ -98,18 +105,20 @@ class ParentFolder:
         return told
 
     def _keep_work(self, git: Repository, worktree: Worktree, child: State) -> str | None:
-        if not delegated.unlock(git, worktree):
-            return None
         if not is_whole(worktree):
+            if git.run("worktree", "unlock", worktree.path, accept=(0, 128)).returncode:
+                return None
             kept = remove_if_merged(worktree, git.env)
             lost = "Its worktree was removed, with any work that it had not committed."
             return f"{lost} The branch {worktree.branch} is kept." if kept else lost
+        if (lease := lease_of(Path(worktree.path))) is None:
+            return None
         edits = (each for each in child.history if isinstance(each, ToolFinished) and each.diff)
         note_written(
             [Path(path) for each in edits for path in each.files or ()], Path(worktree.path)
         )
         subject = one_line(harmless(child.config.title or worktree.branch), _SUBJECT_WIDTH)
-        files, left_out = delegated.commit_own_work(git, worktree, subject, self._is_secret)
+        files, left_out = delegated.commit_own_work(git, worktree, lease, subject, self._is_secret)
         if files:
             others = (
                 f"\nOnly in {worktree.path}, as no commit can hold them: {name_some([*left_out])}"

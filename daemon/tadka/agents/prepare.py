@@ -26,7 +26,6 @@ from tadka.kernel.seams.tool import Tool
 from tadka.kernel.seams.toolset import Toolbox, Toolset
 from tadka.kernel.seams.workspace import Workspace
 from tadka.kernel.state.state import State
-from tadka.policy import Permissions
 from tadka.providers.choice import BUILT_IN, Choice, choose, fast_model, stays_at_provider
 from tadka.providers.environment import keyless_env
 from tadka.providers.registry import Registry
@@ -35,13 +34,6 @@ from tadka.tools.check import ShellChecker
 from tadka.tools.foreign import translate
 from tadka.workspace import LocalWorkspace
 from tadka.workspace.worktrees.record import place_in
-
-InWorktree = tuple[PreparedRun, Callable[[Gate], Gate]]
-"""A sub-agent's run in its worktree, and what becomes of its ancestors' gates there."""
-
-
-async def _without_settings(preparer: "Preparer", log: Log) -> InWorktree:
-    return await preparer.prepare(log.state), lambda gate: gate
 
 
 @dataclass(frozen=True)
@@ -63,8 +55,8 @@ class Preparer:
     make_workspace: Callable[[Path, Mapping[str, str]], Workspace] = LocalWorkspace
     worktree_folder: Path | None = None
     """Where sub-agents' worktrees are made. By default, beside the home."""
-    prepare_isolated: "Callable[[Preparer, Log], Awaitable[InWorktree]]" = _without_settings
-    """Prepares a sub-agent's run in its worktree. The daemon's applies the settings there."""
+    prepare_isolated: "Callable[[Preparer, Log], Awaitable[PreparedRun]] | None" = None
+    """Prepares a sub-agent's run in its worktree, in place of `prepare`, with the hooks there."""
 
     async def prepare(self, state: State) -> PreparedRun:
         """Build the run's model, tools and prompt, without writing to the log.
@@ -136,16 +128,14 @@ class Preparer:
         """Prepare a sub-agent's run. It needs no gate, since each call passes its ancestors'."""
         state, child = log.state, await self.for_child(agent, self.cwd, None)
         if (worktree := state.config.worktree) is None:
-            return await child.prepare(state)
+            # With no copy of its own, an isolated agent must never come to write.
+            only_plans = bool(agent.isolation) and not agent.only_reads
+            return replace(await child.prepare(state), only_plans=only_plans)
         child = replace(child, cwd=Path(state.config.cwd or ""))
-        prepared, move_other = await self.prepare_isolated(child, log)
-
-        def move_gate(gate: Gate) -> Gate:
-            if isinstance(gate, Permissions):
-                return gate.with_added_folders(partial(place_in, worktree, self.cwd))
-            return move_other(gate)
-
-        return replace(prepared, isolation=Isolation(Path(worktree.path), move_gate))
+        own_way = self.prepare_isolated
+        prepared = await (own_way(child, log) if own_way else child.prepare(state))
+        move = partial(place_in, worktree, self.cwd)
+        return replace(prepared, isolation=Isolation(Path(worktree.path), child.cwd, move))
 
     async def _model_of(self, agent: Agent[Any]) -> Choice:
         return await agent.choose(self.env, self.registry) if agent.names_model else self.choice

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from tadka.agents.agent import Agent
-from tadka.agents.prepare import InWorktree, Preparer
+from tadka.agents.prepare import Preparer
 from tadka.agents.registry import Agents
 from tadka.agents.worktree import ensure_worktree
 from tadka.agents.worktree_setup import WorktreeSetup
@@ -134,7 +134,7 @@ class SessionAgent:
         )
         return await preparer.prepare(self.log.state)
 
-    async def _prepare_isolated(self, preparer: Preparer, log: Log) -> InWorktree:
+    async def _prepare_isolated(self, preparer: Preparer, log: Log) -> PreparedRun:
         """Prepare a sub-agent's run with the settings as they read in its worktree."""
         worktree, root = log.state.config.worktree, self.settings.current
         assert worktree is not None
@@ -146,16 +146,13 @@ class SessionAgent:
                 "The project's files have changed since they were trusted. Ask the user to run "
                 "`tadka trust`."
             )
-        # The session keeps a rule that its files have since lost.
-        own = replace(own, deny=sorted({*own.deny, *root.deny}), ask=sorted({*own.ask, *root.ask}))
         move = partial(place_in, worktree, self.settings.cwd)
-        gate = SessionGate(own, settings.home, settings.cwd, move)
+        gate = self.settings.gate().in_copy(settings.cwd, move)
         session_id = self.log.state.session_id
         workspace = BufferedWorkspace(self.editors, session_id, settings.cwd, {})
         wrap = _with_hooks(own, gate, EditorAwareness(workspace, session_id).wrap)
         prepared = await replace(preparer, wrap_tool=wrap).prepare(log.state)
-        prepared = replace(prepared, set_up=WorktreeSetup(log, settings, lambda: None).in_run)
-        return prepared, lambda above: gate if isinstance(above, SessionGate) else above
+        return replace(prepared, set_up=WorktreeSetup(log, settings, lambda: None).in_run)
 
     def definition(self) -> Agent[Any]:
         """Return the session's `Agent`, or raise `ReadOnly` if the daemon doesn't have it."""

@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack
 from contextvars import ContextVar
 from dataclasses import replace
 from difflib import get_close_matches
+from pathlib import Path
 from typing import NamedTuple
 
 from tadka.kernel.call_groups import groups, is_independent
@@ -159,11 +160,8 @@ async def _execute(
                 )
             if action.before_running:
                 await action.before_running()
-            outer, around_call = run.enclosing_calls(), run.root.prepared.around_call
-            may_write = takes_turn and not (_only_looks(action, context) or _is_apart(run, action))
-            if around_call and may_write and not any(each.writes for each in outer):
-                call_id = outer[-1].call_id if outer else call.id
-                await stack.enter_async_context(around_call(run.root, call_id, action))
+            if takes_turn and not _only_looks(action, context):
+                await _record_changes(stack, run, authorized)
             stack.push_async_callback(_end_children, this_call)
             if not (open_call := run.state.open_call(call.id)) or not open_call.started:
                 started = ToolStarted(
@@ -188,10 +186,31 @@ def _only_looks(action: Action, context: ToolContext) -> bool:
     return is_read_only and action.fits_sandbox and not action.runs_more
 
 
-def _is_apart(run: Run, action: Action) -> bool:
-    """Return whether a call is made in an isolated sub-agent's copy, and names no file outside."""
-    tops = (each.prepared.isolation.top for each in run.lineage() if each.prepared.isolation)
-    return any(all(path.is_relative_to(top) for path in action.paths) for top in tops)
+async def _record_changes(stack: AsyncExitStack, run: Run, authorized: _Authorized) -> None:
+    """Have the root record what a call does to its files, until the stack is closed."""
+    call, action, context, _ = authorized
+    root, outer = run.root, run.enclosing_calls()
+    if not root.prepared.around_call or any(each.writes for each in outer):
+        return
+    record = root.prepared.around_call(root, outer[-1].call_id if outer else call.id, action)
+    if copies := [each.prepared.isolation.top for each in run.lineage() if each.prepared.isolation]:
+        if _stays_in_copy(action, context, copies, root.prepared.workspace.cwd):
+            return
+        if action.spec.risk == "write" and action.paths:
+            await stack.enter_async_context(root.write_lock)
+        else:
+            record = root.shared_record.during(record)
+    await stack.enter_async_context(record)
+
+
+def _stays_in_copy(action: Action, context: ToolContext, copies: list[Path], folder: Path) -> bool:
+    """Return whether an isolated sub-agent's call can't change the root's folder."""
+    if action.spec.risk == "write" and action.paths:
+        return all(any(map(path.is_relative_to, copies)) for path in action.paths)
+    if context.sandbox is None or not action.fits_sandbox or action.runs_more:
+        return False
+    roots = context.sandbox.roots
+    return not any(folder.is_relative_to(each) or each.is_relative_to(folder) for each in roots)
 
 
 async def run_agent_loop(run: Run) -> None:

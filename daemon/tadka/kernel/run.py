@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AbstractAsyncContextManager
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,11 +16,12 @@ from tadka.kernel.errors import UsageError
 from tadka.kernel.jobs import Jobs
 from tadka.kernel.log import Log
 from tadka.kernel.seams.decision import Decision
-from tadka.kernel.seams.gate import Gate, Limits
+from tadka.kernel.seams.gate import Gate, HoldsInCopies, Limits
 from tadka.kernel.seams.provider import Provider
 from tadka.kernel.seams.tool import Action, Tool, ToolContext
 from tadka.kernel.seams.toolset import Toolbox
 from tadka.kernel.seams.workspace import Workspace
+from tadka.kernel.shared_record import SharedRecord
 from tadka.kernel.state.open_run import OpenRun
 from tadka.kernel.state.state import State, new_id
 from tadka_protocol.events import Activated, Answer, Answered, Config, Event, Question, RunResult
@@ -88,8 +90,13 @@ class Isolation:
 
     top: Path
     """The copy's top folder."""
-    move_gate: Callable[[Gate], Gate]
-    """Gives an ancestor's gate as it holds in the copy."""
+    cwd: Path
+    move: Callable[[str], str]
+    """Gives the place in the copy of a path of the parent's."""
+
+    def gate_for(self, gate: Gate) -> Gate:
+        """Return an ancestor's gate as it holds in the copy."""
+        return gate.in_copy(self.cwd, self.move) if isinstance(gate, HoldsInCopies) else gate
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,6 +132,8 @@ class PreparedRun:
     """Gets the folder ready before the first request, with the run's gate and sandbox."""
     around_call: AroundCall | None = None
     isolation: Isolation | None = None
+    only_plans: bool = False
+    """Whether its ancestors' gates judge it as in plan mode, whatever their mode is by now."""
     stop_if_spent: Callable[[], None] | None = None
     """Raises `LimitReached` once a budget that it shares with other sessions is spent."""
     translate: Callable[[ToolCall], list[ToolCall]] = lambda call: [call]
@@ -182,6 +191,7 @@ class Run:
         self.write_lock: asyncio.Lock = outer.write_lock if outer else asyncio.Lock()
         self.stopping: RunResult | None = None
         """If the run is being stopped, the result that it will end with."""
+        self._in_copy: list[Gate] = []
         self.touched: list[Path] = []
         """The paths of the calls that have run since the last request."""
 
@@ -212,7 +222,11 @@ class Run:
         """Return its own gate and its ancestors', each with the state and folder to judge by."""
         prepared, above = self.prepared, self.parent.run.gates() if self.parent else []
         if isolation := prepared.isolation:
-            above = [(isolation.move_gate(gate), of, prepared.workspace) for gate, of, _ in above]
+            self._in_copy = self._in_copy or [isolation.gate_for(gate) for gate, _, _ in above]
+            moved = zip(self._in_copy, above, strict=True)
+            above = [(gate, of, prepared.workspace) for gate, (_, of, _) in moved]
+        if prepared.only_plans:
+            above = [(gate, _in_plan_mode(of), folder) for gate, of, folder in above]
         return [(prepared.gate, self.state, prepared.workspace), *above] if prepared.gate else above
 
     @property
@@ -230,6 +244,11 @@ class Run:
     def child_slots(self) -> asyncio.Semaphore:
         """Bounds how many of its children work at once."""
         return asyncio.Semaphore(self.limits.max_concurrent_subagents)
+
+    @cached_property
+    def shared_record(self) -> SharedRecord:
+        """Records what its isolated sub-agents' commands do to its own files."""
+        return SharedRecord(self.write_lock)
 
     def decide(self, action: Action) -> Decision | None:
         """Return the strictest decision of its own gate and its ancestors', or None if none."""
@@ -323,6 +342,12 @@ def tool_context(
 
     state, artifact = log.state, log.artifact
     return _ContextWithRun(call_id, state, workspace, output, record, artifact, jobs, run=run)
+
+
+def _in_plan_mode(state: State) -> State:
+    view = copy(state)
+    view.config = state.config.model_copy(update={"mode": "plan"})
+    return view
 
 
 def run_of(context: ToolContext) -> Run:

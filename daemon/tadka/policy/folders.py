@@ -5,6 +5,7 @@ import os
 import posixpath
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -12,7 +13,8 @@ from pathlib import Path
 from tadka.kernel.errors import ToolError
 from tadka.kernel.seams.sandbox import PROTECTED, Paths, literal_start
 from tadka.kernel.seams.workspace import Workspace
-from tadka.workspace.worktrees.record import CheckoutPair, checkout_pair_at, moved
+from tadka.workspace.paths import repository
+from tadka.workspace.worktrees.record import CheckoutPair, checkout_pair_at, folder_name, moved
 
 _RUN_AT_LOGIN = (
     *(".bashrc", ".bash_profile", ".profile", ".zshrc", ".zshenv", ".zprofile"),
@@ -37,13 +39,23 @@ class Folders:
     user_home: Path
     tadka_home: Path
     pair: CheckoutPair | None = None
-    """The session's worktree and the user's checkout, if it works in one."""
+    """The session's worktree and the user's checkout. In the checkout, it is both."""
+    worktrees: Path | None = None
+    """The folder of the repository's worktrees. Without one, there is no `pair` either."""
 
     @classmethod
-    def of(cls, workspace: Workspace, added: Iterable[str], home: Path) -> "Folders":
+    def of(
+        cls, workspace: Workspace, added: Iterable[str], home: Path, worktree_folder: Path
+    ) -> "Folders":
         user = workspace.resolve("~") if workspace.env.get("HOME") else Path.home()
         roots = (workspace.cwd, *map(workspace.resolve, added))
-        return cls(roots, user, home, checkout_pair_at(workspace.cwd))
+        if pair := checkout_pair_at(workspace.cwd):
+            return cls(roots, user, home, pair, pair.worktree.parent)
+        if os.path.isdir(worktree_folder) and (top := repository(workspace.cwd)):
+            with suppress(OSError):  # There are none, or `.git` leads nowhere.
+                worktrees = (worktree_folder / folder_name(top)).resolve(strict=True)
+                return cls(roots, user, home, CheckoutPair(top, top), worktrees)
+        return cls(roots, user, home)
 
     @property
     def cwd(self) -> Path:
@@ -71,20 +83,22 @@ class Folders:
         """Return `tree_globs` for paths to keep from the agent, where matching too much is safer.
 
         A scope also covers where its links lead. A scope that starts with a / and leads nowhere is
-        also read from the session's folder, as other agents read it. In a worktree, a scope covers
-        each copy of its files.
+        also read from the session's folder, as other agents read it. A scope covers each copy of
+        its files in the repository's worktrees.
         """
         scopes = tuple(scopes)
         if self.pair:
-            scopes += tuple(copy for scope in scopes for copy in self._copies(scope, self.pair))
+            scopes += tuple(copy for scope in scopes for copy in self._copies(scope))
         possible_links, as_written = self._plain(scopes)
         if possible_links is None or any(map(os.path.islink, possible_links)):
             return self._with_links(scopes)
         return as_written
 
-    def _copies(self, scope: str, pair: CheckoutPair) -> list[str]:
+    def _copies(self, scope: str) -> list[str]:
         """Return a scope as it reads in the user's checkout, and in each of Tadka's worktrees."""
-        scope = at_any_depth(scope)
+        assert self.pair
+        assert self.worktrees
+        scope, pair = at_any_depth(scope), self.pair
         if scope.startswith("/") and not os.path.exists(Path(*Path(scope).parts[:2])):
             scope = f".{scope}"
         # A `..` is kept until the path is the checkout's, since it leads to what is beside that.
@@ -92,11 +106,12 @@ class Folders:
         glob = self.glob(scope) if is_in_home else posixpath.join(escape(self.cwd), scope)
         start, rest = literal_start(glob)
         start = Path(posixpath.normpath(moved(start, pair.worktree, pair.checkout)))
-        copies = [] if is_in_home else [escape(start)]
-        names_the_checkout = start == pair.checkout and rest in ("", "**")
+        in_worktree = pair.worktree != pair.checkout
+        copies = [escape(start)] if in_worktree and not is_in_home else []
+        names_the_checkout = in_worktree and start == pair.checkout and rest in ("", "**")
         if start.is_relative_to(pair.checkout) and not names_the_checkout:
             inside = escape(start.relative_to(pair.checkout))
-            copies.append(f"{escape(pair.worktree.parent)}/*/{inside}")
+            copies.append(f"{escape(self.worktrees)}/*/{inside}")
         return [posixpath.join(each, rest) for each in copies]
 
     @lru_cache(maxsize=256)  # noqa: B019 (it is frozen and small)

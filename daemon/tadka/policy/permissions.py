@@ -21,6 +21,7 @@ from tadka.policy.folders import Folders
 from tadka.policy.guardrails import CombinedGuardrails, Guardrails, GuardrailSettings, limits
 from tadka.policy.job_input import decide_input
 from tadka.policy.rules import Rule, changed_rules, parse_rule
+from tadka.workspace.worktrees.record import usual_folder
 from tadka_protocol.address import home_folder
 
 _PLAN = "Plan mode is on: you may only read, until the user approves a plan."
@@ -38,6 +39,7 @@ class Permissions:
         guardrails: One set or several. With several, each limit holds at its strictest.
         add_dirs: More folders that count as the workspace.
         home: Tadka's home folder, which is protected. By default, `TADKA_HOME` names it.
+        worktree_folder: Where worktrees are kept, in which deny and ask rules hold too.
     """
 
     def __init__(
@@ -50,6 +52,7 @@ class Permissions:
         *,
         add_dirs: Iterable[str | os.PathLike[str]] = (),
         home: Path | None = None,
+        worktree_folder: Path | None = None,
     ) -> None:
         if mode not in MODES:
             raise ConfigError(f"There is no mode {mode!r}. Use one of: {', '.join(MODES)}.")
@@ -63,6 +66,7 @@ class Permissions:
             raise ConfigError(f"add_dirs is a list: write [{add_dirs!r}].")
         self._added = [os.fspath(path) for path in add_dirs]
         self._home = home or Path(home_folder())
+        self._worktree_folder = worktree_folder or usual_folder(self._home)
 
     @property
     def limits(self) -> Limits:
@@ -72,15 +76,15 @@ class Permissions:
     def rules(self) -> list[str]:
         return [rule.text for rule in (*self._deny, *self._ask, *self._allow)]
 
-    def with_added_folders(self, move: Callable[[str], str]) -> "Permissions":
-        """Return a gate that shares these rules, and has each added folder in another place."""
+    def in_copy(self, cwd: Path, move: Callable[[str], str]) -> "Permissions":
+        """Return a gate that shares these rules, and has each added folder in the copy."""
         gate = copy(self)
         gate._added = [*map(move, self._added)]
         return gate
 
     def policy(self, state: State, workspace: Workspace) -> Policy:
         """Return all that a decision rests on besides the call, as it stands at this moment."""
-        folders = Folders.of(workspace, self._added, self._home)
+        folders = Folders.of(workspace, self._added, self._home, self._worktree_folder)
         policy = Policy(
             # Approving a plan changes its session's mode, as this object may serve many sessions.
             mode=(state.config.mode or "plan") if self.mode == "plan" else self.mode,

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from tadka.policy.approvals import Approvals
 from tadka.policy.decision import Policy
 from tadka.policy.guardrails import limits
 from tadka.policy.rules import changed_rules
-from tadka.settings.files import Settings
+from tadka.settings.files import Settings, load_settings
 
 
 class SessionGate:
@@ -44,6 +45,12 @@ class SessionGate:
         if decision.verdict == "ask" or may_name_host or is_read_only:
             return self._permissions(state, self.approvals.rules()).decide(action, state, workspace)
         return decision
+
+    def in_copy(self, cwd: Path, move: Callable[[str], str]) -> "SessionGate":
+        """Read the settings as they are in the copy. A rule that they have lost still holds."""
+        own, old = load_settings(self._home, cwd), self._settings
+        own = replace(own, deny=sorted({*own.deny, *old.deny}), ask=sorted({*own.ask, *old.ask}))
+        return SessionGate(own, self._home, cwd, lambda name: move(self._move(name)))
 
     def policy(self, state: State, workspace: Workspace) -> Policy:
         return self._permissions(state).policy(state, workspace)
@@ -91,4 +98,5 @@ class SessionGate:
             guardrails=settings.guardrails,
             add_dirs=self._added_folders(state),
             home=self._home,
+            worktree_folder=settings.worktree_folder,
         )

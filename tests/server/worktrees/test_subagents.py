@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tadka.workspace.worktrees.lease import Lease, write_lease
 from tests.support.changes import bash
 from tests.support.git import subjects, user_runs
 from tests.support.home import eventually
@@ -268,3 +269,104 @@ def test_outside_a_repository_it_runs_only_to_plan(user, shared, project, set_up
     assert "in no git repository. Do the task yourself" in result
     user.new(project, mode="plan")
     assert "The answer is 42" in do(user, task(call("read", path="notes.txt")))[0]
+
+
+@pytest.mark.parametrize("unlocked", [False, True])
+def test_its_work_is_not_merged_before_it_has_ended(
+    connect, user, shared, repository, set_up, server, unlocked
+):
+    set_up(shared, repository)
+    put(repository, {"users": "My only copy.\n"})
+    user.new(repository, mode="accept-edits")
+    server.respond.root.append(task(call("write", path="a", content="x\n"), bash("cp a b")))
+    run_id, question = user.prompt("go"), user.next("question")
+    folder = user.call("session/get", sessionId=question["childSessionId"])["cwd"]
+    if unlocked:
+        user_runs(repository, f"git worktree unlock {folder}")
+    (other := connect()).new(repository)
+    other.command("worktrees")
+    with pytest.raises(Exception, match=f"A sub-agent of the session {user.session_id} works in"):
+        other.command("merge", f"{Path(folder).name} yes")
+    user.answer(question)
+    user.wait(run_id)
+    result = said(of_type(user.history(), "toolFinished")[0])
+    assert re.findall(r"(\w+: \w+) \+", result) == ["New: a", "New: b"]
+    assert user_runs(repository, f"git diff --name-only main {branch_in(result)}") == "a\nb"
+    assert "DROPPED" not in user_runs(repository, "ls .git .git/logs")
+
+
+def test_a_lease_that_a_kill_left_ends_with_its_sessions_run(user, shared, repository, set_up):
+    set_up(shared, repository)
+    path = start_in_worktree(user, repository)
+    write_lease(Path(path), Lease(user.new(repository)))
+    assert "locked" in user_runs(repository, "git worktree list")
+    user.command("worktrees")
+    assert "locked" not in user_runs(repository, "git worktree list")
+
+
+def test_the_roots_rules_hold_in_its_copy_and_hidden_files_are_not_included(
+    user, shared, repository, set_up, do
+):
+    files = {"private/a": "hidden words", ".gitignore": "*.own", ".worktreeinclude": "*.own"}
+    set_up(shared, repository, {"permissions": {"deny": ["read(private/**)"]}}, files)
+    put(repository, {"private/b.own": "hidden words", "c.own": ""})
+    user.new(repository, mode="bypass")
+    copy = Path(do(user, task(bash("pwd; touch n")))[0].split()[0])
+    assert [each.name for each in copy.rglob("*.own")] == ["c.own"]
+    assert "the deny rule read(private/**)" in do(user, call("read", path=f"{copy}/private/a"))[0]
+    user.call("session/configure", mode="auto")
+    [result] = do(user, bash(f"cat {copy}/private/a; echo ran"))
+    assert ("hidden words" in result, "ran" in result) == (False, True)
+
+
+def test_one_that_began_in_plan_mode_stays_in_it(connect, user, shared, repository, set_up, server):
+    set_up(shared, repository)
+    session_id, other, inner = user.new(repository, mode="plan"), connect(), server.respond
+
+    def respond(heard):
+        if "You are the writer" in heard.system:
+            other.call("session/configure", sessionId=session_id, mode="accept-edits")
+        return inner(heard)
+
+    inner.root.append(task(call("write", path="a", content="x")))
+    server.respond = respond
+    user.run("go", unattended=True)
+    assert "plan mode allows only reading" in said(of_type(user.history(), "toolFinished")[0])
+    assert not (repository / "a").exists()
+
+
+def test_overlapping_commands_in_the_parents_folder_can_be_undone(
+    user, shared, repository, set_up, do
+):
+    set_up(shared, repository)
+    before = (repository / "notes.txt").read_text()
+    user.new(repository, mode="bypass")
+    first = bash(f"cd {repository}; touch a; until [ -e b ]; do sleep 0.05; done")
+    wait = f"cd {repository}; until [ -e a ]; do sleep 0.05; done"
+    do(user, [task(first), task(bash(f"{wait}; touch b; sleep 0.5; echo lost >notes.txt"))])
+    assert do.result["changes"]["count"] == 3
+    user.command("undo", "yes")
+    assert (repository / "notes.txt").read_text() == before
+    assert user_runs(repository, "git status -s") == ""
+
+
+def test_only_a_merge_signs_its_work_and_puts_it_to_the_hooks(
+    user, shared, repository, set_up, do, tmp_path
+):
+    set_up(shared, repository)
+    signer = f"cat >{tmp_path}/signed; printf '\\n[GNUPG:] SIG_CREATED \\n' >&2; echo signature"
+    scripts = {"gpg": signer, "pre-commit": "exit 1", "commit-msg": "echo Hooked >$1"}
+    put(repository / ".git/hooks", {name: f"#!/bin/sh\n{text}\n" for name, text in scripts.items()})
+    user_runs(repository, "chmod +x .git/hooks/*; git config commit.gpgSign true")
+    user_runs(repository, f"git config gpg.program {repository}/.git/hooks/gpg")
+    user.new(repository, mode="bypass")
+    branch = branch_in(do(user, task(bash("echo x >a")))[0])
+    assert not (tmp_path / "signed").exists()
+    assert "Going ahead skips them" in user.command("merge", branch)["text"]
+    with pytest.raises(Exception, match="Your git hooks can't run"):
+        user.command("merge", f"{branch} yes")
+    (repository / ".git/hooks/pre-commit").unlink()
+    user.command("merge", f"{branch} yes")
+    assert subjects(repository) == subjects(repository, branch) == ["Hooked", "Agent", "Start"]
+    assert len({*user_runs(repository, "git log --format='%ae%n%ce'").split()}) == 1
+    assert "gpgsig signature" in user_runs(repository, "git cat-file commit main")

@@ -1,6 +1,8 @@
 """The seam between the kernel and the permissions."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol, runtime_checkable
 
 from tadka.kernel.seams.decision import Decision
@@ -31,6 +33,14 @@ class Gate(Protocol):
 
     def remember(self, rule: str) -> None:
         """Keep a rule that the user approved for always."""
+
+
+@runtime_checkable
+class HoldsInCopies(Protocol):
+    """A gate that has to know when it judges a sub-agent in a copy of the files."""
+
+    def in_copy(self, cwd: Path, move: Callable[[str], str]) -> Gate:
+        """Return the gate for the copy's folder. `move` gives a path's place in the copy."""
 
 
 @runtime_checkable

@@ -18,12 +18,13 @@ async def discard(request: Request, params: DiscardParams) -> DiscardResult:
     def drop(git: Repository, shown: str) -> str:
         with turn(git):
             loss = discarding.plan_discard(git, worktree, secrets)
-            check_plan(shown, loss.work)
+            check_plan(shown, loss.work.id)
             return discarding.discard(git, worktree, loss, secrets)
 
     async def work(git: Repository) -> DiscardResult:
         loss = await asyncio.to_thread(discarding.plan_discard, git, worktree, secrets)
-        check_plan(params.plan, loss.work)
+        plan = "" if loss.is_empty else loss.work.id
+        check_plan(params.plan, plan)
         staying = wording.reason_lines("Stays until you remove it", loss.work.left_out)
         if loss.is_empty:
             nothing = f"{worktree.branch} has no work to discard."
@@ -48,7 +49,7 @@ async def discard(request: Request, params: DiscardParams) -> DiscardResult:
                 "for now, and `git reflog TADKA_DROPPED` lists it."
             )
         files = wording.files_on_wire(loss.files)
-        return DiscardResult(summary=wording.summary(*lines), files=files, plan=loss.work.id)
+        return DiscardResult(summary=wording.summary(*lines), files=files, plan=plan)
 
     async def work_and_remove(git: Repository) -> DiscardResult:
         result, session_id = await work(git), request.live.state.session_id

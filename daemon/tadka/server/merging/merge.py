@@ -54,29 +54,33 @@ async def _carry_out(
 ) -> Merge:
     """Run the hooks, and then merge. Other merges go on meanwhile, so it is planned again."""
     default = f"Work of {source.name}" if params.name else None
-    message, agreed, hooked = request.message(params.message or default), params.plan, ""
+    message, hooked = request.message(params.message or default), ""
     hooks = await Hooks.find(request, git, params.no_verify)
-    runs_hooks = bool(hooks.names)
+    runs_hooks, checked_work, drafts = bool(hooks.names), None, {}
     if runs_hooks:
-        check_plan(agreed, (planned := await plan(request, git, params.name)).work)
+        check_plan(params.plan, (planned := await plan(request, git, params.name)).id)
         if not planned.is_ready:
             return planned
         if why := _why_no_hooks(hooks, planned):
-            if _makes_a_commit(planned) and not agreed:  # The list that was agreed to said so.
+            if _makes_a_commit(planned) and not params.plan:  # The list that was agreed to said so.
                 raise hooks.refusal(why)
             runs_hooks = False
-        elif not planned.work.is_committed:
-            hooked = await run_hooks(hooks, planned, message, params.name)
-        agreed = planned.work.id
+        else:
+            drafts = {commit: await hooks.run(text) for commit, text in planned.drafts.items()}
+            if not planned.work.is_committed:
+                hooked = await run_hooks(hooks, planned, message, params.name)
+        checked_work = planned.work.id
 
     def in_turn(unsaved: set[Path], merge_message: str | None) -> Merge:
         with turn(git):
             planned = merging.plan_merge(
                 *_sides(request, git, params.name), unsaved, request.secrets
             )
-            check_plan(agreed, planned.work)
+            check_plan(params.plan, planned.id)
+            check_plan(checked_work, planned.work.id)
             if not planned.is_ready or (planned.way == "merge commit" and not merge_message):
                 return planned
+            planned.drafts = {key: drafts.get(key, text) for key, text in planned.drafts.items()}
             text = hooked or planned.work.subject or message
             return merging.do_merge(planned, text, merge_message or "")
 
@@ -108,13 +112,13 @@ async def run_hooks(hooks: Hooks, planned: Merge, message: str, name: str | None
 
 
 def _makes_a_commit(merge: Merge) -> bool:
-    return merge.is_ready and (merge.way == "merge commit" or not merge.work.is_committed)
+    return merge.is_ready and (merge.way == "merge commit" or merge.commits_work)
 
 
 def _why_no_hooks(hooks: Hooks, merge: Merge) -> str | None:
-    is_elsewhere = merge.source.git.folder != hooks.git.folder and not merge.work.is_committed
-    elsewhere = f"the uncommitted work of {merge.source.name} is outside this session's folder"
-    return hooks.why_not(elsewhere if is_elsewhere else None)
+    is_elsewhere = merge.source.git.folder != hooks.git.folder or not merge.source.is_checked_out
+    elsewhere = f"the work of {merge.source.name} is outside this session's folder"
+    return hooks.why_not(elsewhere if is_elsewhere and merge.commits_work else None)
 
 
 async def plan(request: Request, git: Repository, name: str | None = None) -> Merge:
@@ -163,7 +167,7 @@ def _result(merge: Merge, params: MergeParams, notes: Sequence[str] = ()) -> Mer
         conflicts=[*reasons],
         reasons=reasons,
         commit=merge.commit,
-        plan=merge.work.id if merge.tree else "",
+        plan=merge.id if merge.tree else "",
     )
 
 
@@ -184,7 +188,7 @@ def _describe(merge: Merge, params: MergeParams) -> list[str]:
     if merge.way == "rebase":
         why = "merge.ff is `only`"
         if merge.dropped:
-            why = f"{target.name} no longer has {merge.dropped[:10]}, where the work started"
+            why = f"{target.name} no longer has {merge.dropped[:10]}, which the work builds on"
         lines.append(f"{source.name} is rebased onto {target.name} first, since {why}.")
     unsettled = dict.fromkeys(merge.unsettled, "nobody has changed it since its conflict")
     lines += wording.reason_lines("Taken from the worktree", unsettled)

@@ -19,7 +19,6 @@ from tadka.server.sessions.live import LiveSession
 from tadka.workspace.checkpoints.denied import DeniedFiles
 from tadka.workspace.checkpoints.watcher import watcher_for
 from tadka.workspace.merging.repository import Repository
-from tadka.workspace.merging.work import Work
 from tadka.workspace.paths import repository
 from tadka.workspace.sandbox.drivers import confining_drivers
 from tadka.workspace.worktrees.record import worktree_at
@@ -169,6 +168,9 @@ class Request:
         return Repository(top, env, self.hub.home)
 
 
-def check_plan(agreed: str | None, work: Work) -> None:
-    if agreed not in (None, work.id):
-        raise UsageError("The work has changed since that list was shown. Ask for it again.")
+def check_plan(agreed: str | None, present: str) -> None:
+    if agreed not in (None, present):
+        raise UsageError(
+            "The work has changed since that list was shown, or where or how it would go. "
+            "Ask for it again."
+        )

@@ -14,6 +14,7 @@ from tadka.workspace.merging.obstacles import Obstacles
 from tadka.workspace.merging.repository import BRANCHES, Repository
 from tadka.workspace.merging.work import Work, work_in
 from tadka.workspace.paths import repository
+from tadka.workspace.worktrees.lease import check_not_leased
 from tadka_protocol.events import ChangedFile, Worktree
 
 
@@ -34,6 +35,7 @@ class Loss:
 
 def plan_discard(git: Repository, worktree: Worktree, secrets: DeniedFiles) -> Loss:
     """Work out what would be lost. `git` is the worktree's checkout."""
+    check_not_leased(git.folder)
     try:
         base = base_of(worktree, git)
         tip = base.git.commit_at(base.ref) or worktree.start
@@ -54,25 +56,28 @@ def discard(
     """
     work, ref = loss.work, BRANCHES + worktree.branch
     heads = dict.fromkeys([*work.parents, *filter(None, [git.commit_at(ref)])])
-    for name in ("rebase-merge", "rebase-apply", "sequencer"):
-        shutil.rmtree(git.own / name, ignore_errors=True)
-    unmark(git, git.own / "index")
     while True:
         kept = work.parents[0]
         if len(heads) > 1 or not work.is_committed:
             kept = git.draft_commit(work.tree, heads, f"Discarded from {worktree.branch}")
         refs.keep_from_gc(git.common, [(ref, kept)])
-        # With the new files in the index, git removes exactly those, and no file that is ignored.
-        git.run("read-tree", "-i", "--reset", work.tree)
-        git.run(
-            "checkout", "--quiet", "--force", "--no-track", "-B", worktree.branch, loss.tip, "--"
-        )
-        markers.forget(git)
+        reset_to(git, worktree.branch, loss.tip, work.tree)
         changes = git.changes(loss.tip, work_in(git, secrets).tree) if secrets else {}
         exposed = {path: new for path, (old, new) in changes.items() if not old}
         if not exposed or (tree := git.tree_with(work.tree, exposed)) == work.tree:
             return kept
         work = replace(work, tree=tree, is_committed=False)
+
+
+def reset_to(git: Repository, branch: str, commit: str, tree: str) -> None:
+    """Put a checkout and its branch at a commit. Files that are not in `tree`, its work, stay."""
+    for name in ("rebase-merge", "rebase-apply", "sequencer"):
+        shutil.rmtree(git.own / name, ignore_errors=True)
+    unmark(git, git.own / "index")
+    # With the new files in the index, git removes exactly those, and no file that is ignored.
+    git.run("read-tree", "-i", "--reset", tree)
+    git.run("checkout", "--quiet", "--force", "--no-track", "-B", branch, commit, "--")
+    markers.forget(git)
 
 
 def _with_ignored_files(git: Repository, work: Work, tip: str, secrets: DeniedFiles) -> Work:

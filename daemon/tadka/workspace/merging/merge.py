@@ -4,6 +4,7 @@ The result is computed away from any checkout, by `git merge-tree`. Only if noth
 the work committed, and the other branch moved with its checkout.
 """
 
+import hashlib
 import re
 from collections.abc import Container
 from dataclasses import dataclass, field, replace
@@ -16,12 +17,14 @@ from tadka.workspace.git.checkout import GitError, checkout_at
 from tadka.workspace.git.left_out import OWN_COMMITS, OWN_REPOSITORY, copy_commit
 from tadka.workspace.git.snapshot import SUBMODULE
 from tadka.workspace.merging import markers
+from tadka.workspace.merging.drafts import adopt, drafts_of
 from tadka.workspace.merging.move import Move, carry_out
 from tadka.workspace.merging.obstacles import Obstacles
 from tadka.workspace.merging.rebase import rebased
 from tadka.workspace.merging.repository import BRANCHES, Repository
 from tadka.workspace.merging.work import Work, commit_work, work_in
 from tadka.workspace.paths import repository
+from tadka.workspace.worktrees.lease import check_not_leased
 from tadka.workspace.worktrees.record import users_checkout, worktree_at
 from tadka_protocol.events import ChangedFile, Worktree
 
@@ -77,12 +80,14 @@ class Merge:
     tip: str
     """The commit that the target was at."""
     dropped: str | None = None
-    """The commit that the work started from, if the user has since taken it off the target."""
+    """The last commit that both sides had, if the user has since taken it off the target."""
     way: Way = "fast-forward"
     tree: str = ""
     """What the target would hold. It is empty if the target has all of the work already."""
     commits: list[str] = field(default_factory=list)
     """The short id and subject of each commit that the target lacks."""
+    drafts: dict[str, str] = field(default_factory=dict)
+    """The message of each of those that is a sub-agent's draft, and is to be made anew."""
     files: list[ChangedFile] = field(default_factory=list)
     """The files that change in the target, by their paths from the top of the repository."""
     compared: tuple[str, ...] = ()
@@ -98,6 +103,17 @@ class Merge:
     """The commit that the target has moved to."""
     left: list[str] = field(default_factory=list)
     """The files that someone changed during the move, which keep that change."""
+
+    @property
+    def id(self) -> str:
+        """A short name for what a user agrees to: the work, its target, and any rebase."""
+        agreed = self.work.id, self.target.ref, self.way == "rebase"
+        return hashlib.sha256(ascii(agreed).encode()).hexdigest()[:8]
+
+    @property
+    def commits_work(self) -> bool:
+        """Whether some of the work has yet to become a commit of the user's."""
+        return bool(self.drafts) or not self.work.is_committed
 
     @property
     def is_ready(self) -> bool:
@@ -150,6 +166,9 @@ def plan_merge(
     """Work out a merge. Apart from objects that nothing refers to, this writes nothing."""
     git = target.git
     _check_version(git)
+    for side in (source, target):
+        if side.is_checked_out:
+            check_not_leased(side.git.folder)
     if source.is_checked_out:
         source.git.check_nothing_under_way(allowed="merge")
         work = work_in(source.git, secrets)
@@ -162,10 +181,11 @@ def plan_merge(
     if (tip := git.commit_at(target.ref)) is None:
         raise GitError(f"The branch {target.name} has no commit to merge into.")
     work = _without_own_repositories(source.git, work, tip)
-    merge = Merge(source, target, work, tip, _dropped_start(source, target, work))
+    merge = Merge(source, target, work, tip, _dropped(source, target, work))
     merge.commits = git.subjects(work.parents, tip, merge.dropped or tip)
     if not merge.commits and work.tree == git.tree_of(work.parents[0]):
         return merge
+    merge.drafts = drafts_of(git, work, tip, merge.dropped or tip)
     command = ("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages")
     ours, draft = merge.target_commit(), work.as_commit(git)
     merge.way = _way(merge, draft)
@@ -199,7 +219,7 @@ def do_merge(merge: Merge, message: str, merge_message: str) -> Merge:
     source, target, git = merge.source, merge.target, merge.target.git
     for path, commit in merge.submodules.items():
         copy_commit(git, source.git.folder / path, git.folder / path, commit)
-    new = commit_work(source.git, merge.work, message)
+    new = commit_work(source.git, adopt(source.git, merge.work, merge.drafts), message)
     if merge.way == "rebase":
         old, new = new, rebased(git, new, merge.tip, merge.dropped or merge.tip, merge.tree)
         own = (
@@ -228,15 +248,26 @@ def _move(branch: Branch, old: str, new: str, why: str, obstacles: Obstacles | N
     )
 
 
-def _dropped_start(source: Branch, target: Branch, work: Work) -> str | None:
-    """Return a worktree's first commit if its base has lost that, by a reset, amend or rebase."""
+def _dropped(source: Branch, target: Branch, work: Work) -> str | None:
+    """Return the last commit that a worktree shared with its base, if the base has lost that.
+
+    A merge that the user took back with a reset does not count, as its work is to come again.
+    """
     git, worktree = target.git, worktree_at(source.git.folder)
     if not (worktree and source.is_checked_out and source != target):
         return None
-    if worktree.base != target.name or not (start := git.commit_at(worktree.start)):
+    if worktree.base != target.name:
         return None
-    is_dropped = git.is_ancestor(start, work.parents[0]) and not git.is_ancestor(start, target.ref)
-    return start if is_dropped else None
+    lacking = {*git.text("rev-list", work.parents[0], "--not", target.ref, "--").split()}
+    log = ("log", "-z", "--walk-reflogs", "--no-show-signature", "--format=%H %gs")
+    was_reset = False
+    for entry in git.fields(*log, target.ref, "--") if lacking else ():  # The newest is first.
+        commit, _, why = entry.partition(" ")
+        if commit not in lacking:
+            was_reset = why.startswith("reset:")
+        elif not (was_reset and why == f"merge {source.name}"):
+            return commit
+    return worktree.start if worktree.start in lacking else None
 
 
 def _way(merge: Merge, draft: str) -> Way:

@@ -12,10 +12,11 @@ from tadka_protocol.events import ChangedFile
 
 BRANCHES = "refs/heads/"
 FILE, PROGRAM, LINK = "100644", "100755", "120000"
+DRAFT_EMAIL = "tadka"
 _TADKA = {
     f"GIT_{role}_{part}": value
     for role in ("AUTHOR", "COMMITTER")
-    for part, value in (("NAME", "Tadka"), ("EMAIL", "tadka"))
+    for part, value in (("NAME", "Tadka"), ("EMAIL", DRAFT_EMAIL))
 }
 
 
@@ -113,7 +114,7 @@ class Repository(WorkingGit):
         return self._commit_tree(tree, parents, message, sign)
 
     def draft_commit(self, tree: str, parents: Iterable[str], message: str = "Draft") -> str:
-        """Make a commit that is meant for no branch, so it needs no name and no signature."""
+        """Make a commit in Tadka's name, which needs no name of the user's and no signature."""
         git = replace(self, env={**self.env, **_TADKA})
         return git._commit_tree(tree, parents, message, "--no-gpg-sign")
 

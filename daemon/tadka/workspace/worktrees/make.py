@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
+from itertools import filterfalse
 from pathlib import Path
 
 from tadka.kernel.errors import Busy, ConfigError, ReadOnly, UsageError
@@ -15,6 +16,7 @@ from tadka.workspace.git import refs
 from tadka.workspace.git.working import WorkingGit
 from tadka.workspace.worktrees import include
 from tadka.workspace.worktrees.claim import Claim, is_claimed, sweep, taking_turns
+from tadka.workspace.worktrees.lease import Lease, write_lease
 from tadka.workspace.worktrees.names import PREFIX, automatic_names, check_name
 from tadka.workspace.worktrees.record import (
     folder_name,
@@ -51,6 +53,10 @@ class WorktreeRequest:
     """A worktree whose base and start the new one shares."""
     fill: Callable[[WorkingGit, WorkingGit], list[str]] | None = None
     """Brings uncommitted work from the checkout into the worktree, and returns notes on that."""
+    lease: Lease | None = None
+    """Makes it a sub-agent's, whose `commit` has the uncommitted work."""
+    hides: Callable[[str], bool] = lambda _: False
+    """Tests a path from the top. `.worktreeinclude` does not bring such a file."""
 
 
 @dataclass(frozen=True)
@@ -106,7 +112,9 @@ def _make(wanted: WorktreeRequest) -> tuple[NewWorktree, WorkingGit, str]:
                 f"Worktrees are kept in {wanted.parent}, which is inside the checkout "
                 f"{git.folder}. Set `worktreeFolder` in the home's settings to a folder outside it."
             )
-        uncommitted = beside.submit(list if wanted.fill else source.uncommitted_note)
+        uncommitted = beside.submit(
+            list if wanted.fill or wanted.lease else source.uncommitted_note
+        )
         with taking_turns(git):
             sweep(git, folder)
             claim = Claim(git, folder / _free_name(source, folder, wanted), commit)
@@ -120,7 +128,9 @@ def _make(wanted: WorktreeRequest) -> tuple[NewWorktree, WorkingGit, str]:
         cwd = claim.path / wanted.cwd.relative_to(git.folder)
         is_users = commit == source.commit and not wanted.fill and not worktree_at(git.folder)
         with _completing(claim):
-            notes = _check_out(git, worktree, cwd, commit, is_users_commit=is_users)
+            notes = _check_out(git, worktree, cwd, commit, wanted.hides, is_users_commit=is_users)
+            if wanted.lease:
+                write_lease(claim.path, wanted.lease)
             if wanted.fill:
                 notes += wanted.fill(git, WorkingGit(claim.path, git.env))
                 cwd.mkdir(parents=True, exist_ok=True)
@@ -206,7 +216,13 @@ def _free_name(source: Source, folder: Path, wanted: WorktreeRequest) -> str:
 
 
 def _check_out(
-    source: WorkingGit, worktree: Worktree, cwd: Path, commit: str, *, is_users_commit: bool
+    source: WorkingGit,
+    worktree: Worktree,
+    cwd: Path,
+    commit: str,
+    hides: Callable[[str], bool] = lambda _: False,
+    *,
+    is_users_commit: bool,
 ) -> list[str]:
     """Add the worktree and fill it. With a commit, its branch is new. Return any notes."""
     git = WorkingGit(Path(worktree.path), source.env)
@@ -225,7 +241,7 @@ def _check_out(
         raise UsageError(f"The commit has a link on the way to {cwd}. Start in another folder.")
     cwd.mkdir(parents=True, exist_ok=True)
     notes = fill_submodules(source.folder, git)
-    notes += include.copy_included(source.folder, git, included.result())
+    notes += include.copy_included(source.folder, git, [*filterfalse(hides, included.result())])
     include.copy_hooks(source.folder, git.folder, cwd)
     return notes
 
