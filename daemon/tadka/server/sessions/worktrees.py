@@ -17,6 +17,7 @@ from tadka.server.sessions.live import LiveSession
 from tadka.settings.files import Settings, load_settings
 from tadka.store import SqliteStore
 from tadka.workspace.buffers import Editors
+from tadka.workspace.worktrees.lease import end_if_stale
 from tadka.workspace.worktrees.make import WorktreeRequest, is_whole
 from tadka.workspace.worktrees.record import checked_folder
 from tadka.workspace.worktrees.remove import remove_if_merged
@@ -49,6 +50,13 @@ class Worktrees:
         ids = (live.state.session_id for live in unstored if live.cwd.is_relative_to(path))
         others = (each for each in ids if each != besides)
         return next(others, None) or self.store.working_in(path, besides)
+
+    def is_in_run(self, session_id: str) -> bool | None:
+        """Return whether a session has an open run, or None if there is no such one. It blocks."""
+        if (live := self.open.get(session_id)) and not live.log.sealed:
+            return bool(live.state.run)
+        stored = self.store.sessions(session_id=session_id)
+        return stored[0].status != "idle" if stored else None
 
     def among(self, sessions: list[SessionInfo]) -> list[SessionInfo]:
         """Pick those with a worktree from some sessions and their sub-agents'. This blocks."""
@@ -85,6 +93,7 @@ class Worktrees:
         path, branch = Path(worktree.path), worktree.branch
         if other := await asyncio.to_thread(self.user_of, path, given_up_by):
             return Deleted(note=f"The worktree {path} is kept, since {other} works there.")
+        await asyncio.to_thread(end_if_stale, path, self.is_in_run)
         await stop_hooks(worktree)
         env = keyless_env(env, await asyncio.to_thread(self._registry, worktree))
         user = partial(self.user_of, path, given_up_by)

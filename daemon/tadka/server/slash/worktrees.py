@@ -7,6 +7,7 @@ from tadka.kernel.errors import ConfigError, UsageError
 from tadka.server.slash.call import Call, command
 from tadka.workspace.git.working import WorkingGit
 from tadka.workspace.paths import repository
+from tadka.workspace.worktrees.lease import end_if_stale
 from tadka.workspace.worktrees.record import folder_name
 from tadka.workspace.worktrees.remove import why_needed, worktrees_of
 from tadka_protocol.events import Worktree
@@ -39,6 +40,7 @@ async def _worktrees(call: Call) -> CommandResult:
 
     lines = []
     for worktree in found:
+        await asyncio.to_thread(end_if_stale, Path(worktree.path), worktrees.is_in_run)
         if not call.arguments or not (await worktrees.release(worktree, wanted.env)).removed:
             lines.append(await asyncio.to_thread(describe, worktree))
         else:
