@@ -60,14 +60,14 @@ async def _attempt(
                 if task.repo:
                     await _add_patch(result, folder, base)
                 # This is asked before the check, which may leave files.
-                is_needless = result.worktree and not (await session.discard(dry_run=True)).plan
+                idle_since = await _without_work(session) if result.worktree else None
                 if task.check and result.status in ("completed", "limit"):
                     result.until = result.check
                     result.check = await _check(session, task.check, order.check_seconds)
             finally:
                 await _stop(session)
-            if is_needless:
-                await _remove_worktree(session, result)
+            if result.worktree:
+                await _remove_worktree(session, result, idle_since)
     except (ClientError, OSError) as error:
         result.status, result.error = "failed", failed(task, "batch", str(error)).error
     result.seconds = round(time.monotonic() - began, 2)
@@ -95,10 +95,21 @@ async def _start(
     return session
 
 
-async def _remove_worktree(session: Session, result: Result) -> None:
-    """Remove a worktree in which the task left no work. The session stays, to be read."""
-    with suppress(RequestError):  # Somebody is using it.
-        await session.discard(remove=True)
+async def _without_work(session: Session) -> float | None:
+    """Return when the last run began, if the worktree has no work and nothing there makes any."""
+    with suppress(ClientError):
+        details = await session.get()
+        if not (details.run_id or details.jobs or (await session.discard(dry_run=True)).plan):
+            return details.prompted_at
+    return None
+
+
+async def _remove_worktree(session: Session, result: Result, idle_since: float | None) -> None:
+    """Remove a worktree that has no work, or only what the check made. The session stays."""
+    with suppress(ClientError):  # Somebody is using it.
+        plan = (await session.discard(dry_run=True)).plan
+        if not plan or (idle_since and idle_since == (await session.get()).prompted_at):
+            await session.discard(plan=plan, remove=True)
     if result.worktree and not _exists(result.worktree):
         result.worktree = None
 

@@ -44,6 +44,18 @@ def test_work_stays_for_a_merge_and_a_worktree_with_none_goes(tadka, write, resu
 
 
 @pytest.mark.slow
+def test_what_a_job_makes_during_the_check_is_kept(tadka, server, write, results, repo, tmp_path):
+    job = f"until [ -e {tmp_path}/go ]; do sleep 0.05; done; echo 3 >late"
+    server.respond = lambda heard: (
+        "Started." if heard.messages[1:] else call("bash", command=job, background=True)
+    )
+    check = f"touch {tmp_path}/go; until [ -s late ]; do sleep 0.05; done"
+    write({"id": "a", "prompt": "Go.", "cwd": "../repo", "worktree": True, "check": check})
+    tadka(*BATCH, "--mode", "bypass", "--check-seconds", "20")
+    assert user_runs(results()["a"]["worktree"]["path"], "cat late") == "3"
+
+
+@pytest.mark.slow
 def test_until_sends_the_model_back_and_is_part_of_what_was_asked(tadka, server, write, results):
     server.respond = lambda heard: (
         call("bash", command="touch made") if len(heard.messages) == 3 else "Done."
