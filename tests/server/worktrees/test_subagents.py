@@ -313,7 +313,7 @@ def test_the_roots_rules_hold_in_its_copy_and_hidden_files_are_not_included(
     user.new(repository, mode="bypass")
     copy = Path(do(user, task(bash("pwd; touch n")))[0].split()[0])
     assert [each.name for each in copy.rglob("*.own")] == ["c.own"]
-    assert "the deny rule read(private/**)" in do(user, call("read", path=f"{copy}/private/a"))[0]
+    assert "private/**) forbids" in do(user, call("read", path=f"{copy}/private/a"))[0]
     user.call("session/configure", mode="auto")
     [result] = do(user, bash(f"cat {copy}/private/a; echo ran"))
     assert ("hidden words" in result, "ran" in result) == (False, True)
