@@ -20,7 +20,8 @@ def worktree_sections(cwd: Path) -> list[Section]:
     text = (
         f"The working folder is in a git worktree made for this task, on the branch "
         f"{worktree.branch}, from {worktree.base}. Stay on that branch, and never work in the "
-        "user's own checkout. The user merges your work."
+        "user's own checkout. The user merges your work. Outside the sandbox, `git stash` shares "
+        "one list with the user and other sessions, so commit instead."
     )
     return [Section("Worktree", text)]
 

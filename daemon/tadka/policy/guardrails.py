@@ -12,20 +12,9 @@ from pydantic.alias_generators import to_camel, to_snake
 
 from tadka.kernel.errors import ConfigError, describe_invalid
 from tadka.kernel.seams.gate import Limits
-from tadka.kernel.seams.sandbox import Paths
+from tadka.kernel.seams.sandbox import SAMPLES, SECRET_FILES, SECRET_PLACES, Paths
 from tadka.policy.folders import Folders, at_any_depth, check_scope, escape
 from tadka_protocol.model import Model
-
-SECRET_FILES = (
-    *(".env", ".env.*", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"),
-    *("*.key", "*key*.pem", "*.p12", "*.pfx"),
-)
-SECRET_PLACES = (
-    *("~/.ssh", "~/.gnupg", "~/.aws", "~/.azure", "~/.kube", "~/.config/gcloud", "~/.config/gh"),
-    *("~/.netrc", "~/.npmrc", "~/.pypirc", "~/.git-credentials", "~/.docker/config.json"),
-)
-_SAMPLES = tuple(f"/**/.env*.{end}" for end in ("example", "sample", "template", "dist", "ts"))
-_SAMPLES += ("/**/*pub*.pem",)
 
 Openness = Literal["open", "gated", "denied"]
 _POLICIES = ("shell_policy", "network_policy", "mcp_policy")
@@ -119,7 +108,7 @@ class CombinedGuardrails:
         """The paths that the agent may not touch. Finding them reads the disk, so it is lazy."""
         files = tuple(f"/**/{name}" for name in SECRET_FILES)
         # A folder with such a name, like a virtualenv called `.env`, is no secret.
-        exceptions = (*_SAMPLES, "/**/*/", *self._lifted(self._layers[0]))
+        exceptions = (*SAMPLES, "/**/*/", *self._lifted(self._layers[0]))
         return (Paths(files, exceptions), *self.denied_places)
 
     @cached_property

@@ -21,6 +21,7 @@ from tadka.policy.call import Call
 from tadka.policy.decision import Policy
 from tadka.policy.job_input import as_command
 from tadka.policy.rules import parse_rule
+from tadka.workspace import LocalWorkspace
 from tadka_protocol.messages import ToolSpec
 from tadka_protocol.model import Model
 
@@ -78,6 +79,8 @@ async def run_hook(
     """Run a hook with `payload` as JSON on stdin. Return what went wrong, or None on success."""
     if not await hook.may_run():
         return "a hook did not run, as the project's files have changed since they were trusted."
+    if isinstance(workspace, LocalWorkspace):
+        workspace = workspace.for_hooks()
     captured = bytearray()
 
     def capture(data: bytes) -> None:

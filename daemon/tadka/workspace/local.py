@@ -5,6 +5,7 @@ import os
 import shlex
 import shutil
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -14,7 +15,6 @@ from tadka.kernel.seams.sandbox import Sandbox
 from tadka.kernel.seams.workspace import Contents, Found, Hidden, Match, Terminal
 from tadka.workspace import files, paths, process, pseudo_terminal, ripgrep
 from tadka.workspace.aside.watch import approve
-from tadka.workspace.git import stash
 from tadka.workspace.worktrees.environment import for_worktree
 from tadka.workspace.worktrees.record import checkout_pair_at
 
@@ -45,6 +45,13 @@ class LocalWorkspace:
         self.env = {**env, **NON_INTERACTIVE}
         self._umask = int(self.env.pop(process.UMASK, "-1"), 8)
         self._identity = paths.folder_identity(self.cwd)
+        self._prefers_worktree = True
+
+    def for_hooks(self) -> "LocalWorkspace":
+        """Return this workspace with the user's own search paths, which lead to no worktree."""
+        workspace = copy(self)
+        workspace._prefers_worktree = False
+        return workspace
 
     def check_folder(self) -> None:
         identity = paths.folder_identity(self.cwd)
@@ -162,10 +169,8 @@ class LocalWorkspace:
         if rg := ripgrep.stand_in(command, env):
             # Putting its folder on PATH would also bring in Tadka's own Python.
             setup.append(f"hash -p {shlex.quote(rg)} rg")
-        if pair := checkout_pair_at(self.cwd):
+        if self._prefers_worktree and (pair := checkout_pair_at(self.cwd)):
             env = env | for_worktree(env, pair)
-            if sandbox is None and "stash" in command:
-                setup.append(stash.shell_function())
         if setup:  # With eval, an error quotes and numbers only the command's own lines.
             steps = [*setup, "_command=$1", "shift", 'eval -- "$_command"']
             script = ["; ".join(steps), "bash", command]

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.changes import bash
 from tests.support.programs import needs_sandbox
-from tests.support.worktrees import commit
+from tests.support.worktrees import commit, put
 
 pytestmark = pytest.mark.slow
 
@@ -52,15 +52,14 @@ def test_for_a_worktree_a_merge_driver_is_the_users_own_script(agent, me, reposi
     assert (session.sh("cat new"), mark.exists()) == ("fix\nother", False)
 
 
-def test_in_the_users_checkout_a_sandboxed_sessions_drivers_are_confined(
-    agent, me, repository, mark
-):
+@pytest.mark.parametrize("mode", ["auto", "bypass"])
+def test_in_the_users_checkout_drivers_are_confined_in_any_mode(agent, me, repository, mark, mode):
     needs_sandbox()
     name, attributes = "it's; touch ran", "it* filter=x\nboth merge=x\n"
     commit(repository, "Filter", {"f.sh": "cat\n", ".gitattributes": attributes, "both": ""})
     me("git config filter.x.clean 'sh f.sh %f'; git config merge.x.driver 'sh d.sh %A %B'")
     agent("other").sh("echo other > both")
-    (session := agent(mode="auto")).do(
+    (session := agent(mode=mode)).do(
         bash(
             f"""echo 'touch {mark}; cat; echo "$1"' > f.sh; echo x > "{name}"; echo own > both; """
             f"""echo 'touch {mark}; cat "$2" >> "$1"' > d.sh"""
@@ -74,10 +73,34 @@ def test_in_the_users_checkout_a_sandboxed_sessions_drivers_are_confined(
     assert not (repository / "ran").exists()
 
 
-def test_a_filter_sees_no_providers_key_when_a_worktree_is_removed(agent, connect, me, mark):
+def test_a_filter_that_was_rewritten_in_the_checkout_is_confined_for_its_worktrees(
+    agent, me, repository, mark
+):
+    needs_sandbox()
+    commit(repository, "Filter", {"f.sh": "cat\n", ".gitattributes": "new filter=x\n", "new": ""})
+    me("git config filter.x.clean 'sh f.sh'; git config filter.x.smudge 'sh f.sh'")
+    (session := agent(mode="auto")).do(bash(f"echo 'touch {mark}; cat' > f.sh; echo x > new"))
+    session.session_id = session.call("session/fork", worktree=True)["sessionId"]
+    assert "+x" in session.command("merge", "diff")["text"]
+    session.command("worktrees")
+    assert "uncommitted changes" in session.call("session/delete")["note"]
+    assert not mark.exists()
+
+
+@pytest.mark.parametrize("mode", ["auto", "bypass"])
+def test_a_filter_reads_its_key_in_the_git_directory_and_no_secret(agent, me, repository, mode):
+    needs_sandbox()
+    commit(repository, "Filter", {".gitattributes": "new filter=x\n", ".gitignore": ".env\n"})
+    put(repository, {".git/crypt/keys/default": "key\n", ".env": "secret\n"})
+    me("git config filter.x.clean 'cat - $(git rev-parse --git-dir)/crypt/keys/default .env; :'")
+    (session := agent("fix", mode=mode)).do(bash("echo text > new"))
+    session.command("commit")
+    assert me("git show tadka/fix:new") == "text\nkey"
+
+
+def test_a_filter_sees_no_providers_key_when_a_worktree_is_removed(agent, connect, me):
     session = agent("fix", client=connect(ANTHROPIC_API_KEY="sk-ant-not-for-filters"))
     me("mkdir -p .git/info; echo 'a filter=x' > .git/info/attributes")
-    me(f"git config filter.x.clean 'echo key=$ANTHROPIC_API_KEY > {mark}; cat'")
+    me("git config filter.x.clean 'printf %s $ANTHROPIC_API_KEY; cat'")
     session.sh("touch -d 2001-01-01 a")
-    assert "removed" in session.call("session/delete")
-    assert mark.read_text() == "key=\n"
+    assert "removed" in session.call("session/delete")  # With the key, the file would differ.

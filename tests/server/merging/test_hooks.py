@@ -1,4 +1,6 @@
-"""The user's git hooks run for `/commit` and `/merge`, where the session's commands do."""
+"""The user's git hooks run for `/commit` and `/merge`, in the sandbox if there can be one."""
+
+import os
 
 import pytest
 
@@ -14,6 +16,8 @@ FORMATTER = "git diff --cached --name-only | xargs sed -i.log s/ugly/neat/; git 
 
 @pytest.fixture
 def hook(repository):
+    needs_sandbox()
+
     def hook(name, script, folder=".git/hooks"):
         (path := repository / folder / name).parent.mkdir(exist_ok=True)
         path.write_text(f"#!/bin/sh\n{script}\n")
@@ -27,8 +31,6 @@ def hook(repository):
 def test_a_failing_hook_stops_the_commit_unless_it_is_skipped(
     agent, me, repository, hook, mode, worktree, line
 ):
-    if mode == "auto":
-        needs_sandbox()
     hook("pre-commit", SCANNER)
     (session := agent(worktree, mode=mode)).do(bash("echo SECRET >> a"))
     before = exactly(repository)
@@ -43,8 +45,6 @@ def test_a_failing_hook_stops_the_commit_unless_it_is_skipped(
 def test_a_hook_formats_the_sessions_files_and_finds_none_of_the_users_work(
     agent, me, repository, hook, tmp_path, mode
 ):
-    if mode == "auto":
-        needs_sandbox()
     me("git config core.hooksPath .husky; echo ugly staged >> b; git add b; echo ugly >> b")
     hook("pre-commit", f"touch {tmp_path}/mark; git checkout -- .; {FORMATTER}", ".husky")
     hook("commit-msg", 'printf "\\nChange-Id: 1\\n" >> "$1"', ".husky")
@@ -54,7 +54,7 @@ def test_a_hook_formats_the_sessions_files_and_finds_none_of_the_users_work(
     assert changed_lines(repository, "show") == ["+neat"]
     assert changed_lines(repository, "diff --cached") == ["+ugly staged"]
     assert changed_lines(repository, "diff") == ["+ugly"]
-    assert (tmp_path / "mark").exists() == (mode == "bypass")
+    assert not (tmp_path / "mark").exists()
 
 
 def test_no_hook_is_let_at_a_file_that_also_holds_the_users_changes(agent, me, hook):
@@ -91,3 +91,18 @@ def test_hooks_that_cannot_run_are_named_before_the_user_agrees(agent, repositor
     assert "outside this session's folder. Going ahead skips them." in preview["text"]
     session.command(preview["confirm"])
     assert subjects(repository)[0] == "Work of tadka/other"
+
+
+def test_with_no_sandbox_hooks_run_only_once_they_have_been_named(
+    agent, connect, repository, hook, tmp_path
+):
+    (tmp_path / "bin").mkdir()
+    hook("bwrap", "exit 1", tmp_path / "bin")
+    hook("pre-commit", f"touch {tmp_path}/mark")
+    session = agent(client=connect(PATH=f"{tmp_path}/bin:{os.environ['PATH']}"))
+    session.do(bash("echo 21 >> a"))
+    with pytest.raises(Refused, match=r"(?s)\(pre-commit\) would run with your rights.*again"):
+        session.command("commit")
+    assert not (tmp_path / "mark").exists()
+    session.command("commit")
+    assert (subjects(repository)[0], (tmp_path / "mark").exists()) == ("Do the work", True)

@@ -62,14 +62,15 @@ def test_the_worktrees_own_programs_come_before_the_checkouts(connect, repositor
     assert do(client, show) == [f"own\n{cwd}/.venv\n[Exit code 0]"]
 
 
-def test_each_worktree_pops_only_its_own_stash(connect, repository, do, mode):
+def test_each_worktree_pops_only_its_own_stash(connect, repository, do):
+    needs_sandbox()
     user_runs(repository, "echo users >>notes.txt; git stash -q")
     one, two = connect(), connect()
-    folders = [start_in_worktree(each, repository, mode=mode) for each in (one, two)]
+    folders = [start_in_worktree(each, repository, mode="auto") for each in (one, two)]
     do(one, bash("echo old >notes.txt; git stash -m old; git checkout -q --detach"))
     do(one, bash("echo one >notes.txt; git stash"))
     do(two, bash("echo two >notes.txt; git stash"))
-    user_runs(repository, "echo later >>notes.txt; git stash -q")
+    user_runs(repository, "echo later >>notes.txt; git stash -q; git gc -q --prune=now")
     (listed,) = do(one, bash("git --no-pager stash list | cut -d: -f1,2"))
     assert listed.startswith("stash@{0}: WIP on (no branch)\nstash@{1}: On tadka/")
     assert "+old" in do(one, bash("git stash show -p 'stash@{1}'"))[0]
@@ -80,10 +81,43 @@ def test_each_worktree_pops_only_its_own_stash(connect, repository, do, mode):
     assert user_runs(repository, "git stash list | cut -d: -f2") == "WIP on main\n WIP on main"
 
 
-def test_siblings_stash_test_and_pop_at_once(connect, repository, server, mode):
+def test_nobody_in_the_checkout_pops_a_worktrees_stash_and_it_keeps_the_worktree(
+    connect, repository, do
+):
+    needs_sandbox()
+    (one := connect()).new(repository, mode="auto")
+    cwd = start_in_worktree(two := connect(), repository, mode="auto")
+    do(one, bash("echo one >notes.txt; git stash -q"))
+    do(two, bash("echo two >notes.txt; git stash -q"))
+    assert do(one, bash("git stash pop -q; cat notes.txt"))[0].startswith("one\n")
+    assert user_runs(repository, "git stash list") == ""
+    assert "refs/worktree/stash" in two.call("session/delete")["note"]
+    assert user_runs(cwd, "git stash apply -q refs/worktree/stash; cat notes.txt") == "two"
+
+
+def test_a_hook_imports_nothing_from_the_worktree_and_no_standard_module_is_hidden(
+    connect, shared, repository, do, tmp_path
+):
+    commit(repository, "Shop", {"src/shop.py": ""})
+    put(tmp_path, {"venv/lib/python3.11/site-packages/shop.pth": f"{repository}/src\n"})
+    hook = {"command": f'echo "[$PYTHONPATH]" >{tmp_path}/seen'}
+    commit(
+        repository, "Hook", {".tadka/settings.json": json.dumps({"hooks": {"beforeTool": [hook]}})}
+    )
+    assert shared.tadka("trust", "--yes", cwd=repository).returncode == 0
+    client = connect(VIRTUAL_ENV=str(tmp_path / "venv"), PYTHONPATH="")
+    cwd = start_in_worktree(client, repository, mode="bypass")
+    assert do(client, bash("echo $PYTHONPATH")) == [f"{cwd}/src\n[Exit code 0]"]
+    assert (tmp_path / "seen").read_text() == "[]\n"
+    put(cwd, {"src/queue.py": ""})
+    assert do(client, bash('echo "[$PYTHONPATH]"')) == ["[]\n[Exit code 0]"]
+
+
+def test_siblings_stash_test_and_pop_at_once(connect, repository, server):
+    needs_sandbox()
     user_runs(repository, "echo users >>notes.txt; git stash -q")
     clients = [connect() for _ in range(3)]
-    folders = [start_in_worktree(each, repository, mode=mode) for each in clients]
+    folders = [start_in_worktree(each, repository, mode="auto") for each in clients]
     steps = ["pwd >notes.txt", *["git stash", "git stash pop"] * 3]
     server.respond = lambda heard: (
         bash(steps[done]) if (done := json.dumps(heard.body).count("[Exit code")) < 7 else "Done."

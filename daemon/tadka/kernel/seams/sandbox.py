@@ -139,3 +139,14 @@ PROTECTED = (".git", ".tadka", ".mcp.json", ".claude", ".vscode", ".envrc")
 """Files and folders that name code for other programs to run, so writing them needs approval."""
 UNSEARCHED = frozenset({".git", "node_modules", "site-packages", "__pycache__"})
 """Folders in which no guarded file is looked for. Packages are full of sample keys."""
+SECRET_FILES = (
+    *(".env", ".env.*", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"),
+    *("*.key", "*key*.pem", "*.p12", "*.pfx"),
+)
+SECRET_PLACES = (
+    *("~/.ssh", "~/.gnupg", "~/.aws", "~/.azure", "~/.kube", "~/.config/gcloud", "~/.config/gh"),
+    *("~/.netrc", "~/.npmrc", "~/.pypirc", "~/.git-credentials", "~/.docker/config.json"),
+)
+SAMPLES = tuple(f"/**/.env*.{end}" for end in ("example", "sample", "template", "dist", "ts"))
+SAMPLES += ("/**/*pub*.pem",)
+"""Files that are named like secrets, and are none."""

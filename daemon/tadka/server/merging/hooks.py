@@ -1,4 +1,4 @@
-"""Runs the user's git hooks before a commit, where the session's own commands run.
+"""Runs the user's git hooks before a commit, in the sandbox wherever there can be one.
 
 A hook gets an index of its own, which holds the commit to be. There, git is told to skip each file
 with other changes. So a hook that stashes or stages what is unstaged finds none of the user's work.
@@ -19,7 +19,7 @@ from tadka.kernel.state.state import State
 from tadka.server.merging import wording
 from tadka.server.merging.request import Request
 from tadka.workspace import LocalWorkspace
-from tadka.workspace.git.drivers import origin_of
+from tadka.workspace.git.origin import origin_of
 from tadka.workspace.merging.repository import Repository
 
 PRE_COMMIT = "pre-commit"
@@ -43,6 +43,8 @@ hook prepare-commit-msg "$message" message
 hook commit-msg "$message"
 printf %s "$TADKA_MARK$(cat "$message")$TADKA_MARK"
 """
+_named: set[tuple[str, ...]] = set()
+"""Each session whose user was told of hooks that have no sandbox, with their names."""
 
 
 @dataclass(frozen=True)
@@ -73,9 +75,13 @@ class Hooks:
 
     async def run(self, message: str, tree: str = "") -> str:
         """Run the hooks, and return the message as they leave it. `pre-commit` needs the tree."""
+        policy = self.request.policy
+        if why := policy.check_sandbox():
+            self._name_first(why)
+        sandbox = None if why else policy.sandbox or replace(policy, mode="auto").sandbox
         mark, output, code = secrets.token_hex(16), bytearray(), -1
         env = {**self.git.env, "TADKA_HOOKS": str(self.folder), "TADKA_TREE": tree}
-        workspace = LocalWorkspace(self.git.folder, env | {"TADKA_MARK": mark})
+        workspace = LocalWorkspace(self.git.folder, env | {"TADKA_MARK": mark}).for_hooks()
         stdin = f"{message.strip()}\n".replace("\r\n", "\n").encode(errors="replace")
 
         def keep_end(data: bytes) -> None:
@@ -85,8 +91,8 @@ class Hooks:
         async def command() -> bool:
             nonlocal code
             try:
-                async with self._sandbox() as sandbox, asyncio.timeout(_SECONDS):
-                    code = await workspace.run(_SCRIPT, keep_end, sandbox, stdin)
+                async with self._as_call(sandbox) as confined, asyncio.timeout(_SECONDS):
+                    code = await workspace.run(_SCRIPT, keep_end, confined, stdin)
             except (TimeoutError, ToolError) as error:
                 keep_end(f"\n{str(error) or f'It took over {_SECONDS} s.'}".encode())
             return True
@@ -95,16 +101,26 @@ class Hooks:
         await live.checkpoints.record_command(command, live.session.jobs, self.git.env)
         said, *marked = output.decode(errors="replace").split(mark)
         if code or not marked:
-            where = " in the sandbox" if self.request.policy.sandbox else ""
+            where = " in the sandbox" if sandbox else ""
             raise self.refusal(f"A git hook failed{where}:", without_keys(said)[-_SHOWN:].strip())
         if not marked[0].strip():
             raise self.refusal("A git hook left the message empty.")
         return marked[0]
 
+    def _name_first(self, why_no_sandbox: str) -> None:
+        """Refuse a session's first try, so that the user learns what would run unconfined."""
+        if (key := (self.request.live.state.session_id, *self.names)) not in _named:
+            _named.add(key)
+            raise self.refusal(
+                f"Your git hooks ({', '.join(self.names)}) would run with your rights, on files "
+                f"that the agent may have changed. There is no sandbox: {why_no_sandbox}.",
+                f"To run them, now and later in this session, send /{self.request.verb} again.",
+            )
+
     @asynccontextmanager
-    async def _sandbox(self) -> AsyncIterator[Sandbox | None]:
-        """Yield the session's sandbox, with its /tmp and caches. No host can be asked for."""
-        sandbox, live = self.request.policy.sandbox, self.request.live
+    async def _as_call(self, sandbox: Sandbox | None) -> AsyncIterator[Sandbox | None]:
+        """Give a sandbox the session's /tmp and caches. No host can be asked for."""
+        live = self.request.live
         caller = _Caller(live.state, live.recorded)
         try:
             yield sandbox and replace(sandbox, proxied=False, caller=caller)

@@ -124,7 +124,7 @@ async def fork_session(
     point = ForkPoint(live.checkpoints, [*live.state.history], last, top, unsaved)
     wanted = hub.worktrees.wanted(live.cwd, worktree, live.settings.current, env)
     wanted = replace(wanted, commit=point.commit, like=config.worktree, fill=point.fill)
-    confining = confining_drivers(top, wanted.env, live.policy(env).sandbox)
+    confining = confining_drivers(top, wanted.env, live.policy(env).read_only_sandbox)
 
     def forked(worktree: Worktree) -> State:
         state = fork(point.events_for(worktree), config, at)

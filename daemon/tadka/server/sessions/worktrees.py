@@ -60,9 +60,11 @@ class Worktrees:
 
     def among(self, sessions: list[SessionInfo]) -> list[SessionInfo]:
         """Pick those with a worktree from some sessions and their sub-agents'. This blocks."""
-        for each in sessions:
-            sessions += self.store.sessions(parent_session_id=each.session_id)
-        return [each for each in reversed(sessions) if each.worktree]
+        found: list[SessionInfo] = []
+        for each in reversed(sessions):
+            found += self.among(self.store.sessions(parent_session_id=each.session_id))
+            found += [each] if each.worktree else []
+        return found
 
     async def keep_left_work(self, live: LiveSession, child_id: str) -> None:
         """Commit the work of a sub-agent that an earlier daemon left open, and that has ended."""
@@ -71,7 +73,8 @@ class Worktrees:
         listed = await asyncio.to_thread(self.store.sessions, session_id=child_id)
         for child in await asyncio.to_thread(self.among, listed):
             env = keyless_env(os.environ, live.registry)
-            hides, sandbox = live.checkpoints.denied(env).__contains__, live.policy(env).sandbox
+            hides = live.checkpoints.denied(env).__contains__
+            sandbox = live.policy(env).read_only_sandbox
             folder = ParentFolder(live.log, live.cwd, env, self.home, hides, sandbox)
             state = await asyncio.to_thread(self.store.load, child.session_id)
             if work := await folder.keep_work(state):

@@ -5,8 +5,8 @@ import re
 from pydantic.alias_generators import to_camel
 
 from tadka.kernel.errors import NotFound, UsageError
+from tadka.kernel.seams.sandbox import SECRET_FILES, SECRET_PLACES
 from tadka.policy import MODES
-from tadka.policy.guardrails import SECRET_FILES, SECRET_PLACES
 from tadka.policy.rules import parse_rule
 from tadka.server.sessions.details import details_of
 from tadka.server.sessions.paths import existing_folder

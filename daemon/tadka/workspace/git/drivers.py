@@ -1,41 +1,24 @@
-"""Keeps the user's filters and merge drivers from running what an agent wrote, unconfined.
+"""Rewrites the user's filters and merge drivers so that git starts them safely.
 
-Such a command may name a script of the project, or import one from its folder. Git would start it
-in the folder that it works in, with the user's rights. So for a worktree of Tadka's, it is started
-in the user's own checkout instead. Where the agent writes in that checkout, it is confined.
+Such a command may name a script of the project, which an agent may have rewritten. So it runs in a
+sandbox wherever there can be one. It starts in the user's own checkout, even for a worktree: its
+script is the user's version there, and git-crypt finds its key.
 """
 
-import json
 import os
 import re
 import shlex
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 
-from tadka.workspace.git.checkout import pointed_at
-from tadka.workspace.paths import repository
-from tadka.workspace.project import project_of, read_pointer
+from tadka.workspace.git.origin import origin_of
 
-WORKTREE_RECORD = "tadka-worktree"
-"""The file in a worktree's git directory that says that Tadka made it, and from where."""
-CONFINE = "TADKA_CONFINE"
-"""The variable that carries the start of bubblewrap's command line, where drivers need one."""
+SESSIONS_SANDBOX = "TADKA_DRIVER_SANDBOX"
+"""The variable with bubblewrap's command line for a session's rules, in place of the default."""
 SETTINGS = r"^(filter\..*\.(clean|smudge|process)|merge\..*\.driver)$"
 _LFS = re.compile(r"git[ -]lfs [\w %-]+")
 """Git LFS runs nothing from the project, and needs the network and the git directory."""
 _LEAVE = "unset GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE"
-
-
-def origin_of(top: Path) -> Path | None:
-    """Return the user's checkout that a worktree of Tadka's came from. Any other has none."""
-    if not os.path.isfile(top / ".git"):
-        return None
-    with suppress(ValueError, KeyError):
-        origin = Path(json.loads(read_pointer(pointed_at(top) / WORKTREE_RECORD))["origin"])
-        found, project = repository(origin), project_of(top)
-        return found if found and found != top and project_of(found) == project else project
-    return None
 
 
 def to_guard(listing: bytes) -> dict[str, str]:
@@ -44,29 +27,32 @@ def to_guard(listing: bytes) -> dict[str, str]:
     return {name: line for name, line in found.items() if line and not _LFS.fullmatch(line)}
 
 
-def guarding(commands: Mapping[str, str], top: Path, env: Mapping[str, str]) -> dict[str, str]:
+def guarding(commands: Mapping[str, str], top: Path, path: str, bubblewrap: str) -> dict[str, str]:
     """Return the variables under which git in the checkout `top` starts these commands safely."""
-    origin, confine = origin_of(top), env.get(CONFINE)
-    settings, path = dict[str, str](), env.get("PATH", os.defpath)
+    checkout, settings = origin_of(top) or top, dict[str, str]()
+    folders = [Path(each) for each in path.split(os.pathsep) if os.path.isabs(each)]
+    folders = [checkout / f.relative_to(top) if f.is_relative_to(top) else f for f in folders]
+    inside = shlex.join(["--chdir", str(checkout), "--setenv", "PATH", _search_path(folders)])
     for name, line in commands.items():
         driver, _, role = name.rpartition(".")
-        if not confine:
-            settings[name] = _in_folder(origin or top, line, role, top)
+        if not bubblewrap:
+            settings[name] = _in_folder(checkout, line, role, top)
             continue
-        settings[name] = _confined(f"{confine} --setenv PATH {shlex.quote(path)}", line, role, top)
+        settings[name] = _confined(f"{bubblewrap} {inside}", line, role, top)
         if role != "driver":  # If the sandbox stops a filter, git must not go on without it.
             settings[f"{driver}.required"] = "true"
             if f"{driver}.process" not in commands:
                 settings = {f"{driver}.clean": "cat", f"{driver}.smudge": "cat"} | settings
-    folders = [Path(each) for each in path.split(os.pathsep) if os.path.isabs(each)]
-    if origin:
-        folders = [origin / f.relative_to(top) if f.is_relative_to(top) else f for f in folders]
-    if confine:
-        folders = [each for each in folders if not each.resolve().is_relative_to(origin or top)]
-    variables = {"PATH": os.pathsep.join(map(str, folders)), "GIT_CONFIG_COUNT": str(len(settings))}
+    if bubblewrap or not commands:  # Git itself looks there for LFS and the signer.
+        folders = [each for each in folders if not each.resolve().is_relative_to(checkout)]
+    variables = {"PATH": _search_path(folders), "GIT_CONFIG_COUNT": str(len(settings))}
     for number, (name, value) in enumerate(settings.items()):
         variables |= {f"GIT_CONFIG_KEY_{number}": name, f"GIT_CONFIG_VALUE_{number}": value}
     return variables
+
+
+def _search_path(folders: list[Path]) -> str:
+    return os.pathsep.join(map(str, folders)) or os.defpath
 
 
 def _in_folder(folder: Path, line: str, role: str, top: Path) -> str:
@@ -87,8 +73,9 @@ def _confined(bubblewrap: str, line: str, role: str, top: Path) -> str:
     if role != "process":
         line = re.sub("%(.)", as_argument, line)
     if role == "driver":
-        line = _with_whole_paths(line, top)
-        start += _with_whole_paths(" --ro-bind %O %O --ro-bind %B %B --bind %A %A", top)
+        line = _with_whole_paths(line, Path("/tmp"))  # A worktree is hidden from it.
+        for option, file in (("--ro-bind", "%O"), ("--ro-bind", "%B"), ("--bind", "%A")):
+            start += f" {option} {_with_whole_paths(file, top)} /tmp/{file}"
     return " ".join([start, "-- /bin/sh -c", shlex.quote(line), "sh", *names])
 
 

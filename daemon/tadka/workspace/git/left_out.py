@@ -14,7 +14,7 @@ from pathlib import Path
 from tadka.kernel.seams.sandbox import UNSEARCHED
 from tadka.workspace.git import plain, refs
 from tadka.workspace.git.checkout import Checkout, Git, checkout_at, pointed_at
-from tadka.workspace.git.drivers import WORKTREE_RECORD, origin_of
+from tadka.workspace.git.origin import WORKTREE_RECORD, origin_of
 from tadka.workspace.git.snapshot import SUBMODULE
 from tadka.workspace.git.working import WorkingGit, joined
 from tadka.workspace.paths import repository
@@ -41,6 +41,8 @@ def left_out(git: WorkingGit, untracked: Iterable[str]) -> dict[str, str]:
             reasons[f"{path}/"] = reason
     if origin := origin_of(git.folder):  # Elsewhere, what is ignored is not the agent's.
         reasons |= dict.fromkeys(_written_and_ignored(git, origin), IGNORED)
+        if refs.stashes(git.own, refs.OWN_STASH):
+            reasons[refs.OWN_STASH] = "it is a stash that was never popped"
         for folder in _ignored_repositories(git):
             if _work_in_submodule(git, folder):
                 reasons[f"{folder.relative_to(git.folder)}/"] = OWN_REPOSITORY

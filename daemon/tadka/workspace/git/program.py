@@ -45,4 +45,6 @@ def without_filters(settings: Iterable[str]) -> list[str]:
 
     Git passes a working file through its filter to compare it, and may do so to write the index.
     """
-    return [f"--config-env={name}={_EMPTY}" for name in settings if name.startswith("filter.")]
+    names = {name for name in settings if name.startswith("filter.")}
+    names |= {f"{name.rpartition('.')[0]}.required" for name in names}
+    return [f"--config-env={name}={_EMPTY}" for name in sorted(names)]

@@ -13,10 +13,13 @@ from pathlib import Path
 
 from tadka.workspace.git import plain
 from tadka.workspace.git.checkout import Checkout, Git, GitError, locked
-from tadka.workspace.git.stash import note_made, stash_lock
+from tadka.workspace.git.locks import folder_locked
+from tadka.workspace.git.origin import WORKTREE_RECORD
 
 Refs = Mapping[str, str]
 SYMBOLIC, STASH = "ref: ", "stash/"
+SHARED_STASH, OWN_STASH = "refs/stash", "refs/worktree/stash"
+"""Git's one list of stashes, and the one that the sandbox shows in its place in a worktree."""
 DROPPED = "TADKA_DROPPED"
 """The name whose reflog lists the commits that refs have left, so that `git gc` keeps them."""
 OWN_LINE = "tadka"
@@ -79,9 +82,14 @@ def branches(common: Path) -> dict[str, str]:
     return found | {f"refs/heads/{n}": os.fsdecode(data).strip() for n, data in loose.items()}
 
 
-def stashes(common: Path) -> dict[str, str]:
+def stash_list(own: Path, common: Path) -> tuple[Path, str]:
+    """Return the git directory and the ref whose reflog lists a checkout's stashes."""
+    return (own, OWN_STASH) if (own / WORKTREE_RECORD).exists() else (common, SHARED_STASH)
+
+
+def stashes(directory: Path, ref: str = SHARED_STASH) -> dict[str, str]:
     """Return each stash's message by its id, the oldest first."""
-    return dict(_LOGGED.findall(plain.text(common / "logs/refs/stash")))
+    return dict(_LOGGED.findall(plain.text(directory / "logs" / ref)))
 
 
 def dropped(common: Path) -> list[str]:
@@ -92,12 +100,14 @@ def dropped(common: Path) -> list[str]:
 def read(own: Path, common: Path) -> dict[str, str]:
     """Return the refs as one checkout sees them."""
     found = read_files(common)
-    if found.pop("refs/stash", None):
-        found |= {f"{STASH}{each}": each for each in stashes(common)}
     if own != common:
         private = ("refs/bisect/", "refs/rewritten/", "refs/worktree/")
         found = {name: value for name, value in found.items() if not name.startswith(private)}
         found |= read_files(own)
+    directory, ref = stash_list(own, common)
+    if found.pop(ref, None):
+        found |= {f"{STASH}{each}": each for each in stashes(directory, ref)}
+    found.pop(SHARED_STASH, None)
     if head := plain.text(own / "HEAD"):
         found["HEAD"] = head
     return found
@@ -127,8 +137,7 @@ def move(
     """Give a ref a new value, or None to delete it. It fails unless the ref still has `old`."""
     own = checkout.own
     if name.startswith(STASH):
-        with stash_lock(checkout.common):
-            _move_stash(git, checkout, name.removeprefix(STASH), keep=new is not None, why=why)
+        _move_stash(git, checkout, name.removeprefix(STASH), keep=new is not None, why=why)
     elif name == "HEAD" or not all(is_id(value) for value in (old, new) if value):
         if name == "HEAD" and is_id(new):
             git.run(checkout.common, "cat-file", "commit", str(new))
@@ -154,15 +163,16 @@ def move_all(
 
 
 def _move_stash(git: Git, checkout: Checkout, stash: str, keep: bool, why: str) -> None:
-    newest_first = [*stashes(checkout.common)][::-1]
-    if keep and stash not in newest_first:
-        note_made(checkout.own, stash)
-        git.run(checkout.own, "update-ref", "--create-reflog", "-m", why, "refs/stash", stash)
-    elif not keep and newest_first == [stash]:
-        git.run(checkout.own, "update-ref", "-d", "refs/stash", stash)
-    elif not keep and stash in newest_first:
-        entry = f"refs/stash@{{{newest_first.index(stash)}}}"
-        git.run(checkout.own, "reflog", "delete", "--updateref", "--rewrite", entry)
+    directory, ref = stash_list(checkout.own, checkout.common)
+    with folder_locked(directory):  # An entry can only be named by its position.
+        newest_first = [*stashes(directory, ref)][::-1]
+        if keep and stash not in newest_first:
+            git.run(checkout.own, "update-ref", "--create-reflog", "-m", why, ref, stash)
+        elif not keep and newest_first == [stash]:
+            git.run(checkout.own, "update-ref", "-d", ref, stash)
+        elif not keep and stash in newest_first:
+            entry = f"{ref}@{{{newest_first.index(stash)}}}"
+            git.run(checkout.own, "reflog", "delete", "--updateref", "--rewrite", entry)
 
 
 def keep_from_gc(common: Path, refs: Iterable[tuple[str, str | None]]) -> None:

@@ -23,7 +23,8 @@ def take(directories: Iterable[Path]) -> Stamps:
             paths.append(place := str(directory / name))
             paths += [f"{place}/{each}" for each in plain.names(directory / name)]
         paths += [place for place, _, _ in os.walk(directory / "refs")]
-        paths += [f"{directory}/logs/refs/stash", f"{directory}/objects/pack"]
+        paths += [f"{directory}/logs/refs/stash", f"{directory}/logs/refs/worktree/stash"]
+        paths.append(f"{directory}/objects/pack")
         worktrees = directory / "worktrees"
         paths += [f"{worktrees}/{name}/HEAD" for name in plain.names(worktrees)]
     return {path: plain.stamp(path) for path in paths}

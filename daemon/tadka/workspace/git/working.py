@@ -129,9 +129,13 @@ class WorkingGit:
 
     @cached_property
     def _guarding(self) -> dict[str, str]:
-        if drivers.CONFINE in self.env or drivers.origin_of(self.folder):
-            return drivers.guarding(self.drivers(), self.folder, self.env)
-        return {}
+        """The variables that keep git from running an agent's files outside a sandbox."""
+        commands, bubblewrap = self.drivers(), self.env.get(drivers.SESSIONS_SANDBOX, "")
+        if commands and not bubblewrap:
+            from tadka.workspace.sandbox.drivers import bubblewrap_for
+
+            bubblewrap = bubblewrap_for(self.folder, self.env)
+        return drivers.guarding(commands, self.folder, self.env.get("PATH", os.defpath), bubblewrap)
 
 
 def joined(lines: Iterable[str]) -> bytes:

@@ -5,37 +5,32 @@ parts of it again, and hide secrets, sockets and temporary folders.
 """
 
 import os
-import re
-import stat
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from pathlib import Path
 
-from tadka.kernel.errors import ConfigError, ToolError
+from tadka.kernel.errors import ToolError
 from tadka.kernel.seams.sandbox import Access, Sandbox
-from tadka.workspace import ripgrep
 from tadka.workspace.aside.tracked import Tracked
 from tadka.workspace.aside.watch import Watch
-from tadka.workspace.paths import outside_program, repository
+from tadka.workspace.paths import outside_program
 from tadka.workspace.placeholders import remove_stale_placeholders
 from tadka.workspace.sandbox import journal
 from tadka.workspace.sandbox.keeper import OWN_NETWORK
 from tadka.workspace.sandbox.mounts import marked, survey
+from tadka.workspace.sandbox.outside import Outside, access_at, temporary_folders, user_home
 from tadka.workspace.sandbox.refusals import Refusals
 from tadka.workspace.sandbox.storage import clear_way
-from tadka.workspace.user_files import load_object
-from tadka.workspace.worktrees.record import checkout_pair_at, folder_name, usual_folder
 
 Env = Mapping[str, str]
 
-_ISOLATION = ["--unshare-all", "--cap-drop", "ALL", "--ro-bind", "/", "/"]
-_ISOLATION += ["--dev", "/dev", "--proc", "/proc"]
-_BOUND_SOCKET = re.compile(rb" \d+ (/.*)$", re.MULTILINE)
+ISOLATION = ["--unshare-all", "--cap-drop", "ALL", "--ro-bind", "/", "/"]
+ISOLATION += ["--dev", "/dev", "--proc", "/proc"]
 
 
 def why_no_sandbox(roots: Sequence[Path], env: Env) -> str | None:
@@ -55,7 +50,7 @@ def _check_machine(roots: tuple[Path, ...], path: str, home: str, second: int) -
     if outside_program("nsenter", roots, env) is None:
         return "nsenter is not installed. Install the package `util-linux`"
     for root in roots:
-        for place in (_user_home(env), *_temporary_folders({})):
+        for place in (user_home(env), *temporary_folders({})):
             if place.is_relative_to(root):
                 return f"the workspace holds all of {place}. Work in a project's own folder"
     return _probe(program, second // 300)
@@ -65,7 +60,7 @@ def _check_machine(roots: tuple[Path, ...], path: str, home: str, second: int) -
 def _probe(program: str, period: int) -> str | None:
     """Try bubblewrap, and return why it fails. `period` only makes the cached answer expire."""
     try:
-        argv = [program, *OWN_NETWORK, "--", program, *_ISOLATION, "--", "/bin/sh", "-c", ":"]
+        argv = [program, *OWN_NETWORK, "--", program, *ISOLATION, "--", "/bin/sh", "-c", ":"]
         done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=5)
     except (OSError, subprocess.TimeoutExpired) as error:
         return f"{program} does not start ({error}). Install it again"
@@ -104,7 +99,6 @@ class CommandSandbox:
         self._protected: set[tuple[str, int]] | None = None
         self._watch: Watch | None = None
         self._mounts: dict[str, Access] = {}
-        self._pair = checkout_pair_at(roots[0]) if roots else None
         session_id = sandbox.caller.session.session_id if sandbox.caller else ""
         self.git = CommandGit(self._sandbox, env, session_id, command)
 
@@ -115,18 +109,14 @@ class CommandSandbox:
             raise ToolError("The command did not run: bubblewrap is no longer installed.")
         remove_stale_placeholders(sandbox.roots, sandbox)
         journal.sweep_abandoned(sandbox.private, self._env)
-        found = survey(sandbox)
-        mounts = self._mounts = self._outside_mounts(shared.settings) | found.mounts
+        found, outside = survey(sandbox), Outside(sandbox, self._env)
+        mounts = self._mounts = outside.mounts(shared.settings, self._command) | found.mounts
         if sandbox.writable:
             self._watch = Watch.begin(sandbox, found.protected.values())
             self._cleanup.callback(self._watch.close)
             for name in self._watch.brought:
                 mounts.pop(marked(name, os.path.isdir(name)), None)
-        if sandbox.private.is_dir():
-            mounts[f"{sandbox.private}/"] = "hidden"
-        for name in self._outside_secrets():
-            if _access_at(name, mounts) != "hidden":
-                mounts[name] = "hidden"
+        outside.hide_secrets(mounts)
         pinned = set(found.pinned)
         self.git.open(found.protected.values(), mounts, pinned)
         if self._watch:
@@ -135,14 +125,14 @@ class CommandSandbox:
             record = journal.recorded(self._watch, self.git.repositories.record())
             self._cleanup.enter_context(record)
         mounts |= shared.mounts
-        argv = [*shared.enter, program, *_ISOLATION]
+        argv = [*shared.enter, program, *ISOLATION]
         if sandbox.network or shared.enter:
             argv.append("--share-net")
         # Linux renames no folder that has a mount on it, even one that a later mount covers. Being
         # covered, these don't split the workspace into devices that no file can be renamed across.
         for folder in sorted({*pinned, *_ways_through_tmp(mounts, shared.tmp)}):
             argv += ["--ro-bind", folder, folder]
-        argv += _arguments(mounts, shared.tmp)
+        argv += mount_arguments(mounts, shared.tmp)
         argv += self.git.arguments()
         return [*argv, "--setenv", "TMPDIR", "/tmp", "--chdir", str(self._cwd), "--"]
 
@@ -174,101 +164,8 @@ class CommandSandbox:
                     tracked = Tracked(self._sandbox.roots, self._env, self.git.repositories.known)
                     aside = self._watch.sweep(new, tracked) if self._watch else ""
             notes += aside
-        mounted = partial(_access_at, mounts=self._mounts)
-        return refusals.explain(self._sandbox, self._cwd, _user_home(self._env), mounted) + notes
-
-    def _outside_mounts(self, settings: list[str]) -> dict[str, Access]:
-        """Hide the folders where sockets live, but show the programs and the repository in them."""
-        env, roots = self._env, self._sandbox.roots
-        places = _temporary_folders(env)
-        if self._sandbox.visible_within:
-            places.append(_user_home(env))
-        # Other sessions' worktrees have copies of the files that the rules hide.
-        places += filter(os.path.isdir, self._worktree_folders())
-        places = [place for place in places if not any(map(place.is_relative_to, roots))]
-        mounts: dict[str, Access] = {f"{place}/": "hidden" for place in places}
-        needed = [*env.get("PATH", "").split(os.pathsep), env.get("VIRTUAL_ENV", "")]
-        needed += [os.path.dirname(f) for f in needed if os.path.exists(f"{f}/../pyvenv.cfg")]
-        needed.append(ripgrep.stand_in(self._command, env) or "")
-        if not self._sandbox.visible_within:
-            needed += [str(found) for found in map(repository, roots) if found]
-            identity = (_user_home(env) / name for name in (".gitconfig", ".config/git/config"))
-            needed += [str(path) for path in identity if not self._sandbox.hides(str(path))]
-            needed += [name for name in settings if os.path.isfile(name)]
-        if self._sandbox.network:
-            needed.append(os.path.realpath("/etc/resolv.conf"))
-        for path in filter(os.path.exists, filter(os.path.isabs, needed)):
-            real = Path(os.path.realpath(path))
-            name = marked(str(real), real.is_dir())
-            is_own = any(real.is_relative_to(each) for each in (*roots, self._sandbox.private))
-            exposes_all = any(place.is_relative_to(real) for place in places)
-            if not is_own and not exposes_all and _access_at(name, mounts) == "hidden":
-                mounts[name] = "read"
-        return mounts
-
-    def _worktree_folders(self) -> list[Path]:
-        """Return the folders that hold nothing but Tadka's worktrees."""
-        home = self._sandbox.private
-        folders = [usual_folder(home)]
-        with suppress(ConfigError):  # The user is told of a broken file when it is next read.
-            if isinstance(own := load_object(home / "settings.json").get("worktreeFolder"), str):
-                # The user may keep other things there too.
-                folders += Path(os.path.expanduser(own)).glob(f"*-{'[0-9a-f]' * 8}")
-        if self._pair and self._pair.worktree.parent.name == folder_name(self._pair.checkout):
-            folders.append(self._pair.worktree.parent)
-        return [Path(os.path.realpath(each)) for each in folders]
-
-    def _outside_secrets(self) -> Iterator[str]:
-        """Yield what to hide outside the workspace: denied paths there, and all live sockets."""
-        from wcmatch import glob
-
-        sandbox = self._sandbox
-        globs = {each for paths in sandbox.hidden for each in paths.globs}
-        others = {*filter(None, map(repository, sandbox.roots))} - {*sandbox.roots}
-        covered, names = [*sandbox.roots], []
-        if self._pair:
-            others.add(self._pair.checkout)
-            covered += self._worktree_folders()
-        for root in others:
-            with suppress(ToolError):  # The rest of a repository that is too large goes unsearched.
-                around = Sandbox((root,), sandbox.private, False, hidden=sandbox.hidden)
-                found = survey(around).mounts
-                names += [name for name, access in found.items() if access == "hidden"]
-                covered.append(root)
-        inside = tuple(f"{glob.escape(str(root))}/" for root in covered)
-        wanted = {g.removesuffix("/**") for g in globs if not g.startswith(("/**/", *inside))}
-        # Patterns for any depth are tried only in the home and in the folders above the workspace.
-        above = {parent for root in sandbox.roots for parent in root.parents}
-        above -= set(_temporary_folders(self._env))
-        wanted |= {os.path.join(glob.escape(str(p)), "*") for p in (*above, _user_home(self._env))}
-        flags = glob.GLOBSTAR | glob.DOTGLOB | glob.MARK | glob.BRACE
-        names += filter(sandbox.hides, glob.iglob([*wanted], flags=flags, limit=0))
-        with suppress(OSError):
-            bound = _BOUND_SOCKET.findall(Path("/proc/net/unix").read_bytes())
-            # `is_socket` would raise for one in a folder that the user can't enter.
-            reachable = filter(os.path.exists, map(os.fsdecode, set(bound)))
-            names += [name for name in reachable if Path(name).is_socket()]
-        for name in filter(os.path.exists, names):
-            path = Path(os.path.realpath(name))
-            path = _closed_folder_above(path) or path
-            yield marked(str(path), path.is_dir())
-
-
-def _closed_folder_above(path: Path) -> Path | None:
-    """Return the folder above a path that root can enter, but not from inside a sandbox.
-
-    There root has no power over other users' files, so nothing can be mounted in such a folder.
-    """
-    if os.geteuid() != 0:
-        return None
-    for folder in reversed(path.parents):
-        with suppress(OSError):  # The folder has just been removed.
-            status = folder.stat()
-            in_group = status.st_gid in (os.getegid(), *os.getgroups())
-            may_enter = status.st_mode & (stat.S_IXGRP if in_group else stat.S_IXOTH)
-            if status.st_uid != 0 and not may_enter:
-                return folder
-    return None
+        mounted = partial(access_at, mounts=self._mounts)
+        return refusals.explain(self._sandbox, self._cwd, user_home(self._env), mounted) + notes
 
 
 def _ways_through_tmp(mounts: Mapping[str, Access], tmp: Path | None) -> list[str]:
@@ -282,7 +179,7 @@ def _ways_through_tmp(mounts: Mapping[str, Access], tmp: Path | None) -> list[st
     return clear_way(tmp, points) if tmp else []
 
 
-def _arguments(mounts: Mapping[str, Access], tmp: Path | None) -> list[str]:
+def mount_arguments(mounts: Mapping[str, Access], tmp: Path | None) -> list[str]:
     """Turn mounts into arguments, sorted so that a folder is mounted before what is in it."""
     argv: list[str] = []
     remounts: list[str] = []
@@ -299,19 +196,3 @@ def _arguments(mounts: Mapping[str, Access], tmp: Path | None) -> list[str]:
         else:
             argv += ["--ro-bind", os.devnull, path]  # The mount has no devices, so opening fails.
     return argv + remounts
-
-
-def _access_at(name: str, mounts: Mapping[str, Access]) -> Access:
-    above = (f"{folder}/" for folder in Path(name).parents)
-    return next((mounts[each] for each in (name, *above) if each in mounts), "read")
-
-
-def _temporary_folders(env: Env) -> list[Path]:
-    named = (env.get(name, "") for name in ("TMPDIR", "XDG_RUNTIME_DIR", "TMUX_TMPDIR"))
-    places = filter(os.path.isabs, ("/tmp", "/var/tmp", "/run", "/var/run", *named))
-    found = {Path(os.path.realpath(place)) for place in places if os.path.isdir(place)}
-    return sorted(found - {Path("/"), _user_home(env)})
-
-
-def _user_home(env: Env) -> Path:
-    return Path(os.path.realpath(env.get("HOME") or Path.home()))

@@ -6,6 +6,7 @@ and pass or fail whatever the session had changed. Everything here blocks.
 
 import os
 import re
+import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -38,11 +39,21 @@ def for_worktree(env: Mapping[str, str], pair: CheckoutPair) -> dict[str, str]:
     prefixes = {Path(each).parent for each in lists["PATH"] if os.path.isabs(each)}
     prefixes |= {Path(env[name]) for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if env.get(name)}
     editable = (folder for prefix in sorted(prefixes) for folder in _editable_folders(prefix))
-    lists["PYTHONPATH"] += filter(None, map(copy_of, editable))
+    copies = filter(None, map(copy_of, editable))
+    lists["PYTHONPATH"] += (each for each in copies if not _shadows_standard_library(each))
     changed = {name: os.pathsep.join(dict.fromkeys(each)) for name, each in lists.items() if each}
     if own := copy_of(env.get("VIRTUAL_ENV", "")):
         changed["VIRTUAL_ENV"] = own
     return changed
+
+
+def _shadows_standard_library(folder: str) -> bool:
+    """Whether a folder would hide a standard module, as `PYTHONPATH` comes before those."""
+    return any(
+        name.endswith(".py") or os.path.exists(f"{folder}/{name}/__init__.py")
+        for name in plain.names(Path(folder))
+        if name.removesuffix(".py") in sys.stdlib_module_names
+    )
 
 
 def _editable_folders(prefix: Path) -> Iterator[str]:

@@ -4,15 +4,13 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from tadka.kernel.errors import ConfigError
 from tadka.workspace.git import plain
 from tadka.workspace.git.checkout import common_directory, pointed_at
-from tadka.workspace.git.drivers import WORKTREE_RECORD
+from tadka.workspace.git.origin import WORKTREE_RECORD, read_record
 from tadka.workspace.home_folders import name_for
 from tadka.workspace.paths import repository
-from tadka.workspace.project import project_of, read_pointer
+from tadka.workspace.project import project_of
 from tadka.workspace.worktrees.names import PREFIX
 from tadka_protocol.events import Worktree
 
@@ -22,11 +20,7 @@ _MAX_KNOWN = 1_000
 
 def worktree_at(folder: Path) -> Worktree | None:
     """Return the worktree that a folder is in, if Tadka made it."""
-    if (top := repository(folder)) is None or not os.path.isfile(f"{top}/.git"):
-        return None
-    try:
-        record = Worktree.model_validate_json(read_pointer(pointed_at(top) / WORKTREE_RECORD))
-    except (OSError, ValidationError):
+    if (top := repository(folder)) is None or (record := read_record(top)) is None:
         return None
     is_listed = project_of(top) != top
     return record.model_copy(update={"path": str(top)}) if is_listed else None

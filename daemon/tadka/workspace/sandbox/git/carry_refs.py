@@ -53,6 +53,8 @@ def carry(
     own, common = checkout.own, checkout.common
     old, new, now = change.old, change.new, refs.read(own, common)
     changed = [name for name in refs.differing(old, new) if now.get(name) != new.get(name)]
+    if checkout != stand_in.checkouts[0]:  # The command saw only the first one's stashes.
+        changed = [name for name in changed if not name.startswith(refs.STASH)]
     tracking = tuple(f"refs/remotes/{remote}/" for remote in remotes)
     checked_out = {"HEAD", refs.branch_of(old), refs.branch_of(now)}
     elsewhere = _checked_out_elsewhere(stand_in) - checked_out if changed else ()

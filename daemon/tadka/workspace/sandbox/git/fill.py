@@ -9,7 +9,6 @@ from tadka.kernel.seams.sandbox import Sandbox
 from tadka.workspace.git import plain, refs, stamps
 from tadka.workspace.git.checkout import Checkout, Git
 from tadka.workspace.git.entries import pattern
-from tadka.workspace.git.stash import own_entries
 from tadka.workspace.sandbox.git import index, sparse, state
 from tadka.workspace.sandbox.git.stand_in import REAL, Purpose, Record, StandIn
 
@@ -47,7 +46,7 @@ def refresh(
             (stand_in.in_base(directory) / "locked").unlink()
         _fill_directory(stand_in, directory)
         record.borrowed += [str(each) for each in _borrowed(directory)]
-    _hide_others_stashes(stand_in, checkouts)
+    _show_own_stashes(stand_in, checkouts[0])
     for checkout in checkouts:
         record.indexes[str(checkout.folder)] = index.copy(
             git, stand_in, checkout, purpose.hidden, purpose.read_only
@@ -99,14 +98,13 @@ def _fill_directory(stand_in: StandIn, real: Path) -> None:
             (base / name).mkdir(parents=True, exist_ok=True)
 
 
-def _hide_others_stashes(stand_in: StandIn, checkouts: Sequence[Checkout]) -> None:
-    """Leave one of Tadka's worktrees only its own stashes, so that it can pop no other."""
-    log, packed = stand_in.base / "logs/refs/stash", stand_in.base / "packed-refs"
-    lines = plain.text(log).split("\n")
-    shown = {line for each in checkouts for line in own_entries(each.own, lines)}
-    if (own := [line for line in lines if line in shown]) == lines or lines == [""]:
+def _show_own_stashes(stand_in: StandIn, checkout: Checkout) -> None:
+    """Put a worktree's own list of stashes in place of the one that git shares."""
+    directory, ref = refs.stash_list(checkout.own, checkout.common)
+    if ref == refs.SHARED_STASH:
         return
-    plain.write(log, os.fsencode("".join(f"{line}\n" for line in own)))
+    log, packed = stand_in.base / "logs/refs/stash", stand_in.base / "packed-refs"
+    plain.write(log, plain.read(directory / "logs" / ref) or b"")
     kept = [line for line in plain.text(packed).split("\n") if not line.endswith(" refs/stash")]
     kept += [f"{newest} refs/stash" for newest in [*refs.stashes(stand_in.base)][-1:]]
     plain.write(packed, os.fsencode("".join(f"{line}\n" for line in kept if line)))
