@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.changes import bash
 from tests.support.programs import needs_sandbox
+from tests.support.raw import Refused
 from tests.support.worktrees import commit, put
 
 pytestmark = pytest.mark.slow
@@ -104,3 +105,14 @@ def test_a_filter_sees_no_providers_key_when_a_worktree_is_removed(agent, connec
     me("git config filter.x.clean 'printf %s $ANTHROPIC_API_KEY; cat'")
     session.sh("touch -d 2001-01-01 a")
     assert "removed" in session.call("session/delete")  # With the key, the file would differ.
+
+
+def test_a_filter_that_the_sandbox_stops_is_named_with_its_complaint(agent, me, repository):
+    needs_sandbox()
+    commit(repository, "Filter", {".gitattributes": "new filter=x\n"})
+    me("git config filter.x.clean 'tee log'")
+    (session := agent("fix")).do(bash("echo text > new"))
+    with pytest.raises(
+        Refused, match=r"Read-only file system.*'tee log' \(in the sandbox\) failed"
+    ):
+        session.command("merge")

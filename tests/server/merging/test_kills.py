@@ -48,7 +48,8 @@ class Merging:
         self.session.sh("echo 21 >> a; rm notes.txt; echo x > new; echo y > slow")
         self.session.sh("git add -A; git commit -qm Work")
         me("mkdir -p .git/info; echo 'slow filter=slow' > .git/info/attributes")
-        me(f"git config filter.slow.smudge '{folder}/pause filter; cat'")
+        me(f"git config alias.lfs '!{folder}/pause filter; cat #'")  # Only LFS is unconfined.
+        me("git config filter.slow.smudge 'git lfs smudge'")
         me("echo staged >> b; git add b; echo unstaged >> b")
         self.before = me(STATE)
 

@@ -296,7 +296,8 @@ def held(repository, tmp_path):
     """A file that appears when git begins to check out. Git goes on once it is removed."""
     commit(repository, "Filter", {".gitattributes": "notes.txt filter=wait\n"})
     wait = f"cd {tmp_path}; mkdir once && touch held; while [ -e held ]; do sleep 0.05; done; cat"
-    git(repository, "config", "filter.wait.smudge", wait)
+    git(repository, "config", "alias.lfs", f"!{wait} #")  # No other filter is unconfined.
+    git(repository, "config", "filter.wait.smudge", "git lfs smudge")
     yield tmp_path / "held"
     (tmp_path / "held").unlink(missing_ok=True)
 

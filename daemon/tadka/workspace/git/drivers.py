@@ -11,7 +11,7 @@ import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
-from tadka.workspace.git.origin import origin_of
+from tadka.workspace.git.origin import checkout_for_drivers
 
 SESSIONS_SANDBOX = "TADKA_DRIVER_SANDBOX"
 """The variable with bubblewrap's command line for a session's rules, in place of the default."""
@@ -29,7 +29,7 @@ def to_guard(listing: bytes) -> dict[str, str]:
 
 def guarding(commands: Mapping[str, str], top: Path, path: str, bubblewrap: str) -> dict[str, str]:
     """Return the variables under which git in the checkout `top` starts these commands safely."""
-    checkout, settings = origin_of(top) or top, dict[str, str]()
+    checkout, settings = checkout_for_drivers(top), dict[str, str]()
     folders = [Path(each) for each in path.split(os.pathsep) if os.path.isabs(each)]
     folders = [checkout / f.relative_to(top) if f.is_relative_to(top) else f for f in folders]
     inside = shlex.join(["--chdir", str(checkout), "--setenv", "PATH", _search_path(folders)])
@@ -49,6 +49,13 @@ def guarding(commands: Mapping[str, str], top: Path, path: str, bubblewrap: str)
     for number, (name, value) in enumerate(settings.items()):
         variables |= {f"GIT_CONFIG_KEY_{number}": name, f"GIT_CONFIG_VALUE_{number}": value}
     return variables
+
+
+def without_wrapping(complaint: str) -> str:
+    """Take bubblewrap's long command line out of what git says of a driver that failed."""
+    return re.sub(
+        f"'{_LEAVE}; .* -- /bin/sh -c ('.*'|\\S+) sh.*'", r"\1 (in the sandbox)", complaint
+    )
 
 
 def _search_path(folders: list[Path]) -> str:

@@ -30,3 +30,9 @@ def origin_of(top: Path) -> Path | None:
         return None
     found, project = repository(Path(record.origin)), project_of(top)
     return found if found and found != top and project_of(found) == project else project
+
+
+def checkout_for_drivers(top: Path) -> Path:
+    """Return the user's checkout in which the filters and merge drivers of a checkout start."""
+    is_being_filled = not (pointed_at(top) / "index").exists()  # It may have no record yet.
+    return origin_of(top) or (project_of(top) if is_being_filled else top)

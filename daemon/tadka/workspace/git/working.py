@@ -65,7 +65,8 @@ class WorkingGit:
         except OSError as error:
             raise GitError(str(error)) from None
         if done.returncode not in accept:
-            said = " ".join(done.stderr.decode(errors="replace").split())[-500:]
+            said = drivers.without_wrapping(done.stderr.decode(errors="replace"))
+            said = " ".join(said.split())[-500:]
             raise GitError(said.removeprefix("fatal: ") or f"git {args[0]} failed")
         return done
 

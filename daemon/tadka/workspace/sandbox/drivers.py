@@ -12,7 +12,7 @@ from tadka.kernel.errors import ToolError
 from tadka.kernel.seams.sandbox import SAMPLES, SECRET_FILES, SECRET_PLACES, Paths, Sandbox
 from tadka.workspace.git.checkout import GitError, common_directory
 from tadka.workspace.git.drivers import SESSIONS_SANDBOX
-from tadka.workspace.git.origin import origin_of
+from tadka.workspace.git.origin import checkout_for_drivers
 from tadka.workspace.git.working import WorkingGit
 from tadka.workspace.paths import outside_program, repository
 from tadka.workspace.sandbox.bubblewrap import ISOLATION, mount_arguments, why_no_sandbox
@@ -26,7 +26,7 @@ def bubblewrap_for(top: Path, env: Mapping[str, str], rules: Sandbox | None = No
 
     It is empty if there can be no sandbox. With no session's `rules`, the usual secrets are hidden.
     """
-    checkout = origin_of(top) or top
+    checkout = checkout_for_drivers(top)
     program = outside_program("bwrap", [checkout, top], env)
     if program is None or why_no_sandbox([checkout], env):
         return ""
