@@ -43,6 +43,7 @@ def bubblewrap_for(top: Path, env: Mapping[str, str], rules: Sandbox | None = No
         raise GitError(str(error)) from None
     outside.hide_secrets(mounts)
     words = [program, *ISOLATION, *mount_arguments(mounts, None), "--new-session"]
+    words.append("--die-with-parent")
     return shlex.join([*words, "--setenv", "TMPDIR", "/tmp"])
 
 
