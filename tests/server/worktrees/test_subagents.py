@@ -315,8 +315,9 @@ def test_the_roots_rules_hold_in_its_copy_and_hidden_files_are_not_included(
     assert [each.name for each in copy.rglob("*.own")] == ["c.own"]
     assert "private/**) forbids" in do(user, call("read", path=f"{copy}/private/a"))[0]
     user.call("session/configure", mode="auto")
-    [result] = do(user, bash(f"cat {copy}/private/a; echo ran"))
-    assert ("hidden words" in result, "ran" in result) == (False, True)
+    named, searched = do(user, bash(f"cat {copy}/private/a"), bash(f"grep -r words {copy}"))
+    assert "private/**) forbids" in named
+    assert "No such file or directory" in searched
 
 
 def test_one_that_began_in_plan_mode_stays_in_it(connect, user, shared, repository, set_up, server):
@@ -370,3 +371,13 @@ def test_only_a_merge_signs_its_work_and_puts_it_to_the_hooks(
     assert subjects(repository) == subjects(repository, branch) == ["Hooked", "Agent", "Start"]
     assert len({*user_runs(repository, "git log --format='%ae%n%ce'").split()}) == 1
     assert "gpgsig signature" in user_runs(repository, "git cat-file commit main")
+
+
+def test_the_board_names_the_roots_run_while_it_waits(user, shared, repository, set_up, server):
+    set_up(shared, repository)
+    user.new(repository)
+    server.respond.root.append(task(bash("touch a")))
+    run_id, _ = user.prompt("go"), user.next("question")
+    rows = user.call("board/list", cwd=str(repository))["sessions"]
+    assert [row["runId"] for row in rows] == [run_id]
+    assert user.call("session/cancel", runId=run_id)["cancelled"]
