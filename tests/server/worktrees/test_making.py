@@ -284,7 +284,7 @@ def test_a_full_disk_leaves_nothing(own_user, repository, tmp_path):
     if subprocess.run(mount, capture_output=True).returncode:
         pytest.skip("this user can't mount a disk")
     try:
-        with pytest.raises(Refused, match="The disk seems to be full"):
+        with pytest.raises(Refused, match=f"make the worktree: the disk of {disk} is full. Free"):
             new(own_user(disk), repository)
         assert ([*disk.glob("*/*")], what_git_has(repository)) == ([], ONLY_MAIN)
     finally:

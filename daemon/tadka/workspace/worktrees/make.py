@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 import shlex
+import shutil
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, contextmanager, suppress
@@ -31,6 +32,7 @@ from tadka.workspace.worktrees.submodules import fill_submodules
 from tadka_protocol.events import Worktree
 
 _ON_EVERY_CORE = ("-c", "checkout.workers=0", "-c", "checkout.thresholdForParallelism=400")
+_DISK_IS_FULL = re.compile("No space left|quota exceeded|unable to write(?!.*(denied|Read-only))")
 _threads = ThreadPoolExecutor(8, "worktree")
 """A checkout can take minutes, which must not use up the threads that other sessions need."""
 
@@ -103,7 +105,10 @@ async def restore_worktree(worktree: Worktree, cwd: Path, env: Mapping[str, str]
 def _make(wanted: WorktreeRequest) -> tuple[NewWorktree, WorkingGit, str]:
     if wanted.name is not None:
         check_name(wanted.name)
-    with _explaining("make the worktree"), ThreadPoolExecutor(1) as beside:
+    with (
+        _explaining("make the worktree", wanted.parent, wanted.cwd),
+        ThreadPoolExecutor(1) as beside,
+    ):
         source = read_source(wanted.cwd, wanted.env)
         git, origin = source.git, in_users_checkout(wanted.cwd)
         commit, folder = wanted.commit(source), wanted.parent / folder_name(git.folder)
@@ -149,7 +154,7 @@ def _restore(worktree: Worktree, cwd: Path, env: Mapping[str, str]) -> list[str]
             f"at {worktree.origin}. Restore that, or export the session and import it elsewhere."
         )
     git, commit, start = WorkingGit(checkout, env), "", f"its branch {worktree.branch}"
-    with _explaining(f"make the worktree {path} again"):
+    with _explaining(f"make the worktree {path} again", path.parent, checkout):
         with taking_turns(git):
             sweep(git, path.parent)
             if is_claimed(path):
@@ -259,12 +264,16 @@ def _completing(claim: Claim) -> Iterator[None]:
 
 
 @contextmanager
-def _explaining(task: str) -> Iterator[None]:
+def _explaining(task: str, *folders: Path) -> Iterator[None]:
+    """Word the failure of a task that writes to the disks of these folders."""
     try:
         yield
     except OSError as error:
-        is_full = re.search("No space left|quota exceeded|unable to write", str(error))
-        fix = "The disk seems to be full. Free some space" if is_full else "Fix that"
-        raise ConfigError(
-            f"Can't {task}: {str(error).rstrip('.')}. {fix}, and try again."
-        ) from None
+        why = f"{str(error).rstrip('.')}. Fix that"
+        if _DISK_IS_FULL.search(why):
+            why = f"the disk of {min(folders, key=_free_bytes)} is full. Free some space"
+        raise ConfigError(f"Can't {task}: {why}, and try again.") from None
+
+
+def _free_bytes(folder: Path) -> int:
+    return shutil.disk_usage(next(filter(os.path.exists, (folder, *folder.parents)))).free
