@@ -1,8 +1,11 @@
 """Counts the lines that a session has added and removed, net over all of its runs."""
 
 import io
+import os
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from tadka.kernel.errors import NotFound
@@ -12,11 +15,14 @@ from tadka.server.changes.rewind_plan import Trail, trails
 from tadka.tools.diff import changed_spans
 from tadka.tools.text import why_not_text
 from tadka.workspace.checkpoints.versions import take
+from tadka.workspace.git.working import WorkingGit
 from tadka_protocol import events as e
 
 MAX_FILES, MAX_BYTES = 2_000, 10_000_000
 """The most that one count compares. Past that, the lines are unknown."""
 _MAX_REMEMBERED = 20_000
+_MERGED_IN = re.compile(rb"^>{7,} ([0-9a-f]{40,64})\b", re.MULTILINE)
+"""The marker that ends a conflict of `/merge settle`. It names the base's commit."""
 
 Lines = tuple[int, int]
 """How many lines were added, and how many removed."""
@@ -46,7 +52,9 @@ def session_lines(
         if trail.first.before == trail.expected[0]:
             continue
         is_counted = path in changed_once and path in by_runs
-        compared = None if is_counted or trail.problem else comparer.lines(trail)
+        compared = None
+        if not is_counted:
+            compared = comparer.since_conflict(trail) if trail.problem else comparer.lines(trail)
         if comparer.files > MAX_FILES or comparer.size > MAX_BYTES:
             return None
         counts += [compared] if compared else by_runs.get(path, [])
@@ -92,9 +100,7 @@ class _Comparer:
         self.files += 1
         if known := _compared.get((old, new)):
             return known
-        now = take(path_of(trail.first.path, self._cwd)) if new else None
-        before = self._stored(old)
-        after = now.data if now and now.digest == new else self._stored(new)
+        before, after = self._stored(old), self._as_left(trail)
         if before is None or after is None:
             return None
         if len(_compared) >= _MAX_REMEMBERED:
@@ -105,6 +111,29 @@ class _Comparer:
         if self.size > MAX_BYTES:
             return None
         return _compared.setdefault((old, new), count_lines(before, after))
+
+    def since_conflict(self, trail: Trail) -> Lines | None:
+        """Compare a file with the base's, if its last change from outside was a conflict."""
+        gaps = [b.before for a, b in pairwise(trail.changes) if b.before != a.after]
+        marked = (gaps and gaps[-1] and self._stored(gaps[-1].digest)) or b""
+        self.size += len(marked)
+        if not (base := _MERGED_IN.search(marked)) or (after := self._as_left(trail)) is None:
+            return None
+        path = path_of(trail.first.path, self._cwd)
+        try:
+            blob = f"{base[1].decode()}:./{os.path.relpath(path, self._cwd)}"
+            before = WorkingGit(self._cwd, os.environ).run("cat-file", "blob", blob).stdout
+        except OSError:  # The worktree is gone, or the base has the file under another name.
+            return None
+        self.size += len(before) + len(after)
+        if self.size > MAX_BYTES:
+            return None
+        return count_lines(before.replace(b"\r\n", b"\n"), after.replace(b"\r\n", b"\n"))
+
+    def _as_left(self, trail: Trail) -> bytes | None:
+        digest = trail.expected[0].digest if trail.expected[0] else ""
+        now = take(path_of(trail.first.path, self._cwd)) if digest else None
+        return now.data if now and now.digest == digest else self._stored(digest)
 
     def _stored(self, digest: str) -> bytes | None:
         try:
