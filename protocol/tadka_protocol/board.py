@@ -3,6 +3,7 @@
 Rows are those of `board/list`, as JSON. The text is safe for a terminal.
 """
 
+import time
 import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -29,11 +30,17 @@ def cells(row: Mapping[str, Any]) -> dict[str, str]:
         one_line(row["title"], 40),
         one_line(row.get("branch", ""), 30),
         lines_text(row.get("added"), row.get("removed")),
-        cost_text(row.get("cost")),
+        cost_text(row.get("cost") or None),
         row.get("check", ""),
-        one_line(row["step"], 80),
+        step_text(row, 80),
     )
     return dict(zip(HEADINGS, map(harmless, texts), strict=True))
+
+
+def step_text(row: Mapping[str, Any], width: int) -> str:
+    """Return a row's step. Once it has taken a minute, the minutes come first."""
+    minutes = (time.time() - since) // 60 if (since := row.get("stepStartedAt")) else 0
+    return one_line(f"{minutes:.0f}m · {row['step']}" if minutes > 0 else row["step"], width)
 
 
 def lines_text(added: int | None, removed: int | None) -> str:

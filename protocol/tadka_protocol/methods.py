@@ -461,6 +461,8 @@ class BoardRow(SessionInfo):
     branch: Maybe[str] = None
     step: str = ""
     """One line: the open question, what the session does now, or how its last run ended."""
+    step_started_at: Maybe[float] = None
+    """When the running call, check or request to the model began, in seconds since the epoch."""
     added: Maybe[int] = None
     """How many lines the session has added in all. It is left out, with `removed`, if unknown."""
     removed: Maybe[int] = None

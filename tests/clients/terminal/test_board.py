@@ -64,7 +64,7 @@ def test_each_session_shows_how_it_stands_at_every_width(live, home, server, pro
     t = live(ready=shop.RUNNING_STEP, size=(200, 24))
     rows = [re.split(r"  +", line.strip(" ›")) for line in t.screen.splitlines()[3:9]]
     assert [row[0] for row in rows] == [
-        *("? waiting", "? waiting", "✗ failed", "● running", "✓ done", "✓ merged")
+        *("? waiting", "? waiting", "✗ failed", "● running", "✓ done", "→ merged")
     ]
     running = ["Port the parser to Rust", "tadka/parser", "+213 -0", "$0.88", "failed"]
     assert rows[3][1:] == [*running, shop.RUNNING_STEP]
@@ -225,8 +225,27 @@ def test_the_diff_is_coloured_and_a_merge_is_previewed_first(live, other, server
     assert "Would merge tadka/work into main" in t.wait(ARMED)
     assert not (repository / "new.txt").exists()
     agree(t)
-    t.wait("✓ merged")
+    t.wait("→ merged")
     assert (repository / "new.txt").read_text().endswith("last\n")
+
+
+def test_a_merge_leads_back_to_the_next_unmerged_row_where_esc_does_not_quit(
+    live, other, server, repository
+):
+    for name in ("older", "newer"):
+        server.script("Done.")
+        folder = start_in_worktree(other, repository, name)
+        other.run(name)
+        for number in range(6):
+            (folder / f"{name}{number}").write_text("x\n")
+    t = live()
+    t.keys("m")
+    agree(t)
+    screen = t.wait("→ merged")
+    assert re.search(r"› ✓ done +older.*\n  → merged +newer", screen)
+    assert ("Merged tadka/newer into main" in screen, "newer0" in screen) == (True, False)
+    t.keys("Escape")
+    assert ROWS in t.wait("Press q to quit.")
 
 
 def test_a_conflict_offers_to_settle(live, other, server, repository):
@@ -237,11 +256,12 @@ def test_a_conflict_offers_to_settle(live, other, server, repository):
     t = live()
     t.keys("m")
     assert "Conflict: new.txt" in t.wait("Ask the agent to settle")
+    assert "/merge settle" not in t.screen
     agree(t)
     t.wait("Settled.")
     t.keys("m")
     agree(t)
-    t.wait("✓ merged")
+    t.wait("→ merged")
     assert (repository / "new.txt").read_text() == "both\n"
 
 

@@ -1,12 +1,15 @@
 """The board: who is on it, in which order, and what each row says."""
 
+import re
 import threading
+import time
 
 import pytest
 
 from tadka.server.sessions.board import MAX_ENDED
 from tadka.store import SqliteStore
 from tadka_protocol import events as e
+from tadka_protocol.board import cells
 from tadka_protocol.errors import RunError
 from tadka_protocol.messages import Usage
 from tests.support.git import git
@@ -23,6 +26,7 @@ from tests.support.overview import (
     said,
 )
 from tests.support.stores import query
+from tests.support.worktrees import commit
 
 HOUR, DAY = 3600, 24 * 3600
 
@@ -57,7 +61,8 @@ def test_those_that_need_the_user_come_first(connect, server, repository, hold):
         ("running", "running", False, "topic"),
         ("done", "idle", False, "topic"),
     ]
-    assert [rows[n]["step"] for n in (0, 2, 3)] == ["bash touch x", "Writing", "All is well."]
+    assert [rows[n]["step"] for n in (0, 3)] == ["bash touch x", "All is well."]
+    assert re.fullmatch(r"Writing \(\d+ characters\)", rows[2]["step"])
     assert "401" in rows[1]["step"]
     assert rows[3]["cost"] == done.call("session/get")["usage"]["cost"] > 0
 
@@ -73,8 +78,39 @@ def test_the_step_is_the_running_call_or_else_the_task_in_progress(client, serve
     )
     client.prompt("go")
     eventually(lambda: board(client, project)[0]["step"] == f"bash {wait}")
+    began = board(client, project)[0]["stepStartedAt"]
     (project / "go").touch()
-    eventually(lambda: board(client, project)[0]["step"] == "Fix the parser")
+    eventually(lambda: board(client, project)[0]["step"].endswith("characters) · Fix the parser"))
+    assert began < board(client, project)[0]["stepStartedAt"] <= time.time()
+
+
+def test_a_model_that_has_sent_nothing_is_waited_for(client, server, project, hold):
+    server.respond = lambda _: hold.wait() and "Done."
+    client.prompt("go")
+    eventually(lambda: board(client, project)[0]["step"] == "Waiting for the model")
+    prompted = client.next("message")["time"]
+    assert board(client, project)[0]["stepStartedAt"] == pytest.approx(prompted, abs=0.5)
+
+
+def test_a_long_step_shows_its_minutes_and_a_free_model_no_cost():
+    row = {"sessionId": "s", "state": "running", "title": "", "step": "Writing", "cost": 0}
+    worded = [cells(row | {"stepStartedAt": time.time() - age}) for age in (1, 250)]
+    assert [(x["STEP"], x["COST"]) for x in worded] == [("Writing", ""), ("4m · Writing", "")]
+
+
+@pytest.mark.slow
+def test_lines_after_a_conflict_are_those_that_the_merge_brings(client, server, repository):
+    text = "{}\na\nb\nc\nd\ne\nf\ng\nh\n{}".format
+    commit(repository, "First", {"v.txt": text("1", "")})
+    client.new(repository, worktree=True, mode="bypass")
+    server.script(call("bash", command="sed -i s/1/2/ v.txt; echo end >> v.txt"), "Done.")
+    client.run("one")
+    commit(repository, "Mine", {"v.txt": text("3", "").replace("d\n", "d\nmine\n")})
+    server.script(call("bash", command="sed -i '/^[<=>3]/d' v.txt"), "Settled.")
+    client.wait(client.command("merge", "settle")["runId"])
+    assert lines(client, repository) == (2, 1)
+    [file] = client.call("session/merge")["files"]
+    assert lines(client, repository) == (file["added"], file["removed"]) == (2, 1)
 
 
 def test_a_check_is_the_step_while_it_runs_and_then_has_its_outcome(client, server, project):
@@ -225,10 +261,10 @@ def test_unfinished_work_stays_for_a_week_and_the_rest_for_an_hour(home, project
         ("at its limit", "limit"),
         ("done just now", "done"),
         ("cancelled", "cancelled"),
-        ("merged just now", "merged"),
-        ("discarded", "discarded"),
         ("unmerged", "done"),
         ("merged, then more", "done"),
+        ("merged just now", "merged"),
+        ("discarded", "discarded"),
     ]
 
 

@@ -11,6 +11,7 @@ from tadka_clients.terminal.lines import paragraph
 from tadka_clients.terminal.question import confirmation
 
 _MAX_NOTICE_LINES = 4
+_SETTLE = "/merge settle"
 
 
 def show_diff(board: Board, row: Json) -> None:
@@ -57,15 +58,24 @@ async def _run_command(board: Board, sheet: Sheet, line: str) -> None:
         _report(board, sheet, text or ("The agent is at work." if "runId" in result else "Done."))
 
 
-async def _merge(board: Board, sheet: Sheet, plan: str | None = None) -> None:
-    """Preview a merge, or carry out the `plan` that the user agreed to."""
+async def _merge(board: Board, sheet: Sheet, preview: Json | None = None) -> None:
+    """Preview a merge, or carry out the `preview` that the user agreed to."""
+    plan = preview["plan"] if preview else None
     result = await board.request("session/merge", sheet.session, dryRun=not plan, plan=plan)
+    lines = result["summary"].splitlines()
     if result["conflicts"]:
-        settle = partial(_run_command, board, sheet, "/merge settle")
-        _confirm(board, sheet, confirmation(result["summary"], "/merge settle"), settle)
-    elif result["plan"] and not plan:
+        text = "\n".join(line for line in lines if _SETTLE not in line)  # The question offers it.
+        settle = partial(_run_command, board, sheet, _SETTLE)
+        _confirm(board, sheet, confirmation(text, _SETTLE), settle)
+    elif preview:
+        if sheet is board.sheet:
+            board.close_sheet()
+            board.overview.selection.select_next_to_merge()
+        seen = set(preview["summary"].splitlines())
+        board.tell("\n".join(line for line in lines if line not in seen))
+    elif result["plan"]:
         diff = (await board.request("command/run", sheet.session, name="/merge diff"))["text"]
-        go_ahead = partial(_merge, board, sheet, result["plan"])
+        go_ahead = partial(_merge, board, sheet, result)
         _confirm(board, sheet, confirmation(result["summary"], "/merge"), go_ahead, diff)
     else:
         _report(board, sheet, result["summary"])

@@ -26,6 +26,8 @@ _READ_SECONDS = 2
 
 
 class Board:
+    """The state that the keys change and the view draws, and the requests that are under way."""
+
     def __init__(
         self, connection: AsyncConnection, cwd: str | None, options: Json, on_open: OpenSession
     ) -> None:

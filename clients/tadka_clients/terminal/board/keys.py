@@ -39,6 +39,8 @@ def _why_not_merge(row: Json) -> str:
 
 
 class Keys:
+    """Binds the board's keys, and lists those that apply to what is on screen."""
+
     def __init__(self, board: Board, leaving: str) -> None:
         """`leaving` is the word for where `q` leads: "quit", or "back" to the conversation."""
         self.prompts = Prompts(board)
@@ -114,7 +116,7 @@ class Keys:
 
         add("enter", typing | on_sheet, self._on_enter)
         add("tab", typing | on_sheet, self._on_tab)
-        add("escape", alone, self._go_back)
+        add("escape", alone, partial(self._go_back, may_quit=False))
         add("c-c <sigint>", True, self._go_back)
         add("q c-d", ~typing, self._go_back)
         add("c-j", typing, partial(board.draft.buffer.newline, copy_margin=False))
@@ -164,7 +166,7 @@ class Keys:
         else:
             prompts.in_worktree = not prompts.in_worktree
 
-    def _go_back(self) -> None:
+    def _go_back(self, *, may_quit: bool = True) -> None:
         board = self._board
         if board.draft.label in ("reason", "rule"):
             board.draft.restore()
@@ -172,5 +174,7 @@ class Keys:
             board.close_sheet()
         elif board.draft.label:
             self.prompts.close()
-        else:
+        elif may_quit or self._leaving == "back":
             board.leave()
+        else:  # One Esc too many would send the next keys to the shell.
+            board.tell("Press q to quit.")

@@ -14,6 +14,8 @@ _POLL_SECONDS, _PAUSE_SECONDS = 1.0, 0.1
 
 
 class Overview:
+    """The rows and the open questions, as the daemon last gave them."""
+
     def __init__(self, cwd: str | None, screen: Display, on_error: Callable[[str], None]) -> None:
         """`cwd` is a folder of the only project to show, or None for all."""
         self.cwd = cwd

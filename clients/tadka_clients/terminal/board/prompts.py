@@ -18,6 +18,8 @@ from tadka_protocol.text import one_line
 
 
 class Prompts:
+    """Sends what is typed in the input box, and keeps any text that was not sent."""
+
     def __init__(self, board: Board) -> None:
         self.row: Json | None = None
         """The session that the box was opened for, or None for a new task."""

@@ -10,6 +10,8 @@ SETTLE_SECONDS = 0.7
 
 
 class Selection:
+    """The rows, and which of them is under the cursor."""
+
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self.rows: list[Json] = []
         self.index = 0
@@ -47,6 +49,13 @@ class Selection:
         for index, row in enumerate(self.rows):
             if row["sessionId"] == session_id:
                 self.index = index
+
+    def select_next_to_merge(self) -> None:
+        """Go on to the next finished session that has a worktree, from the top if none is below."""
+        for row in self.rows[self.index + 1 :] + self.rows[: self.index]:
+            if row["state"] == "done" and "worktree" in row:
+                self.select(row["sessionId"])
+                return
 
     def visible(self, count: int) -> range:
         """Return the indexes of the rows to draw, scrolling only as far as the cursor needs."""

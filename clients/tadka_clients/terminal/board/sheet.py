@@ -15,6 +15,8 @@ _ROWS_AHEAD = 2_000
 
 
 class Sheet:
+    """A scrolling page about one session, laid out only as far as it is read."""
+
     def __init__(self, name: str, session: Json) -> None:
         """`session` has the `title` and any `branch` of the session that this is about."""
         self.name, self.session = name, session

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from tadka_clients.connection.jsonrpc import Json
 from tadka_clients.terminal.lines import Line, clip, length, safe
 from tadka_clients.terminal.styles import ACCENT, BAD, BOLD, DIM, GOOD, NOTICE
-from tadka_protocol.board import STOPPED_SHORT, cells
+from tadka_protocol.board import STOPPED_SHORT, cells, step_text
 from tadka_protocol.text import one_line
 
 _MARKS = {
     "waiting": (f"{BOLD} {NOTICE}", "?"),
     "running": (ACCENT, "●"),
     "done": (GOOD, "✓"),
-    "merged": (DIM, "✓"),
+    "merged": (DIM, "→"),
     **dict.fromkeys(STOPPED_SHORT, (f"{BOLD} {BAD}", "✗")),
 }
 _FIGURES = ("LINES", "COST", "CHECK")
@@ -22,6 +22,8 @@ _GAP = 2
 
 
 class Table:
+    """Draws the sessions' rows in columns that fit the screen."""
+
     def __init__(self, rows: list[Json], room: int) -> None:
         """Work out the columns' widths from all the rows, so that scrolling moves none."""
         self.lines_per_row = 1 if room >= _WIDE_ROOM else 2
@@ -96,5 +98,5 @@ def _cells(row: Json) -> dict[str, Line]:
         "LINES": [(GOOD if removed else DIM, added), ("", space), (BAD, removed)],
         "COST": [(DIM, worded["COST"])],
         "CHECK": [(GOOD if worded["CHECK"] == "passed" else BAD, worded["CHECK"])],
-        "STEP": [(step_style, safe(one_line(row["step"], 400)))],
+        "STEP": [(step_style, safe(step_text(row, 400)))],
     }

@@ -31,6 +31,8 @@ _INDENT: Line = [("", "  ")]
 
 
 class View:
+    """Lays out each frame from the board's state."""
+
     def __init__(self, board: Board, keys: Keys) -> None:
         self._board, self._keys = board, keys
         self._timer: asyncio.TimerHandle | None = None

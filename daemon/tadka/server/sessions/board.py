@@ -15,15 +15,17 @@ from tadka.server.sessions.stored import named_project
 from tadka.store.listing import Ended
 from tadka.workspace.git.status import present_branch
 from tadka.workspace.paths import repository
+from tadka_protocol import events as e
 from tadka_protocol import methods as m
 from tadka_protocol.board import STOPPED_SHORT, cells
-from tadka_protocol.events import Question
 from tadka_protocol.text import harmless, one_line
 
 ENDED_SECONDS, UNFINISHED_SECONDS = 3600, 7 * 24 * 3600
 """How long an ended session stays, and how long if it stopped short or its worktree is unmerged."""
 MAX_ENDED = 50
 """The most that stay of each of those two kinds."""
+_BEFORE_REQUEST = (e.RunStarted, e.MessageAdded, e.ToolFinished, e.Answered, e.Compacted)
+"""The events after which the model is asked."""
 
 
 async def list_board(hub: Hub, params: m.OverviewParams) -> m.Board:
@@ -82,15 +84,15 @@ def _branches(listed: list[m.SessionInfo]) -> dict[str, str]:
 
 
 def _row(
-    info: m.SessionInfo, asked: list[Question], figures: Figures, live: LiveSession | None
+    info: m.SessionInfo, asked: list[e.Question], figures: Figures, live: LiveSession | None
 ) -> m.BoardRow:
-    state, step = figures.state(info), figures.ending
+    state, step, since = figures.state(info), figures.ending, None
     if asked:
         step = asked[0].title
     elif live and (setting_up := live.agent.worktree_setup.step):
         state, step = "running", setting_up
     elif info.status != "idle":
-        step = _present_step(live) if live else "It runs in another process"
+        step, since = _present_step(live) if live else ("It runs in another process", None)
     elif live and (unstored := live.session.unstored_ending) and unstored.error:
         step = unstored.error.message
     run_id = asked[0].run_id if asked else None
@@ -103,6 +105,7 @@ def _row(
         needs_user=state == "waiting" or state in STOPPED_SHORT,
         run_id=run_id,
         step=one_line(step, STEP_WIDTH),
+        step_started_at=since,
         added=added,
         removed=removed,
         cost=figures.cost,
@@ -110,22 +113,25 @@ def _row(
     )
 
 
-def _present_step(live: LiveSession) -> str:
-    """Say what a running session does at this moment."""
-    if (run := live.state.run) and run.checking and run.checking.started:
-        return run.checking.started.title
-    for outer in live.state.calls.values():
-        for call in (*outer.inner.values(), outer):
-            if call.started and not call.result:
-                return call.started.title
-    for task in live.state.tasks.values():
-        if task.status == "in_progress":
-            return task.subject
-    return "Writing" if any(draft.kind == "text" for draft in live.log.drafts()) else "Thinking"
+def _present_step(live: LiveSession) -> tuple[str, float | None]:
+    """Say what a running session does at this moment, and since when."""
+    state = live.state
+    calls = [call for outer in state.calls.values() for call in (*outer.inner.values(), outer)]
+    for call in (state.run and state.run.checking, *calls):
+        if call and call.started and not call.result:
+            return call.started.title, call.started.time
+    sizes = {each.kind: len(each.text) for each in live.log.drafts() if not each.call_id}
+    step = "Waiting for the model"
+    if size := sum(sizes.values()):
+        step = f"{'Writing' if 'text' in sizes else 'Thinking'} ({size:,} characters)"
+    tasks = [task.subject for task in state.tasks.values() if task.status == "in_progress"]
+    times = (event.time for event in reversed(state.history) if isinstance(event, _BEFORE_REQUEST))
+    return " · ".join([step, *tasks[:1]]), next(times, None)
 
 
 def _place(row: m.BoardRow) -> tuple[int, float, str]:
     """Sort by group, and then by a time that stays the same while a row is in its group."""
     if row.status == "idle":
-        return 1 if row.needs_user else 3, -(row.prompted_at or 0), row.session_id
+        group = 1 if row.needs_user else 4 if row.state in ("merged", "discarded") else 3
+        return group, -(row.prompted_at or 0), row.session_id
     return 0 if row.needs_user else 2, row.created_at, row.session_id
