@@ -21,9 +21,9 @@ def me(repository):
 def agent(connect, repository, me, server):
     """Makes sessions that `do` as scripted. `sh` runs a script of the user's in their folder."""
 
-    def agent(worktree=None, client=None, cwd=repository, mode="bypass"):
+    def agent(worktree=None, client=None, cwd=repository, mode="bypass", **params):
         client = client or connect()
-        client.new(cwd, mode=mode, worktree=worktree)
+        client.new(cwd, mode=mode, worktree=worktree, **params)
 
         def script(*calls):
             for each in (*calls, "done"):

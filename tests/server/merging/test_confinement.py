@@ -93,8 +93,8 @@ def test_a_filter_reads_its_key_in_the_git_directory_and_no_secret(agent, me, re
     needs_sandbox()
     commit(repository, "Filter", {".gitattributes": "new filter=x\n", ".gitignore": ".env\n"})
     put(repository, {".git/crypt/keys/default": "key\n", ".env": "secret\n"})
-    me("git config filter.x.clean 'cat - $(git rev-parse --git-dir)/crypt/keys/default .env; :'")
-    (session := agent("fix", mode=mode)).do(bash("echo text > new"))
+    me("git config filter.x.clean 'cat - $(git rev-parse --git-dir)/crypt/keys/default .env b; :'")
+    (session := agent("fix", mode=mode, deny=["read(b)"])).do(bash("echo text > new"))
     session.command("commit")
     assert me("git show tadka/fix:new") == "text\nkey"
 

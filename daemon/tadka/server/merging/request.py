@@ -43,7 +43,7 @@ class Request:
         checkpoints = self.live.checkpoints
 
         async def in_repository() -> T:
-            git, sandbox = await self._repository(), self.policy.sandbox
+            git, sandbox = await self._repository(), self.policy.read_only_sandbox
             async with confining_drivers(git.folder, git.env, sandbox) as env:
                 return await work(replace(git, env=env))
 

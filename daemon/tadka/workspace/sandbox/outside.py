@@ -83,10 +83,9 @@ class Outside:
         sandbox = self._sandbox
         globs = {each for paths in sandbox.hidden for each in paths.globs}
         others = {*filter(None, map(repository, sandbox.roots))} - {*sandbox.roots}
-        covered, names = [*sandbox.roots], []
+        covered, names = [*sandbox.roots, *self._worktree_folders], []
         if self._pair:
             others.add(self._pair.checkout)
-            covered += self._worktree_folders
         for root in others:
             with suppress(ToolError):  # The rest of a repository that is too large goes unsearched.
                 around = Sandbox((root,), sandbox.private, False, hidden=sandbox.hidden)
