@@ -1,6 +1,7 @@
 """Removing a worktree with its session, and going on when the user has removed it."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -70,7 +71,8 @@ def test_a_worktree_with_unmerged_work_is_kept(user, repository, script, reason)
 
 @pytest.mark.slow
 def test_leftovers_are_listed_and_only_those_with_no_work_are_cleared(user, repository):
-    start_in_worktree(user, repository, "used")
+    cwd = start_in_worktree(user, repository, "used")
+    user.command("title", "Tidy up")
     used = user.session_id
     for name in ("merged", "unmerged"):
         commit(start_in_worktree(user, repository, name), "Work", {name: ""})
@@ -78,18 +80,29 @@ def test_leftovers_are_listed_and_only_those_with_no_work_are_cleared(user, repo
     git(repository, "merge", "tadka/merged")
     git(repository, "worktree", "add", "-b", "tadka/by-hand", "../by-hand")
     user.new(repository)
-    assert [line.strip() for line in user.command("worktrees")["text"].split("\n")[1::2]] == [
-        "No session and no unmerged work. /worktrees clear removes it.",
-        "No session, but it has commits that are not in main. "
-        "Start one there to /merge or /discard.",
-        f"The session {used} works there.",
+    assert [
+        re.split("  +", line) for line in user.command("worktrees")["text"].split("\n")[1:4]
+    ] == [
+        ["tadka/merged", "no unmerged work", "none"],
+        ["tadka/unmerged", "it has commits that are not in main", "none"],
+        ["tadka/used", "no unmerged work", used, "Tidy up"],
     ]
     assert user.command("worktrees", "clear")["text"].startswith("Removed tadka/merged")
-    assert what_git_has(repository) == (
-        ["main", "tadka/by-hand", "tadka/unmerged", "tadka/used"],
-        4,
-    )
-    assert "Removed the worktree" in user.command("delete", f"{used} yes")["text"]
+    assert what_git_has(repository) == (["main", "tadka/by-hand", "tadka/unmerged"], 3)
+    user.session_id = used
+    assert "it is this session's" in user.command("worktrees", "clear")["text"]
+    assert (cwd / "merged").exists()
+
+
+@pytest.mark.slow
+def test_clearing_spares_a_worktree_whose_session_is_in_a_run(user, connect, repository, server):
+    cwd = start_in_worktree(user, repository, "asking")
+    server.script(call("write", path="new.txt", content=""))
+    user.prompt("go")
+    user.next("question")
+    (other := connect()).new(repository)
+    assert "tadka/asking  it is at work" in other.command("worktrees", "clear")["text"]
+    assert cwd.exists()
 
 
 @pytest.mark.slow

@@ -51,6 +51,15 @@ class Worktrees:
         others = (each for each in ids if each != besides)
         return next(others, None) or self.store.working_in(path, besides)
 
+    def busy_in(self, path: Path) -> str | None:
+        """Return the id of a session that has a run, a job or a command going in a folder."""
+        for session_id, live in [*self.open.items()]:
+            is_busy = live.state.run or live.session.jobs or live.checkpoints.changing_files
+            if (is_busy or live.agent.worktree_setup.step) and live.cwd.is_relative_to(path):
+                return session_id
+        latest = self.user_of(path)
+        return latest if latest and self.is_in_run(latest) else None
+
     def is_in_run(self, session_id: str) -> bool | None:
         """Return whether a session has an open run, or None if there is no such one. It blocks."""
         if (live := self.open.get(session_id)) and not live.log.sealed:
@@ -91,15 +100,22 @@ class Worktrees:
             note="\n".join(each.note or "" for each in outcomes) or None,
         )
 
-    async def release(self, worktree: Worktree, env: Env, given_up_by: str = "") -> Deleted:
-        """Remove a worktree, unless another session works there or it holds unmerged work."""
+    async def release(
+        self, worktree: Worktree, env: Env, given_up_by: str = "", *, from_idle: bool = False
+    ) -> Deleted:
+        """Remove a worktree, unless another session works there or it holds unmerged work.
+
+        With `from_idle`, a session that is doing nothing does not keep it.
+        """
         path, branch = Path(worktree.path), worktree.branch
-        if other := await asyncio.to_thread(self.user_of, path, given_up_by):
+        user = partial(self.user_of, path, given_up_by)
+        if from_idle:
+            user = partial(self.busy_in, path)
+        if other := await asyncio.to_thread(user):
             return Deleted(note=f"The worktree {path} is kept, since {other} works there.")
         await asyncio.to_thread(end_if_stale, path, self.is_in_run)
         await stop_hooks(worktree)
         env = keyless_env(env, await asyncio.to_thread(self._registry, worktree))
-        user = partial(self.user_of, path, given_up_by)
         if await self.editors.unsaved_files(path):
             reason: str | None = "an editor has unsaved changes in it"
         elif (reason := await asyncio.to_thread(remove_if_merged, worktree, env, user)) is None:

@@ -10,13 +10,17 @@ from tadka.workspace.paths import repository
 from tadka.workspace.worktrees.lease import end_if_stale
 from tadka.workspace.worktrees.record import folder_name
 from tadka.workspace.worktrees.remove import why_needed, worktrees_of
+from tadka_protocol.board import aligned
 from tadka_protocol.events import Worktree
 from tadka_protocol.methods import CommandResult
+from tadka_protocol.text import harmless, one_line
+
+_FREE = "no unmerged work"
 
 
 @command("/worktrees [clear]")
 async def _worktrees(call: Call) -> CommandResult:
-    """List the project's worktrees, or remove those with no session and no unmerged work."""
+    """List the project's worktrees, or remove those that are idle and have no unmerged work."""
     if call.arguments not in ("", "clear"):
         raise UsageError("/worktrees takes only `clear`. To start one, use /worktree NAME.")
     if (top := repository(call.live.cwd)) is None:
@@ -29,20 +33,37 @@ async def _worktrees(call: Call) -> CommandResult:
     except OSError as error:
         raise ConfigError(f"Can't list the worktrees: {error}. Fix that first.") from None
 
-    def describe(worktree: Worktree) -> str:
-        if session_id := worktrees.user_of(Path(worktree.path)):
-            state = f"The session {session_id} works there."
-        elif reason := why_needed(worktree, wanted.env):
-            state = f"No session, but {reason}. Start one there to /merge or /discard."
+    def describe(worktree: Worktree) -> dict[str, str]:
+        path = Path(worktree.path)
+        session_id = worktrees.user_of(path) or ""
+        live = call.hub.open.get(session_id)
+        stored = call.hub.store.sessions(session_id=session_id) if session_id else []
+        title = (live.state.config.title or "") if live else stored[0].title if stored else ""
+        if worktrees.busy_in(path):
+            state = "it is at work"
         else:
-            state = "No session and no unmerged work. /worktrees clear removes it."
-        return f"{worktree.branch}  {worktree.path}\n    {state}"
+            own = "it is this session's" if is_own(worktree) else _FREE
+            state = why_needed(worktree, wanted.env) or own
+        cells = worktree.branch, state, session_id or "none", one_line(title, 50)
+        return dict(zip(("BRANCH", "STATE", "SESSION", "TITLE"), cells, strict=True))
 
-    lines = []
+    def is_own(worktree: Worktree) -> bool:
+        return call.live.cwd.is_relative_to(worktree.path)
+
+    lines, rows = [], []
     for worktree in found:
         await asyncio.to_thread(end_if_stale, Path(worktree.path), worktrees.is_in_run)
-        if not call.arguments or not (await worktrees.release(worktree, wanted.env)).removed:
-            lines.append(await asyncio.to_thread(describe, worktree))
-        else:
+        may_go = call.arguments and not is_own(worktree)
+        if may_go and (await worktrees.release(worktree, wanted.env, from_idle=True)).removed:
             lines.append(f"Removed {worktree.branch}  {worktree.path}")
-    return CommandResult(text="\n".join(lines) or "Tadka has no worktree of this project.")
+        else:
+            rows.append(await asyncio.to_thread(describe, worktree))
+    lines += aligned(rows)
+    if rows:
+        folders = sorted({str(Path(each.path).parent) for each in found})
+        lines.append(f"Their folders are in {' and '.join(folders)}.")
+    if any(row["STATE"] == _FREE for row in rows):
+        lines.append(f"/worktrees clear removes those with {_FREE}.")
+    return CommandResult(
+        text=harmless("\n".join(lines)) or "Tadka has no worktree of this project."
+    )
