@@ -106,3 +106,29 @@ def test_with_no_sandbox_hooks_run_only_once_they_have_been_named(
     assert not (tmp_path / "mark").exists()
     session.command("commit")
     assert (subjects(repository)[0], (tmp_path / "mark").exists()) == ("Do the work", True)
+
+
+def test_a_formatter_that_fails_is_followed_by_the_advice_to_send_it_again(agent, me, hook):
+    hook("pre-commit", "grep -q ugly a || exit 0; sed -i.log s/ugly/neat/ a; exit 1")
+    (session := agent()).do(bash("echo ugly >> a"))
+    with pytest.raises(Refused, match=r"The hook changed a\. Send /commit again\."):
+        session.command("commit")
+    session.command("commit")
+    assert me("git show HEAD:a | tail -1") == "neat"
+
+
+@pytest.mark.parametrize("earlier", ["true", "echo c > c; git add c; git commit -qm Own"])
+def test_settling_brings_in_what_a_hook_needs_and_the_hook_still_sees_the_work(
+    agent, me, hook, earlier
+):
+    (session := agent("fix")).do(bash(f"{earlier}; echo SECRET >> a; echo new > new"))
+    me("touch config; echo 21 >> b; git add .; git commit -qm Config")
+    hook("pre-commit", f"cat config && {SCANNER}")
+    with pytest.raises(Refused, match=r"newer files of main, send /merge settle"):
+        session.command("merge", "yes")
+    assert session.command("merge", "settle")["text"].startswith("Brought main into the worktree")
+    with pytest.raises(Refused, match=r"\+SECRET"):
+        session.command("merge", "yes")
+    session.do(bash("sed -i.log s/SECRET/fine/ a"))
+    session.command("merge", "yes")
+    assert me("tail -1 a; tail -1 b; cat new; git status -s") == "fine\n21\nnew"

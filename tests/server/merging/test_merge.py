@@ -328,3 +328,23 @@ def test_afterwards_the_worktree_goes_with_its_session(agent, me, name):
     session.call("session/delete")
     eventually(lambda: not me("git branch --list 'tadka/*'"))
     assert not session.folder.exists()
+
+
+@pytest.mark.slow
+def test_a_check_that_passed_before_the_last_change_is_pointed_out(agent):
+    (session := agent("fix")).script(bash("echo 21 >> a"))
+    session.wait(session.call("session/prompt", text="Go", until="true")["runId"])
+    assert "Its check" not in session.command("merge")["text"]
+    session.command("undo", "yes")
+    session.sh("echo 22 >> a")
+    assert "Its check `true` has not run since the last change." in session.command("merge")["text"]
+
+
+@pytest.mark.slow
+def test_caches_that_nobody_ignores_are_not_work(agent, me):
+    litter = "mkdir -p src/__pycache__; echo $PWD > src/__pycache__/a.pyc"
+    (session := agent("fix")).do(bash(f"echo 21 >> a; {litter}"))
+    me(litter)
+    merged = session.call("session/merge")
+    assert ([file["path"] for file in merged["files"]], merged["conflicts"]) == (["a"], [])
+    assert "removed" in session.call("session/delete")

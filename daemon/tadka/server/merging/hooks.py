@@ -21,6 +21,7 @@ from tadka.server.merging.request import Request
 from tadka.workspace import LocalWorkspace
 from tadka.workspace.git.origin import origin_of
 from tadka.workspace.merging.repository import Repository
+from tadka_protocol.events import Changed
 
 PRE_COMMIT = "pre-commit"
 _NAMES = (PRE_COMMIT, "prepare-commit-msg", "commit-msg")
@@ -98,14 +99,27 @@ class Hooks:
             return True
 
         live = self.request.live
+        before = live.state.last_seq
         await live.checkpoints.record_command(command, live.session.jobs, self.git.env)
         said, *marked = output.decode(errors="replace").split(mark)
         if code or not marked:
             where = " in the sandbox" if sandbox else ""
-            raise self.refusal(f"A git hook failed{where}:", without_keys(said)[-_SHOWN:].strip())
+            said = without_keys(said)[-_SHOWN:].strip()
+            raise self.refusal(f"A git hook failed{where}:", said, *self._ways_on(before))
         if not marked[0].strip():
             raise self.refusal("A git hook left the message empty.")
         return marked[0]
+
+    def _ways_on(self, since: int) -> list[str]:
+        """Say what the user can do about a hook that began after the event `since`, and failed."""
+        state, verb = self.request.live.state, self.request.verb
+        events = (event for event in state.history[since:] if isinstance(event, Changed))
+        changed = wording.name_some(each.path for event in events for each in event.changes)
+        lines = [f"The hook changed {changed}. Send /{verb} again."] if changed else []
+        lines.append("You can give the agent this output, and ask it to fix the cause.")
+        if worktree := state.config.worktree:
+            lines.append(f"If the hook needs newer files of {worktree.base}, send /merge settle.")
+        return lines
 
     def _name_first(self, why_no_sandbox: str) -> None:
         """Refuse a session's first try, so that the user learns what would run unconfined."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tadka.kernel.errors import NotFound, UsageError
+from tadka.kernel.state.state import State
 from tadka.server.changes.rewind import MAX_DIFF
 from tadka.server.merging import wording
 from tadka.server.merging.hooks import Hooks
@@ -14,8 +15,9 @@ from tadka.workspace.merging.merge import BOTH_CHANGED, MARKED, Branch, Merge
 from tadka.workspace.merging.move import turn
 from tadka.workspace.merging.repository import Repository
 from tadka.workspace.worktrees.names import PREFIX
-from tadka_protocol.events import Merged
+from tadka_protocol.events import Changed, Checked, Merged, RunStarted
 from tadka_protocol.methods import MergeParams, MergeResult
+from tadka_protocol.text import one_line
 
 
 async def merge(request: Request, params: MergeParams) -> MergeResult:
@@ -23,7 +25,7 @@ async def merge(request: Request, params: MergeParams) -> MergeResult:
 
     async def dry_run(git: Repository) -> MergeResult:
         planned = await plan(request, git, params.name)
-        hooks, notes = await Hooks.find(request, git, params.no_verify), []
+        hooks, notes = await Hooks.find(request, git, params.no_verify), warnings(planned)
         if hooks.names and _makes_a_commit(planned):
             why = _why_no_hooks(hooks, planned)
             will_run = f"Your git hooks run first: {', '.join(hooks.names)}."
@@ -44,7 +46,10 @@ async def merge(request: Request, params: MergeParams) -> MergeResult:
             if done.way == "rebase":
                 told += " Your branch was rebased onto that, so read files again."
             request.record(Merged(branch=target.name, commit=done.commit), told=told)
-        return await asyncio.to_thread(_result, done, params)
+        return await asyncio.to_thread(_result, done, params, warnings(done))
+
+    def warnings(planned: Merge) -> list[str]:
+        return _check_lines(request.live.state) if planned.tree and not params.name else []
 
     return await request.run(dry_run if params.dry_run else for_real, dry_run=params.dry_run)
 
@@ -111,6 +116,26 @@ async def run_hooks(hooks: Hooks, planned: Merge, message: str, name: str | None
     return message
 
 
+def _check_lines(state: State) -> list[str]:
+    """Warn if the session has a check, and its work as it now is has not passed it."""
+    command, checked, is_stale = None, None, False
+    for event in state.history:
+        if isinstance(event, RunStarted):
+            command = event.until or command
+        elif isinstance(event, Checked):
+            command, checked, is_stale = event.command, event, False
+        elif checked and isinstance(event, Changed) and event.changes:
+            is_stale |= event.since > (checked.seq or 0)
+    if not (command := command or state.config.until):
+        return []
+    check = f"Its check `{one_line(command, 100)}`"
+    if checked is None or checked.command != command:
+        return [f"{check} has not run."]
+    if not checked.passed:
+        return [f"{check} failed{', and has not run since the last change' if is_stale else ''}."]
+    return [f"{check} has not run since the last change."] if is_stale else []
+
+
 def _makes_a_commit(merge: Merge) -> bool:
     return merge.is_ready and (merge.way == "merge commit" or merge.commits_work)
 
@@ -174,7 +199,7 @@ def _result(merge: Merge, params: MergeParams, notes: Sequence[str] = ()) -> Mer
 def _describe(merge: Merge, params: MergeParams) -> list[str]:
     source, target = merge.source, merge.target
     if not merge.tree:
-        return [f"There is nothing to merge: {target.name} has all the work of {source.name}."]
+        return [f"There is nothing to merge: {source.name} has nothing that {target.name} lacks."]
     what = f"{source.name} into {target.name}"
     if target.is_checked_out:
         what += f", in {target.git.folder}"

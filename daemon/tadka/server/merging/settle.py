@@ -17,7 +17,7 @@ from tadka.workspace.merging import markers
 from tadka.workspace.merging.merge import BOTH_CHANGED, MARKED, Merge
 from tadka.workspace.merging.obstacles import IGNORED
 from tadka.workspace.merging.repository import Repository
-from tadka.workspace.merging.work import commit_work
+from tadka.workspace.merging.work import bring_in, commit_work
 from tadka_protocol.messages import Block, Text
 
 _MAX_DIFFS = 20_000
@@ -41,14 +41,17 @@ back. Don't copy the user's changes, and don't touch their checkout. If the task
 this way, say so and change nothing."""
 
 
-async def settle(request: Request, no_verify: bool) -> tuple[str, list[Block]]:
-    """Merge the base into the worktree if they conflict. Return the prompt and its attachments."""
+async def settle(request: Request, no_verify: bool) -> tuple[str, list[Block]] | str:
+    """Merge the base into the worktree.
 
-    async def work(git: Repository) -> tuple[str, list[Block]]:
+    Return a prompt and its attachments or, if the agent has nothing to do, a text for the user.
+    """
+
+    async def work(git: Repository) -> tuple[str, list[Block]] | str:
         await request.check_saved(git)
         merge = await plan(request, git)
         if not merge.conflicts:
-            raise NotFound("There is nothing to settle. /merge shows what would come back.")
+            return await _catch_up(request, git, merge)
         base, reasons = merge.target.name, {*merge.conflicts.values()}
         parts, blocks = [], list[Block]()
         conflicts = [path for path, why in merge.conflicts.items() if why == MARKED]
@@ -77,6 +80,17 @@ async def settle(request: Request, no_verify: bool) -> tuple[str, list[Block]]:
         return "\n\n".join(parts), blocks
 
     return await request.run(work)
+
+
+async def _catch_up(request: Request, git: Repository, merge: Merge) -> str:
+    work, base = merge.work, merge.target.name
+    has_base = await asyncio.to_thread(git.is_ancestor, merge.tip, work.parents[0])
+    if has_base or work.parents[1:] or merge.dropped:
+        raise NotFound("There is nothing to settle. /merge shows what would come back.")
+    async with request.writing(git.folder) as written:
+        written += await asyncio.to_thread(bring_in, git, work, merge.tip, merge.tree)
+    request.record(told=f"The user brought {base} into your worktree, so read files again.")
+    return f"Brought {base} into the worktree, with no conflict. /merge shows what would come back."
 
 
 def _merge_base(git: Repository, merge: Merge, message: str) -> list[str]:

@@ -43,7 +43,8 @@ async def _merge(call: Call) -> CommandResult:
     if option == "diff":
         return CommandResult(text=await merge.diff(request, name))
     if option == "settle":
-        return await call.prompt(*await settle(request, no_verify))
+        done = await settle(request, no_verify)
+        return CommandResult(text=done) if isinstance(done, str) else await call.prompt(*done)
     request.check_idle()
     params = MergeParams(
         session_id=call.params.session_id,

@@ -65,3 +65,20 @@ def commit_work(git: Repository, work: Work, message: str) -> str:
     if merged:
         git.run("merge", "--quit")
     return commit
+
+
+def bring_in(git: Repository, work: Work, commit: str, merged: str) -> list[str]:
+    """Merge a commit into a checkout's work, and return the paths that changed.
+
+    `merged` is the resulting tree, if it is not the commit's. Nothing is committed, so that the
+    user's hooks still get to see the work.
+    """
+    head, tree = work.parents[0], merged or git.tree_of(commit)
+    git.run("read-tree", "-i", "--reset", work.tree)
+    git.run("update-index", "-q", "--refresh", accept=(0, 1))
+    git.run("read-tree", "-m", "-u", work.tree, tree)
+    if git.is_ancestor(head, commit):
+        git.run("update-ref", "-m", "tadka: settle", work.ref, commit, head)
+    else:
+        plain.write(git.own / "MERGE_HEAD", f"{commit}\n".encode())
+    return [*git.changes(work.tree, tree)]
