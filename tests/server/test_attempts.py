@@ -114,7 +114,9 @@ def test_the_cost_is_one_pool_which_outlasts_a_restart(home, connect, server, re
     (client := connect()).attach(ids[1])
     client.answer(next(each for each in questions if each["sessionId"] == ids[1]))
     error = client.wait(client.next("runFinished")["runId"])["error"]
-    assert "The attempts have cost $5.0050 together, and their limit is $4.5." in error["message"]
+    assert (
+        "The attempts have cost $5.0050 together, and their limit is $4.5000." in error["message"]
+    )
     assert [attempt_of(each) for each in server.requests].count(2) == 2
     assert client.run("")["usage"]["requests"] == 0
     assert client.run("Go on regardless.")["check"]["passed"]

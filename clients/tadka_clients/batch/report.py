@@ -45,7 +45,7 @@ class Progress:
         if result.wanted_rules or not (result.succeeded and self._is_live):
             self.erase()
             line = f"[{self._done}/{self._total}] {result.id}: {how}"
-            line += f" ({result.changes.summary.removesuffix('.')})" if result.changes else ""
+            line += f". {result.changes.summary}" if result.changes else ""
             say(one_line(line, 400), DIM if result.succeeded else RED)
 
 
@@ -61,11 +61,14 @@ def summary(results: Collection[Result], total: int, checks: int) -> str:
         unsure = sum(1 for each in known if each.unknown and not each.count)
         perhaps = f", and perhaps in {unsure:,} more" if unsure else ""
         lines.append(f"Changed: files in {sum(1 for x in known if x.count):,} of them{perhaps}")
-    if kept := sum(1 for result in results if result.worktree):
-        lines.append(f"Worktrees: {kept:,} with work. To merge one: tadka run --session ID /merge")
+    if kept := [result.session_id for result in results if result.worktree]:
+        how = f"tadka run --session {'ID' if kept[1:] else kept[0]} /merge"
+        lines.append(f"Worktrees: {len(kept):,} with work. To merge one: {how}")
     if checks:
         passed = sum(1 for result in results if result.check and result.check.passed)
-        lines.append(f"Checks: {passed:,} of {checks:,} passed ({passed / checks:.0%})")
+        unrun = checks - sum(1 for result in results if result.check)
+        rest = f", and {unrun:,} never ran" if unrun > 0 else ""
+        lines.append(f"Checks: {passed:,} of {checks:,} passed ({passed / checks:.0%}){rest}")
     usage = sum((result.usage for result in results), Usage())
     cost = "an unknown cost" if usage.cost is None and usage.requests else f"${usage.cost or 0:.4f}"
     lines.append(f"Tokens: {usage.input_tokens:,} in, {usage.output_tokens:,} out, for {cost}")

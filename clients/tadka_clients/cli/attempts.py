@@ -76,7 +76,9 @@ class _AttemptsFollower(Follower):
             self._cursors[session_id], self._progress_of[session_id] = 0, progress
             progress.streams = False
             if not self.as_json:
-                progress.note(f"On the branch {attempt['branch']}, in {session_id}", DIM)
+                progress.note(
+                    f"On the branch {attempt['branch']}, as the session {session_id}", DIM
+                )
         self.session_id = next(iter(self._cursors))
 
     def attach(self) -> int:

@@ -86,6 +86,13 @@ class Follower:
                 self.reconnect()
                 yield {"type": "reconnected"}
 
+    def draw_notes(self) -> None:
+        """Draw what the daemon told the user during a command, which has no run to follow."""
+        for message in [*self.daemon.notifications]:
+            if message["method"] == "session/event" and message["params"]["type"] == "info":
+                self.daemon.notifications.remove(message)
+                self.progress.draw(message["params"])
+
     @contextmanager
     def catching_interrupt(self) -> Iterator[None]:
         """Pass the first Ctrl-C to `events`, between two messages. A second one raises at once."""

@@ -22,6 +22,7 @@ def send(follower: Follower, text: str, command: tuple[str, str] | None, options
             result = follower.request("command/run", name=name, arguments=arguments, **options)
         except RequestError as error:
             if not is_unknown_command(error, name):
+                follower.draw_notes()
                 raise
         else:
             has_begun = "runId" in result or "attempts" in result
@@ -42,6 +43,7 @@ def send(follower: Follower, text: str, command: tuple[str, str] | None, options
 
 def _show_result(follower: Follower, result: Json) -> Json:
     """Show a command's result. If it needs a confirmation and gets none, mark it `failed`."""
+    follower.draw_notes()
     if follower.as_json:
         show_json(result)
     elif result["text"]:
@@ -49,7 +51,8 @@ def _show_result(follower: Follower, result: Json) -> Json:
     if not (line := result.get("confirm")):
         return result
     if not (is_attended() or follower.as_json):
-        say(f"To go ahead: tadka run --session {follower.session_id} {shlex.quote(line)}")
+        aim = "have it settled" if line.endswith(" settle") else "go ahead"
+        say(f"To {aim}: tadka run --session {follower.session_id} {shlex.quote(line)}")
     elif not follower.as_json and questions.ask_to_go_ahead():
         return _show_result(follower, follower.request("command/run", name=line))
     return result | {"failed": True}

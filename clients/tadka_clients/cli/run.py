@@ -66,12 +66,12 @@ def run(parser: ArgumentParser, argv: list[str]) -> int:
                 return attempts.show_detached(started, as_json=args.json)
             return attempts.follow_attempts(follower, started)
         if "sessionId" in result and not args.json:
-            say(f"--continue does not mean it yet. Use --session {result['sessionId']}", DIM)
+            say(f"To go on there: tadka run --session {result['sessionId']} PROMPT", DIM)
         if not (run_id := result.get("runId")):
             return 1 if result.get("failed") else 0
         if not args.detach:
             status = prompt.finish(follower, run_id, args.schema is not None)
-            if args.worktree:
+            if args.worktree and status == 0 and _has_changed_files(follower, run_id):
                 say(f"To merge its work: tadka run --session {follower.session_id} /merge", DIM)
             return status
         if args.json:
@@ -79,6 +79,11 @@ def run(parser: ArgumentParser, argv: list[str]) -> int:
         else:
             show(follower.session_id)
         return 0
+
+
+def _has_changed_files(follower: Follower, run_id: str) -> bool:
+    changes = follower.request("run/wait", runId=run_id).get("changes") or {}
+    return bool(changes.get("count") or changes.get("unknown"))
 
 
 def _parse(parser: ArgumentParser, argv: list[str]) -> Namespace:
@@ -166,7 +171,9 @@ def _reopen(daemon: Connection, args: Namespace) -> Follower:
         unusual.append(f"in the mode {session['mode']}")
     if "until" in session and not args.until:
         unusual.append(f"with the check `{one_line(session['until'], 60)}`")
-    if unusual and not args.json:
+    name, arguments = parse_command(" ".join(args.prompt), shell=False) or ("", "")
+    starts_no_run = name in ("commit", "merge", "discard") and not arguments.endswith("settle")
+    if unusual and not (args.json or starts_no_run):
         say(f'Going on with "{one_line(session["title"], 60)}", {" and ".join(unusual)}.', DIM)
     return follower
 

@@ -8,10 +8,12 @@ from tadka.agents.worktree_setup import stop_hooks
 from tadka.kernel.log import Log
 from tadka.kernel.session import Env
 from tadka.kernel.state.fold import notice
+from tadka.kernel.state.timeline import last_seq_of
 from tadka.providers.environment import keyless_env
 from tadka.settings.session import SessionSettings
 from tadka.workspace.worktrees.make import is_whole, restore_worktree
-from tadka_protocol.events import Info, MessageAdded, Worktree
+from tadka.workspace.worktrees.remove import why_needed
+from tadka_protocol.events import Changed, Discarded, Info, Merged, MessageAdded, Worktree
 
 _restoring: dict[str, asyncio.Task[None]] = {}
 """The work in progress, by the worktree's path, since several sessions may share one."""
@@ -36,5 +38,9 @@ async def _restore(worktree: Worktree, log: Log, settings: SessionSettings, env:
     await stop_hooks(worktree)
     env = keyless_env(env, settings.current.registry)
     notes = await restore_worktree(worktree, settings.cwd, env)
+    since = log.state.history[last_seq_of(log.state.history, Merged, Discarded) :]
+    had_work = any(isinstance(event, Changed) and event.changes for event in since)
+    if had_work and not log.state.run and not await asyncio.to_thread(why_needed, worktree, env):
+        log.record(Discarded())  # None of it is left, so the board and `/diff` start anew.
     log.record(MessageAdded(message=notice(notes[0])))
     log.tell(Info(text=" ".join(notes)))

@@ -25,7 +25,10 @@ def test_patches_checks_schemas_and_a_failure_that_stops_nothing(tadka, write, r
     done, found = tadka(*BATCH), results()
     assert done.returncode == 1
     assert "4 completed" in done.stdout
-    assert "Checks: 1 of 3 passed (33%)\nTokens: 70 in, 35 out, for $0.00" in done.stdout
+    assert (
+        "Checks: 1 of 3 passed (33%), and 1 never ran\nTokens: 70 in, 35 out, for $0.00"
+        in done.stdout
+    )
     assert "git checkout failed" in found["gone"]["error"]["message"]
     assert (found["5"]["output"], found["old"]["check"]["passed"]) == ({"n": 1}, False)
     assert b"+\xe9\n" in base64.b64decode(found["latin"]["patchBase64"])

@@ -29,7 +29,7 @@ def test_the_winner_is_on_stdout_and_the_printed_commands_merge_it_and_drop_the_
     lines, best = done.stderr.splitlines(), done.stdout.strip()
     assert done.returncode == 0
     assert [line for line in lines if line.startswith("[2]")] == [
-        f"[2] On the branch tadka/fix-2, in {best}",
+        f"[2] On the branch tadka/fix-2, as the session {best}",
         "[2] • write made",
         "[2]   +1 -0",
         f"[2] • check {CHECK}",

@@ -1,6 +1,7 @@
 """`--worktree`, and the same in the Python client."""
 
 import re
+import shutil
 
 import pytest
 
@@ -24,9 +25,28 @@ def test_the_word_after_the_flag_is_the_prompt(tadka, server, repository):
     assert "since it has uncommitted changes" in tadka("sessions", "delete", session_id).stderr
 
 
+def test_work_that_failed_its_check_is_not_offered_and_the_merge_says_so(tadka, server, repository):
+    server.script(call("write", path="new.txt", content=""), *["Done."] * 9)
+    done = tadka("run", "--mode=bypass", "--worktree", "--until=false", "go")
+    assert (done.returncode, "To merge" in done.stderr) == (3, False)
+    asked = tadka("run", "--continue", "/merge")
+    assert "\nIts check `false` failed.\n" in asked.stdout
+    assert "Going on with" not in asked.stderr
+
+
+def test_a_command_says_that_the_work_went_with_the_folder(tadka, server, repository):
+    server.script(call("write", path="new.txt", content="x\n"), "Done.")
+    first = tadka("run", "--mode=bypass", "--worktree", "go").stderr.splitlines()[0]
+    shutil.rmtree(first.partition(", in ")[2])
+    assert "not committed are lost" in tadka("run", "--continue", "/merge").stderr
+    board = tadka("board").stdout
+    assert ("discarded" in board, "+1" in board) == (True, False)
+
+
 def test_only_an_equals_sign_before_the_dashes_gives_a_name(tadka, server, repository):
     server.script("Done.")
-    assert tadka("run", "--worktree=fix", "--", "--worktree=other").returncode == 0
+    done = tadka("run", "--worktree=fix", "--", "--worktree=other")
+    assert (done.returncode, "To merge" in done.stderr) == (0, False)
     assert "--worktree=other" in str(server.requests[0].body["messages"])
     assert what_git_has(repository) == (["main", "tadka/fix"], 2)
 

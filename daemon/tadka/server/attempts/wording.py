@@ -26,10 +26,14 @@ def _cells(row: Attempt) -> dict[str, str]:
 
 
 def _problems(rows: list[Attempt]) -> Iterator[str]:
+    changed: dict[str, list[str]] = {}
     for row in rows:
         if row.check and row.check.changed:
             names = one_line(", ".join(row.check.changed), 200)
-            yield f"* Attempt {row.number} changed tests, or files that the check names: {names}"
+            changed.setdefault(names, []).append(str(row.number))
+    for names, numbers in changed.items():
+        yield f"* {_named(numbers)} changed tests, or files that the check names: {names}"
+    for row in rows:
         if row.check and row.check.had_jobs:
             yield f"Attempt {row.number} ran background jobs, whose changes to tests are not known."
     stopped: dict[str, list[str]] = {}
@@ -37,7 +41,11 @@ def _problems(rows: list[Attempt]) -> Iterator[str]:
         if row.error:
             stopped.setdefault(one_line(row.error.message, 300), []).append(str(row.number))
     for message, numbers in stopped.items():
-        yield f"{'Attempts' if numbers[1:] else 'Attempt'} {', '.join(numbers)}: {message}"
+        yield f"{_named(numbers)}: {message}"
+
+
+def _named(numbers: list[str]) -> str:
+    return f"{'Attempts' if numbers[1:] else 'Attempt'} {', '.join(numbers)}"
 
 
 def _advice(rows: list[Attempt], best: Attempt | None, is_over: bool) -> Iterator[str]:

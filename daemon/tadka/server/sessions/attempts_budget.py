@@ -40,7 +40,7 @@ class Budget:
         if spent.cost and spent.cost >= self._limit:
             raise LimitReached(
                 f"The attempts have cost ${spent.cost:.4f} together, and their limit is "
-                f"${self._limit:g}. {_TO_GO_ON}",
+                f"${self._limit:.4f}. {_TO_GO_ON}",
                 "max_cost",
             )
 

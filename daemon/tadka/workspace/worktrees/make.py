@@ -176,7 +176,7 @@ def _restore(worktree: Worktree, cwd: Path, env: Mapping[str, str]) -> list[str]
             claim = Claim(git, path, commit)
         with _completing(claim):
             notes = _check_out(git, worktree, cwd, commit, is_users_commit=False)
-    lost = "Changes that were not committed are lost" if not commit else "Its earlier work is lost"
+    lost = "Any unmerged work is lost" if commit else "Changes that were not committed are lost"
     return [f"The worktree {path} was removed, so it starts again from {start}. {lost}.", *notes]
 
 
