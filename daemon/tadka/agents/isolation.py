@@ -24,9 +24,9 @@ from tadka.workspace.worktrees.lease import Lease, lease_of
 from tadka.workspace.worktrees.make import NewWorktree, WorktreeRequest, is_whole, new_worktree
 from tadka.workspace.worktrees.record import checked_folder, usual_folder
 from tadka.workspace.worktrees.remove import remove_if_merged
-from tadka.workspace.worktrees.source import Source, name_some
+from tadka.workspace.worktrees.source import Source
 from tadka_protocol.events import ChangedFile, Info, ToolFinished, Worktree
-from tadka_protocol.text import harmless, one_line
+from tadka_protocol.text import harmless, name_some, one_line, printable
 
 _MAX_FILES, _SUBJECT_WIDTH = 50, 72
 
@@ -132,7 +132,7 @@ class ParentFolder:
         lines = [f"Its work is on the branch {branch}, and not yet in your folder:"]
         for file in files[:_MAX_FILES]:
             counts = "(binary)" if file.added is None else f"+{file.added} -{file.removed}"
-            path = file.path if file.path.isprintable() else ascii(file.path)
+            path = printable(file.path)
             lines.append(f"{file.status.capitalize()}: {path} {counts}")
         if files[_MAX_FILES:]:
             lines.append(f"and {len(files) - _MAX_FILES:,} more")

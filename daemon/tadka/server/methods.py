@@ -17,7 +17,7 @@ from tadka.server.changes.proposal import proposal
 from tadka.server.merging.commit import commit
 from tadka.server.merging.discard import discard
 from tadka.server.merging.merge import merge
-from tadka.server.merging.request import Request
+from tadka.server.merging.request import GitRequest
 from tadka.server.rpc.connection import Connection, Routes
 from tadka.server.sessions import board, inbox, stored
 from tadka.server.sessions.attach import attach, detach
@@ -203,19 +203,19 @@ async def _rewind(live: LiveSession, env: Env, params: m.RewindParams) -> m.Rewi
 @_handles(m.COMMIT)
 async def _commit(hub: Hub, client: Connection, params: m.CommitParams) -> m.CommitResult:
     async with hub.use(params.session_id) as live:
-        return await commit(Request("commit", hub, live, client.env), params)
+        return await commit(GitRequest("commit", hub, live, client.env), params)
 
 
 @_handles(m.MERGE)
 async def _merge(hub: Hub, client: Connection, params: m.MergeParams) -> m.MergeResult:
     async with hub.use(params.session_id) as live:
-        return await merge(Request("merge", hub, live, client.env), params)
+        return await merge(GitRequest("merge", hub, live, client.env), params)
 
 
 @_handles(m.DISCARD)
 async def _discard(hub: Hub, client: Connection, params: m.DiscardParams) -> m.DiscardResult:
     async with hub.use(params.session_id) as live:
-        return await discard(Request("discard", hub, live, client.env), params)
+        return await discard(GitRequest("discard", hub, live, client.env), params)
 
 
 @_in_session(m.CONFIGURE)

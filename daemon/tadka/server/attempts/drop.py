@@ -3,7 +3,7 @@
 from tadka.agents.worktree_setup import stop_hooks
 from tadka.kernel.session import Env
 from tadka.server.merging.discard import discard
-from tadka.server.merging.request import Request
+from tadka.server.merging.request import GitRequest
 from tadka.server.sessions.hub import Hub
 from tadka_protocol.methods import Deleted, DiscardParams
 
@@ -16,5 +16,5 @@ async def drop_attempt(hub: Hub, session_id: str, env: Env) -> Deleted:
         if worktree := live.state.config.worktree:
             await stop_hooks(worktree)
         await live.checkpoints.finished()
-        await discard(Request("attempts", hub, live, env), DiscardParams(session_id=session_id))
+        await discard(GitRequest("attempts", hub, live, env), DiscardParams(session_id=session_id))
     return await hub.delete(session_id, env)

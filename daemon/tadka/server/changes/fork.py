@@ -23,9 +23,10 @@ from tadka.workspace.git.working import WorkingGit, joined
 from tadka.workspace.merging.repository import Repository
 from tadka.workspace.worktrees.include import copy_new
 from tadka.workspace.worktrees.record import moved, worktree_at
-from tadka.workspace.worktrees.source import Source, name_some, uncommitted_files
+from tadka.workspace.worktrees.source import Source, uncommitted_files
 from tadka_protocol import events as e
 from tadka_protocol.messages import Text
+from tadka_protocol.text import name_some
 
 _Knowing = TypeVar("_Knowing", Text, e.ToolFinished)
 

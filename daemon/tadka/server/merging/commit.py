@@ -12,13 +12,14 @@ from tadka.server.changes.own_changes import OwnChanges
 from tadka.server.changes.rewind_plan import trails
 from tadka.server.merging import wording
 from tadka.server.merging.hooks import Hooks
-from tadka.server.merging.request import Request
+from tadka.server.merging.request import GitRequest
 from tadka.workspace.merging import markers
 from tadka.workspace.merging.move import Move, carry_out, turn
 from tadka.workspace.merging.repository import BRANCHES, Repository
 from tadka.workspace.merging.work import commit_work, work_in
 from tadka_protocol.events import Changed, Committed, Discarded, Event, Merged
 from tadka_protocol.methods import CommitParams, CommitResult
+from tadka_protocol.text import name_some
 
 _NOTHING = "There is nothing to commit: this session has no uncommitted changes."
 _NOT_ITS_OWN = "this session did not change it, but /merge takes it"
@@ -39,7 +40,7 @@ class _Draft:
     """The files that also hold someone else's changes."""
 
 
-async def commit(request: Request, params: CommitParams) -> CommitResult:
+async def commit(request: GitRequest, params: CommitParams) -> CommitResult:
     """Commit the session's changes on the branch that its folder is on."""
 
     async def drafting(git: Repository) -> Callable[[], _Draft]:
@@ -54,7 +55,7 @@ async def commit(request: Request, params: CommitParams) -> CommitResult:
         hooks, hooked = await Hooks.find(request, git, params.no_verify), ""
         if hooks.names:
             draft = await asyncio.to_thread(await drafting(git))
-            mixed = f"`pre-commit` could touch your own changes in {wording.name_some(draft.mixed)}"
+            mixed = f"`pre-commit` could touch your own changes in {name_some(draft.mixed)}"
             if why := hooks.why_not(mixed if draft.mixed else None):
                 raise hooks.refusal(why)
             hooked = await hooks.run(draft.subject or message, draft.tree)
@@ -69,13 +70,13 @@ async def commit(request: Request, params: CommitParams) -> CommitResult:
 
 
 def _draft(
-    git: Repository, request: Request, history: Sequence[Event], unsaved: Container[Path]
+    git: Repository, request: GitRequest, history: Sequence[Event], unsaved: Container[Path]
 ) -> _Draft:
     in_worktree = request.live.state.config.worktree is not None
     git.check_nothing_under_way(allowed="merge" if in_worktree else "")
     if in_worktree and (marked := markers.remaining(git)):
         raise ConfigError(
-            f"There are still conflict markers in {wording.name_some(marked)}. Resolve them, "
+            f"There are still conflict markers in {name_some(marked)}. Resolve them, "
             "or have the agent do so with /merge settle."
         )
     work = work_in(git, request.secrets) if in_worktree else None

@@ -3,7 +3,7 @@
 import asyncio
 
 from tadka.server.merging import wording
-from tadka.server.merging.request import Request, check_plan
+from tadka.server.merging.request import GitRequest, check_plan
 from tadka.workspace.merging import discard as discarding
 from tadka.workspace.merging.move import turn
 from tadka.workspace.merging.repository import Repository
@@ -11,7 +11,7 @@ from tadka_protocol.events import Discarded
 from tadka_protocol.methods import DiscardParams, DiscardResult
 
 
-async def discard(request: Request, params: DiscardParams) -> DiscardResult:
+async def discard(request: GitRequest, params: DiscardParams) -> DiscardResult:
     """List what a worktree has and its base lacks and, unless it is a dry run, drop that."""
     worktree, secrets = request.worktree, request.secrets
 

@@ -17,11 +17,12 @@ from tadka.kernel.seams.sandbox import Sandbox
 from tadka.kernel.secrets import without_keys
 from tadka.kernel.state.state import State
 from tadka.server.merging import wording
-from tadka.server.merging.request import Request
+from tadka.server.merging.request import GitRequest
 from tadka.workspace import LocalWorkspace
 from tadka.workspace.git.origin import origin_of
 from tadka.workspace.merging.repository import Repository
 from tadka_protocol.events import Changed
+from tadka_protocol.text import name_some
 
 PRE_COMMIT = "pre-commit"
 _NAMES = (PRE_COMMIT, "prepare-commit-msg", "commit-msg")
@@ -52,13 +53,13 @@ _named: set[tuple[str, ...]] = set()
 class Hooks:
     """The hooks that a commit in the session's checkout runs."""
 
-    request: Request
+    request: GitRequest
     git: Repository
     folder: Path
     names: list[str]
 
     @classmethod
-    async def find(cls, request: Request, git: Repository, no_verify: bool) -> "Hooks":
+    async def find(cls, request: GitRequest, git: Repository, no_verify: bool) -> "Hooks":
         folder = await asyncio.to_thread(_folder, git)
         names = [name for name in _NAMES if os.access(folder / name, os.X_OK) and not no_verify]
         return cls(request, git, folder, names)
@@ -114,7 +115,7 @@ class Hooks:
         """Say what the user can do about a hook that began after the event `since`, and failed."""
         state, verb = self.request.live.state, self.request.verb
         events = (event for event in state.history[since:] if isinstance(event, Changed))
-        changed = wording.name_some(each.path for event in events for each in event.changes)
+        changed = name_some(each.path for event in events for each in event.changes)
         lines = [f"The hook changed {changed}. Send /{verb} again."] if changed else []
         lines.append("You can give the agent this output, and ask it to fix the cause.")
         if worktree := state.config.worktree:

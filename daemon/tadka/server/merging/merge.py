@@ -9,7 +9,7 @@ from tadka.kernel.state.state import State
 from tadka.server.changes.rewind import MAX_DIFF
 from tadka.server.merging import wording
 from tadka.server.merging.hooks import Hooks
-from tadka.server.merging.request import Request, check_plan
+from tadka.server.merging.request import GitRequest, check_plan
 from tadka.workspace.merging import merge as merging
 from tadka.workspace.merging.merge import BOTH_CHANGED, MARKED, Branch, Merge
 from tadka.workspace.merging.move import turn
@@ -17,10 +17,10 @@ from tadka.workspace.merging.repository import Repository
 from tadka.workspace.worktrees.names import PREFIX
 from tadka_protocol.events import Changed, Checked, Merged, RunStarted
 from tadka_protocol.methods import MergeParams, MergeResult
-from tadka_protocol.text import one_line
+from tadka_protocol.text import name_some, one_line, printable
 
 
-async def merge(request: Request, params: MergeParams) -> MergeResult:
+async def merge(request: GitRequest, params: MergeParams) -> MergeResult:
     """Work out a merge and, unless it is a dry run or has conflicts, carry it out."""
 
     async def dry_run(git: Repository) -> MergeResult:
@@ -39,7 +39,7 @@ async def merge(request: Request, params: MergeParams) -> MergeResult:
             await request.check_saved(source.git)
         done = await _carry_out(request, git, params, source, target)
         if done.commit and params.name:
-            names = wording.name_some(file.path for file in done.files)
+            names = name_some(file.path for file in done.files)
             request.record(told=f"The user merged {source.name} into your folder. Changed: {names}")
         elif done.commit:
             told = f"The user committed all of your work, and merged it into {target.name}."
@@ -55,7 +55,7 @@ async def merge(request: Request, params: MergeParams) -> MergeResult:
 
 
 async def _carry_out(
-    request: Request, git: Repository, params: MergeParams, source: Branch, target: Branch
+    request: GitRequest, git: Repository, params: MergeParams, source: Branch, target: Branch
 ) -> Merge:
     """Run the hooks, and then merge. Other merges go on meanwhile, so it is planned again."""
     default = f"Work of {source.name}" if params.name else None
@@ -111,7 +111,7 @@ async def run_hooks(hooks: Hooks, planned: Merge, message: str, name: str | None
     if (now := (await plan(hooks.request, hooks.git, name)).work).id != work.id:
         changed = await asyncio.to_thread(hooks.git.changes, work.tree, now.tree)
         raise hooks.refusal(
-            f"A git hook changed {wording.name_some(changed) or 'the work'}. /merge shows it anew."
+            f"A git hook changed {name_some(changed) or 'the work'}. /merge shows it anew."
         )
     return message
 
@@ -146,14 +146,14 @@ def _why_no_hooks(hooks: Hooks, merge: Merge) -> str | None:
     return hooks.why_not(elsewhere if is_elsewhere and merge.commits_work else None)
 
 
-async def plan(request: Request, git: Repository, name: str | None = None) -> Merge:
+async def plan(request: GitRequest, git: Repository, name: str | None = None) -> Merge:
     unsaved = await request.unsaved()
     return await asyncio.to_thread(
         lambda: merging.plan_merge(*_sides(request, git, name), unsaved, request.secrets)
     )
 
 
-async def diff(request: Request, name: str | None) -> str:
+async def diff(request: GitRequest, name: str | None) -> str:
     """Return the whole diff of what a merge would bring."""
 
     async def work(git: Repository) -> str:
@@ -167,14 +167,14 @@ async def diff(request: Request, name: str | None) -> str:
     return await request.run(work, dry_run=True)
 
 
-def _sides(request: Request, git: Repository, name: str | None) -> tuple[Branch, Branch]:
+def _sides(request: GitRequest, git: Repository, name: str | None) -> tuple[Branch, Branch]:
     """Return the branch whose work is merged, and the one that gets it."""
     if not name:
         return Branch.of(git), merging.base_of(request.worktree, git)
     name = PREFIX + name.removeprefix(PREFIX)
     if (source := Branch.named(git, name)) is None:
         raise NotFound(
-            f"There is no branch {wording.shown(name[:100])}. `git branch --list 'tadka/*'` lists "
+            f"There is no branch {printable(name[:100])}. `git branch --list 'tadka/*'` lists "
             "them. The options of /merge are `diff`, `yes` and `settle`."
         )
     if source == Branch.of(git):

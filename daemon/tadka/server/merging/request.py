@@ -13,7 +13,6 @@ from tadka.kernel.state import timeline
 from tadka.kernel.state.fold import notice
 from tadka.policy.decision import Policy
 from tadka.providers.environment import keyless_env
-from tadka.server.merging.wording import name_some
 from tadka.server.sessions.hub import Hub
 from tadka.server.sessions.live import LiveSession
 from tadka.workspace.checkpoints.denied import DeniedFiles
@@ -23,14 +22,14 @@ from tadka.workspace.paths import repository
 from tadka.workspace.sandbox.drivers import confining_drivers
 from tadka.workspace.worktrees.record import worktree_at
 from tadka_protocol import events as e
-from tadka_protocol.text import harmless, one_line
+from tadka_protocol.text import harmless, name_some, one_line
 
 T = TypeVar("T")
 _SUBJECT_WIDTH = 72
 
 
 @dataclass(frozen=True)
-class Request:
+class GitRequest:
     """One request to commit, merge or discard. `verb` is which."""
 
     verb: str

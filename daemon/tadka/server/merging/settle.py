@@ -6,10 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from tadka.kernel.errors import NotFound
-from tadka.server.merging import wording
 from tadka.server.merging.hooks import Hooks
 from tadka.server.merging.merge import plan, run_hooks
-from tadka.server.merging.request import Request
+from tadka.server.merging.request import GitRequest
 from tadka.tools.diff import unified_diff
 from tadka.tools.text import why_not_text
 from tadka.workspace.checkpoints.versions import copy_with_unsaved
@@ -19,6 +18,7 @@ from tadka.workspace.merging.obstacles import IGNORED
 from tadka.workspace.merging.repository import Repository
 from tadka.workspace.merging.work import bring_in, commit_work
 from tadka_protocol.messages import Block, Text
+from tadka_protocol.text import printable
 
 _MAX_DIFFS = 20_000
 """The most characters of the user's changes that the model is shown."""
@@ -41,7 +41,7 @@ back. Don't copy the user's changes, and don't touch their checkout. If the task
 this way, say so and change nothing."""
 
 
-async def settle(request: Request, no_verify: bool) -> tuple[str, list[Block]] | str:
+async def settle(request: GitRequest, no_verify: bool) -> tuple[str, list[Block]] | str:
     """Merge the base into the worktree.
 
     Return a prompt and its attachments or, if the agent has nothing to do, a text for the user.
@@ -82,7 +82,7 @@ async def settle(request: Request, no_verify: bool) -> tuple[str, list[Block]] |
     return await request.run(work)
 
 
-async def _catch_up(request: Request, git: Repository, merge: Merge) -> str:
+async def _catch_up(request: GitRequest, git: Repository, merge: Merge) -> str:
     work, base = merge.work, merge.target.name
     has_base = await asyncio.to_thread(git.is_ancestor, merge.tip, work.parents[0])
     if has_base or work.parents[1:] or merge.dropped:
@@ -99,14 +99,14 @@ def _merge_base(git: Repository, merge: Merge, message: str) -> list[str]:
     return markers.merge_with_markers(git, merge.target_commit(), subject)
 
 
-def _listed(git: Repository, request: Request, paths: list[str]) -> str:
+def _listed(git: Repository, request: GitRequest, paths: list[str]) -> str:
     """List paths as the model would name them, from the session's folder."""
     names = (os.path.relpath(git.folder / path, request.live.cwd) for path in paths[:_MAX_FILES])
-    lines = [f"- {wording.shown(name)}" for name in names]
+    lines = [f"- {printable(name)}" for name in names]
     return "\n".join([*lines, "- and more"] if paths[_MAX_FILES:] else lines)
 
 
-def _users_diff(request: Request, merge: Merge, unsaved: Mapping[Path, bytes]) -> str:
+def _users_diff(request: GitRequest, merge: Merge, unsaved: Mapping[Path, bytes]) -> str:
     """Return the user's changes to the files in the way, apart from secrets and ignored files."""
     assert merge.obstacles
     git, secrets, diff = merge.target.git, request.secrets, ""
@@ -116,7 +116,7 @@ def _users_diff(request: Request, merge: Merge, unsaved: Mapping[Path, bytes]) -
         if now and now.data is not None and not why_not_text(now.data):
             old = git.run("cat-file", "--filters", f"{merge.tip}:{path}", accept=(0, 128))
             before = None if old.returncode else old.stdout
-            diff += unified_diff(wording.shown(path), before, now.data)
+            diff += unified_diff(printable(path), before, now.data)
         if len(diff) > _MAX_DIFFS:
             return f"{diff[:_MAX_DIFFS]}\n[The rest is cut.]"
     return diff

@@ -1,23 +1,14 @@
 """Lists commits and files for the user. Paths are from the top of the repository."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from tadka.policy.folders import PROTECTED_NAMES
 from tadka.server.changes.names import name_of
 from tadka_protocol.events import ChangedFile
-from tadka_protocol.text import harmless, one_line
+from tadka_protocol.text import harmless, one_line, printable
 
-_MAX_FILES, _MAX_COMMITS, _MAX_NAMED = 100, 20, 10
-
-
-def shown(path: str) -> str:
-    """Return a path in a form that stays one line of text."""
-    return path if path.isprintable() else ascii(path)
-
-
-def name_some(paths: Iterable[str]) -> str:
-    return ", ".join(_first([*map(shown, paths)], _MAX_NAMED))
+_MAX_FILES, _MAX_COMMITS = 100, 20
 
 
 def on_wire(path: str) -> str:
@@ -46,13 +37,13 @@ def file_lines(files: list[ChangedFile]) -> list[str]:
 
 
 def reason_lines(label: str, reasons: Mapping[str, str]) -> list[str]:
-    lines = [f"{label}: {shown(path)} ({why})" for path, why in sorted(reasons.items())]
+    lines = [f"{label}: {printable(path)} ({why})" for path, why in sorted(reasons.items())]
     return _first(lines, _MAX_FILES)
 
 
 def _file_line(file: ChangedFile) -> str:
     counts = "(binary)" if file.added is None else f"+{file.added} -{file.removed}"
-    return f"{file.status.capitalize()}: {shown(file.path)} {counts}"
+    return f"{file.status.capitalize()}: {printable(file.path)} {counts}"
 
 
 def _is_protected(path: str) -> bool:

@@ -4,7 +4,7 @@ from tadka.kernel.errors import UsageError
 from tadka.server.merging import merge
 from tadka.server.merging.commit import commit
 from tadka.server.merging.discard import discard
-from tadka.server.merging.request import Request
+from tadka.server.merging.request import GitRequest
 from tadka.server.merging.settle import settle
 from tadka.server.slash.call import Call, command
 from tadka_protocol.methods import CommandResult, CommitParams, DiscardParams, MergeParams
@@ -80,5 +80,5 @@ async def _discard(call: Call) -> CommandResult:
     return CommandResult(text=text, confirm=f"/discard yes:{result.plan}")
 
 
-def _request(call: Call) -> Request:
-    return Request(call.params.name, call.hub, call.live, call.env)
+def _request(call: Call) -> GitRequest:
+    return GitRequest(call.params.name, call.hub, call.live, call.env)

@@ -9,6 +9,7 @@ from tadka.kernel.state import timeline
 from tadka.server.changes import rewind
 from tadka.server.slash.call import Call, command
 from tadka_protocol.methods import CommandResult, RewindParams, RewindResult
+from tadka_protocol.text import printable
 
 _MAX_LINES = 200
 _MAX_IN_FOLDER = 100
@@ -108,15 +109,15 @@ def _report(result: RewindResult, is_preview: bool) -> list[str]:
     restore, remove = ("Would restore", "Would remove") if is_preview else ("Restored", "Removed")
     removed, inferred = set(result.removed), set(result.inferred)
     summed_up: set[str] = set()
-    lines = [f"Left alone: {_printable(n)} ({result.reasons[n]})" for n in result.conflicts]
+    lines = [f"Left alone: {printable(n)} ({result.reasons[n]})" for n in result.conflicts]
     for names in _crowded_folders(result.removed):
         mark = " *" if is_preview and not inferred.isdisjoint(names) else ""
-        folder = _printable(posixpath.commonpath(names))
+        folder = printable(posixpath.commonpath(names))
         lines.append(f"{remove}: {len(names):,} files in {folder}/{mark}")
         summed_up.update(names)
     for name in (name for name in result.restored if name not in summed_up):
         mark = " *" if is_preview and name in inferred else ""
-        lines.append(f"{remove if name in removed else restore}: {_printable(name)}{mark}")
+        lines.append(f"{remove if name in removed else restore}: {printable(name)}{mark}")
     if len(lines) > _MAX_LINES:
         lines[_MAX_LINES:] = [f"and {len(lines) - _MAX_LINES:,} more"]
     git = [f"Git: {line}" for line in result.git or ()]
@@ -129,7 +130,3 @@ def _crowded_folders(names: list[str]) -> list[list[str]]:
     for name in names:
         groups.setdefault(name.partition("/")[0], []).append(name)
     return [group for group in groups.values() if len(group) > _MAX_IN_FOLDER]
-
-
-def _printable(name: str) -> str:
-    return name if name.isprintable() else ascii(name)

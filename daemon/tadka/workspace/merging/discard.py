@@ -19,7 +19,7 @@ from tadka_protocol.events import ChangedFile, Worktree
 
 
 @dataclass(frozen=True)
-class Loss:
+class DiscardPlan:
     """What a worktree has and its base lacks."""
 
     work: Work
@@ -33,7 +33,7 @@ class Loss:
         return self.work.is_committed and not self.commits
 
 
-def plan_discard(git: Repository, worktree: Worktree, secrets: DeniedFiles) -> Loss:
+def plan_discard(git: Repository, worktree: Worktree, secrets: DeniedFiles) -> DiscardPlan:
     """Work out what would be lost. `git` is the worktree's checkout."""
     check_not_leased(git.folder)
     try:
@@ -44,11 +44,11 @@ def plan_discard(git: Repository, worktree: Worktree, secrets: DeniedFiles) -> L
     work = _with_ignored_files(git, work_in(git, secrets), tip, secrets)
     heads = [*work.parents, *filter(None, [git.commit_at(BRANCHES + worktree.branch)])]
     shared = git.answer("merge-base", tip, *work.parents) or tip
-    return Loss(work, tip, git.subjects(heads, tip), git.counted(shared, work.tree))
+    return DiscardPlan(work, tip, git.subjects(heads, tip), git.counted(shared, work.tree))
 
 
 def discard(
-    git: Repository, worktree: Worktree, loss: Loss, secrets: DeniedFiles | None = None
+    git: Repository, worktree: Worktree, loss: DiscardPlan, secrets: DeniedFiles | None = None
 ) -> str:
     """Put a worktree and its branch at the base. Return a commit with what was dropped.
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tadka.workspace.git.entries import pattern
 from tadka.workspace.git.working import WorkingGit
-from tadka.workspace.worktrees.source import name_some
+from tadka_protocol.text import name_some
 
 _LIST = ".worktreeinclude"
 _UNTRACKED = ("ls-files", "-z", "--others")

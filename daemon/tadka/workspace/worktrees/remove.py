@@ -11,8 +11,8 @@ from tadka.workspace.git.working import WorkingGit
 from tadka.workspace.worktrees.claim import Claim, sweep, taking_turns
 from tadka.workspace.worktrees.names import PREFIX
 from tadka.workspace.worktrees.record import is_in_its_place, users_checkout, worktree_at
-from tadka.workspace.worktrees.source import name_some
 from tadka_protocol.events import Worktree
+from tadka_protocol.text import name_some
 
 
 def remove_if_merged(

@@ -1,6 +1,5 @@
 """Looks at the checkout that a worktree is to start from, and refuses one that won't do."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,11 +10,10 @@ from tadka.workspace.git import plain, refs, status
 from tadka.workspace.git.checkout import GitError, checkout_at
 from tadka.workspace.git.working import WorkingGit
 from tadka.workspace.paths import outside_program, repository
-from tadka_protocol.text import one_line
+from tadka_protocol.text import name_some
 
 _SINCE_2_31 = "--path-format=absolute"
 """An option that an older git repeats in its output, since it does not know it."""
-_MAX_NAMED = 3
 _recent_enough: set[str] = set()
 """The git programs that are known to be 2.31 or later."""
 
@@ -73,12 +71,3 @@ def read_source(cwd: Path, env: Mapping[str, str]) -> Source:
         raise ConfigError("A worktree needs git 2.31 or later. Install a newer one.")
     _recent_enough.add(program)
     return Source(git, commit, ref.removeprefix("refs/heads/") if "/" in ref else None)
-
-
-def name_some(paths: list[str]) -> str:
-    """Name the first few of some paths, and count the rest."""
-    shown = (
-        one_line(os.fsencode(path).decode(errors="replace"), 60) for path in paths[:_MAX_NAMED]
-    )
-    more = f" and {len(paths) - _MAX_NAMED:,} more" if paths[_MAX_NAMED:] else ""
-    return ", ".join(shown) + more

@@ -15,7 +15,7 @@ from tadka.workspace.git.left_out import submodule_names
 from tadka.workspace.git.program import without_filters
 from tadka.workspace.git.working import WorkingGit
 from tadka.workspace.home_folders import remove_folder
-from tadka.workspace.worktrees.source import name_some
+from tadka_protocol.text import name_some
 
 _START = "refs/remotes/checkout/start"
 """Marks the first commit as one that exists elsewhere, though it may never have been pushed."""
