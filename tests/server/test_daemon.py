@@ -96,7 +96,8 @@ def test_a_newer_client_replaces_an_older_daemon_once_it_is_idle(cold_home, tmp_
     home = cold_home
     newer = tmp_path / "newer"
     shutil.copytree(ROOT / "protocol/tadka_protocol", newer / "tadka_protocol")
-    (newer / "tadka_protocol/version.py").write_text('VERSION = "99.0.0"\nPROTOCOL = 1\n')
+    with (newer / "tadka_protocol/version.py").open("a") as version:
+        version.write('VERSION = "99.0.0"\n')
     old = home.start()
     home.connect()
     busy = home.tadka("sessions", env={"PYTHONPATH": str(newer)})

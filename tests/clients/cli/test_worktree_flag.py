@@ -39,7 +39,7 @@ def test_a_command_says_that_the_work_went_with_the_folder(tadka, server, reposi
     first = tadka("run", "--mode=bypass", "--worktree", "go").stderr.splitlines()[0]
     shutil.rmtree(first.partition(", in ")[2])
     assert "not committed are lost" in tadka("run", "--continue", "/merge").stderr
-    board = tadka("board").stdout
+    board = tadka("board", "--here").stdout
     assert ("discarded" in board, "+1" in board) == (True, False)
 
 
