@@ -184,12 +184,11 @@ def test_a_diff_works_while_its_question_is_open_and_then_closes_or_says_so(
     # It is answered after the chat has left its session.
     server.script(write("c.txt"), "Third.")
     code.say("go")
-    expect(code.proposed).to_contain_text("one")
+    code.amend("!")
     code.command("Tadka: New Session")
     expect(code.status).not_to_contain_text("waiting")
     answer_elsewhere(home)
     eventually(notes.with_name("c.txt").exists)
-    code.amend("!")
     code.notifications().get_by_role("button", name="Open It").click()
     expect(code.editor).to_contain_text("one!")
     expect(diffs).to_have_count(0)

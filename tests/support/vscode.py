@@ -59,8 +59,16 @@ class Code:
 
     def act_on(self, title: str, action: str) -> None:
         """Click one of the buttons of a session's row on the board."""
-        self.row(title).hover()
-        self.row(title).get_by_role("button", name=action).click()
+
+        def clicked() -> bool:
+            self.row(title).hover()
+            # The buttons show only under the mouse, and the row may move away from it.
+            with suppress(PlaywrightTimeout):
+                self.row(title).get_by_role("button", name=action).click(timeout=5000)
+                return True
+            return False
+
+        eventually(clicked)
 
     def enter(self, text: str) -> None:
         """Fill in the input box that a command has opened."""
