@@ -92,7 +92,8 @@ class Code:
     def away(self) -> Iterator[None]:
         """Reload the window, and run the block between its closing and its opening."""
         url = self.page.url
-        self.page.wait_for_timeout(3000)  # The editor backs its buffers up after a pause.
+        # The editor backs its buffers up after a pause, and saves its tabs every five seconds.
+        self.page.wait_for_timeout(7000)
         self.page.goto("about:blank")
         yield
         self.page.goto(url)
