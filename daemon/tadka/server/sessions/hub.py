@@ -227,8 +227,10 @@ class Hub:
         self, info: SessionInfo, *, deleted: bool = False, also: Iterable[Connection] = ()
     ) -> None:
         """Tell the clients that follow the list of sessions that one has changed."""
-        place = place_of_start(info)
-        clients = {each for each, at in self.followers.items() if at is None or at.has(info, place)}
+        clients = {each for each, at in self.followers.items() if at is None}
+        if of_a_folder := {each: at for each, at in self.followers.items() if at}:
+            place = place_of_start(info)  # This reads the disk.
+            clients |= {each for each, at in of_a_folder.items() if at.has(info, place)}
         change = SessionChanged(**dict(info), deleted=deleted).model_dump_json()
         for client in clients.union(also):
             client.outbox.send(notification(CHANGED, change))
