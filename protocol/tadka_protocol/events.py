@@ -255,6 +255,8 @@ class MessageAdded(Event):
     """The prompt that this message delivers."""
     job_id: Maybe[str] = None
     """The job whose end this notice reports."""
+    reviews: Maybe[list[int]] = None
+    """The `seq` of each `reviewed` event that this notice reports."""
     briefing: Maybe[str] = None
     """The agent's limits, if this notice reports a change in them."""
 
@@ -275,6 +277,8 @@ class ToolFinished(Event):
 
     type: Literal["toolFinished"] = "toolFinished"
     tool: str
+    title: Maybe[str] = None
+    """The call's title, if it was refused and so had no `toolStarted`."""
     content: list[Block]
     is_error: bool = False
     diff: Maybe[str] = None
@@ -340,11 +344,12 @@ class GitChange(Model):
 
 
 class Changed(Event):
-    """A tool call or a rewind changed files. After a cancel, this may follow the run's end."""
+    """A tool call, a rewind or a revert changed files. After a cancel, this may follow the run's
+    end."""
 
     type: Literal["changed"] = "changed"
     since: int
-    """The `seq` of the event with which that call or rewind began."""
+    """The `seq` of the event with which that call, rewind or revert began."""
     changes: list[FileChange] = Field(default_factory=list)
     note: Maybe[str] = None
     """Anything else that happened and that a rewind can't undo."""
@@ -364,6 +369,57 @@ class Rewound(Event):
     changes: list[FileChange] = Field(default_factory=list)
     """What the rewind is about to do to files. A `changed` event follows, with what it did."""
     conflicts: list[str] = Field(default_factory=list)
+
+
+class ReviewedFile(Model):
+    """The hunks of one file that a step of a review was about."""
+
+    path: str
+    hunks: list[str]
+    is_done: Maybe[bool] = None
+    """True if that left nothing of the file to review."""
+
+
+class Reviewed(Event):
+    """The user kept or reverted hunks, or took that back. If files are written, `changed` follows
+    with this event's `seq` as its `since`."""
+
+    type: Literal["reviewed"] = "reviewed"
+    action: Annotated[Literal["keep", "revert", "undo"], Open()]
+    files: list[ReviewedFile]
+    summary: str
+    """This step as one short line of plain text, for a client to show."""
+    undoes: Maybe[int] = None
+    """The `seq` of the keep or revert that is taken back."""
+    notice: Maybe[str] = None
+    """What the model is told before its next request."""
+
+
+class Comment(Model):
+    """The user's remark on some lines of a file, which waits to be sent to the model."""
+
+    comment_id: str
+    path: str
+    """The path, named as in a `changed` event."""
+    start_line: int
+    end_line: int
+    text: str
+    quote: str
+    """The lines as they were when the comment was made, or the diff of its hunk."""
+    hunk_id: Maybe[str] = None
+    """The hunk, if the comment was made on one."""
+    uri: Maybe[str] = None
+    """The file's `file:` URI. It is not stored."""
+
+
+class Commented(Event):
+    """The review's comments changed."""
+
+    type: Literal["commented"] = "commented"
+    comment: Maybe[Comment] = None
+    """A new comment. It replaces any with the same id."""
+    removed: Maybe[list[str]] = None
+    """The ids of the comments that were deleted or sent."""
 
 
 class Committed(Event):
@@ -646,6 +702,8 @@ EVENTS: dict[str, type[Event]] = {
         ToolFinished,
         Changed,
         Rewound,
+        Reviewed,
+        Commented,
         Committed,
         Merged,
         Discarded,

@@ -27,6 +27,7 @@ from tadka_protocol.events import (
 from tadka_protocol.messages import Image, Text, ToolSpec, Usage
 from tadka_protocol.model import Maybe, Model, Open
 from tadka_protocol.models import Effort, ModelInfo
+from tadka_protocol.review import Changes, Comparison, ReviewResult
 
 EffortSetting = Literal[Effort, "auto", "default"]
 MAX_ATTACHMENTS = 20
@@ -187,6 +188,8 @@ class PromptParams(PromptOptions):
 
     text: str = ""
     """The prompt's text. If it is empty, the agent continues from where it stopped."""
+    comments: bool = False
+    """Whether to send the review's comments after the text. There must be some."""
 
 
 class RunRef(Model):
@@ -560,6 +563,49 @@ class RewindResult(Model):
     """A line for each branch, tag or stash that is put back. Those left alone are in `notes`."""
 
 
+class ChangesParams(SessionRef):
+    """The session whose changes to list."""
+
+    paths: Maybe[list[str]] = None
+    """The only files to list, and to give comments for: absolute, or from the session's folder.
+    One with nothing to review is left out."""
+
+
+class CompareParams(SessionRef):
+    """The file to compare."""
+
+    path: str
+
+
+class ReviewParams(SessionRef):
+    """What to keep or revert. With neither `paths` nor `hunks`, it is everything that waits. A path
+    or an id that names nothing is an error, and nothing is done."""
+
+    paths: Maybe[list[str]] = None
+    """Files, folders or patterns: absolute, or from the session's folder."""
+    hunks: Maybe[list[str]] = None
+    """The ids of hunks."""
+
+
+class CommentParams(SessionRef):
+    """A comment, and what it is on: lines of a file, a hunk, or the place of an earlier comment."""
+
+    text: str = Field(max_length=20_000)
+    """The comment. An empty text deletes the comment `commentId`."""
+    path: Maybe[str] = None
+    start_line: Maybe[int] = Field(default=None, ge=1)
+    end_line: Maybe[int] = Field(default=None, ge=1)
+    hunk_id: Maybe[str] = None
+    comment_id: Maybe[str] = None
+    """The comment to reword or delete."""
+
+
+class CommentRef(Model):
+    """The id of a comment."""
+
+    comment_id: str
+
+
 class CommitParams(SessionRef):
     """The session whose changes to commit."""
 
@@ -731,6 +777,9 @@ class CommandResult(Model):
     """A command line to send if the user agrees to `text`."""
     failed: Maybe[bool] = None
     """True if the user's own shell command did not succeed."""
+    review: Maybe[list[str]] = None
+    """The paths to review, if the command asks for a review. A client that can walk through their
+    hunks does that, and leaves out `text`."""
     attempts: Maybe[AttemptsReport] = None
     """The attempts that the command started. An `info` event brings their report when they end."""
 
@@ -881,6 +930,20 @@ REWIND = Method(
     RewindResult,
     "Take the files and the conversation back to an event.",
 )
+CHANGES = Method(
+    "session/changes", ChangesParams, Changes, "List the files and hunks that wait for review."
+)
+COMPARE = Method(
+    "session/compare", CompareParams, Comparison, "Get a file without its waiting hunks, and with."
+)
+KEEP = Method("session/keep", ReviewParams, ReviewResult, "Accept hunks, which leave the review.")
+REVERT = Method("session/revert", ReviewParams, ReviewResult, "Take hunks out of their files.")
+UNDO_REVIEW = Method(
+    "session/undoReview", SessionRef, ReviewResult, "Take back the latest keep or revert."
+)
+COMMENT = Method(
+    "session/comment", CommentParams, CommentRef, "Add, reword or delete a comment of the review."
+)
 COMMIT = Method(
     "session/commit", CommitParams, CommitResult, "Commit what the session changed, and no more."
 )
@@ -923,6 +986,7 @@ REQUESTS: list[Method[Any, Any]] = [
     *(COMPACT, CONTEXT, FILES, PROPOSAL, MODEL_LIST, STATUS, STOP),
     *(INBOX, INBOX_ANSWER, BOARD, COMMIT, MERGE, DISCARD),
     *(ATTEMPTS_START, ATTEMPTS_GET, ATTEMPTS_CANCEL),
+    *(CHANGES, COMPARE, KEEP, REVERT, UNDO_REVIEW, COMMENT),
 ]
 """The requests that a client may send to the daemon."""
 
