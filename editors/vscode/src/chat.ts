@@ -2,11 +2,11 @@
 import { randomUUID } from "node:crypto";
 import { resolve } from "node:path";
 import * as vscode from "vscode";
+import type { Approvals } from "./approvals";
 import type { Inbox } from "./inbox";
 import type { FromView, ToView } from "./messages";
 import { showPatch } from "./patches";
 import type { Prompts } from "./prompts";
-import type { Review } from "./review";
 import type { Session } from "./session";
 
 export class Chat implements vscode.WebviewViewProvider {
@@ -21,7 +21,7 @@ export class Chat implements vscode.WebviewViewProvider {
     private readonly session: Session,
     private readonly inbox: Inbox,
     private readonly prompts: Prompts,
-    private readonly review: Review,
+    private readonly approvals: Approvals,
     private readonly report: (error: unknown) => void,
   ) {
     session.toView.event((message) => this.post(message));
@@ -72,7 +72,7 @@ export class Chat implements vscode.WebviewViewProvider {
     const { details, context, link } = this.session;
     const othersQuestion = this.inbox.shown;
     const questionId = (othersQuestion ?? details?.questions[0])?.questionId ?? "";
-    const isAmended = this.review.proposals.amended(questionId) !== undefined;
+    const isAmended = this.approvals.proposals.amended(questionId) !== undefined;
     const status = {
       details,
       context,
@@ -100,9 +100,9 @@ export class Chat implements vscode.WebviewViewProvider {
       case "send":
         return prompts.send(message.text, message.queue);
       case "answer":
-        return this.review.answer(message.questionId, message.answer);
-      case "review":
-        return this.review.show(message.questionId, message.keepFocus);
+        return this.approvals.answer(message.questionId, message.answer);
+      case "proposal":
+        return this.approvals.show(message.questionId, message.keepFocus);
       case "patch":
         return showPatch(message.diff);
       case "complete": {

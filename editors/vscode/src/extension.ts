@@ -1,5 +1,6 @@
 /** The extension's entry point: connects its parts and registers its commands. */
 import * as vscode from "vscode";
+import { Approvals } from "./approvals";
 import { BoardView } from "./board";
 import { Chat } from "./chat";
 import { Inbox } from "./inbox";
@@ -9,7 +10,6 @@ import { pickMode, pickModel, pickSession } from "./pickers";
 import { withoutLinks } from "./plain";
 import { linesOf, Prompts, selectionAttachment } from "./prompts";
 import type { BoardRow, Request } from "./protocol";
-import { Review } from "./review";
 import { Session } from "./session";
 import { statusBar, waitingCount } from "./status";
 import { sync } from "./sync";
@@ -25,8 +25,8 @@ export function activate(context: vscode.ExtensionContext): void {
   const prompts = new Prompts(session);
   const inbox = new Inbox(session);
   const board = new BoardView(link);
-  const review = new Review(session, inbox, context.workspaceState, report);
-  const chat = new Chat(context.extensionUri, session, inbox, prompts, review, report);
+  const approvals = new Approvals(session, inbox, context.workspaceState, report);
+  const chat = new Chat(context.extensionUri, session, inbox, prompts, approvals, report);
 
   /** Show an error in the chat, or as a notification if the chat is hidden or Tadka is missing. */
   async function report(error: unknown): Promise<void> {
@@ -96,12 +96,12 @@ export function activate(context: vscode.ExtensionContext): void {
       if (editor) prompts.attach([...prompts.attachments, selectionAttachment(editor)]);
       await chat.show();
     },
-    approve: () => review.approve(),
+    approve: () => approvals.approve(),
     async deny() {
-      const questionId = review.active;
+      const questionId = approvals.active;
       if (!questionId) return;
       const text = await vscode.window.showInputBox({ prompt: "Why not? Optional." });
-      if (text !== undefined) await review.answer(questionId, { option: "deny", text });
+      if (text !== undefined) await approvals.answer(questionId, { option: "deny", text });
     },
   };
 
@@ -126,7 +126,7 @@ export function activate(context: vscode.ExtensionContext): void {
       if (change.affectsConfiguration("tadka.path")) session.link.connect().catch(report);
     }),
     prompts.registered,
-    review.registered,
+    approvals.registered,
     registerPatches(),
     board.view,
     statusBar(session, chat),

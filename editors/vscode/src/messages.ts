@@ -44,7 +44,7 @@ export type FromView =
   | { type: "ready" }
   | { type: "send"; text: string; queue: boolean }
   | { type: "answer"; questionId: string; answer: Answer }
-  | { type: "review"; questionId: string; keepFocus: boolean }
+  | { type: "proposal"; questionId: string; keepFocus: boolean }
   | { type: "patch"; diff: string }
   | { type: "complete"; word: string }
   | { type: "image"; mediaType: string; data: string }

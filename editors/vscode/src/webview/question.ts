@@ -50,15 +50,15 @@ export function questionCard(question: Question, cwd: string): HTMLElement {
     });
     return option;
   });
-  const review = () =>
+  const openDiff = () =>
     proposesFile(question)
-      ? post({ type: "review", questionId, keepFocus: false })
+      ? post({ type: "proposal", questionId, keepFocus: false })
       : post({ type: "patch", diff: question.diff ?? "" });
   const buttons = el(
     "div",
     "options",
     ...options,
-    question.diff && button("Open the diff", review),
+    question.diff && button("Open the diff", openDiff),
     question.rule && button("Edit the rule", editRule),
   );
   enableAfterPause(buttons);
@@ -95,7 +95,7 @@ export function questionCard(question: Question, cwd: string): HTMLElement {
   card.role = "group";
   card.ariaLabel = "Tadka's question";
   if (proposesFile(question) && document.hasFocus()) {
-    post({ type: "review", questionId, keepFocus: true });
+    post({ type: "proposal", questionId, keepFocus: true });
   }
   return card;
 }

@@ -25,7 +25,7 @@ const allTabs = () => vscode.window.tabGroups.all.flatMap((group) => group.tabs)
 const tabsOf = (questionId: string) =>
   allTabs().filter((tab) => proposedIn(tab)?.query === questionId);
 
-export class Review {
+export class Approvals {
   readonly proposals: Proposals;
   readonly registered: vscode.Disposable;
   /** The amendment that was sent with each answer, or undefined if the daemon refused it. */
