@@ -2,6 +2,7 @@
 import * as vscode from "vscode";
 import { Approvals } from "./approvals";
 import { BoardView } from "./board";
+import { registerChanges } from "./changes/commands";
 import { Chat } from "./chat";
 import { Inbox } from "./inbox";
 import { Link, NotInstalled } from "./link";
@@ -111,6 +112,10 @@ export function activate(context: vscode.ExtensionContext): void {
     answer: ({ sessionId }) => inbox.open(sessionId),
     cancel: ({ sessionId, runId }) => session.link.request("session/cancel", { sessionId, runId }),
     diff: (row) => showDiff(session, row),
+    async review({ sessionId }) {
+      if (sessionId !== session.details?.sessionId) await session.open(sessionId);
+      await vscode.commands.executeCommand("tadka.showChanges");
+    },
     folder: openFolder,
     // The chat shows the preview, and any run that settles a conflict.
     async merge({ sessionId }) {
@@ -128,6 +133,7 @@ export function activate(context: vscode.ExtensionContext): void {
     prompts.registered,
     approvals.registered,
     registerPatches(),
+    registerChanges(session, report),
     board.view,
     statusBar(session, chat),
     waitingCount(session, inbox, board.view),

@@ -1,0 +1,79 @@
+/** Keeps and reverts changes, and says what came of it. */
+import * as vscode from "vscode";
+import { withoutIcons, withoutLinks } from "../plain";
+import type { ReviewResult } from "../protocol";
+import type { Session } from "../session";
+import type { Changes, Place } from "./changes";
+import { whyNot } from "./hunks";
+import { editorOf, type Walk } from "./walk";
+
+export type Action = "keep" | "revert";
+
+const MESSAGE_MS = 5000;
+/** How long to wait for VS Code to notice that a reverted file has changed on disk. */
+const RELOAD_MS = 2000;
+
+export class Decisions {
+  constructor(
+    private readonly session: Session,
+    private readonly changes: Changes,
+    private readonly walk: Walk,
+  ) {}
+
+  /** Keep or revert files and hunks. If the user was reading one of them, show the next change. */
+  async decide(action: Action, places: Place[]): Promise<void> {
+    // Ids name what the user saw, and not what the agent may have added to the file since.
+    const hunks = places.flatMap(({ file, hunk }) => (hunk ? [hunk] : file.hunks));
+    if (!hunks[0]) return;
+    if (action === "revert" && hunks.every(({ conflict }) => conflict)) {
+      return void vscode.window.showWarningMessage(withoutLinks(`Tadka: ${whyNot(hunks[0])}`));
+    }
+    const reading = places.find(({ file }) => file.path === this.walk.file?.path);
+    const document = reading && editorOf(reading.file)?.document;
+    const [version, inDiff] = [document?.version, this.walk.isInDiff];
+    const ids = [...new Set(hunks.map(({ hunkId }) => hunkId))];
+    const result = await this.session.call(`session/${action}`, { hunks: ids });
+    const isDone = this.tell(result);
+    await this.changes.refresh();
+    if (!reading || !isDone) return;
+    // The next hunk's position is in the reverted text, which the editor may not have yet.
+    const hasMore = document && this.changes.fileAt(document.uri);
+    if (action === "revert" && hasMore && document.version === version) await changeOf(document);
+    await this.walk.moveOn(reading, inDiff);
+  }
+
+  /** Keep or revert everything that is listed. A revert asks first. */
+  async decideAll(action: Action): Promise<void> {
+    const { files, sessionId } = this.changes;
+    if (action === "revert") {
+      const what = files.length === 1 ? files[0]?.path : `${files.length} files`;
+      const question = `Revert all of the changes to ${what}?`;
+      const options = { modal: true, detail: "Your own edits stay, and Undo brings these back." };
+      if (!(await vscode.window.showWarningMessage(question, options, "Revert All"))) return;
+    }
+    if (sessionId !== this.changes.sessionId) return;
+    const places = files.map((file) => ({ file }));
+    await this.decide(action, places);
+  }
+
+  async undo(): Promise<void> {
+    this.tell(await this.session.call("session/undoReview", {}));
+  }
+
+  /** Show a result, and return whether all that was asked for was done. */
+  private tell({ summary, conflicts }: ReviewResult): boolean {
+    if (conflicts?.length) void vscode.window.showWarningMessage(withoutLinks(`Tadka: ${summary}`));
+    else vscode.window.setStatusBarMessage(withoutIcons(summary), MESSAGE_MS);
+    return !conflicts?.length;
+  }
+}
+
+function changeOf(document: vscode.TextDocument): Promise<void> {
+  return new Promise((resolve) => {
+    const finish = () => resolve(void listener.dispose());
+    const listener = vscode.workspace.onDidChangeTextDocument(
+      (change) => change.document === document && finish(),
+    );
+    setTimeout(finish, RELOAD_MS);
+  });
+}

@@ -1,0 +1,91 @@
+/**
+ * Opens a file's changes in the diff editor. The left side is the file without its waiting hunks,
+ * and the right side is the file itself. A left side's URI names its session, so it outlives a reload.
+ */
+import { basename } from "node:path";
+import * as vscode from "vscode";
+import type { Link } from "../link";
+import type { FileHunks } from "../protocol";
+import { type Changes, type Place, uriOf } from "./changes";
+
+export const BEFORE = "tadka-before";
+/** The fragments of two more URIs with that scheme: an empty side, and a note in place of a file. */
+const [GONE, NOTE] = ["gone", "note"];
+/** The multi-file diff loads every file at once, so it gets no more than this many. */
+const MAX_FILES = 200;
+
+/** Return the left and right URIs of a tab that shows a file's changes. */
+export function sidesOf(tab: vscode.Tab | undefined): vscode.TabInputTextDiff | undefined {
+  const input = tab?.input;
+  const isOurs = input instanceof vscode.TabInputTextDiff && input.original.scheme === BEFORE;
+  return isOurs ? input : undefined;
+}
+
+export class Diffs implements vscode.TextDocumentContentProvider {
+  private readonly changed = new vscode.EventEmitter<vscode.Uri>();
+  readonly onDidChange = this.changed.event;
+
+  constructor(
+    private readonly link: Link,
+    private readonly changes: Changes,
+  ) {
+    changes.changed.event((paths) => {
+      for (const { uri } of vscode.workspace.textDocuments) {
+        const isShown = uri.scheme === BEFORE && uri.query === changes.sessionId;
+        if (isShown && (!paths || paths.includes(uri.fsPath))) this.changed.fire(uri);
+      }
+    });
+  }
+
+  async provideTextDocumentContent(uri: vscode.Uri): Promise<string> {
+    if (uri.fragment === GONE) return "";
+    if (uri.fragment === NOTE) return this.changes.fileAt(uri)?.hunks[0]?.note ?? "";
+    const params = { sessionId: uri.query, path: uri.fsPath };
+    return (await this.link.request("session/compare", params)).before ?? "";
+  }
+
+  /** Open a file's diff at a hunk, or at its first. A binary file opens as VS Code would open it. */
+  async open({ file, hunk }: Place, preserveFocus = false): Promise<void> {
+    const line = Math.max((hunk ?? file.hunks[0])?.start ?? 1, 1) - 1;
+    const options = { preserveFocus, selection: new vscode.Range(line, 0, line, 0) };
+    if (file.isBinary) {
+      const uri = file.status === "deleted" ? this.before(file, NOTE) : uriOf(file);
+      return vscode.commands.executeCommand("vscode.open", uri, { preserveFocus });
+    }
+    const right = file.status === "deleted" ? this.before(file, GONE) : uriOf(file);
+    const what = file.movedFrom ? `moved from ${file.movedFrom}` : file.status;
+    const title = `${basename(file.path)} (${what === "modified" ? "Tadka's changes" : what})`;
+    await vscode.commands.executeCommand("vscode.diff", this.before(file), right, title, options);
+  }
+
+  /** Open every text file's changes in one editor. */
+  async openAll(): Promise<void> {
+    const files = this.changes.files.filter(({ isBinary }) => !isBinary);
+    if (!files.length) throw new Error("No text file has changes to review.");
+    const sides = files
+      .slice(0, MAX_FILES)
+      .map((file) => [
+        uriOf(file),
+        file.status === "new" ? undefined : this.before(file),
+        file.status === "deleted" ? undefined : uriOf(file),
+      ]);
+    const title = `Tadka's changes${files.length > MAX_FILES ? `, the first ${MAX_FILES}` : ""}`;
+    await vscode.commands.executeCommand("vscode.changes", title, sides);
+  }
+
+  /** Close the diffs of files with nothing left to review, unless they have unsaved text. */
+  async closeFinished(): Promise<void> {
+    const isFinished = (tab: vscode.Tab) => {
+      const uri = tab.input instanceof vscode.TabInputText ? tab.input.uri : sidesOf(tab)?.original;
+      const isOurs = uri?.scheme === BEFORE && uri.query === this.changes.sessionId;
+      return isOurs && !this.changes.fileAt(uri) && !tab.isDirty;
+    };
+    const finished = vscode.window.tabGroups.all.flatMap(({ tabs }) => tabs.filter(isFinished));
+    if (finished.length) await vscode.window.tabGroups.close(finished, true);
+  }
+
+  /** Return the URI of a file's left side. */
+  before(file: FileHunks, fragment = ""): vscode.Uri {
+    return uriOf(file).with({ scheme: BEFORE, query: this.changes.sessionId, fragment });
+  }
+}
