@@ -116,8 +116,12 @@ class Client:
         worktree: bool | str | None = None,
         tools: Sequence[LentTool] = (),
         mcp_servers: Servers | None = None,
+        needs_model: bool = False,
     ) -> Session:
-        """Create a session that works in `cwd`, or with `worktree`, in a git worktree of it."""
+        """Create a session that works in `cwd`, or with `worktree`, in a git worktree of it.
+
+        If no model is set up, its prompts fail. With `needs_model`, this call does.
+        """
         params = m.NewParams(
             cwd=os.path.abspath(cwd),  # noqa: ASYNC240
             model=model,
@@ -132,6 +136,7 @@ class Client:
             worktree=worktree,
             tools=[tool.spec for tool in tools] or None,
             mcp_servers=mcp_servers,
+            needs_model=needs_model,
             deltas=False,
             attach=bool(tools or mcp_servers),  # Events are read on connections of their own.
         )

@@ -11,7 +11,11 @@ class ResponseError(Model):
 
 
 class RunError(Model):
-    """Why a run did not complete."""
+    """Why a run did not complete.
+
+    The command `/retry` goes on with such a run. Offer it for every kind but `overflow`, `refusal`,
+    `failed` and `blocked`, where the same request would end in the same way.
+    """
 
     kind: str
     """The kind of failure: `authentication`, `quota`, `rate`, `overflow`, `refusal`, `connection`,

@@ -83,7 +83,7 @@ async def test_an_exception_fails_the_run_closes_its_calls_and_reaches_the_calle
     runner = Runner(Agent(model, tools=[boom]))
     with pytest.raises(KeyError):
         await runner.run("go")
-    assert runner.state.history[-1].error.message == "KeyError: 'oops'"
+    assert runner.state.history[-1].error.message.endswith("unexpected error (KeyError: 'oops').")
     assert (await runner.run("again")).output_text == "recovered"
     first, second = model.requests[-1].messages[-2].content
     assert "may or may not have run" in first.text

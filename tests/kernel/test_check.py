@@ -117,7 +117,7 @@ async def test_a_model_that_works_goes_on_to_the_runs_limit_and_an_empty_prompt_
     runner, _ = runner_of(project, *tries, make(), "Done.", "Hello.", max_turns=10)
     result = await runner.run("Make it.", until=CHECK)
     assert (result.stopped_by, result.check.tries, result.check.passed) == ("max_turns", 5, False)
-    assert "\nA prompt with no text keeps this run's check. For one with" in result.error.message
+    assert "\n/retry keeps this run's check. For a prompt with" in result.error.message
     assert (await runner.run()).check.passed
     assert (await runner.run()).check is None
 

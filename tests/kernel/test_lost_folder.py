@@ -56,7 +56,7 @@ def test_a_write_does_not_make_a_renamed_folder_again(held, server, project):
     assert (result["status"], result["error"]["kind"]) == ("failed", "configuration")
     assert result["error"]["message"] == (
         f"The session's folder {project} was moved or deleted, so the run stopped. "
-        "Put it back, and send a prompt with no text to continue."
+        "Put it back, and send /retry or another prompt to continue."
     )
     assert "did not run" in said(of_type(client.log, "toolFinished")[-1])
     put_back(project)

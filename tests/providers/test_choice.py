@@ -91,7 +91,7 @@ def test_without_the_extra_the_error_gives_the_install_line(model, words):
         f"asyncio.run(choose({model!r}, None, os.environ))"
     )
     said = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr
-    message = said.partition("tadka.kernel.errors.ConfigError: ")[2]
+    message = said.partition("tadka.kernel.errors.NoModel: ")[2]
     assert words in message
     assert "/path/to/tadka[local]" in message
 

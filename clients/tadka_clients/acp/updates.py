@@ -78,7 +78,7 @@ class Updates:
                 yield from self.announce(event, event.tool, event.title, event.args)
                 yield schema.ToolCallProgress(tool_call_id=call_id(event), status="in_progress")
             case e.ToolFinished():
-                yield from self.announce(event, event.tool, event.tool, None)
+                yield from self.announce(event, event.tool, event.title or event.tool, None)
                 del self._calls[key := call_id(event)]
                 shown = _hunks(event, self._cwd) or (
                     content(fenced(event.text)) if event.text else []

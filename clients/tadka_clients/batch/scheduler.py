@@ -177,7 +177,8 @@ async def _locally(session: dict[str, Any], tasks: Iterable[Task]) -> AsyncItera
         kinds = {(task.model, task.agent): task for task in reversed([*tasks])}
         for task in kinds.values():
             try:
-                await (await client.new(task.cwd or ".", **session | task.own_settings)).delete()
+                settings = session | task.own_settings
+                await (await client.new(task.cwd or ".", needs_model=True, **settings)).delete()
             except ClientError as error:
                 why = f"Nothing was run, as the task {task.id} can't start. {error}"
                 raise ClientError(why) from None

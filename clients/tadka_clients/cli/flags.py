@@ -89,8 +89,11 @@ def new_params(args: Namespace) -> Json:
     return {"cwd": os.getcwd(), **{name: getattr(args, name) for name in names}}
 
 
-def new_session(daemon: Connection, args: Namespace, deltas: bool) -> str:
-    created = daemon.request("session/new", new_params(args) | {"deltas": deltas})
+def new_session(
+    daemon: Connection, args: Namespace, deltas: bool, needs_model: bool = False
+) -> str:
+    params = new_params(args) | {"deltas": deltas, "needsModel": needs_model}
+    created = daemon.request("session/new", params)
     if worktree := created.get("worktree"):
         say(f"On the branch {worktree['branch']}, in {worktree['path']}", DIM)
     for note in created.get("notes", ()):

@@ -148,8 +148,9 @@ class Progress:
             self.note(text.strip(), DIM)
 
     def _draw_failure(self, event: Json, pad: str = "") -> None:
+        name = one_line(event.get("title") or event["tool"], 160)
         if rule := event.get("rule"):
-            what = event["tool"] if event.get("denied") else "A connection"
+            what = name if event.get("denied") else "A connection"
             denial = f"{pad}✗ {what} was denied, since nobody is here to approve it."
             self.note(f"{denial} To allow it: --allow {shlex.quote(rule)}", YELLOW)
         else:
@@ -160,7 +161,7 @@ class Progress:
                 self.note(f"  │ {line[:300]}", DIM)
             line = lines[-1 if ran else 0]
             if event["callId"] != self._check_call:  # Another event gives a check's verdict.
-                self.note(f"{pad}✗ {event['tool']}: {one_line(line, 300)}", RED)
+                self.note(f"{pad}✗ {name}: {one_line(line, 300)}", RED)
 
     def _draw_meter(self, event: Json) -> None:
         line, done, total = one_line(event["title"], 50), event.get("done"), event.get("total")

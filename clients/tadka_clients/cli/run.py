@@ -41,7 +41,8 @@ def run(parser: ArgumentParser, argv: list[str]) -> int:
         params = flags.new_params(args) | _options(args) | {"count": args.attempts, "text": text}
         return attempts.run_attempts(daemon, params, as_json=args.json, detach=args.detach)
     if is_new := flags.is_new(args):
-        session_id = flags.new_session(daemon, args, args.json or sys.stdout.isatty())
+        deltas, is_prompt = args.json or sys.stdout.isatty(), _command(args, text) is None
+        session_id = flags.new_session(daemon, args, deltas, needs_model=is_prompt)
         follower = Follower(daemon, session_id, as_json=args.json)
     else:
         follower = _reopen(daemon, args)
@@ -49,7 +50,7 @@ def run(parser: ArgumentParser, argv: list[str]) -> int:
     with follower.catching_interrupt():
         result: Json = {}
         try:
-            result = _send(follower, args, text)
+            result = prompt.send(follower, text, _command(args, text), _options(args))
         except Disconnected:
             is_new = False  # The prompt may have been stored.
             raise
@@ -187,7 +188,6 @@ def _options(args: Namespace) -> Json:
     return options
 
 
-def _send(follower: Follower, args: Namespace, text: str) -> Json:
-    # Only what the user typed can be a command, never what was piped in.
-    command = None if args.prompt[:1] == ["-"] else parse_command(text, shell=False)
-    return prompt.send(follower, text, command, _options(args))
+def _command(args: Namespace, text: str) -> tuple[str, str] | None:
+    """Parse a slash command. Only what the user typed can be one, never what was piped in."""
+    return None if args.prompt[:1] == ["-"] else parse_command(text, shell=False)

@@ -39,7 +39,8 @@ class ConsoleHost:
             case e.ToolStarted():
                 self._line(f"{pad}• {one_line(event.title, 160)}")
             case e.ToolFinished(is_error=True):
-                self._line(f"{pad}✗ {event.tool}: {one_line(event.text, 300)}")
+                name = one_line(event.title or event.tool, 160)
+                self._line(f"{pad}✗ {name}: {one_line(event.text, 300)}")
             case e.Retry():
                 self._line(f"{pad}Trying again in {event.wait_seconds:.1f} s: {event.reason}")
             case e.Checked():

@@ -11,7 +11,7 @@ from tadka.agents.registry import Agents
 from tadka.agents.worktree import ensure_worktree
 from tadka.agents.worktree_setup import WorktreeSetup
 from tadka.context.skills import Skill
-from tadka.kernel.errors import ConfigError, ReadOnly
+from tadka.kernel.errors import ConfigError, NoModel, ReadOnly
 from tadka.kernel.log import Log
 from tadka.kernel.run import AroundCall, PreparedRun, Run
 from tadka.kernel.seams.tool import Tool
@@ -26,7 +26,7 @@ from tadka.policy.guardrails import allows_mcp
 from tadka.policy.hooks import HookedTool
 from tadka.policy.rules import unused_rule_warnings
 from tadka.providers import environment
-from tadka.providers.choice import build_choice
+from tadka.providers.choice import NO_CHOICE, build_choice
 from tadka.settings.files import Settings
 from tadka.settings.gate import SessionGate
 from tadka.settings.session import SessionSettings
@@ -37,7 +37,7 @@ from tadka.workspace import LocalWorkspace
 from tadka.workspace.buffered import BufferedWorkspace
 from tadka.workspace.buffers import Editors
 from tadka.workspace.worktrees.record import place_in
-from tadka_protocol.events import Info, RunStarted, Worktree
+from tadka_protocol.events import Config, Info, RunStarted, Worktree
 
 
 @dataclass
@@ -71,6 +71,7 @@ class SessionAgent:
         self.settings.tighten()
         await self.settings.ask_for_trust(started, env)
         self._enable_event_hooks(env)
+        await self.ensure_model(env)
         await self.worktree_setup.before_run(env)
         editor = EditorAwareness(self.workspace({}), state.session_id)
         prepared = await self.prepare(env, editor.wrap)
@@ -101,6 +102,19 @@ class SessionAgent:
             stop_if_spent=await self.stopper_for(state),
         )
 
+    async def ensure_model(self, env: Env) -> None:
+        """Choose a model if the session opened with none, or raise `NoModel` with what to do."""
+        if self.log.state.config.provider or self.definition().names_model:
+            return
+        try:
+            await self.settings.adopt(self.settings.read_files(), env)  # They may name one by now.
+            choice = await self.settings.current.choose_model(env)
+        except NoModel as error:
+            kept = "Your prompt is kept: once there is a model, /retry runs it."
+            raise NoModel(f"{error.in_session} {kept}") from None
+        if not self.log.state.config.provider:  # The user may have chosen meanwhile.
+            self.log.configure(Config(provider=choice.provider.name, model=choice.model))
+
     async def prepare(self, env: Env, wrap: Callable[[Tool], Tool] = lambda t: t) -> PreparedRun:
         """Build the run's model, tools and prompt, without writing to the log."""
         config, settings, gate = self.log.state.config, self.settings.current, self.settings.gate()
@@ -109,8 +123,10 @@ class SessionAgent:
             agent = replace(agent, tools=[*agent.tools, *lent])
         if agent.names_model and "model" not in (config.chosen or ()):
             choice = await agent.choose(env, settings.registry)
+        elif config.provider:
+            choice = build_choice(config.model or "", config.provider, env, settings.registry)
         else:
-            choice = build_choice(config.model or "", config.provider or "", env, settings.registry)
+            choice = NO_CHOICE
         if settings.effort or settings.fast_model:
             effort, fast = agent.effort or settings.effort, agent.fast_model or settings.fast_model
             agent = replace(agent, effort=effort, fast_model=fast)

@@ -1,7 +1,20 @@
 """Finds the reason for a failed request, under the layers of errors that wrap it."""
 
 import os
+import socket
 import ssl
+from collections.abc import Iterator
+
+_CLOSED = "the connection was closed"
+_PROBLEMS = {
+    "its compressed data is damaged": {"DecodingError", "ContentEncodingError"},
+    _CLOSED: {"ClientPayloadError", "PayloadEncodingError"},
+    "its answer was not valid HTTP": {"HttpProcessingError"},
+    "it redirects without end": {"TooManyRedirects"},
+    "no answer came in time": {"TimeoutException", "TimeoutError"},
+    "the proxy refused the connection": {"ProxyError"},
+}
+"""The words for the HTTP libraries' errors. They go by name, so that no library need be loaded."""
 
 
 def request_errors() -> tuple[type[Exception], ...]:
@@ -13,13 +26,10 @@ def request_errors() -> tuple[type[Exception], ...]:
 
 def root_cause(error: BaseException) -> BaseException:
     """Return the system's error that the HTTP libraries wrapped, or `error` if there is none."""
-    link: BaseException | None = error
-    while link:
+    for link in _chain(error):
         is_wrapper = type(link).__module__.startswith("aiohttp")
         if isinstance(link, OSError) and link.errno and not is_wrapper:
             return link
-        group = link.exceptions if isinstance(link, BaseExceptionGroup) else ()
-        link = group[0] if group else link.__cause__ or link.__context__
     return error
 
 
@@ -29,9 +39,37 @@ def certificate_problem(error: BaseException) -> str | None:
     return cause.verify_message if isinstance(cause, ssl.SSLCertVerificationError) else None
 
 
-def connection_problem(error: BaseException) -> str | None:
-    """Return the system's words for a refused or broken connection, if that caused `error`."""
+def network_problem(error: BaseException) -> str:
+    """Say in plain words why a request failed.
+
+    A library's own text is never used: it is full of class names, and may hold the whole URL.
+    """
     cause = root_cause(error)
-    if isinstance(cause, ConnectionError) and cause.errno:
+    if isinstance(cause, ssl.SSLError):
+        return _tls_problem(cause)
+    if isinstance(cause, socket.gaierror):
+        return "no host of that name was found"
+    if isinstance(cause, OSError) and cause.errno:
         return os.strerror(cause.errno).lower()
-    return None
+    names = {kind.__name__ for link in _chain(error) for kind in type(link).__mro__}
+    return next((words for words, kinds in _PROBLEMS.items() if names & kinds), _CLOSED)
+
+
+def _tls_problem(error: ssl.SSLError) -> str:
+    reason = getattr(error, "reason", None) or ""
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"its certificate is not trusted ({error.verify_message.rstrip('.')})"
+    if reason in ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE"):
+        return "its answer was not HTTPS, so the URL may need http://"
+    if not reason or "EOF" in reason:
+        return _CLOSED
+    return f"the secure connection failed ({reason.lower().replace('_', ' ')})"
+
+
+def _chain(error: BaseException) -> Iterator[BaseException]:
+    """Yield an error, then its cause, and so on."""
+    link: BaseException | None = error
+    while link:
+        yield link
+        group = link.exceptions if isinstance(link, BaseExceptionGroup) else ()
+        link = group[0] if group else link.__cause__ or link.__context__

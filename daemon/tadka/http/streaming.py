@@ -11,7 +11,7 @@ import aiohttp
 import httpx
 from httpx_aiohttp import AiohttpTransport
 
-from tadka.http.failures import connection_problem, root_cause
+from tadka.http.failures import network_problem
 from tadka.http.network import BadProxy, parse_proxy
 
 _MAX_HEADER_BYTES = 100_000
@@ -87,14 +87,8 @@ def _translate(error: BaseException) -> Exception:
         return httpx.ConnectTimeout("no answer")
     if isinstance(error, aiohttp.ClientHttpProxyError):
         return httpx.ProxyError(f"the proxy answered {error.status}")
-    reason = connection_problem(error) or _describe(root_cause(error))
+    if _is_from_socks(error) and type(error).__name__ == "ProxyError":
+        return httpx.ProxyError(f"the proxy refused ({str(error).lower()})")
     if isinstance(error, aiohttp.ClientConnectorError) or _is_from_socks(error):
-        return httpx.ConnectError(reason)
-    return httpx.ReadError(reason)
-
-
-def _describe(error: BaseException) -> str:
-    # As text, many of aiohttp's errors hold the whole URL, the proxy's included.
-    words = getattr(error, "strerror", None) or getattr(error, "message", None)
-    words = words if isinstance(words, str) or hasattr(error, "request_info") else str(error)
-    return (words or "").strip().partition("\n")[0].rstrip(":") or "the connection was closed"
+        return httpx.ConnectError(network_problem(error))
+    return httpx.ReadError(network_problem(error))

@@ -58,10 +58,12 @@ async def run_calls(run: Run, calls: Sequence[ToolCall]) -> None:
         for call in group:
             position += 1
             later = calls[position : position + MAX_CALLS]
+            action = None
             try:
-                authorized.append(await _authorize(run, call, later))
+                action, context = await _prepare(run, call)
+                authorized.append(await _authorize(run, call, action, context, later))
             except ToolError as error:
-                _record_result(run, call, error)
+                _record_result(run, call, action, error)
         is_alone = len(authorized) == 1
         tasks = [
             asyncio.create_task(_execute(run, each, judged_at, is_alone)) for each in authorized
@@ -101,13 +103,13 @@ def _check_folders(run: Run) -> None:
                 raise
             raise ConfigError(
                 f"The session's folder {each.prepared.workspace.cwd} was removed, so the run "
-                f"stopped. Send a prompt with no text to go on from the branch {worktree.branch}."
+                f"stopped. Send /retry to go on from the branch {worktree.branch}."
             ) from None
 
 
-async def _authorize(run: Run, call: ToolCall, later: Sequence[ToolCall]) -> _Authorized:
-    """Check a call's arguments and get permission for it, or raise `ToolError` with the reason."""
-    prepared, open_call = run.prepared, run.state.open_call(call.id)
+async def _prepare(run: Run, call: ToolCall) -> tuple[Action, ToolContext]:
+    """Find a call's tool and check its arguments, or raise `ToolError` with the reason."""
+    prepared = run.prepared
     if call.invalid:
         raise ToolError(f"This call did not run: {call.invalid}")
     if (tool := await prepared.tools.find(call.name)) is None:
@@ -121,7 +123,14 @@ async def _authorize(run: Run, call: ToolCall, later: Sequence[ToolCall]) -> _Au
     if call.id in run.state.calls:
         run.activate(call.name)
     context = tool_context(run.log, run.jobs, call.id, prepared.workspace, run)
-    action = tool.prepare(call.args, context)
+    return tool.prepare(call.args, context), context
+
+
+async def _authorize(
+    run: Run, call: ToolCall, action: Action, context: ToolContext, later: Sequence[ToolCall]
+) -> _Authorized:
+    """Get permission for a call, or raise `ToolError` with the reason."""
+    open_call = run.state.open_call(call.id)
     if open_call and open_call.started and not action.resumable:
         raise ToolError(UNKNOWN_OUTCOME)  # It ran beside one that asked, before a restart.
     decision = await permit(run, call, action, context, later)
@@ -176,7 +185,7 @@ async def _execute(
             output: ToolOutput | ToolError = await action.run()
     except ToolError as error:
         output = error
-    _record_result(run, call, output, wanted_rule(context.sandbox))
+    _record_result(run, call, action, output, wanted_rule(context.sandbox))
     return output
 
 
@@ -232,7 +241,11 @@ async def _end_children(call: RunningCall) -> None:
 
 
 def _record_result(
-    run: Run, call: ToolCall, result: ToolOutput | ToolError, rule: str | None = None
+    run: Run,
+    call: ToolCall,
+    action: Action | None,
+    result: ToolOutput | ToolError,
+    rule: str | None = None,
 ) -> None:
     output = ToolOutput(str(result), is_error=True) if isinstance(result, ToolError) else result
     text, artifacts = cut_long_result(output.text, is_page=output.is_page)
@@ -241,9 +254,14 @@ def _record_result(
     if artifacts and not output.diff and call.id in run.state.calls:  # Only a program gets it all.
         unseen = {path: every_line() for path in output.files}
     run.log.drop_drafts(call.id)
+    title = None
+    open_call = run.state.open_call(call.id) or run.so_far.checking
+    if not (open_call and open_call.started):
+        title = action.title if action else ending.title_as_written(call)
     finished = ToolFinished(
         call_id=call.id,
         tool=call.name,
+        title=title,
         content=content,
         is_error=output.is_error,
         diff=output.diff or None,

@@ -5,6 +5,8 @@ from contextlib import contextmanager
 
 from pydantic import ValidationError
 
+HOW_TO_CONTINUE = "To continue, send /retry or another prompt."
+
 
 class TadkaError(Exception):
     """A failure with a message that is fit to show. It ends a run as `failed`, under `kind`."""
@@ -16,6 +18,18 @@ class ConfigError(TadkaError, ValueError):
     """The settings, the model's name or the environment must change before this can work."""
 
     kind = "configuration"
+
+
+class NoModel(ConfigError):
+    """No model can be used until the user gives a key, starts a server or installs one."""
+
+    @property
+    def in_session(self) -> str:
+        """The message for someone who is in a session, where no flag can be given."""
+        return (
+            f"{str(self).replace('--model', '/model')}\n"
+            "A variable must be set before you start your editor or `tadka`."
+        )
 
 
 class UsageError(TadkaError):

@@ -242,10 +242,13 @@ class Session:
 
     def _start(self, prompt: Queued, env: Env) -> None:
         started = RunStarted(**_options(prompt), run_id=prompt.run_id)
-        if prompt.until is None and not (prompt.text.strip() or prompt.attachments):
+        continues = not (prompt.text.strip() or prompt.attachments)
+        if continues and prompt.until is None:
             started.until = self.state.unmet_check
         events: list[Event] = [started]
-        if prompt.compact is None:
+        # A model that never began on the last prompt needs no notice to go on with it.
+        is_unanswered = [message.role for message in self.state.messages[-1:]] == ["user"]
+        if prompt.compact is None and not (continues and is_unanswered):
             events.append(ending.prompt_message(prompt))
         if not self.state.config.title:
             events.insert(0, Configured(title=_title(prompt.text) or "(no text)"))

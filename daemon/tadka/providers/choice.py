@@ -5,11 +5,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tadka.kernel.errors import ConfigError, ProviderError
-from tadka.kernel.seams.provider import Catalogue, Provider
+from tadka.kernel.errors import ConfigError, NoModel, ProviderError
+from tadka.kernel.seams.provider import Catalogue, Provider, Request, Stream
 from tadka.providers.models.families import STARTER, VENDORS
 from tadka.providers.models.listing import listed_id
 from tadka.providers.registry import ENDPOINTS, LOCAL, Env, Registry
+from tadka_protocol.messages import Message
 
 ModelAndProvider = tuple[str | None, str | None]
 """A model's name and a provider's name. Either may be missing."""
@@ -26,6 +27,17 @@ class Choice:
 
     provider: Provider
     model: str
+
+
+class _NoProvider:
+    name = ""
+
+    async def complete(self, request: Request, stream: Stream) -> Message:
+        raise NoModel("This session has no model. /model lists them, and picks one.")
+
+
+NO_CHOICE = Choice(_NoProvider(), "")
+"""Stands in until a model is set up, so that a session can be opened and looked at."""
 
 
 async def choose(
@@ -67,7 +79,7 @@ def build_choice(model: str, provider: str, env: Env, registry: Registry = BUILT
     from tadka.providers.local import Local, available
 
     if not available():
-        raise ConfigError(f"The embedded model is not installed. To add it, {_INSTALL}.")
+        raise NoModel(f"The embedded model is not installed. To add it, {_INSTALL}.")
     return Choice(Local(env, models=registry.facts(LOCAL)), STARTER if model == LOCAL else model)
 
 
@@ -167,7 +179,7 @@ async def _provider_for(model: str, env: Env, registry: Registry) -> str:
         return "ollama"
     if vendor := _vendor_with_key(env, registry):
         return vendor
-    raise ConfigError(
+    raise NoModel(
         f"No provider is set up for the model {model!r}. Start Ollama, set OPENAI_BASE_URL or "
         "ANTHROPIC_BASE_URL to the server that has it, or write it as PROVIDER:ID with one of: "
         f"{', '.join(registry.names)}."
@@ -186,7 +198,7 @@ async def _default_provider(env: Env, registry: Registry) -> str:
 
     if available():
         return LOCAL
-    raise ConfigError(
+    raise NoModel(
         "No model is set up. Do one of these:\n"
         "  - set ANTHROPIC_API_KEY;\n"
         "  - set OPENAI_API_KEY;\n"
@@ -208,7 +220,7 @@ async def _default_model(provider: str, env: Env, registry: Registry) -> str:
     if provider != "ollama":
         raise ConfigError(f"Name a model of {provider}: --model {provider}:ID.")
     if not (models := await _ollama_models(env, registry)):
-        raise ConfigError(
+        raise NoModel(
             "Ollama is not running, or has no model. Start it or set OLLAMA_HOST, "
             "and run `ollama pull NAME`."
         )

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
 
-from tadka.kernel.errors import ConfigError
+from tadka.kernel.errors import ConfigError, NoModel
 from tadka.kernel.seams.provider import Provider
 from tadka.providers.key_command import KeyedByCommand
 from tadka.providers.models.families import STARTER
@@ -122,7 +122,7 @@ class Registry:
         if self._wire_name(name) == "openai" and self.is_gateway(name, env):
             wire = OpenAIChat
         if settings.api_key_env and not (key or settings.key_command):
-            raise ConfigError(
+            raise NoModel(
                 f"The provider {name} needs a key. Set {settings.api_key_env}, "
                 "or give it a `keyCommand` in settings.json."
             )

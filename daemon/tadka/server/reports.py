@@ -54,7 +54,8 @@ def stats_report(state: State, model: ModelInfo) -> str:
             by_model["sub-agents" if event.child_session_id else "compaction"] += event.usage
         elif isinstance(event, Compacted) and event.usage:
             by_model["compaction"] += event.usage
-    rows = {"Model": f"{model.provider}:{model.id}: {describe_model(model)}"}
+    described = f"{model.provider}:{model.id}: {describe_model(model)}"
+    rows = {"Model": described if model.provider else "none yet; see /model"}
     rows["Effort"] = describe_effort(state.config.effort, model)
     if last_turn:
         used = sizes.used_tokens(state)

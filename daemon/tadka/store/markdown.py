@@ -12,7 +12,9 @@ _HEADINGS = {"user": "User", "notice": "Notice", "assistant": "Assistant"}
 def render(events: list[e.Event], config: e.Config) -> str:
     head = [
         f"# {_escaped(config.title or 'Untitled')}",
-        _escaped(f"Session {events[0].session_id}, in {config.cwd}, with {config.model}."),
+        _escaped(
+            f"Session {events[0].session_id}, in {config.cwd}, with {config.model or 'no model'}."
+        ),
     ]
     return "\n\n".join([*head, *_parts(events)]) + "\n"
 
@@ -39,7 +41,7 @@ def _parts(events: list[e.Event]) -> Iterator[str]:
                 answer = "withdrawn" if event.withdrawn else event.option
                 yield f"**Answer:** {_escaped(': '.join(filter(None, [answer, event.text])))}"
             case e.ToolFinished():
-                title = _escaped(titles.get(event.call_id, event.tool))
+                title = _escaped(event.title or titles.get(event.call_id, event.tool))
                 yield f"**{'Failed' if event.is_error else 'Tool'}:** {title}"
                 yield _fenced(event.diff, "diff") if event.diff else _fenced(event.text)
             case e.Checked():

@@ -60,7 +60,7 @@ class LocalWorkspace:
             fix = "If that is the right one," if identity else "Put it back, and"
             raise ConfigError(
                 f"The session's folder {self.cwd} was {how}, so the run stopped. "
-                f"{fix} send a prompt with no text to continue."
+                f"{fix} send /retry or another prompt to continue."
             )
 
     def resolve(self, path: str | Path) -> Path:

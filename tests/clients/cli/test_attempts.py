@@ -1,5 +1,6 @@
 """`tadka run --attempts`, and `/attempts` in the REPL."""
 
+import re
 import shlex
 import signal
 import subprocess
@@ -49,7 +50,7 @@ def test_if_none_passes_all_are_kept_and_what_would_ask_is_denied(tadka, server,
     server.respond = plays([writes(1)], [])
     done = tadka("run", "--attempts", 2, "--until", CHECK, "Go.")
     assert (done.returncode, done.stdout) == (3, "")
-    assert "[1] ✗ write was denied, since nobody is here" in done.stderr
+    assert re.search(r"\[1\] ✗ write \S+ was denied, since nobody is here", done.stderr)
     assert "No attempt passed. All are kept" in done.stderr
 
 

@@ -214,7 +214,7 @@ def test_an_answer_after_the_worktree_was_removed_says_how_to_go_on(client, serv
     [question] = inbox(client, repository)
     shutil.rmtree(question["cwd"])
     error = client.wait(answer(client, question, "once")["runId"])["error"]
-    assert error["message"].endswith("with no text to go on from the branch tadka/gone.")
+    assert error["message"].endswith("/retry to go on from the branch tadka/gone.")
     assert client.run("")["outputText"] == "Went on."
 
 

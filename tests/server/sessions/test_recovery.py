@@ -78,7 +78,7 @@ def test_a_reply_in_flight_is_interrupted_and_listed_as_idle(first, home, server
     (listed,) = client.request("session/list")["sessions"]
     client.session_id = listed["sessionId"]
     assert listed["status"] == "idle"
-    assert "Send a prompt with no text" in client.wait(run_id)["error"]["message"]
+    assert "send /retry" in client.wait(run_id)["error"]["message"]
 
 
 def test_an_edit_approved_after_a_restart_still_checks_the_file(first, restart, server, project):

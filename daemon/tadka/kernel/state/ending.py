@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tadka.kernel.errors import LimitReached, TadkaError
+from tadka.kernel.errors import HOW_TO_CONTINUE, LimitReached, TadkaError
 from tadka.kernel.screen import as_shown
 from tadka.kernel.state.fold import UNKNOWN_OUTCOME, Fold, notice
 from tadka.kernel.state.open_run import OpenCall, OpenRun
@@ -22,7 +22,8 @@ from tadka_protocol.events import (
     ToolFinished,
     Withdrawn,
 )
-from tadka_protocol.messages import Block, Message, Text
+from tadka_protocol.messages import Block, Message, Text, ToolCall
+from tadka_protocol.text import one_line
 
 MAX_WANTED_RULES = 20
 
@@ -34,7 +35,7 @@ def cancelled() -> RunResult:
 
 
 def interrupted(cause: str) -> RunResult:
-    message = f"{cause} before this run finished. Send a prompt with no text to continue."
+    message = f"{cause} before this run finished. {HOW_TO_CONTINUE}"
     return RunResult(status="interrupted", error=RunError(kind="interrupted", message=message))
 
 
@@ -42,7 +43,9 @@ def failed(error: BaseException) -> RunResult:
     if isinstance(error, TadkaError):
         problem = RunError(kind=error.kind, message=str(error))
     else:
-        problem = RunError(kind="exception", message=f"{type(error).__name__}: {error}")
+        # This is a bug, in Tadka or in a user's tool or loop, and its author needs the name.
+        message = f"The run stopped on an unexpected error ({type(error).__name__}: {error})."
+        problem = RunError(kind="exception", message=message)
     if isinstance(error, LimitReached):
         return RunResult(status="limit", error=problem, stopped_by=error.which)
     return RunResult(status="failed", error=problem)
@@ -73,7 +76,7 @@ def with_advice_on_check(state: Fold, result: RunResult) -> RunResult:
     if error.kind in ("interrupted", "check") or result.stopped_by == "finish":
         return result  # Their advice holds as it is, or their words are the model's.
     message = (
-        f"{error.message}\nA prompt with no text keeps this run's check. For one with words, give "
+        f"{error.message}\n/retry keeps this run's check. For a prompt with words, give "
         "it again (--until, or until in Python), or set it with /until."
     )
     return result.model_copy(update={"error": error.model_copy(update={"message": message})})
@@ -142,7 +145,17 @@ def _closed(open_call: OpenCall, cause: str, drafts: Sequence[Delta]) -> ToolFin
         for draft in drafts:
             if draft.call_id == call.id:
                 text += f" Its last output:\n{as_shown(draft.text)}"
-    return ToolFinished(call_id=call.id, tool=call.name, content=[Text(text=text)], is_error=True)
+    title = None if open_call.started else title_as_written(call)
+    return ToolFinished(
+        call_id=call.id, tool=call.name, title=title, content=[Text(text=text)], is_error=True
+    )
+
+
+def title_as_written(call: ToolCall) -> str:
+    """Title a call that its tool has not accepted, by its path, its command or its first text."""
+    values = [call.args.get("path"), call.args.get("command"), *call.args.values()]
+    subject = next((value for value in values if isinstance(value, str)), "")
+    return one_line(f"{call.name[:64]} {subject[:1000]}", 200)
 
 
 def prompt_message(prompt: Queued) -> MessageAdded:

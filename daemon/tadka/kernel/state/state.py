@@ -8,7 +8,7 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, SerializeAsAny
 
-from tadka.kernel.errors import UsageError
+from tadka.kernel.errors import HOW_TO_CONTINUE, UsageError
 from tadka.kernel.state import artifact, ending
 from tadka.kernel.state.artifact import Artifact, Dropped, Held, choose_dropped
 from tadka.kernel.state.fold import Fold, notice
@@ -107,7 +107,7 @@ class State(Fold):
         if self.config.parent_session_id:
             self._append(Configured(parent_session_id=""))
         if self.run:
-            message = f"The session was {how} here. Send a prompt with no text to continue."
+            message = f"The session was {how} here. {HOW_TO_CONTINUE}"
             error = RunError(kind="interrupted", message=message)
             result = RunResult(status="interrupted", error=error)
             self._append(*ending.closing_events(self, self.run, result))

@@ -19,6 +19,7 @@ from huggingface_hub import constants, errors
 from huggingface_hub.utils import httpx, tqdm  # type: ignore[attr-defined]
 
 from tadka.http.clients import download_client
+from tadka.http.failures import network_problem
 from tadka.kernel.errors import ConfigError, ProviderError, Unreachable
 from tadka.providers.local.convert import SHRINK, SOURCES, convert
 from tadka.providers.local.names import HubModel
@@ -186,12 +187,12 @@ def _explain_errors(model: HubModel) -> Iterator[None]:
         ) from error
     except (httpx.TransportError, errors.LocalEntryNotFoundError, ConnectionError) as error:
         raise Unreachable(
-            f"Can't download {model.repo} from {site}: {error.__cause__ or error}. Check the "
+            f"Can't download {model.repo} from {site}: {network_problem(error)}. Check the "
             "network and try again, or name a GGUF file that you have with --model local:PATH."
         ) from error
     except OSError as error:
         raise ProviderError(
-            f"Can't store {model.repo} in {model.cache}: {error}. {_MORE_ROOM}"
+            f"Can't store {model.repo} in {model.cache}: {error.strerror or error}. {_MORE_ROOM}"
         ) from error
 
 

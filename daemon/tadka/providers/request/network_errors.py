@@ -1,6 +1,8 @@
 """Explains a failure between Tadka and a server, and says whether another attempt may help."""
 
-from tadka.http.failures import certificate_problem
+import json
+
+from tadka.http.failures import certificate_problem, network_problem
 from tadka.kernel.errors import ConfigError, ProviderError, Unreachable
 from tadka.providers.request.retries import Patience, Transient
 from tadka.providers.service import Service
@@ -15,6 +17,12 @@ def broke_off(service: Service, why: str, hint: str = "") -> Transient:
 
 def garbled(service: Service, why: Exception | str) -> Transient:
     """Return the failure for a reply that can't be parsed."""
+    if isinstance(why, json.JSONDecodeError):
+        why = "part of it is not valid JSON"
+    elif isinstance(why, KeyError):
+        why = f"it lacks {str(why)[:80]}"
+    elif type(why) not in (str, ValueError):
+        why = "its data has an unexpected shape"
     words = service.redact(str(why)).partition("\n")[0]
     reason = f"The reply of {service.name} cannot be read: {words}."
     fix = f"Check that {service.url_setting} names a server that speaks this wire."
@@ -40,7 +48,8 @@ def request_failed(service: Service, patience: Patience, error: Exception) -> Tr
         reason = f"The certificate of {where} is not trusted: {problem}."
         fix = "If a private authority signed it, set SSL_CERT_FILE to that authority's."
         return Transient(Unreachable, reason, fix, retries=0)
-    words = service.redact(str(error)).rstrip(".")
+    # The transport has put a proxy's answer into words of Tadka's own.
+    words = str(error) if isinstance(error, httpx.ProxyError) else network_problem(error)
     hint = ""
     if (service.network.https_proxy or service.network.http_proxy) and not service.is_local:
         hint = " A proxy is set: check HTTPS_PROXY, HTTP_PROXY and NO_PROXY too."

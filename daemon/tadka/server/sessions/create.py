@@ -11,10 +11,11 @@ from typing import Any
 from tadka.agents.agent import Agent
 from tadka.agents.presets import DEFAULT
 from tadka.agents.registry import Agents
-from tadka.kernel.errors import ConfigError, UsageError
+from tadka.kernel.errors import ConfigError, NoModel, UsageError
 from tadka.kernel.session import Env
 from tadka.kernel.state.artifact import Dropped
 from tadka.kernel.state.state import State, fork
+from tadka.providers.choice import NO_CHOICE, Choice
 from tadka.server.changes.fork import ForkPoint
 from tadka.server.rpc.connection import Connection
 from tadka.server.sessions import configure
@@ -46,16 +47,7 @@ async def create_session(
     servers = lent_servers(params.mcp_servers)
     agents = Agents(settings, hub.home)
     agent = await configure.named_agent(agents, params.agent or DEFAULT)
-    given = params.model, params.provider
-    try:
-        if any(given) or not agent.names_model:
-            choice = await settings.choose_model(env, given)
-        else:
-            choice = await agent.choose(env, settings.registry)
-    except ConfigError as error:
-        if settings.untrusted:
-            raise ConfigError(f"{error} {settings.untrusted.warning}") from None
-        raise
+    choice = await _first_model(params, agent, settings, env)
     config = Config(
         cwd=str(cwd),
         worktree=worktree_at(cwd),
@@ -90,6 +82,24 @@ async def create_session(
         if client and params.tools:
             live.lend(client, params.tools)
     return Created(session_id=live.state.session_id, worktree=config.worktree, notes=notes or None)
+
+
+async def _first_model(
+    params: NewParams, agent: Agent[Any], settings: Settings, env: Env
+) -> Choice:
+    """Choose a new session's model. It can do without one, unless the request names or needs it."""
+    given = params.model, params.provider
+    try:
+        if any(given) or not agent.names_model:
+            return await settings.choose_model(env, given)
+        return await agent.choose(env, settings.registry)
+    except ConfigError as error:
+        is_needed = params.needs_model or any(given) or agent.names_model
+        if isinstance(error, NoModel) and not is_needed:
+            return NO_CHOICE
+        if settings.untrusted:
+            raise ConfigError(f"{error} {settings.untrusted.warning}") from None
+        raise
 
 
 @contextmanager

@@ -154,6 +154,8 @@ class LiveSession:
         keyless_env(env, self.check_runnable().registry)  # The prompt itself may hold a key.
         if known := self.state.prompts.get(params.prompt_id or ""):
             return known
+        with suppress(ConfigError):  # The run reports it, and so the prompt is kept.
+            await self.agent.ensure_model(env)
         workspace = self.agent.workspace(env)
         attached = await read_attachments(self.session, self.settings.gate(), params, workspace)
         if self.checkpoints.changing_files:

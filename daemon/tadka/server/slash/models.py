@@ -1,6 +1,6 @@
 """The slash commands for the model, its effort and its cost."""
 
-from tadka.kernel.errors import UsageError
+from tadka.kernel.errors import NoModel, UsageError
 from tadka.providers.list_models import is_listed, survey
 from tadka.server.reports import describe_effort, describe_model, stats_report
 from tadka.server.slash.call import Call, command
@@ -17,6 +17,8 @@ async def _model(call: Call) -> CommandResult:
         await call.configure(model=call.arguments)
     current = await call.live.model_info(call.env)
     lines = [f"* {current.provider}:{current.id}  {describe_model(current)}"]
+    if not current.provider:
+        lines = [await _how_to_get_a_model(call)]
     provider = current.provider if call.arguments else None
     servers = await survey(call.env, call.live.registry, provider)
     if not is_listed(current.id, current.provider, servers):
@@ -30,6 +32,14 @@ async def _model(call: Call) -> CommandResult:
         if more := len(others[_MAX_MODELS:]):
             lines.append(f"  {name} has {more} more, which `tadka rpc model/list` shows.")
     return CommandResult(text="\n".join(lines))
+
+
+async def _how_to_get_a_model(call: Call) -> str:
+    try:
+        choice = await call.live.settings.read_files().choose_model(call.env)
+    except NoModel as error:
+        return error.in_session
+    return f"No model is chosen yet. The next prompt takes {choice.provider.name}:{choice.model}."
 
 
 @command("/effort [LEVEL]")

@@ -9,6 +9,7 @@ from tadka.server.sessions.create import create_session, fork_session
 from tadka.server.sessions.live import LiveSession
 from tadka.server.slash.call import Call, command
 from tadka.workspace.worktrees.record import in_users_checkout
+from tadka_protocol.events import RunStarted
 from tadka_protocol.methods import CommandResult, Created, NewParams
 
 _KEPT = ("cwd", "model", "provider", "agent", "mode", "effort", "allow", "deny", "add_dirs")
@@ -109,6 +110,31 @@ async def _withdraw(call: Call) -> CommandResult:
     prompt_id, prompt = queue[number - 1]
     call.live.session.withdraw(prompt_id)
     return CommandResult(text=f"Withdrawn: {prompt.text}")
+
+
+@command("/retry")
+async def _retry(call: Call) -> CommandResult:
+    """Go on with the last run, if it failed or stopped short."""
+    state, session = call.live.state, call.live.session
+    if known := state.prompts.get(call.params.prompt_id or ""):
+        return CommandResult(run_id=known)
+    if call.arguments:
+        raise UsageError("/retry takes no text. To say more, send it as a prompt.")
+    if session.status != "idle":
+        return CommandResult(text="There is nothing to retry: a run is open.")
+    for started in reversed(timeline.current_events(state.history)):
+        if not isinstance(started, RunStarted):
+            continue
+        result = state.results.get(started.run_id or "")
+        if result and result.status == "completed":
+            if started.compact is None:
+                return CommandResult(text="There is nothing to retry: the last run completed.")
+        elif started.compact is not None:
+            return CommandResult(run_id=call.live.compact(started.compact, call.env))
+        else:
+            call.params.output_schema = call.params.output_schema or started.output_schema
+            return await call.prompt("")
+    return CommandResult(text="There is nothing to retry. Send a prompt first.")
 
 
 @command("/cancel")

@@ -12,7 +12,7 @@ from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
 from tadka.http.address import as_address, host_of
-from tadka.http.failures import certificate_problem, connection_problem, root_cause
+from tadka.http.failures import certificate_problem, network_problem
 from tadka.http.network import BadProxy, Network, look_up
 from tadka.http.pinned import Route, get_pinned
 from tadka.kernel.errors import ConfigError, ToolError
@@ -120,10 +120,9 @@ def _explain(error: Exception, route: Route) -> str:
             f"The certificate of {place} is not trusted: {problem.rstrip('.')}. "
             "If a private authority signed it, the user can set SSL_CERT_FILE to that authority's."
         )
-    why = connection_problem(error) or str(root_cause(error))[:200].rstrip(".")
+    why = network_problem(error)
     if isinstance(error, httpx.ConnectTimeout):
         why = f"no answer in {CONNECT_SECONDS:g} seconds"
-    why = why or "the connection was closed"
     text = f"The request to {place} failed: {why}. Check the URL, or try later."
     if route.proxy:
         text += " It went through a proxy: see HTTPS_PROXY, HTTP_PROXY and NO_PROXY."
