@@ -26,8 +26,7 @@ for _, name in ipairs(actions) do
 end
 
 local autostart = vim.schedule_wrap(function()
-  local config = require("tadka.config")
-  if config.autostart and vim.fn.executable(config.cmd[1]) == 1 then
+  if require("tadka.config").autostart and require("tadka.program").command() then
     require("tadka").connect()
   end
 end)

@@ -1,9 +1,9 @@
 ---The board: a live row for each session that runs, waits or has just ended.
 local chat = require("tadka.chat")
 local link = require("tadka.link")
+local markdown = require("tadka.markdown")
 local scratch = require("tadka.scratch")
 local session = require("tadka.session")
-local transcript = require("tadka.transcript")
 local worktree = require("tadka.worktree")
 
 local M = {}
@@ -71,7 +71,7 @@ local function cancel(row)
   if row.status == "idle" then
     return link.warn("That session is not in a run.")
   end
-  local prompt = ("Cancel the run of “%s”?"):format(transcript.one_line(row.title, 80))
+  local prompt = ("Cancel the run of “%s”?"):format(markdown.one_line(row.title, 80))
   vim.ui.select({ "No", "Yes" }, { prompt = prompt }, function(choice)
     if choice == "Yes" then
       link.request("session/cancel", { sessionId = row.sessionId, runId = row.runId })

@@ -1,71 +1,84 @@
 ---The chat's two windows: the transcript, and the input under it.
+local attachment = require("tadka.attachment")
 local config = require("tadka.config")
+local draft = require("tadka.draft")
+local markdown = require("tadka.markdown")
 local page = require("tadka.page")
+local paths = require("tadka.paths")
 local prompt = require("tadka.prompt")
+local retry = require("tadka.retry")
 local session = require("tadka.session")
-local transcript = require("tadka.transcript")
 
 local M = {}
 
 local INPUT_ROWS = 4
----The input's buffer.
+---The input's buffer, once it has its keys.
 local input
-local last_question_id
----Whether the draft was begun before the open question. Such a draft is never taken as its answer.
-local draft_is_older
 
 local function window_of(buf)
   local win = buf and vim.fn.bufwinid(buf) or -1
   return win ~= -1 and win or nil
 end
 
-local function draft()
-  return vim.trim(table.concat(vim.api.nvim_buf_get_lines(input, 0, -1, false), "\n"))
-end
-
-local function set_draft(text)
-  vim.api.nvim_buf_set_lines(input, 0, -1, false, vim.split(text, "\n", { plain = true }))
-end
-
 local function open_question()
   require("tadka.question").open_on_enter(session.question())
 end
 
----Send the draft, or open the question if there is no draft. With `queue`, don't steer the run.
+---Send the draft. If there is none, open the question or go on after a failure. With `queue`, don't
+---steer the run.
 local function submit(queue)
-  local text, question = draft(), session.question()
-  if text == "" and question then
+  local text = draft.text()
+  if text == "" and session.question() then
     return open_question()
-  elseif text == "" and #prompt.attachments == 0 then
-    return
+  elseif text == "" and #draft.attachments() == 0 then
+    return retry.hint() and retry.run()
   end
-  local answers = not (draft_is_older or queue)
+  local answers = draft.can_answer() and not queue
   -- A space before a slash makes the text a prompt, so that one space is kept.
   local lead = vim.fn.getbufoneline(input, 1):match("^ /") and " " or ""
   if vim.fn.pumvisible() == 1 then
     vim.fn.complete(vim.fn.col("."), {})
   end
-  set_draft("")
-  draft_is_older = false
-  prompt.send(lead .. text, {
-    queue = queue,
-    answers = answers,
-    put_back = function()
-      set_draft(vim.trim(text .. "\n" .. draft()))
-    end,
-  })
+  prompt.send(lead .. text, { queue = queue, answers = answers, put_back = draft.take_text() })
   M.show_end()
+end
+
+---Find the file that the transcript names at the cursor, or else `anywhere` on its line.
+local function named_file(anywhere)
+  local line, cwd = vim.fn.getline("."), (session.details or {}).cwd or vim.fn.getcwd()
+  return paths.find(line, vim.fn.col("."), cwd) or (anywhere and paths.find(line, nil, cwd))
+end
+
+local function open_file()
+  local file = named_file(true)
+  if not file then
+    return require("tadka.link").warn("This line names no file that exists.")
+  end
+  paths.open(file)
+end
+
+---Act on what is at the cursor in the transcript.
+local function enter()
+  local style = (page.block_at(vim.fn.line(".")) or {}).style or {}
+  local is_text = vim.fn.foldclosed(".") == -1 and not style.is_question
+  local file = is_text and named_file()
+  if file then
+    paths.open(file)
+  elseif vim.fn.foldlevel(".") > 0 then
+    vim.cmd("normal! za")
+  elseif style.table then
+    require("tadka.scratch").show("table", style.table)
+  elseif session.question() then
+    open_question()
+  end
 end
 
 local function map(buf, modes, key, action, description)
   vim.keymap.set(modes, key, action, { buffer = buf, desc = description })
 end
 
----Create the input's buffer, and set the keys of both chat buffers.
-local function make_input()
-  input = vim.api.nvim_create_buf(false, true)
-  pcall(vim.api.nvim_buf_set_name, input, "tadka://input")
-  vim.bo[input].filetype = "tadka-input"
+---Set the keys of both chat buffers.
+local function set_keys()
   map(input, { "n", "i" }, "<CR>", function()
     if vim.fn.complete_info({ "selected" }).selected >= 0 then
       return vim.api.nvim_feedkeys(vim.keycode("<C-y>"), "in", false)
@@ -79,7 +92,7 @@ local function make_input()
   vim.api.nvim_create_autocmd({ "TextChangedI", "TextChangedP" }, {
     buffer = input,
     callback = function()
-      draft_is_older = draft_is_older and draft() ~= ""
+      draft.can_answer() -- An emptied input starts afresh.
       require("tadka.complete").offer()
     end,
   })
@@ -88,16 +101,9 @@ local function make_input()
     map(buf, "n", "q", M.close, "Hide the chat")
   end
   map(page.buffer(), "n", "i", M.focus, "Write a prompt")
-  map(page.buffer(), "n", "<CR>", function()
-    local block = page.block_at(vim.fn.line(".")) or {}
-    if vim.fn.foldlevel(".") > 0 then
-      vim.cmd("normal! za")
-    elseif block.table then
-      require("tadka.scratch").show("table", block.table)
-    elseif session.question() then
-      open_question()
-    end
-  end, "Open a fold or a table, or answer the question")
+  map(page.buffer(), "n", "r", retry.run, "Try again")
+  map(page.buffer(), "n", "gf", open_file, "Open the file")
+  map(page.buffer(), "n", "<CR>", enter, "Open a file, a fold or a table, or answer the question")
 end
 
 local function set_window_options(win, options)
@@ -124,20 +130,18 @@ end
 ---Return the text of the input's window bar: attachments, queued prompts and the keys to press.
 function M.hint()
   local details, question = session.details, session.question()
-  local parts = {}
-  for _, each in ipairs(prompt.attachments) do
-    local lines = each.startLine and (":%d-%d"):format(each.startLine, each.endLine) or ""
-    parts[#parts + 1] = "+" .. (each.source or vim.fs.basename(each.path)) .. lines
-  end
+  local parts = vim.tbl_map(attachment.label, draft.attachments())
   for _, each in ipairs(details and details.queue or {}) do
-    parts[#parts + 1] = "↳ " .. transcript.one_line(each.text, 20)
+    parts[#parts + 1] = "↳ " .. markdown.one_line(each.text, 20)
   end
-  if question then
-    parts[#parts + 1] = question.kind == "ask" and "Type your answer" or "<CR> answers"
+  if question and question.kind == "ask" then
+    parts[#parts + 1] = draft.can_answer() and "Type your answer" or "Empty this box to answer"
+  elseif question then
+    parts[#parts + 1] = "<CR> answers"
   elseif details and details.status ~= "idle" then
     parts[#parts + 1] = "<CR> steers  <M-CR> queues  <C-c> cancels"
   elseif #parts == 0 then
-    parts[1] = "<CR> sends  / commands  @ files"
+    parts[1] = draft.text() == "" and retry.hint() or "<CR> sends  / commands  @ files"
   end
   return table.concat(parts, "  ")
 end
@@ -151,8 +155,9 @@ end
 
 ---Open the chat's windows, without moving the focus.
 function M.open()
-  if not (input and vim.api.nvim_buf_is_loaded(input)) then
-    make_input()
+  if input ~= draft.buffer() then
+    input = draft.buffer()
+    set_keys()
   end
   local win = window_of(page.buffer())
   if not win then
@@ -165,6 +170,7 @@ function M.open()
       conceallevel = 2,
       concealcursor = "nc",
       smoothscroll = true,
+      breakindent = true,
       winhighlight = "Folded:Normal",
       foldtext = "",
       foldmethod = "manual",
@@ -213,15 +219,11 @@ function M.toggle()
 end
 
 local group = vim.api.nvim_create_augroup("tadka.chat", {})
-vim.api.nvim_create_autocmd("User", {
+vim.api.nvim_create_autocmd("WinResized", {
   group = group,
-  pattern = "TadkaStatus",
   callback = function()
-    local id = (session.question() or {}).questionId
-    if id ~= last_question_id then
-      last_question_id = id
-      require("tadka.question").guard_enter()
-      draft_is_older = input and vim.api.nvim_buf_is_loaded(input) and draft() ~= ""
+    if vim.list_contains(vim.v.event.windows or {}, window_of(page.buffer())) then
+      require("tadka.transcript").refit()
     end
   end,
 })
@@ -247,9 +249,9 @@ vim.api.nvim_create_autocmd("User", {
     if window_of(page.buffer()) or event.rootSessionId then
       return
     elseif event.type == "question" then
-      vim.notify(("Tadka asks: %s (:Tadka answer)"):format(transcript.one_line(event.title, 40)))
+      vim.notify(("Tadka asks: %s (:Tadka answer)"):format(markdown.one_line(event.title, 40)))
     elseif event.type == "runFinished" then
-      local check = event.check and " " .. transcript.one_line(event.check.summary, 36) or ""
+      local check = event.check and " " .. markdown.one_line(event.check.summary, 36) or ""
       vim.notify("Tadka: the run has ended (" .. event.status .. ")." .. check)
     end
   end,

@@ -1,33 +1,20 @@
 ---`:Tadka` and its actions.
+local attachment = require("tadka.attachment")
 local chat = require("tadka.chat")
 local link = require("tadka.link")
 local prompt = require("tadka.prompt")
 local session = require("tadka.session")
 local worktree = require("tadka.worktree")
-local one_line = require("tadka.transcript").one_line
+local one_line = require("tadka.markdown").one_line
 
 local M = {}
 
 local MODES = { "default", "accept-edits", "auto", "plan", "bypass" }
 local STOPPED_SHORT = { "failed", "limit", "interrupted" }
 
----Make an attachment of the command's range, or of the whole buffer. A buffer that is not a file is
----attached as text.
+---Return the command's range, or the whole buffer, to be sent at once.
 local function selection(call)
-  local path, first, last = prompt.file_of(0), 1, vim.fn.line("$")
-  if call.range > 0 then
-    first, last = call.line1, call.line2
-  end
-  if path then
-    local lines = call.range > 0 and { startLine = first, endLine = last } or {}
-    return vim.tbl_extend("force", { type = "file", path = path }, lines)
-  end
-  local text = table.concat(vim.fn.getline(first, last), "\n")
-  return {
-    type = "text",
-    source = "a buffer",
-    text = ("\n<attached>\n%s\n</attached>"):format(text),
-  }
+  return attachment.to_param(attachment.of_command(call))
 end
 
 local function pick(items, title, label, on_choice)
@@ -45,7 +32,7 @@ end
 local actions = { toggle = chat.toggle }
 
 function actions.add(call)
-  table.insert(prompt.attachments, selection(call))
+  require("tadka.draft").attach(attachment.of_command(call))
   chat.focus()
 end
 

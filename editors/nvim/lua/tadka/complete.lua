@@ -3,8 +3,11 @@ local session = require("tadka.session")
 
 local M = {}
 
+local MAX_MENTION = 200
 ---The text before the cursor when completions were last requested.
 local last_requested
+---A mention with a space that matched no file. What is typed after it is only prose.
+local unmatched
 
 local function before_cursor()
   return vim.api.nvim_get_current_line():sub(1, vim.fn.col(".") - 1)
@@ -26,9 +29,21 @@ function M.commands(start, done)
   end)
 end
 
-local function paths(query, done)
+---Return the last `@mention` that begins a word, up to the cursor. A file's name may have spaces.
+local function mention_in(before)
+  local mention = (" " .. before):match('^.*%s(@"?[^"]*)$')
+  if not mention or #mention > MAX_MENTION or mention:match("^@%s") then
+    return nil
+  end
+  unmatched = unmatched and vim.startswith(mention, unmatched) and unmatched or nil
+  return not unmatched and mention or nil
+end
+
+local function paths(mention, done)
+  local query = mention:gsub('^@"?', ""):gsub("\\ ", " ")
   session.ensure(function()
     session.call("session/files", { query = query }, function(found)
+      unmatched = #found.paths == 0 and query:find(" ") and mention or nil
       done(vim.tbl_map(function(path)
         return { word = (path:find(" ") and '@"%s"' or "@%s"):format(path), abbr = path, equal = 1 }
       end, found.paths))
@@ -39,7 +54,8 @@ end
 ---Show the completion menu, if the cursor is after a `/command` or an `@path`.
 function M.offer()
   local before, buf = before_cursor(), vim.api.nvim_get_current_buf()
-  local word = before:match("%S*$")
+  local is_command = vim.fn.line(".") == 1 and before:match("^/[%w_.-]*$")
+  local word = is_command and before or mention_in(before)
   if before == last_requested or vim.fn.complete_info({ "selected" }).selected >= 0 then
     return
   end
@@ -51,10 +67,10 @@ function M.offer()
       vim.fn.complete(#before - #word + 1, items)
     end
   end
-  if vim.fn.line(".") == 1 and before:match("^/[%w_.-]*$") then
+  if is_command then
     M.commands(word, show)
-  elseif word:match("^@") and #word < 200 then
-    paths(word:sub(2), show)
+  elseif word then
+    paths(word, show)
   end
 end
 

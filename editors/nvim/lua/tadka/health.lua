@@ -3,12 +3,12 @@ local M = {}
 
 function M.check()
   local health, link = vim.health, require("tadka.link")
-  local program = require("tadka.config").cmd[1]
+  local command, missing = require("tadka.program").command()
   health.start("Tadka")
   if vim.fn.has("nvim-0.11") == 0 then
     return health.error("It needs Neovim 0.11 or later.")
-  elseif vim.fn.executable(program) == 0 then
-    return health.error(("`%s` is not on PATH."):format(program), "See :help tadka-setup")
+  elseif not command then
+    return health.error(missing)
   end
   local status, problem
   link.request("daemon/status", vim.empty_dict(), function(found)
@@ -25,6 +25,7 @@ function M.check()
   health.ok(
     ("Tadka %s, protocol %d, process %d"):format(status.version, status.protocol, status.pid)
   )
+  health.info("Its command: " .. command[1])
   health.info(("Buffers that it sees: %d"):format(vim.tbl_count(link.client.attached_buffers)))
   health.info("`tadka doctor` checks the keys, the settings and the sandbox.")
 end

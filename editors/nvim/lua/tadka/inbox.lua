@@ -1,7 +1,8 @@
 ---The open questions of every session: follows them, counts them, and lists them to be answered.
 local link = require("tadka.link")
+local markdown = require("tadka.markdown")
+local questions = require("tadka.transcript.questions")
 local session = require("tadka.session")
-local transcript = require("tadka.transcript")
 
 local M = {
   ---The latest result of `inbox/list`, or nil before the first.
@@ -38,9 +39,9 @@ local function draw()
   local entries = {}
   for _, question in ipairs(M.questions or {}) do
     local where = question.branch or vim.fn.fnamemodify(question.cwd, ":~")
-    local whose = transcript.one_line(("%s (%s)"):format(question.sessionTitle, where), 200)
-    local body = transcript.question_text(question, question.cwd)
-    local text = ("## %s\n%s\n"):format(transcript.literal(whose), body)
+    local whose = markdown.one_line(("%s (%s)"):format(question.sessionTitle, where), 200)
+    local body = questions.text(question, question.cwd)
+    local text = ("## %s\n%s\n"):format(markdown.literal(whose), body)
     entries[#entries + 1] = { id = question.questionId, item = question, text = text }
   end
   list:draw(entries, "No session waits for an answer.")
@@ -60,9 +61,13 @@ local function announce(earlier)
   end
   newest_id = new[1].questionId
   -- It must fit one line, or Neovim would stop the user with a "Press ENTER".
-  local whose = transcript.one_line(new[1].branch or new[1].sessionTitle, 24)
+  local whose = markdown.one_line(new[1].branch or new[1].sessionTitle, 24)
   local more = #new > 1 and (", and %d more"):format(#new - 1) or ""
   vim.notify(("Tadka: “%s” asks%s (:Tadka inbox)"):format(whose, more))
+end
+
+local function is_elsewhere(question)
+  return question.cwd ~= vim.fn.getcwd()
 end
 
 local function update(inbox)
@@ -72,7 +77,8 @@ local function update(inbox)
     draw()
     require("tadka.question").guard_enter()
   end
-  announce(earlier or M.questions)
+  -- Of the questions that were open before Neovim connected, only this folder's are news.
+  announce(earlier or vim.tbl_filter(is_elsewhere, M.questions))
   link.announce_status()
 end
 

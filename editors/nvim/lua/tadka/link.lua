@@ -1,5 +1,5 @@
 ---The connection to the daemon. It reconnects after a crash, and waits after `tadka stop`.
-local config = require("tadka.config")
+local program = require("tadka.program")
 
 local M = {
   ---@type vim.lsp.Client?
@@ -26,6 +26,8 @@ local starting, failures = false, 0
 local waiting = {}
 ---The set of requests that were sent and have no answer yet.
 local in_flight = {}
+---The variables that runs get beside Neovim's own. No other process that it starts has them.
+local variables = {}
 local socket
 
 function M.warn(text)
@@ -130,14 +132,15 @@ function M.connect()
   if M.client or starting then
     return
   end
-  if vim.fn.executable(config.cmd[1]) == 0 then
-    local problem = "`%s` is not on PATH. Install Tadka, or set `cmd`: see :help tadka-setup."
-    return give_up(problem:format(config.cmd[1]))
+  local cmd, missing = program.command()
+  if not cmd then
+    return give_up(missing)
   end
   starting = true
   vim.lsp.start({
     name = "tadka",
-    cmd = config.cmd,
+    cmd = cmd,
+    cmd_env = next(variables) and variables,
     init_options = { protocol = 1 },
     -- Most servers use UTF-16, and Neovim warns when the servers of one buffer differ.
     capabilities = { general = { positionEncodings = { "utf-16" } } },
@@ -168,6 +171,16 @@ function M.connect()
       return false
     end,
   })
+end
+
+---Give this Neovim's runs one more variable. That takes a new connection, which requests wait for.
+function M.set_variable(name, value)
+  variables[name] = value
+  local client = M.client
+  if client then
+    M.client, starting = nil, true
+    client:stop()
+  end
 end
 
 ---Send a request, connecting first if need be. `done` gets the result, and `failed` the error.

@@ -1,11 +1,25 @@
 ---The transcript's buffer, as blocks that grow or are replaced. A folded one shows its first line.
+local config = require("tadka.config")
 local scratch = require("tadka.scratch")
 
-local M = {}
+local M = {
+  ---The number of the event that is being drawn, or else of the last. A new block keeps it.
+  seq = 0,
+}
+
+---@class tadka.Style
+---@field highlight? string The highlight of the first line.
+---@field rest? string The highlight of the others.
+---@field folded? boolean
+---@field fit? fun(text: string, width: integer): string Lays the text out for the chat's width.
+---@field table? string A table that `<CR>` shows in a wider window.
+---@field is_question? boolean Whether it is an open question.
 
 local namespace = vim.api.nvim_create_namespace("tadka")
 local DIFF_HIGHLIGHTS = { ["+"] = "Added", ["-"] = "Removed", ["@"] = "Comment" }
 local buf, blocks = nil, {}
+---The block that the next one goes after, if it does not go at the end.
+local insertion
 
 ---Return the transcript's buffer, and create it if need be.
 function M.buffer()
@@ -13,6 +27,15 @@ function M.buffer()
     buf, blocks = scratch.buffer("chat", "tadka", "markdown"), {}
   end
   return buf
+end
+
+function M.blocks()
+  return blocks
+end
+
+local function width()
+  local win = vim.fn.win_findbuf(buf)[1]
+  return win and vim.fn.winwidth(win) or math.floor(vim.o.columns * config.width)
 end
 
 ---Run `action` with the buffer modifiable. A cursor on the last line moves to the new last line.
@@ -40,7 +63,7 @@ end
 
 ---Create a block's fold by hand, since Neovim computes none while the user types in the input.
 local function fold(win, block, open)
-  if block.folded and block.count > 1 and vim.wo[win].foldmethod == "manual" then
+  if block.style.folded and block.count > 1 and vim.wo[win].foldmethod == "manual" then
     vim.api.nvim_win_call(win, function()
       local view, range = vim.fn.winsaveview(), { block.row + 1, block.row + block.count }
       vim.cmd.fold({ range = range })
@@ -53,24 +76,40 @@ local function fold(win, block, open)
 end
 
 function M.clear()
-  blocks = {}
+  blocks, M.seq = {}, 0
   edit_buffer(function()
     vim.api.nvim_buf_set_lines(buf, 0, -1, false, {})
   end)
-  vim.api.nvim_buf_clear_namespace(buf, namespace, 0, -1)
+  vim.api.nvim_buf_clear_namespace(buf, -1, 0, -1)
+end
+
+local function highlight(block, lines)
+  local in_diff = false
+  for index, line in ipairs(lines) do
+    in_diff = line:match("^```+diff$") or (in_diff and not line:match("^```"))
+    local group = block.style[index == 1 and "highlight" or "rest"]
+      or (in_diff and (DIFF_HIGHLIGHTS[line:sub(1, 1)] or "Normal"))
+    if group then
+      local mark = { end_col = #line, hl_group = group }
+      vim.api.nvim_buf_set_extmark(buf, namespace, block.row + index - 1, 0, mark)
+    end
+  end
 end
 
 ---Replace a block's text. A fold that the user has opened stays open.
----@param style? {highlight?: string, folded?: boolean}
+---@param style? tadka.Style
 function M.set(block, text, style)
-  local lines, old, opened = scratch.split(text), block.count, {}
+  style = style or {}
+  block.source = style.fit and text
+  local lines = scratch.split(style.fit and style.fit(text, width()) or text)
+  local old, opened = block.count, {}
   for _, win in ipairs(vim.fn.win_findbuf(M.buffer())) do
     opened[win] = vim.api.nvim_win_call(win, function()
       return vim.fn.foldlevel(block.row + 1) > 0 and vim.fn.foldclosed(block.row + 1) == -1
     end)
   end
-  local was_folded = block.folded
-  block.folded = style and style.folded
+  local was_folded = block.style.folded
+  block.style = style
   resize(block, #lines)
   edit_buffer(function()
     vim.api.nvim_buf_clear_namespace(buf, namespace, block.row, block.row + old)
@@ -82,40 +121,56 @@ function M.set(block, text, style)
       fold(win, block, open)
     end
   end)
-  local in_diff = false
-  for index, line in ipairs(lines) do
-    in_diff = line:match("^```+diff$") or (in_diff and not line:match("^```"))
-    local group = in_diff and (DIFF_HIGHLIGHTS[line:sub(1, 1)] or "Normal")
-    if group then
-      vim.api.nvim_buf_set_extmark(
-        buf,
-        namespace,
-        block.row + index - 1,
-        0,
-        { end_col = #line, hl_group = group }
-      )
-    end
-  end
-  if style and style.highlight then
-    vim.api.nvim_buf_set_extmark(buf, namespace, block.row, 0, {
-      end_col = #lines[1],
-      hl_group = style.highlight,
-    })
-  end
+  highlight(block, lines)
   return block
+end
+
+---Make an empty block after another one, or as the first.
+local function block_after(last, kind)
+  local row, index = last and last.row + last.count or 0, last and last.index + 1 or 1
+  table.insert(blocks, index, { kind = kind, seq = M.seq, row = row, count = 0, style = {} })
+  for later = index, #blocks do
+    blocks[later].index = later
+  end
+  return blocks[index]
 end
 
 ---Add a block at the end, after a blank line unless it is a tool call that follows another.
 function M.add(kind, text, style)
   M.buffer()
-  local last = blocks[#blocks]
+  local last = insertion or blocks[#blocks]
   if last and not (kind == "call" and last.kind == kind) then
-    blocks[#blocks + 1] = { index = #blocks + 1, row = last.row + last.count, count = 0 }
-    last = M.set(blocks[#blocks], "")
+    last = M.set(block_after(last), "")
   end
-  local row = last and last.row + last.count or 0
-  blocks[#blocks + 1] = { kind = kind, index = #blocks + 1, row = row, count = 0 }
-  return M.set(blocks[#blocks], text, style)
+  local block = M.set(block_after(last, kind), text, style)
+  insertion = insertion and block
+  return block
+end
+
+---Put the blocks that `draw` adds after the block `top`. Each window goes on showing what it did.
+function M.insert_after(top, draw)
+  local views, before = {}, vim.api.nvim_buf_line_count(buf)
+  for _, win in ipairs(vim.fn.win_findbuf(buf)) do
+    views[win] = vim.api.nvim_win_call(win, vim.fn.winsaveview)
+  end
+  insertion = top
+  draw()
+  insertion = nil
+  local growth = vim.api.nvim_buf_line_count(buf) - before
+  for win, view in pairs(views) do
+    vim.api.nvim_win_call(win, function()
+      vim.fn.winrestview({ lnum = view.lnum + growth, topline = view.topline + growth })
+    end)
+  end
+end
+
+---Lay out the blocks that depend on the chat's width again.
+function M.refit()
+  for _, block in ipairs(blocks) do
+    if block.style.fit then
+      M.set(block, block.source, block.style)
+    end
+  end
 end
 
 ---Add text to the end of a block.

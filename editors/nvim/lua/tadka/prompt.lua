@@ -1,36 +1,33 @@
 ---Sends what the user typed: a prompt, a command, or the answer to the agent's question.
+local attachment = require("tadka.attachment")
 local config = require("tadka.config")
+local draft = require("tadka.draft")
 local link = require("tadka.link")
+local markdown = require("tadka.markdown")
 local session = require("tadka.session")
 local transcript = require("tadka.transcript")
 
-local M = {
-  ---The attachments for the next prompt.
-  attachments = {},
-}
+local M = { file_of = attachment.file_of }
 
 local NOT_FOUND = 1001
 
----Return the path of a buffer's file, or nil if the buffer is not a file.
-function M.file_of(buf)
-  local name = vim.api.nvim_buf_get_name(buf)
-  return vim.bo[buf].buftype == "" and vim.startswith(name, "/") and name or nil
-end
-
 ---Find the window of the file that the user works on, even while the chat has the focus.
-function M.code_window()
+local function code_window()
   local wins = { vim.api.nvim_get_current_win(), vim.fn.win_getid(vim.fn.winnr("#")) }
   for _, win in ipairs(vim.list_extend(wins, vim.api.nvim_tabpage_list_wins(0))) do
-    if win ~= 0 and M.file_of(vim.api.nvim_win_get_buf(win)) then
+    if win ~= 0 and attachment.file_of(vim.api.nvim_win_get_buf(win)) then
       return win
     end
   end
 end
 
 local function cursor_position()
-  local win = config.share_cursor and M.code_window()
+  local win = config.share_cursor and code_window()
   if win then
-    return { path = M.file_of(vim.api.nvim_win_get_buf(win)), startLine = vim.fn.line(".", win) }
+    return {
+      path = attachment.file_of(vim.api.nvim_win_get_buf(win)),
+      startLine = vim.fn.line(".", win),
+    }
   end
 end
 
@@ -42,7 +39,7 @@ local function confirm(result)
   vim.cmd.redraw()
   -- After a failure, as on a conflict, the last line says what is offered instead.
   local offer = result.failed and result.text:match("[^\n]*$") or result.text
-  local prompt = transcript.one_line(offer, 120) .. " Go ahead?"
+  local prompt = markdown.one_line(offer, 120) .. " Go ahead?"
   vim.ui.select({ "No", "Yes" }, { prompt = prompt }, function(choice)
     if choice == "Yes" then
       return M.send(result.confirm)
@@ -65,6 +62,8 @@ local function run_command(line, params, failed, as_prompt)
     end
     if result.sessionId then
       return session.open(result.sessionId, show)
+    elseif result.review and #result.review > 0 then
+      return require("tadka.review").open(result.review)
     end
     show()
     return result.confirm and confirm(result)
@@ -89,19 +88,22 @@ function M.send(text, options)
   if question and question.kind == "ask" and options.answers and is_prose then
     return require("tadka.question").answer(question, { text = text }, options.put_back)
   end
-  local taken = {}
+  local taken, attach_again = {}, function() end
   if not is_command then
-    taken, M.attachments = M.attachments, {}
+    taken, attach_again = draft.take_attachments()
   end
   local params = {
     delivery = options.queue and "queue" or "steer",
     promptId = ("nvim-%d-%d"):format(vim.uv.os_getpid(), vim.uv.hrtime()),
-    attachments = vim.list_extend(vim.list_slice(taken), options.attachments or {}),
+    attachments = vim.list_extend(
+      vim.tbl_map(attachment.to_param, taken),
+      options.attachments or {}
+    ),
     typed = text:find("@", 1, true) and text or nil,
   }
   params.viewing = #params.attachments == 0 and cursor_position() or nil
   local function failed(problem)
-    vim.list_extend(M.attachments, taken)
+    attach_again()
     link.warn(problem.message)
     return options.put_back and options.put_back()
   end

@@ -1,14 +1,18 @@
 ---The session that the chat shows: opens it, follows its events, and sends it requests.
 local config = require("tadka.config")
+local history = require("tadka.history")
 local link = require("tadka.link")
 local transcript = require("tadka.transcript")
 
 local M = {
   ---The latest result of `session/get`, or nil while there is no session.
   details = nil,
+  ---Why the last run failed, if it did.
+  last_error = nil,
+  ---The functions to call with the old and the new `details` when the user changes session.
+  on_moved = {},
 }
 
-local MAX_REPLAYED = 500
 ---The `seq` of the last event that was drawn.
 local cursor = 0
 ---The session's last `seq` when it was opened. Only later events are news.
@@ -42,6 +46,33 @@ local function refresh()
   end, 30)
 end
 
+---Detach from the session, and clear the chat.
+local function close()
+  if M.details and link.client then
+    M.call("session/detach", nil, nil, function() end)
+  end
+  M.details, M.last_error = nil, nil
+  history.clear()
+  transcript.clear()
+end
+
+---Go from this session to another one, or to none.
+local function move_to(details)
+  local left = M.details
+  close()
+  M.details = details
+  for _, action in ipairs(M.on_moved) do
+    action(left, details)
+  end
+  link.announce_status()
+end
+
+---Give up a session that can't be shown any more. The draft stays in the input.
+local function lose()
+  close()
+  link.announce_status()
+end
+
 ---Follow the session from the cursor. `done` is called after the stored events are drawn.
 local function attach(done, failed)
   local function attached()
@@ -52,7 +83,7 @@ local function attach(done, failed)
     if problem.lost then -- The next connection attaches again.
       return attached()
     end
-    M.leave()
+    lose()
     if failed then
       return failed(problem)
     end
@@ -60,27 +91,24 @@ local function attach(done, failed)
   end)
 end
 
----Detach from the session, and clear the chat.
+---Leave the session, so that the next prompt starts a new one.
 function M.leave()
-  if M.details and link.client then
-    M.call("session/detach", nil, nil, function() end)
-  end
-  M.details = nil
-  transcript.clear()
-  link.announce_status()
+  move_to(nil)
 end
 
 ---Show another session in the chat, with its latest events.
 function M.open(session_id, done, failed)
   link.request("session/get", { sessionId = session_id }, function(details)
-    M.leave()
-    M.details, seq_at_open = details, details.lastSeq
-    cursor = math.max(seq_at_open - MAX_REPLAYED, 0)
+    seq_at_open, cursor = details.lastSeq, math.max(details.lastSeq - history.PAGE, 0)
+    move_to(details)
     transcript.begin(details)
-    if cursor > 0 then
-      transcript.note("For its start: tadka sessions show " .. session_id)
-    end
-    attach(done, failed)
+    local follow_scrolling = cursor > 0 and history.begin(details, cursor + 1)
+    attach(function()
+      if follow_scrolling then
+        follow_scrolling()
+      end
+      return done and done()
+    end, failed)
   end, failed)
 end
 
@@ -125,8 +153,8 @@ function M.status()
   if not details then
     return ""
   end
-  local cost = details.usage.cost
-  local parts = { link.trouble or details.status, details.mode, details.model }
+  local cost, model = details.usage.cost, details.model ~= "" and details.model or "no model"
+  local parts = { link.trouble or details.status, details.mode, model }
   if cost and cost > 0 then
     parts[4] = cost < 0.01 and "<$0.01" or ("$%.2f"):format(cost)
   end
@@ -144,6 +172,9 @@ link.handlers["session/event"] = function(event)
   end
   transcript.draw_event(event, M.details.cwd)
   cursor = is_stored and event.seq or cursor
+  if is_stored and (event.type == "runStarted" or event.type == "runFinished") then
+    M.last_error = event.error
+  end
   if event.seq and (not is_stored or event.seq > seq_at_open) then
     refresh()
     if event.type == "toolFinished" and (event.tool == "bash" or event.tool == "job_input") then
@@ -155,7 +186,7 @@ end
 
 table.insert(link.on_changed, function(info)
   if info.deleted and M.details and info.sessionId == M.details.sessionId then
-    M.leave()
+    lose()
     link.warn("The session was deleted.")
   end
 end)
