@@ -12,7 +12,6 @@ _PROBLEMS = {
     "its answer was not valid HTTP": {"HttpProcessingError"},
     "it redirects without end": {"TooManyRedirects"},
     "no answer came in time": {"TimeoutException", "TimeoutError"},
-    "the proxy refused the connection": {"ProxyError"},
 }
 """The words for the HTTP libraries' errors. They go by name, so that no library need be loaded."""
 
@@ -42,7 +41,7 @@ def certificate_problem(error: BaseException) -> str | None:
 def network_problem(error: BaseException) -> str:
     """Say in plain words why a request failed.
 
-    A library's own text is never used: it is full of class names, and may hold the whole URL.
+    A library's own text is not used: it is full of class names, and may hold the whole URL.
     """
     cause = root_cause(error)
     if isinstance(cause, ssl.SSLError):
@@ -51,6 +50,8 @@ def network_problem(error: BaseException) -> str:
         return "no host of that name was found"
     if isinstance(cause, OSError) and cause.errno:
         return os.strerror(cause.errno).lower()
+    if type(error).__name__ == "ProxyError":  # Its text is the proxy's own answer.
+        return f"the proxy refused it ({str(error)[:200]})"
     names = {kind.__name__ for link in _chain(error) for kind in type(link).__mro__}
     return next((words for words, kinds in _PROBLEMS.items() if names & kinds), _CLOSED)
 

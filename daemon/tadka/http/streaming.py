@@ -88,7 +88,7 @@ def _translate(error: BaseException) -> Exception:
     if isinstance(error, aiohttp.ClientHttpProxyError):
         return httpx.ProxyError(f"the proxy answered {error.status}")
     if _is_from_socks(error) and type(error).__name__ == "ProxyError":
-        return httpx.ProxyError(f"the proxy refused ({str(error).lower()})")
+        return httpx.ProxyError(network_problem(error))
     if isinstance(error, aiohttp.ClientConnectorError) or _is_from_socks(error):
         return httpx.ConnectError(network_problem(error))
     return httpx.ReadError(network_problem(error))

@@ -1,6 +1,8 @@
 """A session that opens with no key and no model, as one in an editor on a desktop may."""
 
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -13,10 +15,14 @@ pytestmark = pytest.mark.slow
 @pytest.fixture(scope="module")
 def bare(tmp_path_factory):
     """A home whose daemon lacks the embedded model, which is installed for the other tests."""
-    folder = tmp_path_factory.mktemp("bare").resolve()
-    (folder / "sitecustomize.py").write_text("import sys; sys.modules['xllamacpp'] = None")
-    with Home(folder / "home") as home:
-        home.start(PYTHONPATH=str(folder))
+    program = (
+        "import runpy, sys; sys.modules['xllamacpp'] = None\n"
+        "runpy.run_module('tadka', run_name='__main__', alter_sys=True)"
+    )
+    with Home(tmp_path_factory.mktemp("bare").resolve() / "home") as home:
+        home.env["HF_HUB_OFFLINE"] = "1"  # Should it be found after all, nothing is fetched.
+        command = [sys.executable, "-c", program, "serve", "--background"]
+        subprocess.run(command, env=home.env, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
         yield home
 
 
@@ -48,7 +54,7 @@ def test_a_prompt_is_kept_until_a_key_arrives(keyless, bare, server):
     server.script("Hello.")
     keyless.notify("client/environment", {"env": bare.env | server.env("anthropic")})
     assert keyless.wait(keyless.command("retry")["runId"])["outputText"] == "Hello."
-    sent = json.dumps(server.heard[-1].body["messages"])
+    sent = json.dumps(server.requests[-1].body["messages"])
     assert (sent.count("Say hello."), sent.count("Continue from")) == (1, 0)
     assert keyless.call("session/get")["provider"] == "anthropic"
     assert of_type(keyless.log, "runStarted")[-1]["keyVariable"] == "ANTHROPIC_API_KEY"

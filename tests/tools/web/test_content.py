@@ -125,7 +125,7 @@ UNREADABLE = {
     "gzip data is damaged": Page(gzip.compress(b"abc")[:-9], headers=GZIP),
     "encoded as 'gzip, gzip'": Page("x", headers={"Content-Encoding": "gzip, gzip"}),
     "not an encoding of text": Page("x", "text/plain; charset=hex"),
-    "without sending complete message": Page("half", headers={"Content-Length": 8}),
+    "the connection was closed": Page("half", headers={"Content-Length": 8}),
     "nested too deeply": Page("<div>" * 1500 + "deep", "text/html"),
     "over 10,000,000 characters": Page(
         f"<base href={'a' * 9999}>{'<a href=#>x</a>' * 1001}", "text/html"
