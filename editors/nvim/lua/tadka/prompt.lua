@@ -101,7 +101,8 @@ function M.send(text, options)
     ),
     typed = text:find("@", 1, true) and text or nil,
   }
-  params.viewing = #params.attachments == 0 and cursor_position() or nil
+  -- With a retry, the cursor would reach the model as a new prompt that has no words.
+  params.viewing = #params.attachments == 0 and text ~= "/retry" and cursor_position() or nil
   local function failed(problem)
     attach_again()
     link.warn(problem.message)

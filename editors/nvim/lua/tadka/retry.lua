@@ -47,7 +47,8 @@ local function choices(models)
   add("Try again", retry)
   for _, model in ipairs(models) do
     local name = model.provider .. ":" .. model.id
-    add("Use " .. name, session.call, "session/configure", { model = name }, retry)
+    local cost = model.provider == "local" and ", which is downloaded to run here" or ""
+    add("Use " .. name .. cost, session.call, "session/configure", { model = name }, retry)
   end
   return found
 end
