@@ -163,6 +163,11 @@ class Client:
             self._lent[session_id] = lent
         return Session(self, session_id)
 
+    async def release(self, session_id: str) -> None:
+        """Take back the tools and MCP servers that this client has lent to a session."""
+        if self._lent.pop(session_id, None):
+            await self.request(m.DETACH, m.SessionRef(session_id=session_id))
+
     async def sessions(
         self, *, cwd: str | None = None, query: str | None = None
     ) -> AsyncGenerator[m.SessionInfo]:

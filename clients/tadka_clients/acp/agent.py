@@ -10,7 +10,7 @@ from typing import Any, cast
 import acp
 from acp import schema
 
-from tadka_clients.acp.choices import Choices
+from tadka_clients.acp.choices import EFFORT_LEVELS, NO_MODEL, Choices
 from tadka_clients.acp.conversation import Conversation
 from tadka_clients.acp.prompts import lent_servers
 from tadka_clients.client import Client, Session
@@ -18,6 +18,7 @@ from tadka_clients.errors import ClientError, RequestError
 from tadka_protocol import VERSION
 from tadka_protocol import methods as m
 from tadka_protocol.codes import Code
+from tadka_protocol.text import one_line
 
 _CODES = {Code.INVALID_PARAMS: -32602, Code.NOT_FOUND: -32002}
 
@@ -26,7 +27,8 @@ def serve(defaults: dict[str, Any]) -> None:
     async def main() -> None:
         agent = Agent(defaults)
         try:
-            await acp.run_agent(cast(acp.Agent, agent))
+            # Before 1.2, the library counts `session/set_title` as unstable.
+            await acp.run_agent(cast(acp.Agent, agent), use_unstable_protocol=True)
         finally:
             await agent.close()
 
@@ -41,6 +43,12 @@ def _as_acp_errors() -> Iterator[None]:
     except ClientError as error:
         code = _CODES.get(cast(Code, error.code)) if isinstance(error, RequestError) else None
         raise acp.RequestError(code or Code.INTERNAL_ERROR, str(error)) from None
+
+
+def _check_absolute(*paths: str) -> None:
+    for path in paths:
+        if not os.path.isabs(path):
+            raise acp.RequestError(Code.INVALID_PARAMS, f"{path[:200]!r} must be an absolute path.")
 
 
 def _listed_title(info: m.SessionInfo) -> str:
@@ -64,7 +72,14 @@ class Agent:
         await self._client.close()
 
     async def initialize(self, protocol_version: int, **_: Any) -> schema.InitializeResponse:
-        listing = schema.SessionListCapabilities()
+        for_sessions = schema.SessionCapabilities(
+            list=schema.SessionListCapabilities(),
+            resume=schema.SessionResumeCapabilities(),
+            close=schema.SessionCloseCapabilities(),
+            delete=schema.SessionDeleteCapabilities(),
+            title=schema.SessionTitleCapabilities(),
+            additional_directories=schema.SessionAdditionalDirectoriesCapabilities(),
+        )
         return schema.InitializeResponse(
             protocol_version=1,
             agent_info=schema.Implementation(name="tadka", title="Tadka", version=VERSION),
@@ -72,30 +87,64 @@ class Agent:
                 load_session=True,
                 prompt_capabilities=schema.PromptCapabilities(image=True, embedded_context=True),
                 mcp_capabilities=schema.McpCapabilities(http=True, sse=True),
-                session_capabilities=schema.SessionCapabilities(list=listing),
+                session_capabilities=for_sessions,
             ),
         )
 
     async def new_session(
-        self, cwd: str, mcp_servers: Sequence[Any] | None = None, **_: Any
+        self,
+        cwd: str,
+        mcp_servers: Sequence[Any] | None = None,
+        additional_directories: list[str] | None = None,
+        **_: Any,
     ) -> schema.NewSessionResponse:
-        if not os.path.isabs(cwd):
-            raise acp.RequestError(Code.INVALID_PARAMS, "`cwd` must be an absolute path.")
+        folders = additional_directories or []
+        _check_absolute(cwd, *folders)
         with _as_acp_errors():
-            servers = lent_servers(mcp_servers)
-            session = await self._client.new(cwd, mcp_servers=servers, **self._defaults)
-            choices = await self._follow(session)
+            session = await self._client.new(
+                cwd, mcp_servers=lent_servers(mcp_servers), add_dirs=folders, **self._defaults
+            )
+            choices = await self._follow(session, replay=True)
         return schema.NewSessionResponse(
             session_id=session.id, modes=choices.modes, config_options=choices.options
         )
 
-    async def load_session(
-        self, cwd: str, session_id: str, mcp_servers: Sequence[Any] | None = None, **_: Any
-    ) -> schema.LoadSessionResponse:
-        with _as_acp_errors():
-            session = await self._client.open(session_id, mcp_servers=lent_servers(mcp_servers))
-            choices = await self._follow(session)
+    async def load_session(self, **params: Any) -> schema.LoadSessionResponse:
+        choices = await self._reopen(replay=True, **params)
         return schema.LoadSessionResponse(modes=choices.modes, config_options=choices.options)
+
+    async def resume_session(self, **params: Any) -> schema.ResumeSessionResponse:
+        choices = await self._reopen(replay=False, **params)
+        return schema.ResumeSessionResponse(modes=choices.modes, config_options=choices.options)
+
+    async def close_session(self, session_id: str, **_: Any) -> schema.CloseSessionResponse:
+        if conversation := self._open.pop(session_id, None):
+            with _as_acp_errors():
+                try:
+                    await conversation.cancel_own_run()
+                finally:
+                    await conversation.close()
+                    await self._client.release(session_id)
+        return schema.CloseSessionResponse()
+
+    async def delete_session(self, session_id: str, **_: Any) -> schema.DeleteSessionResponse:
+        await self.close_session(session_id)
+        with _as_acp_errors():
+            try:
+                await Session(self._client, session_id).delete()
+            except RequestError as error:
+                if error.code != Code.NOT_FOUND:  # Another client may have been first.
+                    raise
+        return schema.DeleteSessionResponse()
+
+    async def set_session_title(
+        self, session_id: str, title: str, **_: Any
+    ) -> schema.SetSessionTitleResponse:
+        if not (title := one_line(title.strip(), 200)):
+            raise acp.RequestError(Code.INVALID_PARAMS, "The title is empty.")
+        with _as_acp_errors():
+            await Session(self._client, session_id).configure(title=title)
+        return schema.SetSessionTitleResponse(title=title)
 
     async def list_sessions(
         self, cwd: str | None = None, cursor: str | None = None, **_: Any
@@ -135,18 +184,39 @@ class Agent:
         self, config_id: str, session_id: str, value: str | bool, **_: Any
     ) -> schema.SetSessionConfigOptionResponse:
         conversation = self._conversation(session_id)
-        if config_id not in ("mode", "model") or not isinstance(value, str):
-            raise acp.RequestError(Code.INVALID_PARAMS, "The options are `mode` and `model`.")
+        if config_id not in ("mode", "model", "effort") or not isinstance(value, str):
+            raise acp.RequestError(Code.INVALID_PARAMS, "The options are mode, model and effort.")
+        if config_id == "effort" and value not in EFFORT_LEVELS:
+            problem = f"The effort is one of: {', '.join(EFFORT_LEVELS)}."
+            raise acp.RequestError(Code.INVALID_PARAMS, problem)
         with _as_acp_errors():
-            await conversation.session.configure(**cast(Any, {config_id: value}))
+            if (config_id, value) != ("model", NO_MODEL):
+                await conversation.session.configure(**cast(Any, {config_id: value}))
             conversation.choices.update(await conversation.session.get())
         return schema.SetSessionConfigOptionResponse(config_options=[*conversation.choices.options])
 
-    async def _follow(self, session: Session) -> Choices:
-        """Replay a session to the editor and keep following it. Return its mode and model."""
+    async def _reopen(
+        self,
+        *,
+        replay: bool,
+        session_id: str,
+        mcp_servers: Sequence[Any] | None = None,
+        additional_directories: list[str] | None = None,
+        **_: Any,
+    ) -> Choices:
+        _check_absolute(*additional_directories or ())
+        with _as_acp_errors():
+            session = await self._client.open(session_id, mcp_servers=lent_servers(mcp_servers))
+            if additional_directories:  # With none, those that were added in Tadka itself stay.
+                await session.configure(add_dirs=additional_directories)
+            return await self._follow(session, replay=replay)
+
+    async def _follow(self, session: Session, *, replay: bool) -> Choices:
+        """Follow a session for the editor, from its start or from now. Return its choices."""
         if earlier := self._open.pop(session.id, None):
             await earlier.close()
-        self._open[session.id] = opened = Conversation(self._editor, session, await session.get())
+        opened = Conversation(self._editor, session, await session.get(), replay=replay)
+        self._open[session.id] = opened
         await opened.wait_for_replay()
         return opened.choices
 

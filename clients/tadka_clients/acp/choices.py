@@ -1,10 +1,11 @@
-"""The mode and the model, as an ACP editor's pickers show them."""
+"""The mode, the model and the effort, as an ACP editor's pickers show them."""
 
 from typing import Any
 
 from acp import schema
 
 from tadka_protocol.methods import SessionDetails
+from tadka_protocol.models import EFFORTS
 
 _MODES = {
     "default": "Edits and commands ask",
@@ -13,6 +14,12 @@ _MODES = {
     "auto": "Edits and sandboxed commands pass",
     "bypass": "Nothing asks",
 }
+EFFORT_LEVELS: dict[str, str] = {
+    "default": "As the settings or the model have it",
+    "auto": "Chosen for each prompt",
+    **{str(level): "" for level in EFFORTS},
+}
+NO_MODEL = "none yet"
 
 
 class Choices:
@@ -21,7 +28,8 @@ class Choices:
         self.update(details)
 
     def update(self, details: SessionDetails) -> None:
-        self.mode, self.model = details.mode, f"{details.provider}:{details.model}"
+        self.mode, self.effort = details.mode, details.effort or "default"
+        self.model = f"{details.provider}:{details.model}" if details.provider else NO_MODEL
 
     @property
     def modes(self) -> schema.SessionModeState:
@@ -31,14 +39,20 @@ class Choices:
     @property
     def options(self) -> list[Any]:
         models = dict.fromkeys([self.model, *self.models], "")
-        return [_select("mode", self.mode, _MODES), _select("model", self.model, models)]
+        return [
+            _select("mode", "mode", self.mode, _MODES),
+            _select("model", "model", self.model, models),
+            _select("effort", "thought_level", self.effort, EFFORT_LEVELS),
+        ]
 
 
-def _select(name: str, current: str, values: dict[str, str]) -> schema.SessionConfigOptionSelect:
+def _select(
+    name: str, category: str, current: str, values: dict[str, str]
+) -> schema.SessionConfigOptionSelect:
     options = [
         schema.SessionConfigSelectOption(value=value, name=value, description=about or None)
         for value, about in values.items()
     ]
     return schema.SessionConfigOptionSelect(
-        id=name, name=name.title(), category=name, current_value=current, options=options
+        id=name, name=name.title(), category=category, current_value=current, options=options
     )

@@ -40,17 +40,25 @@ def _command(info: m.CommandInfo) -> schema.AvailableCommand:
 
 
 class Conversation:
-    def __init__(self, editor: acp.Client, session: Session, details: m.SessionDetails) -> None:
+    def __init__(
+        self, editor: acp.Client, session: Session, details: m.SessionDetails, *, replay: bool
+    ) -> None:
         self.session, self.choices = session, Choices(details)
         self._editor, self._updates = editor, updates.Updates(details.cwd)
         self._cwd = details.cwd
         self._replay_end, self._cursor = details.last_seq, 0
         self._questions: dict[str, e.Question] = {}
+        if not replay:
+            self._cursor = details.last_seq
+            self._questions = {each.question_id: each for each in details.questions}
+            self._updates.tasks = {each.task_id: each for each in details.tasks}
         self._asking: dict[str, asyncio.Task[None]] = {}
         self._text_question: e.Question | None = None
         """The question that the next prompt answers, since ACP has no free-text questions."""
         self._run_id: str | None = None
-        self._cancelled = False
+        self._is_prompting = self._cancelled = False
+        self._before_run: dict[str | None, int] = {}
+        """The event before the latest run, while that run has called no tool."""
         self._results: dict[str | None, e.RunResult] = {}
         self._changed = asyncio.Event()
         self._tasks: set[asyncio.Task[None]] = set()
@@ -67,8 +75,19 @@ class Conversation:
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
     async def prompt(self, blocks: Sequence[Any]) -> schema.StopReason:
-        text, attachments = prompts.convert(blocks)
+        """Take one turn. After a cancel, ACP wants `cancelled`, however the turn ended."""
         self._cancelled, self._run_id, self._results = False, None, {}
+        self._is_prompting = True
+        try:
+            reason = await self._take_turn(*prompts.convert(blocks))
+        except ClientError:
+            if not self._cancelled:
+                raise
+        finally:
+            self._is_prompting = False
+        return "cancelled" if self._cancelled else reason
+
+    async def _take_turn(self, text: str, attachments: list[m.Attachment]) -> schema.StopReason:
         if (question := self._text_question) and is_free_text(text):
             if attachments:
                 self._updates.own_prompts.add(own := uuid.uuid4().hex)
@@ -77,7 +96,7 @@ class Conversation:
             self._text_question = None
             run_id = question.run_id
         elif (run_id := await self._send(text, attachments)) is None:
-            return "cancelled" if self._cancelled else "end_turn"
+            return "end_turn"
         self._run_id = run_id
         if self._cancelled:
             await self.cancel()
@@ -85,13 +104,24 @@ class Conversation:
             await self._wait_for_change()
         if (result := self._results.get(run_id)) is None or result.status == "completed":
             return "end_turn"
-        if result.status == "cancelled" or self._cancelled:
+        if (error := result.error) is None:
             return "cancelled"
-        problem = result.error.message if result.error else "The run failed."
-        if result.status != "limit":
-            raise ClientError(problem)
-        await self._show(remark(problem))
-        return "max_turn_requests"
+        if result.status == "limit":
+            await self._show(remark(error.message))
+            return "max_tokens" if result.stopped_by == "max_output_tokens" else "max_turn_requests"
+        # At `refusal`, an editor drops the prompt and all after it, so the model must forget them
+        # too. That would hide any work that was done, so a run with calls fails instead.
+        if error.kind == "refusal" and run_id in self._before_run:
+            with suppress(RequestError):  # Another client's prompt may have begun.
+                await self.session.rewind(self._before_run[run_id], files=False)
+                return "refusal"
+        may_pass = error.kind in ("connection", "rate", "provider")
+        raise ClientError(f"{error.message} /retry tries again." if may_pass else error.message)
+
+    async def cancel_own_run(self) -> None:
+        """Cancel what this editor has started. A run that it only watches is another client's."""
+        if self._is_prompting or (self._run_id and self._run_id not in self._results):
+            await self.cancel()
 
     async def cancel(self) -> None:
         self._cancelled = True
@@ -138,11 +168,12 @@ class Conversation:
     async def _wait_for_change(self) -> None:
         self._changed.clear()
         if self._following.done():
-            raise ClientError(f"{self._following.exception()} Load the session again.")
+            why = "It was closed." if self._following.cancelled() else self._following.exception()
+            raise ClientError(f"{why} Load the session again.")
         await self._changed.wait()
 
     async def _follow(self) -> None:
-        async with aclosing(self.session.events()) as events:
+        async with aclosing(self.session.events(self._cursor)) as events:
             async for event in events:
                 await self._show(*self._updates.translate(event))
                 if not event.root_session_id:
@@ -162,12 +193,16 @@ class Conversation:
                 self._text_question = None
                 if task := self._asking.pop(event.question_id, None):
                     task.cancel()
+            case e.RunStarted(seq=int(seq)):
+                self._before_run = {event.run_id: seq - 1}
+            case e.ToolFinished():
+                self._before_run = {}
             case e.RunFinished() if is_live:
                 self._results[event.run_id] = event
                 self._spawn(self._show_usage())
             case e.Withdrawn(delivery="queue"):
                 self._results[event.run_id] = e.RunResult(status="cancelled")
-            case e.Configured() if is_live and (event.mode or event.model):
+            case e.Configured() if is_live and (event.mode or event.model or event.effort):
                 self._spawn(self._show_choices())
 
     def _ask_new_questions(self) -> None:

@@ -65,12 +65,13 @@ def call_id(event: e.Event) -> str:
 class Updates:
     def __init__(self, cwd: str) -> None:
         self.own_prompts: set[str | None] = set()
+        self.tasks: dict[str, e.Task] = {}
         self._cwd = cwd
         self._joiner = DeltaJoiner()
         self._calls: dict[str, str] = {}
         """The end of each open call's output."""
         self._shown_at = 0.0
-        self._tasks: dict[str, e.Task] = {}
+        self._own_run: str | None = None
 
     def translate(self, event: e.Event) -> Iterator[Any]:
         match event:
@@ -118,17 +119,23 @@ class Updates:
                 yield remark(f"Compacted {event.dropped} messages into a summary.")
             case e.Rewound(conversation=True):
                 yield remark("The conversation was rewound: the model has forgotten part of it.")
+            case e.Reviewed():
+                yield remark(_code_span(event.summary))
+            case e.RunStarted() if event.prompt_id in self.own_prompts:
+                self._own_run = event.run_id
             case e.RunFinished():
                 self._joiner.clear()
                 if event.stopped_by == "finish":
                     yield agent_text(event.output_text)
+                elif event.error and event.run_id != self._own_run:  # No reply will carry it.
+                    yield remark(event.error.message)
                 if event.changes:
                     yield remark(_code_span(event.changes.summary))
             case e.Configured(title=str()):
                 yield schema.SessionInfoUpdate(title=event.title)
             case e.Task():
-                self._tasks[event.task_id] = event
-                kept = (task for task in self._tasks.values() if task.status != "cancelled")
+                self.tasks[event.task_id] = event
+                kept = (task for task in self.tasks.values() if task.status != "cancelled")
                 yield schema.AgentPlanUpdate(entries=[*map(_plan_entry, kept)])
 
     def announce(
@@ -144,6 +151,7 @@ class Updates:
             yield schema.ToolCallStart(
                 tool_call_id=key,
                 title=one_line(title, 300),
+                name=tool,
                 kind=_KINDS.get(tool, "other"),
                 status="pending",
                 locations=places,
@@ -153,7 +161,8 @@ class Updates:
     def _message(self, event: e.MessageAdded) -> Iterator[Any]:
         message = event.message
         if message.role == "user" and event.prompt_id not in self.own_prompts:
-            yield schema.UserMessageChunk(content=schema.TextContentBlock(text=message.typed))
+            typed = schema.TextContentBlock(text=message.typed)
+            yield schema.UserMessageChunk(content=typed, message_id=event.prompt_id)
         elif message.role == "assistant":
             for kind, wanted in (("thinking", Thinking), ("text", Text)):
                 blocks = (b for b in message.content if isinstance(b, Text | Thinking))

@@ -225,7 +225,8 @@ async def test_modes_models_and_commands(zed, server, project):
     assert {"undo", "compact"} <= {each.name for each in offered.available_commands}
     await zed.agent.set_session_mode(zed.id, "plan")
     changed = await zed.agent.set_config_option("model", zed.id, "anthropic:claude-x")
-    assert [each.current_value for each in changed.config_options] == ["plan", "anthropic:claude-x"]
+    chosen = [each.current_value for each in changed.config_options]
+    assert chosen == ["plan", "anthropic:claude-x", "default"]
     assert await zed.say("/auto") == "end_turn"
     await until(lambda: "auto" in [u.current_mode_id for u in zed.of("current_mode_update")])
     with pytest.raises(acp.RequestError, match="accept-edits"):
