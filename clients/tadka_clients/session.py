@@ -13,6 +13,7 @@ from tadka_clients.errors import RequestError
 from tadka_protocol import events as e
 from tadka_protocol import methods as m
 from tadka_protocol.codes import Code
+from tadka_protocol.review import Changes, ReviewResult
 
 
 class Requester(Protocol):
@@ -81,15 +82,17 @@ class Session:
         delivery: e.Delivery = "queue",
         unattended: bool = False,
         prompt_id: str | None = None,
+        comments: bool = False,
         **options: Unpack[Options],
     ) -> str:
-        """Store a prompt, and return the id of its run."""
+        """Store a prompt, with the review's `comments` if asked, and return the id of its run."""
         params = m.PromptParams(
             session_id=self.id,
             text=text,
             delivery=delivery,
             unattended=unattended,
             prompt_id=prompt_id or uuid.uuid4().hex,
+            comments=comments,
             **options,
         )
         return (await self.client.request(m.PROMPT, params)).run_id
@@ -192,6 +195,36 @@ class Session:
             keep=[*keep],
         )
         return await self.client.request(m.REWIND, params)
+
+    async def changes(self, paths: Sequence[str] | None = None) -> Changes:
+        """List the files and hunks that the session changed, and that wait for review."""
+        params = m.ChangesParams.model_validate({"session_id": self.id, "paths": paths})
+        return await self.client.request(m.CHANGES, params)
+
+    async def keep(
+        self, *, paths: Sequence[str] | None = None, hunks: Sequence[str] | None = None
+    ) -> ReviewResult:
+        """Accept files or hunks. With neither, accept all that wait."""
+        chosen = {"session_id": self.id, "paths": paths, "hunks": hunks}
+        return await self.client.request(m.KEEP, m.ReviewParams.model_validate(chosen))
+
+    async def revert(
+        self, *, paths: Sequence[str] | None = None, hunks: Sequence[str] | None = None
+    ) -> ReviewResult:
+        """Take changes out of their files. With neither argument, revert all that wait."""
+        chosen = {"session_id": self.id, "paths": paths, "hunks": hunks}
+        return await self.client.request(m.REVERT, m.ReviewParams.model_validate(chosen))
+
+    async def undo_review(self) -> ReviewResult:
+        """Take back the latest keep or revert."""
+        return await self.client.request(m.UNDO_REVIEW, self._ref)
+
+    async def comment(self, path: str, line: int, text: str, *, end_line: int | None = None) -> str:
+        """Comment on lines, and return the comment's id. `prompt` can send them all."""
+        params = m.CommentParams(
+            session_id=self.id, path=path, start_line=line, end_line=end_line, text=text
+        )
+        return (await self.client.request(m.COMMENT, params)).comment_id
 
     async def commit(
         self, message: str | None = None, *, no_verify: bool = False

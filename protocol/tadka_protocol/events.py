@@ -355,6 +355,8 @@ class Changed(Event):
     """Anything else that happened and that a rewind can't undo."""
     unknown: Maybe[str] = None
     """Why the call may have changed files that are not listed."""
+    by_review: Maybe[bool] = None
+    """True if the user made the changes, by a revert or by taking one back."""
     git: Maybe[list[GitChange]] = None
     """The branches, tags and stashes that moved. A job's come in an event of their own."""
 

@@ -31,6 +31,7 @@ from tadka_protocol.review import Changes, Comparison, ReviewResult
 
 EffortSetting = Literal[Effort, "auto", "default"]
 MAX_ATTACHMENTS = 20
+MAX_COMMENT = 20_000
 
 
 def _stripped_check(command: str) -> str:
@@ -593,7 +594,7 @@ class ReviewParams(SessionRef):
 class CommentParams(SessionRef):
     """A comment, and what it is on: lines of a file, a hunk, or the place of an earlier comment."""
 
-    text: str = Field(max_length=20_000)
+    text: str = Field(max_length=MAX_COMMENT)
     """The comment. An empty text deletes the comment `commentId`."""
     path: Maybe[str] = None
     start_line: Maybe[int] = Field(default=None, ge=1)

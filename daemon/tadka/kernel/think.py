@@ -45,6 +45,9 @@ async def think(run: Run, *, tools: bool = True) -> Message:
         *about_repeats,
     ]
     additions += (job_notice(j, j.job_id in run.jobs.read_out) for j in state.ended_jobs.values())
+    if reviews := state.untold_reviews:
+        told = notice("\n\n".join(reviews.values()))
+        additions.append(MessageAdded(message=told, reviews=[*reviews]))
     additions += map(prompt_message, state.steers)
     if not tools and state.tools:
         additions.append(

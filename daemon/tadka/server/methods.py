@@ -18,6 +18,8 @@ from tadka.server.merging.commit import commit
 from tadka.server.merging.discard import discard
 from tadka.server.merging.merge import merge
 from tadka.server.merging.request import GitRequest
+from tadka.server.review import comments, listing, settle
+from tadka.server.review.sending import send_comments
 from tadka.server.rpc.connection import Connection, Routes
 from tadka.server.sessions import board, inbox, stored
 from tadka.server.sessions.attach import attach, detach
@@ -34,6 +36,7 @@ from tadka.settings.files import load_settings
 from tadka.store import markdown
 from tadka_protocol import methods as m
 from tadka_protocol.events import RunResult
+from tadka_protocol.review import Changes, Comparison, ReviewResult
 
 S = TypeVar("S", bound=m.SessionRef)
 _Handler = Callable[[Hub, Connection, m.P], Awaitable[m.R]]
@@ -79,6 +82,8 @@ async def _detach(hub: Hub, client: Connection, params: m.SessionRef) -> m.Empty
 
 @_in_session(m.PROMPT)
 async def _prompt(live: LiveSession, env: Env, params: m.PromptParams) -> m.RunRef:
+    if params.comments:
+        return m.RunRef(run_id=await send_comments(live, env, params))
     return m.RunRef(run_id=await live.prompt(params, env))
 
 
@@ -198,6 +203,38 @@ async def _fork(hub: Hub, client: Connection, params: m.ForkParams) -> m.Created
 async def _rewind(live: LiveSession, env: Env, params: m.RewindParams) -> m.RewindResult:
     await live.ensure_worktree(env)
     return await rewind.rewind(live.checkpoints, params, env)
+
+
+@_in_session(m.CHANGES)
+async def _changes(live: LiveSession, env: Env, params: m.ChangesParams) -> Changes:
+    return await listing.changes(live.checkpoints, env, params.paths)
+
+
+@_in_session(m.COMPARE)
+async def _compare(live: LiveSession, env: Env, params: m.CompareParams) -> Comparison:
+    return await listing.compare(live.checkpoints, env, params.path)
+
+
+@_in_session(m.KEEP)
+async def _keep(live: LiveSession, env: Env, params: m.ReviewParams) -> ReviewResult:
+    return await settle.keep(live.checkpoints, env, params)
+
+
+@_in_session(m.REVERT)
+async def _revert(live: LiveSession, env: Env, params: m.ReviewParams) -> ReviewResult:
+    await live.ensure_worktree(env)
+    return await settle.revert(live.checkpoints, env, params)
+
+
+@_in_session(m.UNDO_REVIEW)
+async def _undo_review(live: LiveSession, env: Env, params: m.SessionRef) -> ReviewResult:
+    await live.ensure_worktree(env)
+    return await settle.undo(live.checkpoints, env)
+
+
+@_in_session(m.COMMENT)
+async def _comment(live: LiveSession, env: Env, params: m.CommentParams) -> m.CommentRef:
+    return m.CommentRef(comment_id=await comments.comment(live.checkpoints, env, params))
 
 
 @_handles(m.COMMIT)

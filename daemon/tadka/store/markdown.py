@@ -44,7 +44,7 @@ def _parts(events: list[e.Event]) -> Iterator[str]:
                 title = _escaped(event.title or titles.get(event.call_id, event.tool))
                 yield f"**{'Failed' if event.is_error else 'Tool'}:** {title}"
                 yield _fenced(event.diff, "diff") if event.diff else _fenced(event.text)
-            case e.Checked():
+            case e.Checked() | e.Reviewed():
                 yield f"**{_escaped(event.summary)}**"
             case e.Rewound():
                 chosen = {"files": event.files, "conversation": event.conversation}

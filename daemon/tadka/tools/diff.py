@@ -9,6 +9,7 @@ import io
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from tadka_protocol.diffs import TITLE
 
@@ -17,6 +18,15 @@ _MAX_DIFFLIB_PAIRS = 2_500
 
 _Match = tuple[int, int, int]
 """A run of equal lines: its start in the old file, its start in the new file, and its length."""
+
+
+class Span(NamedTuple):
+    """A range of old lines, and the range of new lines that replaces it."""
+
+    old_start: int
+    old_end: int
+    new_start: int
+    new_end: int
 
 
 def unified_diff(name: str, before: bytes | None, after: bytes) -> str:
@@ -49,11 +59,7 @@ def _in_tree(tree: str, name: str | None) -> str:
 
 def _body(before: bytes | None, after: bytes | None, limit: int) -> str:
     old, new = io.BytesIO(before or b"").readlines(), io.BytesIO(after or b"").readlines()
-    body = b"".join(_hunks(old, new)).decode(errors="replace")
-    if len(body) <= limit:
-        return body
-    kept = body[:limit].removesuffix("\n")
-    return f"{kept}\n\\ Diff cut: {len(body) - limit:,} more characters\n"
+    return cut_diff(diff_of_lines(old, new), limit)
 
 
 def shared_ends(old: Sequence[object], new: Sequence[object]) -> tuple[int, int]:
@@ -62,20 +68,56 @@ def shared_ends(old: Sequence[object], new: Sequence[object]) -> tuple[int, int]
     return head, _shared_length(old[head:][::-1], new[head:][::-1])
 
 
-def changed_spans(old: list[str], new: list[str]) -> list[tuple[int, int, int, int]]:
-    """Return the ranges of lines that differ, as (old start, old end, new start, new end)."""
+def changed_spans(old: list[str], new: list[str]) -> list[Span]:
+    """Return the ranges in which two lists of text lines differ."""
     sides = ([line.encode(errors="surrogatepass") for line in side] for side in (old, new))
-    return [code[1:] for code in _Matcher(*sides).get_opcodes() if code[0] != "equal"]
+    return _Matcher(*sides).spans()
+
+
+def spans_between(old: Sequence[bytes], new: Sequence[bytes]) -> list[Span]:
+    """Return the ranges in which two lists of lines differ. No two of them touch.
+
+    Unique lines anchor even the short stretches. Otherwise a run of blank lines or brackets could
+    make a line that nobody touched look removed in one range and added in another.
+    """
+    return _Matcher([*old], [*new], short=0).spans()
+
+
+def diff_of_lines(old: list[bytes], new: list[bytes]) -> str:
+    """Return the hunks of a diff, with no header."""
+    return b"".join(_hunks(old, new)).decode(errors="replace")
+
+
+def hunk_of_lines(
+    at: int, above: Sequence[bytes], old: list[bytes], new: list[bytes], below: Sequence[bytes]
+) -> str:
+    """Return the hunk that replaces `old` with `new` after `at` lines, between its context."""
+    start, shared = at - len(above), len(above) + len(below)
+    header = _hunk_header(start, start + shared + len(old), start, start + shared + len(new))
+    marked = (b" ", above), (b"-", old), (b"+", new), (b" ", below)
+    lines = (part for mark, side in marked for part in _prefixed(mark, side))
+    return b"".join([header, *lines]).decode(errors="replace")
+
+
+def cut_diff(diff: str, limit: int) -> str:
+    if len(diff) <= limit:
+        return diff
+    kept = diff[:limit].removesuffix("\n")
+    return f"{kept}\n\\ Diff cut: {len(diff) - limit:,} more characters\n"
 
 
 def _hunks(old: list[bytes], new: list[bytes]) -> Iterator[bytes]:
     for group in _Matcher(old, new).get_grouped_opcodes():
         (_, i, _, j, _), (_, _, i_end, _, j_end) = group[0], group[-1]
-        yield f"@@ -{_hunk_range(i, i_end)} +{_hunk_range(j, j_end)} @@\n".encode()
+        yield _hunk_header(i, i_end, j, j_end)
         for kind, i, i_end, j, j_end in group:
             yield from _prefixed(b" " if kind == "equal" else b"-", old[i:i_end])
             if kind != "equal":
                 yield from _prefixed(b"+", new[j:j_end])
+
+
+def _hunk_header(i: int, i_end: int, j: int, j_end: int) -> bytes:
+    return f"@@ -{_hunk_range(i, i_end)} +{_hunk_range(j, j_end)} @@\n".encode()
 
 
 def _hunk_range(start: int, end: int) -> str:
@@ -84,7 +126,7 @@ def _hunk_range(start: int, end: int) -> str:
     return str(first_line) if end - start == 1 else f"{first_line},{end - start}"
 
 
-def _prefixed(mark: bytes, lines: list[bytes]) -> Iterator[bytes]:
+def _prefixed(mark: bytes, lines: Sequence[bytes]) -> Iterator[bytes]:
     if lines:
         yield mark + mark.join(lines)
         if not lines[-1].endswith(b"\n"):
@@ -94,13 +136,19 @@ def _prefixed(mark: bytes, lines: list[bytes]) -> Iterator[bytes]:
 class _Matcher(difflib.SequenceMatcher[bytes]):
     """A matcher that keeps difflib's grouping into hunks, but aligns the lines with `_align`."""
 
-    def __init__(self, old: list[bytes], new: list[bytes]) -> None:
+    def __init__(
+        self, old: list[bytes], new: list[bytes], *, short: int = _MAX_DIFFLIB_PAIRS
+    ) -> None:
+        """`short` is the most pairs of lines that difflib aligns without a look for anchors."""
         super().__init__(None, [], [])
-        self._old, self._new = old, new
+        self._old, self._new, self._short = old, new, short
+
+    def spans(self) -> list[Span]:
+        return [Span(*code[1:]) for code in self.get_opcodes() if code[0] != "equal"]
 
     def get_matching_blocks(self) -> list[difflib.Match]:
         runs = [[0, 0, 0]]
-        for i, j, size in _align(self._old, self._new, 0, 0, depth=3):
+        for i, j, size in _align(self._old, self._new, 0, 0, 3, self._short):
             last = runs[-1]
             if (last[0] + last[2], last[1] + last[2]) == (i, j):
                 last[2] += size
@@ -109,29 +157,34 @@ class _Matcher(difflib.SequenceMatcher[bytes]):
         return [difflib.Match(*run) for run in [*runs, [len(self._old), len(self._new), 0]]]
 
 
-def _align(old: list[bytes], new: list[bytes], i: int, j: int, depth: int) -> Iterator[_Match]:
+def _align(
+    old: list[bytes], new: list[bytes], i: int, j: int, depth: int, short: int
+) -> Iterator[_Match]:
     """Yield the runs of equal lines in two stretches, which start at the lines `i` and `j`."""
     head, tail = shared_ends(old, new)
     yield i, j, head
     old, new = old[head : len(old) - tail], new[head : len(new) - tail]
     i, j = i + head, j + head
     if old and new:
-        yield from _align_rest(old, new, i, j, depth)
+        yield from _align_rest(old, new, i, j, depth, short)
     yield i + len(old), j + len(new), tail
 
 
-def _align_rest(old: list[bytes], new: list[bytes], i: int, j: int, depth: int) -> Iterator[_Match]:
-    """Align stretches with no shared ends: with difflib if short, else by anchors or position."""
-    if len(old) * len(new) <= _MAX_DIFFLIB_PAIRS:
-        for a, b, size in difflib.SequenceMatcher(None, old, new).get_matching_blocks():
-            yield i + a, j + b, size
-    elif depth and (anchors := _anchors(old, new)):
+def _align_rest(
+    old: list[bytes], new: list[bytes], i: int, j: int, depth: int, short: int
+) -> Iterator[_Match]:
+    """Align stretches with no shared ends: by anchors, with difflib, or else by position."""
+    pairs = len(old) * len(new)
+    if pairs > short and depth and (anchors := _anchors(old, new)):
         a = b = 0
         for a_end, b_end in [*anchors, (len(old), len(new))]:
             if a < a_end and b < b_end:
-                yield from _align(old[a:a_end], new[b:b_end], i + a, j + b, depth - 1)
+                yield from _align(old[a:a_end], new[b:b_end], i + a, j + b, depth - 1, short)
             yield i + a_end, j + b_end, 1 if a_end < len(old) else 0  # The last pair is no anchor.
             a, b = a_end + 1, b_end + 1
+    elif pairs <= _MAX_DIFFLIB_PAIRS:
+        for a, b, size in difflib.SequenceMatcher(None, old, new).get_matching_blocks():
+            yield i + a, j + b, size
     elif len(old) == len(new):
         yield from ((i + n, j + n, 1) for n, line in enumerate(old) if line == new[n])
 

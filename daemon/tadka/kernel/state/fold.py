@@ -78,8 +78,11 @@ class Fold:
         self.jobs: dict[str, e.JobStarted | e.JobFinished] = {}
         self.ended_jobs: dict[str, e.JobFinished] = {}
         """The jobs that have ended, and of which the model has not been told yet."""
+        self.untold_reviews: dict[int, str] = {}
+        """What the model has yet to be told of reverts, by the number of each one's event."""
         self._results: dict[str, ToolResult | None] = {}
         self._held: list[Message] = []
+        self._review: e.Reviewed | None = None
         self._activated_after: dict[str, str | None] = {}
 
     @property
@@ -131,6 +134,8 @@ class Fold:
             case e.MessageAdded():
                 self.queue.pop(event.prompt_id or "", None)
                 self.ended_jobs.pop(event.job_id or "", None)
+                for seq in event.reviews or ():
+                    self.untold_reviews.pop(seq, None)
                 self._add(event.message)
                 if event.briefing is not None:
                     self.briefing = event.briefing
@@ -162,6 +167,12 @@ class Fold:
                     self._resolve(call.call, event.content, event.is_error)
             case e.Changed() if call:
                 call.changes = event.changes
+            case e.Changed(by_review=True) if event.changes and self._review:
+                # An undo cancels a revert that the model has not heard of.
+                if not self.untold_reviews.pop(self._review.undoes or 0, None):
+                    self.untold_reviews[event.since] = self._review.notice or ""
+            case e.Reviewed():
+                self._review = event
             case e.Called() if call:
                 call.inner |= {made.id: OpenCall(made) for made in event.calls}
             case e.Question():
@@ -274,6 +285,7 @@ class Fold:
         self.messages, self.files, self.tasks = past.messages, past.files, past.tasks
         self.pins, self.briefing, self.refs = past.pins, past.briefing, past.refs
         self.rewritten_at, self.seen, self.unmet_check = past.rewritten_at, past.seen, None
+        self.untold_reviews = past.untold_reviews
         if first := self.config.handed_from:  # A transfer is part of the conversation.
             handed = past.config.handed_from == first
             back = {"agent": past.config.agent} if handed else {"agent": first, "handed_from": None}

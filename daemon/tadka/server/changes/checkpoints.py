@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Mapping, Sized
 from contextlib import asynccontextmanager, suppress
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -26,12 +27,13 @@ from tadka.workspace.checkpoints.versions import Copy, copy_with_unsaved, take, 
 from tadka.workspace.checkpoints.watcher import FolderWatcher, Window, watcher_for
 from tadka.workspace.git import refs
 from tadka.workspace.git.left_out import note_written
-from tadka.workspace.paths import repository
 from tadka_protocol.events import Changed, FileChange, GitChange, Info
 from tadka_protocol.text import one_line
 
 _MAX_UNSTORED, _MAX_READ_AFTER = 4_000_000, 200
 """How many bytes of what one run left in files are kept, and of how many files of one command."""
+_MAX_READ_LATER = 16_000_000
+"""How many bytes of the other files that it left are read, and stored, once it has ended."""
 
 T = TypeVar("T")
 Unsaved = Mapping[Path, bytes]
@@ -54,9 +56,13 @@ class Checkpoints:
         self.log, self.editors = log, editors
         self.changing_files = False
         """Whether a rewind, commit, merge or discard is going on, during which no run may start."""
+        self.reviewing = asyncio.Lock()
+        """Held during a keep or a revert, so that those of several clients take turns."""
         self.home, self._policy, self._on_done = home, policy, on_done
         self.unstored: dict[str, Copy] = {}
-        """What this run has left in files, by digest. A commit tells that from later changes."""
+        """What this run has left in files, by digest. It tells later changes from its own."""
+        self._unread: dict[Path, str] = {}
+        """The digests of the files that it left and that were too many to read at once."""
         self._tasks: set[asyncio.Task[Any]] = set()
         self._warned = False
         self._opened_at = log.state.last_seq
@@ -154,13 +160,15 @@ class Checkpoints:
     def store_last_versions(self) -> None:
         """Store, in the background, what a run that has ended left in files."""
 
-        async def store(copies: dict[str, Copy]) -> None:
-            with suppress(StoreError):  # A commit refuses such a file if it is changed again.
-                await self.store_copies(copies.values(), of_edits=False)
+        async def store(copies: dict[str, Copy], unread: dict[Path, str]) -> None:
+            others = await asyncio.to_thread(_read_unchanged, unread, _MAX_READ_LATER)
+            with suppress(StoreError):  # Such a file is then a conflict if it is changed again.
+                await self.store_copies((copies | others).values(), of_edits=False)
             self.unstored = {key: each for key, each in self.unstored.items() if key not in copies}
 
-        if self.unstored:
-            self.spawn(store({**self.unstored}))
+        if self.unstored or self._unread:
+            self.spawn(store({**self.unstored}, self._unread))
+            self._unread = {}
 
     async def store_copies(self, copies: Iterable[Copy | None], *, of_edits: bool) -> None:
         """Store what files held, as the session's artifacts. Those of edits are dropped last."""
@@ -238,17 +246,17 @@ class Checkpoints:
         differences = [withheld(each) if each.path in denied else each for each in differences]
         event.changes = [
             FileChange(
-                path=self._log_name(each.path),
+                path=self.name_of(each.path),
                 before=version_of(each.before),
                 after=version_of(each.after),
                 new_folders=each.new_folders or None,
                 inferred=inferred or None,
-                moved_from=self._log_name(each.moved_from) if each.moved_from else None,
+                moved_from=self.name_of(each.moved_from) if each.moved_from else None,
                 doubt=each.doubt,
             )
             for each in differences
         ]
-        if dropped := [self._log_name(each.path) for each in differences if each.is_dropped]:
+        if dropped := [self.name_of(each.path) for each in differences if each.is_dropped]:
             others = f" and {len(dropped) - 1:,} more" if dropped[1:] else ""
             text = f"There is no room to keep a copy of {one_line(dropped[0], 200)}{others}"
             self.log.tell(Info(text=f"{text}, so a rewind may not undo all of the last command."))
@@ -267,22 +275,17 @@ class Checkpoints:
         """Hold what a call left in files. What it replaced is stored anyway, for a rewind."""
         for each in differences:
             self.unstored.pop(each.before.digest if each.before else "", None)
-        left = {each.path: each.after for each in differences[:_MAX_READ_AFTER] if each.after}
-        wanted = {path: copy for path, copy in left.items() if path not in denied}
+        left = {c.path: c.after for c in differences if c.after and c.path not in denied}
         room = _MAX_UNSTORED - sum(len(copy.data or b"") for copy in self.unstored.values())
-
-        def fitting(room: int) -> dict[str, Copy]:
-            found: dict[str, Copy] = {}
-            for path, known in wanted.items():
-                copy = take(path) if known.data is None and room > 0 else known
-                if copy and copy.data is not None and copy.digest == known.digest:
-                    room -= len(copy.data)
-                    found |= {copy.digest: copy} if room >= 0 else {}
-            return found
-
-        if wanted and repository(self.cwd):
-            must_read = any(copy.data is None for copy in wanted.values())
-            self.unstored |= await asyncio.to_thread(fitting, room) if must_read else fitting(room)
+        unread: dict[Path, str] = {}
+        for path, copy in islice(left.items(), _MAX_READ_AFTER):
+            if copy.data is None:
+                unread[path] = copy.digest
+            elif (room := room - len(copy.data)) >= 0:
+                self.unstored[copy.digest] = copy
+        if unread:
+            self.unstored |= await asyncio.to_thread(_read_unchanged, unread, room)
+        self._unread |= {p: c.digest for p, c in left.items() if c.digest not in self.unstored}
 
     def _record_moves_of_job(self, moves: list[refs.Move]) -> None:
         try:
@@ -294,7 +297,7 @@ class Checkpoints:
         """Put moves in the form that the log holds."""
         return [
             GitChange(
-                checkout=self._log_name(each.folder),
+                checkout=self.name_of(each.folder),
                 name=each.name,
                 before=each.before,
                 after=each.after,
@@ -307,7 +310,8 @@ class Checkpoints:
         """Turn a path's name in the log back into an absolute path."""
         return names.path_of(name, self.cwd)
 
-    def _log_name(self, path: Path) -> str:
+    def name_of(self, path: Path) -> str:
+        """Return the name that the log has for an absolute path."""
         return names.name_of(path, self.cwd, self.folder.root)
 
     def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
@@ -316,3 +320,15 @@ class Checkpoints:
         task.add_done_callback(self._tasks.discard)
         task.add_done_callback(lambda _: self._on_done())
         return task
+
+
+def _read_unchanged(digests: Mapping[Path, str], room: int) -> dict[str, Copy]:
+    """Read the files that still have these digests, up to `room` bytes. Return them by digest."""
+    found: dict[str, Copy] = {}
+    for path, digest in digests.items():
+        if room <= 0:
+            break
+        if (copy := take(path)) and copy.data is not None and copy.digest == digest:
+            room -= len(copy.data)
+            found |= {digest: copy} if room >= 0 else {}
+    return found

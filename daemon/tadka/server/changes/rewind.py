@@ -3,26 +3,21 @@
 import asyncio
 import os
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
-from tadka.kernel.errors import Busy, ReadOnly, ToolError, UsageError
+from tadka.kernel.errors import Busy, ReadOnly, UsageError
 from tadka.kernel.session import Env
-from tadka.kernel.state import timeline
+from tadka.server.changes.changed_files import ChangedFiles
 from tadka.server.changes.checkpoints import Checkpoints, Unsaved
-from tadka.server.changes.keep import ChangedFiles
+from tadka.server.changes.restore import put_back
 from tadka.server.changes.rewind_plan import Plan, make_plan, stored_copy, trails
-from tadka.tools.diff import unified_diff
-from tadka.tools.text import why_not_text
-from tadka.workspace.buffered import BufferedWorkspace
 from tadka.workspace.checkpoints import versions
 from tadka.workspace.git.refs import Move
-from tadka_protocol.events import Changed, Discarded, FileChange, Rewound
+from tadka_protocol.events import Changed, FileChange, Rewound
 from tadka_protocol.methods import RewindParams, RewindResult
 
-MAX_DIFF = 1_000_000
+_UNTOUCHED = "This rewind would not touch {}, so nothing was done. Any options go before `keep`."
 
 
 async def rewind(checkpoints: Checkpoints, params: RewindParams, env: Env) -> RewindResult:
@@ -77,7 +72,7 @@ async def changed_files(checkpoints: Checkpoints, at: int, env: Env) -> ChangedF
 
     def find() -> ChangedFiles:
         paths = {name: checkpoints.path_of(name) for name in trails(history, at)}
-        return ChangedFiles(paths, checkpoints.cwd, env.get("HOME"))
+        return ChangedFiles(paths, checkpoints.cwd, env.get("HOME"), _UNTOUCHED)
 
     return await asyncio.to_thread(find)
 
@@ -92,13 +87,7 @@ async def _carry_out(
     rewound.files, rewound.conversation = params.files, params.conversation
     log.record(rewound)
     since = log.state.last_seq
-    in_editor = [step for step in plan.steps if checkpoints.path_of(step.path) in unsaved]
-    on_disk = replace(plan, steps=[step for step in plan.steps if step not in in_editor])
-    failed = await asyncio.to_thread(_restore_files, checkpoints, on_disk)
-    failed |= await _restore_buffers(checkpoints, in_editor)
-    for step in on_disk.steps:
-        for buffer in checkpoints.editors.buffers_of(checkpoints.path_of(step.path)):
-            buffer.editor.reload(buffer)
+    failed = await put_back(checkpoints, plan.steps, plan.new_folders, unsaved)
     result.reasons |= failed
     result.conflicts = sorted(result.reasons)
     result.restored = [name for name in result.restored if name not in failed]
@@ -115,21 +104,6 @@ def _restore_refs(plan: Plan) -> list[Move]:
     notes = (note for each in plan.git for note in each.notes())
     result.notes = [*dict.fromkeys([*result.notes, *notes])]
     return moves
-
-
-async def _restore_buffers(checkpoints: Checkpoints, steps: list[FileChange]) -> dict[str, str]:
-    """Put back the files that have unsaved changes in an editor. Return each failure's reason."""
-    failed, session_id = {}, checkpoints.log.state.session_id
-    workspace = BufferedWorkspace(checkpoints.editors, session_id, checkpoints.cwd, {})
-    for step in steps:
-        wanted = await asyncio.to_thread(stored_copy, checkpoints.log, step.after)
-        assert wanted and wanted.data is not None and step.before  # noqa: PT018
-        try:
-            path = checkpoints.path_of(step.path)
-            await workspace.write(path, wanted.data, replaces=step.before.digest)
-        except (OSError, ToolError):
-            failed[step.path] = "its editor did not take the change"
-    return failed
 
 
 async def _store_both_sides(
@@ -161,57 +135,3 @@ def _read_batch(copies: Iterator[versions.Copy | None]) -> list[versions.Copy]:
         if (size := size + len(copy.data or b"")) >= versions.MAX_FILE:
             break
     return batch
-
-
-def _restore_files(checkpoints: Checkpoints, plan: Plan) -> dict[str, str]:
-    """Put back the files on disk, removals first. Return each failure's reason, by path."""
-    failed = {}
-    for step in sorted(plan.steps, key=lambda step: step.after is not None):
-        path = checkpoints.path_of(step.path)
-        try:
-            versions.restore(path, step.before, stored_copy(checkpoints.log, step.after))
-        except (OSError, ToolError) as error:
-            failed[step.path] = getattr(error, "strerror", None) or "it changed just now"
-            continue
-        with suppress(OSError):  # A folder that the session created goes only if it is empty.
-            for folder in path.parents[: plan.new_folders[step.path]]:
-                folder.rmdir()
-    return failed
-
-
-async def diff(checkpoints: Checkpoints, env: Env) -> str:
-    """Return a diff of each file that the session changed, from before its first change to now."""
-    if not checkpoints.log.state.run:
-        await checkpoints.finished()
-    history, log = [*checkpoints.log.state.history], checkpoints.log
-    denied = checkpoints.denied(env)
-    unsaved = await checkpoints.editors.unsaved_files(Path("/"))
-
-    def compare() -> str:
-        parts, size = list[str](), 0
-        since = timeline.last_seq_of(history, Discarded)
-        for name, trail in sorted(trails(history, since).items()):
-            if size > MAX_DIFF:
-                return "".join([*parts, "[The rest is cut.]\n"])
-            now = versions.copy_with_unsaved(unsaved, path := checkpoints.path_of(name))
-            if now and path in denied:
-                now = replace(now, data=None)
-            parts.append(_diff_file(name, stored_copy(log, trail.first.before), now))
-            size += len(parts[-1])
-        return "".join(parts)
-
-    return await asyncio.to_thread(compare)
-
-
-def _diff_file(name: str, old: versions.Copy | None, new: versions.Copy | None) -> str:
-    if versions.version_of(old) == versions.version_of(new):
-        return ""
-    if any(each and (each.data is None or why_not_text(each.data)) for each in (old, new)):
-        how = "changed" if new else "deleted"
-        return f"{name}: {how if old else 'created'}, and can't be shown\n"
-    text = unified_diff(name, old.data if old else None, (new and new.data) or b"")
-    if new is None:
-        return f"{name}: deleted\n{text}"
-    if old is None:
-        return text or f"{name}: created\n"
-    return text or f"{name}: mode {old.mode:o} is now {new.mode:o}\n"

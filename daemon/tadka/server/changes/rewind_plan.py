@@ -81,7 +81,7 @@ def make_plan(
     log, root = checkpoints.log, checkpoints.folder.root
     at = params.at if params.files else len(history)
     plan = Plan(result := RewindResult(notes=_notes(log, history, params.at, at)))
-    room, kept = _room_for_redo(checkpoints), set(params.keep)
+    room, kept = room_for_redo(checkpoints), set(params.keep)
     edits_first = sorted(trails(history, at).items(), key=lambda each: (each[1].inferred, each[0]))
     for name, trail in edits_first:
         path, target = checkpoints.path_of(name), trail.first.before
@@ -133,7 +133,7 @@ def make_plan(
     return plan
 
 
-def _room_for_redo(checkpoints: Checkpoints) -> int:
+def room_for_redo(checkpoints: Checkpoints) -> int:
     """Return how much a rewind may replace. That is stored, beside the copies to be put back."""
     if checkpoints.log.store is None:
         return artifact.MAX_IN_MEMORY // 2

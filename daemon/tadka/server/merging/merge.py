@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tadka.kernel.errors import NotFound, UsageError
 from tadka.kernel.state.state import State
-from tadka.server.changes.rewind import MAX_DIFF
+from tadka.server.changes.diff import MAX_DIFF
 from tadka.server.merging import wording
 from tadka.server.merging.hooks import Hooks
 from tadka.server.merging.request import GitRequest, check_plan

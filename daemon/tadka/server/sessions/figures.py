@@ -27,7 +27,16 @@ from tadka_protocol.model import Model
 from tadka_protocol.text import one_line
 
 STEP_WIDTH = 200
-_NEEDED = (e.RunStarted, e.RunFinished, e.Checked, e.Changed, e.Rewound, e.Merged, e.Discarded)
+_NEEDED = (
+    e.RunStarted,
+    e.RunFinished,
+    e.Checked,
+    e.Changed,
+    e.Rewound,
+    e.Reviewed,
+    e.Merged,
+    e.Discarded,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -162,6 +171,8 @@ def _work_out(
                 figures.check, figures.lines_seq, counted_from = None, event.seq or 0, number
             case e.Rewound() if event.changes:
                 figures.check, figures.lines_seq = None, event.seq or 0
+            case e.Reviewed() if event.notice:  # Files are written, so the check no longer holds.
+                figures.check = None
             case e.Changed() if event.changes:
                 figures.lines_seq = event.seq or 0
     if figures.lines_seq == known.lines_seq:

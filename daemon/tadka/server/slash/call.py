@@ -35,9 +35,11 @@ class Call:
 
     async def prompt(self, text: str, more: Sequence[Block] = ()) -> m.CommandResult:
         """Send a prompt with this call's options. The blocks in `more` follow its text."""
+        return m.CommandResult(run_id=await self.live.prompt(self.prompt_of(text), self.env, more))
+
+    def prompt_of(self, text: str) -> m.PromptParams:
         options = {name: getattr(self.params, name) for name in m.PromptOptions.model_fields}
-        run_id = await self.live.prompt(m.PromptParams(text=text, **options), self.env, more)
-        return m.CommandResult(run_id=run_id)
+        return m.PromptParams(text=text, **options)
 
     def path(self, typed: str) -> str:
         """Resolve one typed path, as a shell in the session's folder or an `@` mention would.
@@ -72,15 +74,19 @@ class Call:
 
 _Command = Callable[[Call], Awaitable[m.CommandResult]]
 BUILT_IN: dict[str, tuple[m.CommandInfo, _Command]] = {}
+GIVE_WAY: set[str] = set()
+"""The built-in commands that a user's own command or skill of the same name hides."""
 
 
-def command(usage: str) -> Callable[[_Command], _Command]:
+def command(usage: str, *, gives_way: bool = False) -> Callable[[_Command], _Command]:
     """Register a built-in slash command. The function's docstring is its line in `/help`."""
 
     def register(handler: _Command) -> _Command:
         name = usage[1:].split()[0]
         info = m.CommandInfo(name=name, usage=usage, description=handler.__doc__ or "")
         BUILT_IN[name] = info, handler
+        if gives_way:
+            GIVE_WAY.add(name)
         return handler
 
     return register

@@ -20,12 +20,13 @@ from tadka.server.slash import (  # noqa: F401 (importing a file registers its c
     models,
     overview,
     permissions,
+    review,
     session,
     stored_sessions,
     undo,
     worktrees,
 )
-from tadka.server.slash.call import BUILT_IN, Call, command
+from tadka.server.slash.call import BUILT_IN, GIVE_WAY, Call, command
 from tadka.settings.files import project_folders
 from tadka_protocol.messages import Text
 from tadka_protocol.methods import CommandInfo, CommandResult
@@ -36,8 +37,10 @@ _NAME = re.compile(r"\w[\w.-]*")
 
 def list_commands(live: LiveSession, env: Env) -> list[CommandInfo]:
     """List the built-in commands, then command files, skills and MCP servers' prompts."""
-    commands = [BUILT_IN[name][0] for name in sorted(BUILT_IN)]
-    for name, path in sorted(_command_files(live).items()):
+    files, skills = _command_files(live), _skills(live, env)
+    hidden = GIVE_WAY & {*files, *skills}
+    commands = [BUILT_IN[name][0] for name in sorted(BUILT_IN.keys() - hidden)]
+    for name, path in sorted(files.items()):
         try:
             fields, body = front_matter.read(path)
         except ConfigError as error:  # One bad file must not hide the other commands.
@@ -46,7 +49,7 @@ def list_commands(live: LiveSession, env: Env) -> list[CommandInfo]:
         description = fields.get("description") or body.partition("\n")[0].lstrip("# ")[:80]
         usage = f"/{name} {hint}".strip()
         commands.append(CommandInfo(name=name, usage=usage, description=description))
-    for name, skill in _skills(live, env).items():
+    for name, skill in skills.items():
         usage, description = f"/{name} {skill.hint}".strip(), one_line(skill.description, 80)
         commands.append(CommandInfo(name=name, usage=usage, description=description))
     for server in live.agent.servers.usable.values():
@@ -67,7 +70,10 @@ async def run_command(call: Call) -> CommandResult:
     call.params.name, call.params.arguments = name, " ".join([*typed, call.params.arguments])
     with suppress(TadkaError):  # Many commands need no folder, and the others will say so.
         await call.live.ensure_worktree(call.env)
-    if name in BUILT_IN:
+    is_hidden = name in GIVE_WAY and name in _command_files(call.live) | _skills(
+        call.live, call.env
+    )
+    if name in BUILT_IN and not is_hidden:
         _, handler = BUILT_IN[name]
         return await handler(call)
     files = _command_files(call.live)
@@ -96,13 +102,13 @@ def _skills(live: LiveSession, env: Env) -> dict[str, Skill]:
 
 
 def _command_files(live: LiveSession) -> dict[str, Path]:
-    """Find the user's commands. A project's hides the home's, and neither hides a built-in one."""
+    """Find the user's commands. A project's hides the home's, and few hide a built-in one."""
     folders = [live.settings.home, *project_folders(live.cwd, live.settings.home)]
     return {
         path.stem: path
         for folder in folders
         for path in folder.glob("commands/*.md")
-        if _NAME.fullmatch(path.stem) and path.stem not in BUILT_IN
+        if _NAME.fullmatch(path.stem) and (path.stem not in BUILT_IN or path.stem in GIVE_WAY)
     }
 
 

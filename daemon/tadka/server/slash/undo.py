@@ -7,7 +7,10 @@ import re
 from tadka.kernel.errors import NotFound, UsageError
 from tadka.kernel.state import timeline
 from tadka.server.changes import rewind
+from tadka.server.changes.diff import diff
+from tadka.server.review.steps import to_undo
 from tadka.server.slash.call import Call, command
+from tadka.server.slash.review import unreview
 from tadka_protocol.methods import CommandResult, RewindParams, RewindResult
 from tadka_protocol.text import printable
 
@@ -38,7 +41,10 @@ async def _rewind(call: Call) -> CommandResult:
 
 @command("/undo [files|conversation] [yes]")
 async def _undo(call: Call) -> CommandResult:
-    """Take back the last prompt, with what it changed."""
+    """Take back the last prompt, with what it changed; or a revert that was just made."""
+    last = to_undo(call.live.state.history)
+    if last and last[0].action == "revert" and call.arguments in ("", "yes"):
+        return await unreview(call)
     if not (prompts := timeline.prompts(call.live.state.history)):
         raise NotFound("There is no prompt to undo.")
     return await _rewind_to(call, prompts[-1][0], call.arguments)
@@ -54,11 +60,11 @@ async def _redo(call: Call) -> CommandResult:
     return await _rewind_to(call, (last.seq or 1) - 1, f"{options} {call.arguments}")
 
 
-@command("/diff")
+@command("/diff [PATHS]")
 async def _diff(call: Call) -> CommandResult:
     """Show how the files that this session changed differ from before it."""
-    diff = await rewind.diff(call.live.checkpoints, call.env)
-    return CommandResult(text=diff.rstrip("\n") or "No file differs.")
+    text = await diff(call.live.checkpoints, call.env, call.arguments)
+    return CommandResult(text=text.rstrip("\n") or "No file differs.")
 
 
 async def _rewind_to(call: Call, at: int, options: str) -> CommandResult:

@@ -1,4 +1,4 @@
-"""Finds the changed files that a user or a client means by the paths after `keep`."""
+"""Finds the changed files that a user or a client means by some paths."""
 
 import glob
 import os
@@ -19,11 +19,17 @@ _MENTION = re.compile(r"@(.{1,1000}?)(?:(?::|#L)\d[-:L\d]*)?[.,;:!?)]*")
 
 
 class ChangedFiles:
-    """The files that a rewind may touch. Its methods block on the disk."""
+    """Files that a session has changed. Its methods block on the disk."""
 
-    def __init__(self, paths: Mapping[str, Path], cwd: Path, home: str | None) -> None:
-        """`paths` has each file under its name in the log. `home` is what `~` stands for."""
-        self._paths, self._cwd, self._home = paths, cwd, home
+    def __init__(self, paths: Mapping[str, Path], cwd: Path, home: str | None, miss: str) -> None:
+        """Index the files.
+
+        Args:
+            paths: Each file, under its name in the log.
+            home: What `~` stands for.
+            miss: The start of the error for a path that names none, with `{}` for that path.
+        """
+        self._paths, self._cwd, self._home, self._miss = paths, cwd, home, miss
         self._names_under: defaultdict[Path, list[str]] = defaultdict(list)
         for name, path in paths.items():
             for place in (path, *path.parents):
@@ -82,10 +88,8 @@ class ChangedFiles:
     def _unknown(self, word: str) -> UsageError:
         near = get_close_matches(word[:200], self._paths, 1)
         hint = f"Did you mean {near[0]}?" if near else "/diff shows the files that were changed."
-        return UsageError(
-            f"This rewind would not touch {word[:200]!r}, so nothing was done. {hint} "
-            "Put quotes around a path that has spaces, and any options before `keep`."
-        )
+        cause = self._miss.format(repr(word[:200]))
+        return UsageError(f"{cause} {hint} Put quotes around a path that has spaces.")
 
 
 def _ways_to_split(line: str) -> Iterator[list[str]]:

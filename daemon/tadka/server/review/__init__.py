@@ -1,0 +1,1 @@
+"""Reviewing a session's work: its hunks, keeping and reverting them, and comments."""

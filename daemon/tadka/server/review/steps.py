@@ -1,0 +1,112 @@
+"""Reads from the log what happened to each file, as far as a review needs to know."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from tadka.kernel.state.timeline import last_seq_of
+from tadka_protocol import events as e
+
+
+@dataclass(frozen=True)
+class Step:
+    """A change by the session has only `change`, a keep only `hunks`, and a revert has both."""
+
+    seq: int
+    change: e.FileChange | None = None
+    hunks: frozenset[str] = frozenset()
+    is_done: bool = False
+    """Whether it left nothing of the file to review, so that earlier steps no longer matter."""
+    back_to: int | None = None
+    """The event that a rewind took the file back to."""
+
+
+@dataclass
+class Steps:
+    """The steps since the session's work was last committed, merged or discarded."""
+
+    by_path: dict[str, list[Step]] = field(default_factory=dict)
+    """The steps that still matter, for each file that has some."""
+    sources: dict[str, list[str]] = field(default_factory=dict)
+    """The earlier names of each moved file, the latest first."""
+
+    @classmethod
+    def of(cls, history: Sequence[e.Event]) -> "Steps":
+        steps, every = cls(), defaultdict[str, list[Step]](list)
+        events = history[last_seq_of(history, e.Committed, e.Merged, e.Discarded) :]
+        undone = {event.undoes for event in events if isinstance(event, e.Reviewed)}
+        for event in events:
+            if isinstance(event, e.Changed):
+                steps._note_moves(event.changes)
+                for change, step in zip(event.changes, _steps_of(event, history), strict=True):
+                    is_done = step.is_done and step.seq not in undone
+                    every[change.path].append(replace(step, is_done=is_done))
+            elif isinstance(event, e.Reviewed) and event.action == "keep":
+                for file in event.files if event.seq not in undone else ():
+                    kept = Step(event.seq or 0, None, frozenset(file.hunks), bool(file.is_done))
+                    every[file.path].append(kept)
+        standing = ((path, _standing(each)) for path, each in every.items())
+        steps.by_path = {path: each for path, each in standing if each}
+        return steps
+
+    def _note_moves(self, changes: list[e.FileChange]) -> None:
+        """Note the moves among one call's changes. An edit's shows only in the same content."""
+        deleted = {c.before.digest: c.path for c in changes if c.before and not c.after}
+        for change in changes:
+            if change.after and not change.before:
+                source = change.moved_from
+                if not source and not change.inferred:
+                    source = deleted.pop(change.after.digest, None)
+                if source:
+                    self.sources[change.path] = [source, *self.sources.get(source, ())]
+                else:
+                    self.sources.pop(change.path, None)
+
+
+def to_undo(history: Sequence[e.Event]) -> tuple[e.Reviewed, list[e.FileChange]] | None:
+    """Find the latest keep or revert that can be taken back, and what it did to files."""
+    ends = e.RunStarted, e.Rewound, e.Committed, e.Merged, e.Discarded
+    undone: set[int | None] = set()
+    written: dict[int | None, list[e.FileChange]] = {}
+    for event in reversed(history):
+        if isinstance(event, ends):
+            break
+        if isinstance(event, e.Changed) and event.by_review:
+            written[event.since] = event.changes
+        if not isinstance(event, e.Reviewed) or event.seq in undone:
+            continue
+        if event.notice and not written.get(event.seq):  # None of its writes succeeded.
+            continue
+        if event.action != "undo":
+            return event, written.get(event.seq, [])
+        undone.add(event.undoes)
+    return None
+
+
+def _steps_of(event: e.Changed, history: Sequence[e.Event]) -> list[Step]:
+    """Return a step for each of an event's changes, according to what caused them."""
+    cause = history[event.since - 1] if 0 < event.since <= len(history) else None
+    if isinstance(cause, e.Rewound):
+        return [Step(event.since, change, back_to=cause.at) for change in event.changes]
+    if event.by_review and isinstance(cause, e.Reviewed) and cause.action == "revert":
+        files = {file.path: file for file in cause.files}
+        pairs = ((change, files[change.path]) for change in event.changes)
+        return [Step(event.since, c, frozenset(f.hunks), bool(f.is_done)) for c, f in pairs]
+    return [Step(event.since, change) for change in event.changes]
+
+
+def _standing(steps: list[Step]) -> list[Step]:
+    """Leave out the steps that a rewind took back, and those before the file was last done with."""
+    standing: list[Step] = []
+    until = max(step.seq for step in steps)
+    for step in reversed(steps):
+        if step.seq > until:
+            if not step.change:  # What the user has kept stays kept.
+                standing.append(replace(step, is_done=False))
+        elif step.back_to is not None:
+            until = step.back_to
+        elif step.is_done:
+            break
+        else:
+            standing.append(step)
+    return standing[::-1]

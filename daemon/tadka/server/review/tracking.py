@@ -1,0 +1,210 @@
+"""Follows the session's hunks in one file, through the session's edits and the user's.
+
+A hunk remembers the rows that it replaced and the rows that the session left. The user's edits only
+move it. Where its place no longer holds the session's rows, it is a conflict, and is left alone.
+"""
+
+import hashlib
+from bisect import bisect_left, bisect_right
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from operator import attrgetter
+
+from tadka.server.review.rows import (
+    UNKNOWN,
+    Rows,
+    bare,
+    differences,
+    ending_of,
+    has_mark,
+    with_ending,
+)
+from tadka.tools.diff import Span, spans_between
+from tadka_protocol.events import FileChange
+
+CHANGED_SINCE = "someone has changed these lines since"
+NO_COPY = "no copy of the file is kept: it is too large or unreadable, or there was no room"
+
+
+@dataclass(frozen=True)
+class Hunk:
+    id: str
+    start: int
+    end: int
+    """Its place among the file's present rows."""
+    old: Rows
+    new: Rows
+    doubt: str | None = None
+    """Why `new` may hold someone else's work."""
+    inferred: bool = False
+
+
+def id_prefix(path: str) -> str:
+    """Return how the ids of a file's hunks begin, so that an id leads to its file."""
+    return _digest(path)
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:6]
+
+
+@dataclass
+class TrackedFile:
+    """A file's rows at some point, and the session's hunks in them, from the top down."""
+
+    rows: Rows = ()
+    hunks: list[Hunk] = field(default_factory=list)
+
+    def present(self, hunk: Hunk) -> Rows:
+        return self.rows[hunk.start : hunk.end]
+
+    def waiting(self) -> list[Hunk]:
+        """Return the hunks, but for those that the user has taken out by hand."""
+        return [hunk for hunk in self.hunks if not self._is_taken_out(hunk)]
+
+    def conflict(self, hunk: Hunk) -> str | None:
+        """Return why a hunk can't be reverted, or None if it can."""
+        if hunk.doubt:
+            return hunk.doubt
+        present = self.present(hunk)
+        if present != hunk.new and bare(present) != bare(hunk.new):
+            return CHANGED_SINCE
+        return NO_COPY if has_mark(hunk.old, UNKNOWN) or has_mark(hunk.new, UNKNOWN) else None
+
+    def without(self, hunks: Sequence[Hunk], start: int = 0, end: int | None = None) -> Rows:
+        """Return the rows from `start` to `end` as they would be with these hunks reverted."""
+        rows: list[bytes] = []
+        for hunk in hunks:
+            rows += [*self.rows[start : hunk.start], *hunk.old]
+            start = hunk.end
+        return [*rows, *self.rows[start:end]]
+
+    def keep(self, ids: Container[str]) -> None:
+        self.hunks = [hunk for hunk in self.hunks if hunk.id not in ids]
+
+    def revert(self, ids: Container[str]) -> None:
+        self.rows = self.without([hunk for hunk in self.hunks if hunk.id in ids])
+        others, shift = [], 0
+        for hunk in self.hunks:
+            if hunk.id in ids:
+                shift += len(hunk.old) - (hunk.end - hunk.start)
+            else:
+                others.append(_shifted(hunk, shift))
+        self.hunks = others
+
+    def edit_by_user(self, rows: Rows) -> None:
+        """Take on rows that someone else has left, and move each hunk to where its place is now."""
+        before, self.rows = self.rows, rows
+        if not self.hunks or rows == before:
+            return
+        places = _Places(spans_between(bare(before), bare(rows)))
+        was, ending = ending_of(before), ending_of(rows)
+        moved: list[Hunk] = []
+        for hunk in self.hunks:
+            start, end = places.of(hunk)
+            start = max(start, moved[-1].end) if moved else start
+            doubt = hunk.doubt or (CHANGED_SINCE if places.rewrote_around(hunk) else None)
+            now = replace(hunk, start=start, end=max(start, end), doubt=doubt)
+            if was and ending and ending != was and bare(now.old) != bare(now.new):
+                now = replace(now, old=with_ending(now.old, ending))
+            moved.append(self._narrowed(now))
+        self.hunks = moved
+
+    def edit_by_session(self, rows: Rows, change: FileChange, seq: int) -> None:
+        """Take on rows that the session has left. Hunks that the change touches become new ones."""
+        hunks: list[Hunk] = []
+        shift = 0
+        for group in _groups(self.waiting(), differences(self.rows, rows)):
+            if not group.is_changed:
+                hunks += (_shifted(hunk, shift) for hunk in group.hunks)
+                continue
+            start, shift = group.start + shift, shift + group.growth
+            old = self.without(group.hunks, group.start, group.end)
+            new = rows[start : group.end + shift]
+            doubt = change.doubt or next(filter(None, map(self.conflict, group.hunks)), None)
+            inferred = bool(change.inferred) or any(hunk.inferred for hunk in group.hunks)
+            # Earlier hunks may be partly undone by now, which only a new comparison shows.
+            whole = [Span(0, len(old), 0, len(new))]
+            for i, i_end, j, j_end in differences(old, new) if group.hunks else whole:
+                name = id_prefix(change.path) + _digest(seq, start + j, i_end - i, j_end - j)
+                place = start + j, start + j_end
+                hunks.append(Hunk(name, *place, old[i:i_end], new[j:j_end], doubt, inferred))
+        self.rows, self.hunks = rows, hunks
+        if len(hunks) > 1 and self.without(hunks) == rows:  # Among equal lines, they cancel out.
+            self.hunks = []
+
+    def _is_taken_out(self, hunk: Hunk) -> bool:
+        present = self.present(hunk)
+        if present == hunk.old:
+            return True
+        return present != hunk.new and bare(present) == bare(hunk.old) != bare(hunk.new)
+
+    def _narrowed(self, hunk: Hunk) -> Hunk:
+        """Leave out lines added next to a hunk, which a comparison may place inside it."""
+        size = len(hunk.new)
+        if 0 < size < hunk.end - hunk.start and not self._is_taken_out(hunk):
+            for start in (hunk.start, hunk.end - size):
+                if bare(self.rows[start : start + size]) == bare(hunk.new):
+                    return replace(hunk, start=start, end=start + size)
+        return hunk
+
+
+def _shifted(hunk: Hunk, by: int) -> Hunk:
+    return replace(hunk, start=hunk.start + by, end=hunk.end + by) if by else hunk
+
+
+class _Places:
+    """Tells where an edit has moved the places between rows."""
+
+    def __init__(self, spans: list[Span]) -> None:
+        self._spans, self._starts = spans, [span.old_start for span in spans]
+
+    def of(self, hunk: Hunk) -> tuple[int, int]:
+        """Return a hunk's new place. Rows added at its edge stay outside, unless it has none."""
+        start = self._moved(hunk.start, bisect_right(self._starts, hunk.start))
+        end = self._moved(hunk.end, bisect_left(self._starts, hunk.end))
+        return (end, start) if hunk.start == hunk.end else (start, end)
+
+    def rewrote_around(self, hunk: Hunk) -> bool:
+        """Return whether a hunk that only removed rows has lost both of its neighbours."""
+        earlier = bisect_left(self._starts, hunk.start)
+        return not hunk.new and earlier > 0 and self._spans[earlier - 1].old_end > hunk.end
+
+    def _moved(self, place: int, spans_before: int) -> int:
+        if not spans_before:
+            return place
+        span = self._spans[spans_before - 1]
+        if place >= span.old_end:
+            return place - span.old_end + span.new_end
+        return min(place - span.old_start + span.new_start, span.new_end)
+
+
+@dataclass
+class _Group:
+    """Earlier hunks and spans of a new change that overlap or touch."""
+
+    start: int
+    end: int
+    hunks: list[Hunk] = field(default_factory=list)
+    is_changed: bool = False
+    growth: int = 0
+    """How many more rows it has after the change."""
+
+
+def _groups(hunks: list[Hunk], spans: list[Span]) -> Iterator[_Group]:
+    parts = [_Group(hunk.start, hunk.end, [hunk]) for hunk in hunks]
+    for i, i_end, j, j_end in spans:
+        parts.append(_Group(i, i_end, is_changed=True, growth=(j_end - j) - (i_end - i)))
+    group: _Group | None = None
+    for part in sorted(parts, key=attrgetter("start")):
+        if group and part.start <= group.end:
+            group.end = max(group.end, part.end)
+            group.hunks += part.hunks
+            group.is_changed |= part.is_changed
+            group.growth += part.growth
+            continue
+        if group:
+            yield group
+        group = part
+    if group:
+        yield group
