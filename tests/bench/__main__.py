@@ -12,6 +12,7 @@ from tests.bench.compare import compare, starts
 from tests.bench.features import features
 from tests.bench.load import batch, curves, load
 from tests.bench.load_server import load_server
+from tests.bench.review import review
 from tests.bench.works import fill
 from tests.bench.worktrees import worktrees
 from tests.support.home import Home
@@ -25,6 +26,7 @@ PARTS = {
     "features": features,
     "commands": commands,
     "worktrees": worktrees,
+    "review": review,
 }
 
 

@@ -6,6 +6,7 @@ anchor the comparison, as in a patience diff, and difflib sees only short stretc
 
 import difflib
 import io
+import re
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -15,6 +16,8 @@ from tadka_protocol.diffs import TITLE
 
 DIFF_LIMIT = 1_000_000
 _MAX_DIFFLIB_PAIRS = 2_500
+_WORDY = re.compile(rb"[\w\x80-\xff]")
+"""What a line needs to be an anchor. A blank line or a bracket is unique only by chance."""
 
 _Match = tuple[int, int, int]
 """A run of equal lines: its start in the old file, its start in the new file, and its length."""
@@ -197,7 +200,8 @@ def _shared_length(old: Sequence[object], new: Sequence[object]) -> int:
 def _anchors(old: list[bytes], new: list[bytes]) -> list[tuple[int, int]]:
     """Return the positions of the longest series of unique lines that both sides have in order."""
     in_old, in_new = Counter(old), Counter(new)
-    new_positions = {line: j for j, line in enumerate(new) if in_new[line] == 1 == in_old[line]}
+    unique = ((j, line) for j, line in enumerate(new) if in_new[line] == 1 == in_old[line])
+    new_positions = {line: j for j, line in unique if _WORDY.search(line)}
     pairs = [(i, new_positions[line]) for i, line in enumerate(old) if line in new_positions]
     ends: list[int] = []  # For each length, the lowest `j` at which such a series ends.
     lengths = []

@@ -12,7 +12,7 @@ from tadka.workspace.checkpoints.versions import Copy
 from tadka_protocol.events import FileChange
 from tests.support.changes import bash
 
-FILLERS = [b"", b"}", b"    pass", b"\xe9 is not UTF-8"]
+FILLERS = [b"", b"}", b"    )", b"\t"]
 
 
 class Story:
@@ -26,7 +26,7 @@ class Story:
     def line(self, author):
         if self.random.random() < 0.25:
             return self.random.choice(FILLERS)
-        return b"%s %d" % (author, next(self._numbers))
+        return b"%s %d, and \xe9 is not UTF-8" % (author, next(self._numbers))
 
     def first(self):
         text = self.ending.join(self.line(b"user") for _ in range(self.random.randint(1, 14)))
