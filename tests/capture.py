@@ -76,6 +76,34 @@ def neovim():
         save(tmux, "neovim")
 
 
+def review_neovim():
+    """A review of three hunks in two files, with a comment on the first."""
+    with tempfile.TemporaryDirectory() as scratch, ModelServer() as server:
+        (project := Path(scratch, "stats").resolve()).mkdir()
+        median = "\n\ndef median(values):\n    ordered = sorted(values)\n    print(ordered)\n"
+        old = FILES["mean.py"] + median + "    return ordered[len(ordered) // 2]\n"
+        (project / "mean.py").write_text(old)
+        new = old.replace("(len(values) - 1)", "len(values)").replace("    print(ordered)\n", "")
+        notes = call("write", path="news.md", content="`mean` no longer divides by one too few.\n")
+        fix = call("write", path="mean.py", content=new)
+        server.script(call("read", path="mean.py"), Reply(calls=[fix, notes]), "It is fixed.")
+        with Home(project.with_name("home")) as home:
+            home.start()
+            with Tmux(home.env | server.env("anthropic"), project, 90, 18) as tmux:
+                setup = "lua require('tadka').setup({session = {mode = 'accept-edits'}})"
+                options = ["-c", "set termguicolors number", "-c", setup]
+                tmux.enter(shlex.join([*WITH_PLUGIN, *options, "mean.py"]))
+                tmux.wait("def mean")
+                tmux.enter(f":Tadka {PROMPT}")
+                tmux.wait("It is fixed.")
+                tmux.enter(":Tadka toggle")
+                tmux.enter(":Tadka changes")
+                tmux.wait("gy keep")
+                tmux.enter("glWhat if there are no values? Raise a ValueError that says so.")
+                tmux.wait("┃ What if")
+                save(tmux, "review-neovim")
+
+
 def vs_code():
     plain = {"breadcrumbs.enabled": False, "diffEditor.renderSideBySide": False}
     with (
@@ -104,5 +132,6 @@ def board():
 
 
 PICTURES = {"terminal": terminal, "board": board, "neovim": neovim, "vscode": vs_code}
+PICTURES["review-neovim"] = review_neovim
 for name in sys.argv[1:] or PICTURES:
     PICTURES[name]()

@@ -25,6 +25,29 @@ for _, name in ipairs(actions) do
   end
 end
 
+local review_actions = { "changes", "changes close", "keep", "keep file", "keep all", "revert" }
+vim.list_extend(review_actions, { "revert file", "revert all", "unreview", "compare" })
+for _, name in ipairs(vim.list_extend(review_actions, { "comment", "comments send" })) do
+  local plug = ("<Plug>(tadka-%s)"):format(name:gsub(" ", "-"))
+  vim.keymap.set("n", plug, ("<Cmd>Tadka %s<CR>"):format(name))
+  vim.keymap.set("x", plug, (":Tadka %s<CR>"):format(name), { silent = true })
+end
+for name, direction in pairs({ next = 1, previous = -1 }) do
+  vim.keymap.set("n", ("<Plug>(tadka-%s-hunk)"):format(name), function()
+    require("tadka.review").move(direction * vim.v.count1)
+  end)
+end
+
+-- The review draws its signs from the first connection on.
+vim.api.nvim_create_autocmd("User", {
+  group = vim.api.nvim_create_augroup("tadka.review.start", {}),
+  pattern = "TadkaStatus",
+  once = true,
+  callback = function()
+    require("tadka.review")
+  end,
+})
+
 local autostart = vim.schedule_wrap(function()
   if require("tadka.config").autostart and require("tadka.program").command() then
     require("tadka").connect()

@@ -29,7 +29,7 @@ local function configure(change)
   end)
 end
 
-local actions = { toggle = chat.toggle }
+local actions = vim.tbl_extend("error", { toggle = chat.toggle }, require("tadka.review.actions"))
 
 function actions.add(call)
   require("tadka.draft").attach(attachment.of_command(call))
@@ -213,7 +213,9 @@ function M.complete(line)
     return vim.startswith(name, typed)
   end, vim.tbl_keys(actions))
   table.sort(found)
-  return found
+  return vim.tbl_map(function(name) -- Neovim replaces only the last word.
+    return name:sub(#typed:match("^(.-)%S*$") + 1)
+  end, found)
 end
 
 return M

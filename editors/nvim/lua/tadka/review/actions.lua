@@ -1,0 +1,94 @@
+---The actions of `:Tadka` that belong to the review. Each gets the command's call, with its range.
+local changes = require("tadka.review.changes")
+local comments = require("tadka.review.comments")
+local compare = require("tadka.review.compare")
+local cursor = require("tadka.review.cursor")
+local link = require("tadka.link")
+local quickfix = require("tadka.review.quickfix")
+local review = require("tadka.review")
+local session = require("tadka.session")
+
+local actions = { ["changes close"] = review.close }
+
+---Send a keep, a revert or an undo, and say what came of it.
+local function step(method, params)
+  session.call(method, params, function(result)
+    local tell = #(result.conflicts or {}) > 0 and link.warn or review.say
+    tell(result.summary)
+    changes.refresh()
+  end, function(problem)
+    link.warn(problem.message)
+    changes.refresh()
+  end)
+end
+
+---Keep or revert hunks. They go by their ids, so that nothing is done to a hunk that nobody saw.
+---@param verb "keep"|"revert"
+local function decide(verb, hunks, where)
+  if #hunks == 0 then
+    return link.warn(("There is no hunk %s."):format(where))
+  end
+  local ids = vim.tbl_map(function(hunk)
+    return hunk.hunkId
+  end, hunks)
+  step("session/" .. verb, { hunks = ids })
+  if verb == "keep" then
+    changes.drop(hunks)
+  end
+end
+
+local function add(name, action)
+  actions[name] = function(call)
+    return review.has_session() and action(call.line1, call.line2)
+  end
+end
+
+add("changes", function()
+  review.open()
+end)
+
+for _, verb in ipairs({ "keep", "revert" }) do
+  add(verb, function(first, last)
+    decide(verb, cursor.hunks(first, last), "here")
+  end)
+  add(verb .. " file", function(first, last)
+    decide(verb, cursor.hunks_of_files(first, last), "in this file")
+  end)
+end
+
+add("keep all", function()
+  decide("keep", review.hunks(), "to keep")
+end)
+
+add("revert all", function()
+  local hunks, session_id = review.hunks(), session.details.sessionId
+  if #hunks == 0 then
+    return link.warn("There is no hunk to revert.")
+  end
+  local prompt = ("Revert %s?"):format(changes.amount(hunks))
+  vim.ui.select({ "No", "Yes" }, { prompt = prompt }, function(choice)
+    if choice == "Yes" and (session.details or {}).sessionId == session_id then
+      decide("revert", hunks)
+    end
+  end)
+end)
+
+add("unreview", function()
+  step("session/undoReview")
+end)
+
+add("compare", function(line)
+  local hunk = cursor.hunks(line, line)[1] or cursor.hunks_of_files(line, line)[1]
+  if compare.has_focus() then
+    compare.close()
+  elseif hunk then
+    compare.open(hunk, not quickfix.has_focus() and line or nil)
+  else
+    link.warn("There is no hunk in this file.")
+  end
+end)
+
+add("comment", comments.write)
+add("comments send", comments.send)
+
+return actions

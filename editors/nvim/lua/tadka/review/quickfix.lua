@@ -1,0 +1,202 @@
+---The review's own quickfix list, with an entry for each hunk. Other lists are left as they are.
+local changes = require("tadka.review.changes")
+local marks = require("tadka.review.marks")
+local one_line = require("tadka.markdown").one_line
+
+local M = {}
+
+local MAX_ROWS = 8
+local list_id
+---The hunks that the list has, and the entries that were made of them.
+local listed, entries = {}, {}
+
+local function get(what)
+  return vim.fn.getqflist(vim.tbl_extend("keep", what, { id = list_id }))
+end
+
+local function exists()
+  return list_id ~= nil and get({}).id == list_id
+end
+
+local function is_current()
+  return list_id ~= nil and vim.fn.getqflist({ id = 0 }).id == list_id
+end
+
+---Return this tab's quickfix window, if it shows the review's list.
+function M.window()
+  local win = is_current() and vim.fn.getqflist({ winid = 0 }).winid or 0
+  return win ~= 0 and win or nil
+end
+
+function M.has_focus()
+  return M.window() == vim.api.nvim_get_current_win()
+end
+
+---Give the quickfix window a bar while it shows the review's list. Without `bar`, remove it.
+function M.set_bar(bar)
+  local win = vim.fn.getqflist({ winid = 0 }).winid
+  bar = is_current() and bar or nil
+  if win ~= 0 and vim.w[win].tadka_bar ~= bar then
+    vim.w[win].tadka_bar, vim.wo[win][0].winbar = bar, bar or ""
+  end
+end
+
+---Return the hunks on these lines of the list.
+function M.hunks_at(first, last)
+  local ids = {}
+  for _, item in ipairs(vim.list_slice(get({ items = 0 }).items, first, last)) do
+    ids[item.user_data or ""] = true -- Some plugins let the user delete entries.
+  end
+  return vim.tbl_filter(function(hunk)
+    return ids[hunk.hunkId]
+  end, listed)
+end
+
+---Word a hunk: its counts, what is special about it, and its first line.
+local function describe(hunk, comment)
+  local file, parts = hunk.file, {}
+  if not file.isBinary then
+    parts[1] = ("+%d -%d"):format(hunk.added, hunk.removed)
+  end
+  if hunk.conflict then
+    parts[#parts + 1] = "[conflict]"
+  end
+  if file.status ~= "modified" and not hunk.note then
+    parts[#parts + 1] = "[" .. file.status .. "]"
+  end
+  local first = hunk.diff:match("\n%+[ \t]*(%S[^\n]*)") or hunk.diff:match("\n%-[ \t]*(%S[^\n]*)")
+  parts[#parts + 1] = hunk.note or first and one_line(first, 80)
+  parts[#parts + 1] = comment and "┃ " .. one_line(comment.text, 60)
+  return table.concat(parts, " ")
+end
+
+local function entries_of(hunks)
+  local comments, bufs, made = {}, {}, {}
+  for _, comment in ipairs(changes.comments) do
+    comments[comment.hunkId or ""] = comment
+  end
+  for _, entry in ipairs(entries) do -- Neovim searches all of its buffers for each name.
+    bufs[entry.name] = vim.api.nvim_buf_is_valid(entry.bufnr) and entry.bufnr or nil
+  end
+  for index, hunk in ipairs(hunks) do
+    local name = hunk.file.name
+    bufs[name] = bufs[name] or vim.fn.bufadd(name)
+    made[index] = {
+      name = name,
+      bufnr = bufs[name],
+      module = hunk.file.path,
+      lnum = math.max(hunk.start, 1),
+      text = describe(hunk, comments[hunk.hunkId]),
+      user_data = hunk.hunkId,
+    }
+  end
+  return made
+end
+
+---Return where an old entry is among `new` ones. If it has gone, the next one takes its place.
+local function index_after(index, new)
+  local places = {}
+  for place, entry in ipairs(new) do
+    places[entry.user_data] = place
+  end
+  for old = math.max(index, 1), #entries do
+    if places[entries[old].user_data] then
+      return places[entries[old].user_data]
+    end
+  end
+  return math.max(math.min(index, #new), 1)
+end
+
+---Replace the entries, wherever the list is in the stack. The cursor stays on its hunk.
+function M.update(hunks, title)
+  if not exists() then
+    return
+  end
+  local new, win = entries_of(hunks), M.window()
+  if not vim.deep_equal(new, entries) or get({ title = 0 }).title ~= title then
+    local view = win and vim.api.nvim_win_call(win, vim.fn.winsaveview)
+    local index = index_after(get({ idx = 0 }).idx, new)
+    vim.fn.setqflist({}, "r", { id = list_id, items = new, title = title, idx = index })
+    if win then
+      view.lnum = index_after(view.lnum, new)
+      vim.api.nvim_win_call(win, function()
+        vim.fn.winrestview(view)
+      end)
+    end
+  end
+  listed, entries = hunks, new
+end
+
+---Show the list. A new one goes on top of the stack, so that it frees none of the user's.
+local function show(rows)
+  if not exists() then
+    vim.fn.setqflist({}, " ", { nr = "$", items = {} })
+    list_id, entries = vim.fn.getqflist({ id = 0 }).id, {}
+  elseif not is_current() then
+    vim.cmd(("silent %dchistory"):format(get({ nr = 0 }).nr))
+  end
+  if not M.window() then
+    vim.cmd(("botright copen %d"):format(math.min(rows, MAX_ROWS) + 1)) -- One is for its bar.
+  end
+end
+
+---Fill the list with these hunks, and show it.
+function M.open(hunks, title)
+  show(#hunks)
+  M.update(hunks, title)
+end
+
+---Empty the list, and close its window.
+function M.close()
+  M.set_bar(nil)
+  if M.window() then
+    pcall(vim.cmd.cclose) -- It may be the last window.
+  end
+  M.update({}, "Tadka: the review has ended")
+end
+
+---Go to a window in which a file may be opened, which is none of the chat's.
+local function enter_file_window()
+  local wins = { vim.api.nvim_get_current_win(), vim.fn.win_getid(vim.fn.winnr("#")) }
+  for _, win in ipairs(vim.list_extend(wins, vim.api.nvim_tabpage_list_wins(0))) do
+    local is_plain = win ~= 0 and vim.fn.win_gettype(win) == "" and not vim.wo[win].winfixbuf
+    if is_plain and vim.bo[vim.api.nvim_win_get_buf(win)].buftype == "" then
+      return vim.api.nvim_set_current_win(win)
+    end
+  end
+  vim.cmd("topleft new")
+end
+
+---Open a hunk's file, with the cursor on the hunk.
+function M.edit(hunk)
+  local buf = vim.fn.bufadd(hunk.file.name)
+  enter_file_window()
+  vim.cmd("normal! m'")
+  if buf ~= vim.fn.bufnr() then
+    vim.bo[buf].buflisted = true
+    vim.cmd("hide buffer " .. buf)
+  end
+  vim.fn.cursor(marks.range(buf, hunk), 1)
+  vim.cmd("normal! ^zv")
+  marks.reveal_top(vim.api.nvim_get_current_win())
+end
+
+---Go to a hunk, and make it the current entry. One with no text to open is shown in the list.
+function M.go_to(hunk)
+  local has_text = not hunk.file.isBinary and hunk.file.status ~= "deleted"
+  if not has_text then
+    M.open(listed, exists() and get({ title = 0 }).title or "Tadka")
+  end
+  for index, each in ipairs(exists() and listed or {}) do
+    if each.hunkId == hunk.hunkId then
+      vim.fn.setqflist({}, "a", { id = list_id, idx = index })
+      if not has_text then
+        vim.api.nvim_set_current_win(M.window())
+        vim.fn.cursor(index, 1)
+      end
+    end
+  end
+  return has_text and M.edit(hunk)
+end
+
+return M
