@@ -9,36 +9,70 @@ from tests.support.model_server import call
 from tests.support.programs import needs
 from tests.support.tmux import Tmux
 
+pytestmark = pytest.mark.slow
 
-@pytest.mark.slow
-def test_a_code_action_is_approved_by_another_and_changes_the_buffer(shared, server, project):
+
+@pytest.fixture
+def helix(shared, server, project):
+    """A shell in which `hx` has Tadka as its language server."""
     needs("hx")
     [settings] = re.findall(r"(?s)```toml\n(.*?)```", (ROOT / "docs/editors.md").read_text())
     (config := project.with_name("config") / "helix").mkdir(parents=True)
     (config / "languages.toml").write_text(settings)
-    (source := project / "a.py").write_text("# double the number\nx = 'é😀' * 21\n")
-    server.script(call("edit", path="a.py", old_string="21", new_string="42"), "Doubled.")
     env = shared.env | server.env("anthropic") | {"XDG_CONFIG_HOME": str(config.parent)}
     with Tmux(env, project, 120) as t:
+        yield t
 
-        def choose(words):
-            def is_offered():
-                t.keys("Escape")
-                t.wait("Tadka: explain", gone=True)
-                t.keys("Space", "a")
-                try:
-                    return t.wait("Tadka: explain", seconds=2)
-                except AssertionError:  # The server has yet to start.
-                    return None
 
-            rows = [row for row in eventually(is_offered).split("\n")[:-2] if "Tadka: " in row]
-            t.keys(*["Down"] * next(n for n, row in enumerate(rows) if words in row), "Enter")
+def choose(t, words):
+    def is_offered():
+        t.keys("Escape")
+        t.wait("Tadka: explain", gone=True)
+        t.keys("Space", "a")
+        try:
+            return t.wait("Tadka: explain", seconds=2)
+        except AssertionError:  # The server has yet to start.
+            return None
 
-        t.enter("hx a.py")
-        t.wait("NOR")
-        choose("do what this comment says")
-        t.wait("answer with a code action: edit a.py")
-        choose("Allow once")
-        assert "* 42" in t.wait("Doubled.")
-        t.enter(":w")
-        eventually(lambda: source.read_text() == "# double the number\nx = 'é😀' * 42\n")
+    rows = [row for row in eventually(is_offered).split("\n")[:-2] if "Tadka: " in row]
+    t.keys(*["Down"] * next(n for n, row in enumerate(rows) if words in row), "Enter")
+
+
+def test_a_code_action_is_approved_by_another_and_changes_the_buffer(helix, server, project):
+    (source := project / "a.py").write_text("# double the number\nx = 'é😀' * 21\n")
+    server.script(call("edit", path="a.py", old_string="21", new_string="42"), "Doubled.")
+    helix.enter("hx a.py")
+    helix.wait("NOR")
+    choose(helix, "do what this comment says")
+    helix.wait("answer with a code action: edit a.py")
+    choose(helix, "Allow once")
+    assert "* 42" in helix.wait("Doubled.")
+    helix.enter(":w")
+    eventually(lambda: source.read_text() == "# double the number\nx = 'é😀' * 42\n")
+
+
+def test_the_hunks_of_a_run_in_a_terminal_are_found_kept_and_reverted(
+    helix, server, tadka, project
+):
+    (source := project / "a.py").write_text("a = 1\nb = 2\nc = 3\nd = 4\n")
+    changed = "a = 1\nb = 20\nc = 3\nd = 40\n"
+    server.script(call("read", path="a.py"), call("write", path="a.py", content=changed), "Done.")
+    assert tadka("run", "--mode", "accept-edits", "Change it.").returncode == 0
+    helix.enter("hx a.py")
+    helix.wait("●")
+    helix.keys("]", "d")
+    helix.wait("Was: b = 2")
+    choose(helix, "keep this change")
+    helix.wait("Kept 1 hunk in a.py.")
+    helix.wait("Was: b = 2", gone=True)
+    helix.keys("]", "d")
+    helix.wait("Was: d = 4")
+    choose(helix, "revert this change")
+    assert "d = 40" not in helix.wait("Reverted 1 hunk in a.py.")
+    choose(helix, "take back")
+    assert "d = 40" in helix.wait("Took back the revert")
+    helix.keys("g", "g")
+    choose(helix, "revert the file's 1 change")
+    helix.wait("The file is not saved yet.")
+    helix.enter(":w")
+    eventually(lambda: source.read_text() == "a = 1\nb = 20\nc = 3\nd = 4\n")

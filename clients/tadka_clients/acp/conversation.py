@@ -139,6 +139,7 @@ class Conversation:
             await self._show(remark("Nothing was reset. Start a new thread in your editor."))
             return None
         if command:
+            self._updates.last_review = ""
             params = m.CommandParams(
                 session_id=self.session.id,
                 name=command[0],
@@ -153,7 +154,8 @@ class Conversation:
                 if not is_unknown_command(error, command[0]):
                     raise
             else:
-                shown = [fenced(result.text)] if result.text else []
+                told = await self._not_yet_shown(result.text)
+                shown = [fenced(told)] if told else []
                 if result.confirm:
                     shown.append(f"To go ahead, send `{result.confirm}`")
                 if result.session_id:
@@ -164,6 +166,14 @@ class Conversation:
         return await self.session.prompt(
             text, prompt_id=prompt_id, attachments=attachments, typed=typed
         )
+
+    async def _not_yet_shown(self, text: str) -> str:
+        """Return a command's text, less the line that its own `reviewed` event has shown."""
+        if text:
+            last = (await self.session.get()).last_seq
+            while self._cursor < last:
+                await self._wait_for_change()
+        return text.removeprefix(self._updates.last_review).strip("\n")
 
     async def _wait_for_change(self) -> None:
         self._changed.clear()

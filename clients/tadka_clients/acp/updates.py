@@ -66,6 +66,7 @@ class Updates:
     def __init__(self, cwd: str) -> None:
         self.own_prompts: set[str | None] = set()
         self.tasks: dict[str, e.Task] = {}
+        self.last_review = ""
         self._cwd = cwd
         self._joiner = DeltaJoiner()
         self._calls: dict[str, str] = {}
@@ -120,6 +121,7 @@ class Updates:
             case e.Rewound(conversation=True):
                 yield remark("The conversation was rewound: the model has forgotten part of it.")
             case e.Reviewed():
+                self.last_review = event.summary
                 yield remark(_code_span(event.summary))
             case e.RunStarted() if event.prompt_id in self.own_prompts:
                 self._own_run = event.run_id

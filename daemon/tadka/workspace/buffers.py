@@ -10,6 +10,7 @@ import codecs
 import os
 import time
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -62,6 +63,7 @@ class Buffer:
         self._disk = _DiskState()
         self._following: asyncio.Task[None] | None = None
         self._check_again = False
+        self._stand_ins = 0
 
     @property
     def text(self) -> str:
@@ -88,7 +90,18 @@ class Buffer:
         self._saved_key = _text_key(self.text)
         self.edited_by.clear()
 
+    @contextmanager
+    def standing_in(self) -> Iterator[None]:
+        """Count as unsaved for a while, so that what is written to the file comes here instead."""
+        self._stand_ins += 1
+        try:
+            yield
+        finally:
+            self._stand_ins -= 1
+
     async def is_unsaved(self) -> bool:
+        if self._stand_ins:
+            return True
         if self._following and self._saved_key is None:
             await asyncio.shield(self._following)
         if self.was_changed:

@@ -26,6 +26,7 @@ RESULTS = {
 PARAMS = {
     "session/update": "SessionNotification",
     "session/request_permission": "RequestPermissionRequest",
+    "$/cancel_request": "CancelRequestNotification",
 }
 
 
@@ -173,3 +174,21 @@ async def test_a_session_takes_more_folders_and_is_renamed_and_deleted(zed, clie
     for _ in range(2):
         await zed.agent.delete_session(zed.id)
     assert (await zed.agent.list_sessions(cwd=str(tmp_path))).sessions == []
+
+
+async def test_the_review_is_in_slash_commands_and_each_step_is_shown_once(zed, server, client):
+    [offered] = await until(lambda: zed.of("available_commands_update"))
+    names = {each.name for each in offered.available_commands}
+    assert {"changes", "keep", "revert", "unreview", "comment", "comments"} <= names
+    server.script(EDIT, "Done.", "Noted it.")
+    await zed.say("Edit.")
+    for line in ("/changes notes.txt", "/keep", "/unreview", "/revert"):
+        assert await zed.say(line) == "end_turn"
+    assert "+The answer is 43." in zed.text()
+    assert zed.text().count("Kept 1 hunk in notes.txt.") == 1
+    assert "To go ahead, send `/revert" in zed.text()
+    client.request("session/revert", {"sessionId": zed.id})
+    await until(lambda: "Reverted 1 hunk in notes.txt." in zed.text())
+    await zed.say("/comment notes.txt:1 Leave it.")
+    assert await zed.say("/comments send") == "end_turn"
+    assert "Noted it." in zed.text()

@@ -11,7 +11,12 @@ from tadka_protocol.text import one_line
 
 PROMPT, ANSWER, SHOW, CANCEL = "tadka.prompt", "tadka.answer", "tadka.show", "tadka.cancel"
 IN_WORKTREE, SLASH, BOARD = "tadka.promptInWorktree", "tadka.command", "tadka.board"
+KEEP, REVERT = "tadka.keepHunks", "tadka.revertHunks"
+SHOW_HUNKS, UNDO_REVIEW = "tadka.showHunks", "tadka.undoReview"
 COMMANDS = [PROMPT, ANSWER, SHOW, CANCEL, IN_WORKTREE, SLASH, BOARD]
+COMMANDS += [KEEP, REVERT, SHOW_HUNKS, UNDO_REVIEW]
+SOURCE = "Tadka"
+"""The source of the hints that mark hunks."""
 MAX_FIXES = 5
 CONTEXT_LINES = 20
 """How many lines before and after the chosen ones are attached to the prompt."""
@@ -45,13 +50,14 @@ def prompt_actions(
         return action(title, kind, command, Request(text=text, attachment=lines).model_dump())
 
     name = buffer.path.name
-    for each in params.context.diagnostics[:MAX_FIXES]:
-        first, last = _line_numbers(each.range)
+    problems = [each for each in params.context.diagnostics if each.source != SOURCE]
+    for each in problems[:MAX_FIXES]:
+        first, last = line_numbers(each.range)
         message = each.message if isinstance(each.message, str) else each.message.value
         source = f" ({each.source})" if each.source else ""
         text = f"Fix this problem at line {first} of {name}{source}: {message[:2000]}"
         yield offer(f"fix “{one_line(message, 60)}”", "quickfix", text, first, last)
-    first, last = _line_numbers(params.range)
+    first, last = line_numbers(params.range)
     if _INSTRUCTION_COMMENT.match("".join(buffer.lines[first - 1 : first])[:500]):
         text = f"Do what the comment at line {first} of {name} says."
         yield offer("do what this comment says", "refactor", text, first, last)
@@ -64,7 +70,7 @@ def prompt_actions(
         yield offer("explain", "", text, first, last)
 
 
-def _line_numbers(span: types.Range) -> tuple[int, int]:
+def line_numbers(span: types.Range) -> tuple[int, int]:
     """Return the first and last line that a range covers, counted from 1."""
     first = span.start.line + 1
     last = span.end.line + 1 if span.end.character > 0 else span.end.line

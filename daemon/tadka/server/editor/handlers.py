@@ -1,7 +1,8 @@
 """The LSP methods that every connection serves, since any client may open a document."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from typing import Any
 
 from lsprotocol import types
 
@@ -19,30 +20,42 @@ async def as_editor(hub: Hub, client: Connection) -> AsyncIterator[None]:
     """Register an editor's handlers for the client, and drop its documents and tasks at the end."""
     endpoint = client.endpoint
     documents = Documents(endpoint, hub.editors)
-    plain = PlainEditor(hub, client, documents.own_sessions)
+    plain = PlainEditor(hub, client, documents)
 
     async def code_actions(params: types.CodeActionParams) -> list[types.CodeAction]:
         if (buffer := documents.by_uri.get(params.text_document.uri)) is None:
             return []
-        found = [each async for each in plain.run_actions(buffer.path)] if endpoint.is_plain else []
-        top = repository(buffer.path.parent) if endpoint.is_plain else None
+        found, top = [], None
+        if endpoint.is_plain:  # A plugin has its own ways to answer, review and merge.
+            found += [each async for each in plain.run_actions(buffer.path)]
+            found += await plain.review.actions(buffer, params)
+            top = repository(buffer.path.parent)
         found += actions.prompt_actions(buffer, params, with_worktree=bool(top))
         if top and not actions.is_automatic(params):
             found += [each async for each in plain.board.actions(top)]
         only = tuple(f"{getattr(kind, 'value', kind)}." for kind in params.context.only or ())
         return [each for each in found if not only or f"{each.kind}.".startswith(only)]
 
+    def follow(method: str, handler: Callable[[Any], None]) -> None:
+        def on_notification(params: Any) -> None:
+            handler(params)
+            plain.review.refresh(params.text_document.uri)
+
+        endpoint.register(method, on_notification)
+
     endpoint.commands = actions.COMMANDS
-    endpoint.register(types.TEXT_DOCUMENT_DID_OPEN, documents.did_open)
-    endpoint.register(types.TEXT_DOCUMENT_DID_CHANGE, documents.did_change)
-    endpoint.register(types.TEXT_DOCUMENT_DID_SAVE, documents.did_save)
-    endpoint.register(types.TEXT_DOCUMENT_DID_CLOSE, documents.did_close)
+    follow(types.TEXT_DOCUMENT_DID_OPEN, documents.did_open)
+    follow(types.TEXT_DOCUMENT_DID_CHANGE, documents.did_change)
+    follow(types.TEXT_DOCUMENT_DID_SAVE, documents.did_save)
+    follow(types.TEXT_DOCUMENT_DID_CLOSE, documents.did_close)
     endpoint.register(DIAGNOSTICS, documents.set_diagnostics)
     endpoint.register(types.TEXT_DOCUMENT_CODE_ACTION, code_actions)
     endpoint.register(types.WORKSPACE_EXECUTE_COMMAND, plain.execute)
     endpoint.register(types.WINDOW_WORK_DONE_PROGRESS_CANCEL, lambda p: plain.cancel(p.token))
+    hub.reviewers.add(plain.review.refresh)
     try:
         yield
     finally:
+        hub.reviewers.discard(plain.review.refresh)
         hub.editors.connected.discard(documents)
         await plain.close()

@@ -14,7 +14,8 @@ from tadka.kernel.errors import TadkaError, UsageError, describe_invalid
 from tadka.kernel.state.state import State
 from tadka.server.editor import actions
 from tadka.server.editor.board import PlainBoard
-from tadka.server.editor.documents import path_of
+from tadka.server.editor.documents import Documents, path_of
+from tadka.server.editor.review import PlainReview
 from tadka.server.editor.window import MAX_MESSAGE, Window
 from tadka.server.rpc.connection import Connection
 from tadka.server.sessions.create import create_session
@@ -34,10 +35,11 @@ logger = logging.getLogger(__name__)
 class PlainEditor:
     """Does a client's work for the editor: sends prompts, follows runs and answers questions."""
 
-    def __init__(self, hub: Hub, client: Connection, own_sessions: set[str]) -> None:
-        self._hub, self._client, self._own_sessions = hub, client, own_sessions
+    def __init__(self, hub: Hub, client: Connection, documents: Documents) -> None:
+        self._hub, self._client, self._own_sessions = hub, client, documents.own_sessions
         self._window = Window(client.endpoint)
         self.board = PlainBoard(hub, client, self._window)
+        self.review = PlainReview(hub, client, documents, self._window)
         self._folder_sessions: dict[Path, str] = {}
         self._runs: dict[str, str] = {}
         """The runs that are being followed, each with the id of its session."""
@@ -86,6 +88,14 @@ class PlainEditor:
                 self._spawn(self._answer(session_id, question_id, option, rule))
             case actions.SHOW, [str(session_id), str(question_id)]:
                 self._spawn(self._show(session_id, question_id))
+            case actions.KEEP, [str(session_id), list(ids)]:
+                self._spawn(self.review.keep(session_id, ids))
+            case actions.REVERT, [str(session_id), str(uri), list(ids)]:
+                self._spawn(self.review.revert(session_id, uri, ids))
+            case actions.SHOW_HUNKS, [str(session_id), str(uri), list(ids)]:
+                self._spawn(self.review.show(session_id, uri, ids))
+            case actions.UNDO_REVIEW, [str(session_id), str(uri), int(seq)]:
+                self._spawn(self.review.undo(session_id, uri, seq))
             case actions.CANCEL, [str(run_id)]:
                 self.cancel(run_id)
             case _:
@@ -103,6 +113,7 @@ class PlainEditor:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self.review.close()
         self._window.close()
 
     async def _prompt(self, argument: dict[str, Any], *, in_worktree: bool = False) -> None:

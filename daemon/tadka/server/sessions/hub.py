@@ -4,7 +4,7 @@ import asyncio
 import logging
 import os
 from collections import Counter
-from collections.abc import AsyncIterator, Coroutine, Iterable, Iterator
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -35,6 +35,11 @@ _ANNOUNCED = (
     *(events.Checked, events.Merged, events.Discarded),
 )
 """The events that change how a session is listed."""
+_OF_REVIEW = (
+    *(events.Changed, events.Reviewed, events.Rewound, events.RunStarted),
+    *(events.Committed, events.Merged, events.Discarded),
+)
+"""The events that change what waits for review, or what can be taken back."""
 
 logger = logging.getLogger(__name__)
 
@@ -49,6 +54,8 @@ class Hub:
         self.editors = Editors()
         self.followers: dict[Connection, Place | None] = {}
         """The clients that follow the list of sessions, with the folder that each asked for."""
+        self.reviewers: set[Callable[[], None]] = set()
+        """Each is called when the review of any session may have changed."""
         self.worktrees = Worktrees(home, store, self.open, self.editors)
         self.figures = FigureKeeper(store)
         self.activity = asyncio.Event()
@@ -125,6 +132,7 @@ class Hub:
             worktree = listed[0].worktree
             self.announce(listed[0], deleted=True)
         self.scrub_soon()
+        self._tell_reviewers()
         await remove_tmp(self.home, session_id)
         return await self.worktrees.release_all(worktree, others, env)
 
@@ -235,6 +243,10 @@ class Hub:
         for client in clients.union(also):
             client.outbox.send(notification(CHANGED, change))
 
+    def _tell_reviewers(self) -> None:
+        for refresh in self.reviewers:
+            refresh()
+
     @contextmanager
     def _held(self, session_id: str) -> Iterator[None]:
         self._users[session_id] += 1
@@ -286,6 +298,8 @@ class Hub:
                 return
             if self.followers and isinstance(event, _ANNOUNCED):
                 self.announce(live.info())
+            if isinstance(event, _OF_REVIEW):
+                self._tell_reviewers()
             while left_open and isinstance(event, events.RunFinished):
                 live.checkpoints.spawn(self.worktrees.keep_left_work(live, left_open.pop()))
             if isinstance(event, events.RunFinished) and event.changes and event.changes.count:
