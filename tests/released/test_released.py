@@ -45,6 +45,7 @@ def test_each_module_that_is_named_in_a_string_exists():
     }
     named -= {"tadka.answer", "tadka.cancel", "tadka.prompt", "tadka.show"}  # Editors' commands.
     named -= {"tadka.board", "tadka.command", "tadka.promptInWorktree"}
+    named -= {"tadka.keepHunks", "tadka.revertHunks", "tadka.showHunks", "tadka.undoReview"}
     assert "tadka.providers.local.serve" in named
     assert [name for name in named if find_spec(name) is None] == []
 
