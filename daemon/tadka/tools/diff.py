@@ -10,6 +10,8 @@ import re
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import compress, count
+from operator import ne
 from typing import NamedTuple
 
 from tadka_protocol.diffs import TITLE
@@ -83,7 +85,25 @@ def spans_between(old: Sequence[bytes], new: Sequence[bytes]) -> list[Span]:
     Unique lines anchor even the short stretches. Otherwise a run of blank lines or brackets could
     make a line that nobody touched look removed in one range and added in another.
     """
-    return _Matcher([*old], [*new], short=0).spans()
+    in_old, in_new = set(old), set(new)
+    if [*filter(in_new.__contains__, old)] != [*filter(in_old.__contains__, new)]:
+        return _Matcher([*old], [*new], short=0).spans()
+    # Every line that both sides have is in order, as after most replacements. This is much quicker.
+    removed, added = _gaps(old, in_new), _gaps(new, in_old)
+    spans, i, j = [], 0, 0
+    for shared in sorted(removed.keys() | added.keys()):
+        i_end, j_end = i + removed.get(shared, 0), j + added.get(shared, 0)
+        spans.append(Span(shared + i, shared + i_end, shared + j, shared + j_end))
+        i, j = i_end, j_end
+    return spans
+
+
+def _gaps(lines: Sequence[bytes], other: set[bytes]) -> dict[int, int]:
+    """Count the lines that the other side lacks, by how many shared lines stand before them."""
+    gaps: dict[int, int] = {}
+    for earlier, place in enumerate(n for n, line in enumerate(lines) if line not in other):
+        gaps[place - earlier] = gaps.get(place - earlier, 0) + 1
+    return gaps
 
 
 def diff_of_lines(old: list[bytes], new: list[bytes]) -> str:
@@ -168,7 +188,7 @@ def _align(
     yield i, j, head
     old, new = old[head : len(old) - tail], new[head : len(new) - tail]
     i, j = i + head, j + head
-    if old and new:
+    if not set(old).isdisjoint(new):
         yield from _align_rest(old, new, i, j, depth, short)
     yield i + len(old), j + len(new), tail
 
@@ -179,12 +199,16 @@ def _align_rest(
     """Align stretches with no shared ends: by anchors, with difflib, or else by position."""
     pairs = len(old) * len(new)
     if pairs > short and depth and (anchors := _anchors(old, new)):
-        a = b = 0
+        a = b = equal = 0  # The last `equal` lines before `a` and `b` match.
         for a_end, b_end in [*anchors, (len(old), len(new))]:
-            if a < a_end and b < b_end:
+            if old[a:a_end] == new[b:b_end]:
+                equal += a_end - a
+            else:
+                yield i + a - equal, j + b - equal, equal
                 yield from _align(old[a:a_end], new[b:b_end], i + a, j + b, depth - 1, short)
-            yield i + a_end, j + b_end, 1 if a_end < len(old) else 0  # The last pair is no anchor.
-            a, b = a_end + 1, b_end + 1
+                equal = 0
+            a, b, equal = a_end + 1, b_end + 1, equal + 1
+        yield i + a - equal, j + b - equal, equal - 1  # The last pair is no anchor.
     elif pairs <= _MAX_DIFFLIB_PAIRS:
         for a, b, size in difflib.SequenceMatcher(None, old, new).get_matching_blocks():
             yield i + a, j + b, size
@@ -193,7 +217,7 @@ def _align_rest(
 
 
 def _shared_length(old: Sequence[object], new: Sequence[object]) -> int:
-    unequal = (n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
+    unequal = compress(count(), map(ne, old, new))
     return next(unequal, min(len(old), len(new)))
 
 
@@ -203,6 +227,8 @@ def _anchors(old: list[bytes], new: list[bytes]) -> list[tuple[int, int]]:
     unique = ((j, line) for j, line in enumerate(new) if in_new[line] == 1 == in_old[line])
     new_positions = {line: j for j, line in unique if _WORDY.search(line)}
     pairs = [(i, new_positions[line]) for i, line in enumerate(old) if line in new_positions]
+    if [j for _, j in pairs] == [*new_positions.values()]:  # No line has moved, as is usual.
+        return pairs
     ends: list[int] = []  # For each length, the lowest `j` at which such a series ends.
     lengths = []
     for _, j in pairs:

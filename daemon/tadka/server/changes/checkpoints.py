@@ -308,7 +308,7 @@ class Checkpoints:
 
     def path_of(self, name: str) -> Path:
         """Turn a path's name in the log back into an absolute path."""
-        return names.path_of(name, self.cwd)
+        return names.path_of(name, self.log.state.config.cwd or "/")
 
     def name_of(self, path: Path) -> str:
         """Return the name that the log has for an absolute path."""

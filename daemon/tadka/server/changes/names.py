@@ -14,6 +14,6 @@ def name_of(path: Path, cwd: Path, root: Path) -> str:
     return _ESCAPED.sub(lambda found: f"%{os.fsencode(found[0])[0]:02X}", name)
 
 
-def path_of(name: str, cwd: Path) -> Path:
+def path_of(name: str, cwd: Path | str) -> Path:
     """Turn a path's name in the log back into an absolute path."""
-    return Path(os.path.normpath(cwd / unquote(name, errors="surrogateescape")))
+    return Path(os.path.normpath(os.path.join(cwd, unquote(name, errors="surrogateescape"))))

@@ -10,7 +10,7 @@ import io
 import stat
 from collections.abc import Callable, Iterable, Sequence
 
-from tadka.tools.diff import Span, spans_between
+from tadka.tools.diff import Span, shared_ends, spans_between
 from tadka.tools.text import why_not_text
 from tadka.workspace import files
 from tadka.workspace.checkpoints.versions import Copy
@@ -68,7 +68,9 @@ def first_line_at(rows: Rows) -> int:
 
 
 def has_mark(rows: Rows, *marks: bytes) -> bool:
-    """Return whether one of these marks is among the rows. They all stand near the start."""
+    """Return whether one of these marks is among the rows. They all stand before any line."""
+    if not rows or is_line(rows[0]):
+        return False
     return any(row.startswith(marks) for row in rows[:3])
 
 
@@ -103,6 +105,8 @@ def differences(old: Rows, new: Rows) -> list[Span]:
         else:
             found.append(span)
 
+    head, tail = shared_ends(old, new)
+    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
     i = j = 0
     for span in [*spans_between(bare(old), bare(new)), None]:
         size = (span.old_start if span else len(old)) - i
@@ -112,7 +116,7 @@ def differences(old: Rows, new: Rows) -> list[Span]:
         if span:
             add(span)
             i, j = span.old_end, span.new_end
-    return found
+    return [Span(*(head + place for place in span)) for span in found]
 
 
 def ending_of(rows: Rows) -> bytes | None:
