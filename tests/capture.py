@@ -9,6 +9,7 @@ import re
 import shlex
 import sys
 import tempfile
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -63,6 +64,18 @@ def terminal():
         tmux.enter(PROMPT)
         tmux.wait("Deny, and say why")
         save(tmux, "terminal")
+
+
+def review_in_terminal():
+    with scene() as (env, project), Tmux(env, project, 80, 16) as tmux:
+        tmux.enter(shlex.join(["tadka", "--mode", "accept-edits", PROMPT]))
+        tmux.wait("Review with /changes")
+        tmux.enter("/changes")
+        tmux.wait("hunk 1/1")
+        time.sleep(1)  # The keys light up.
+        tmux.enter("cWhat if there are no values?")
+        tmux.wait("1 comment")
+        save(tmux, "review-terminal")
 
 
 def neovim():
@@ -131,7 +144,13 @@ def board():
                 save(tmux, "board")
 
 
-PICTURES = {"terminal": terminal, "board": board, "neovim": neovim, "vscode": vs_code}
-PICTURES["review-neovim"] = review_neovim
+PICTURES = {
+    "terminal": terminal,
+    "review-terminal": review_in_terminal,
+    "board": board,
+    "neovim": neovim,
+    "review-neovim": review_neovim,
+    "vscode": vs_code,
+}
 for name in sys.argv[1:] or PICTURES:
     PICTURES[name]()

@@ -7,7 +7,7 @@ from tadka_clients.errors import ClientError, RequestError
 from tadka_clients.terminal.answering import Answering
 from tadka_clients.terminal.draft import Draft
 from tadka_clients.terminal.follower import Follower
-from tadka_clients.terminal.question import confirmation
+from tadka_clients.terminal.question import confirmation, declined
 from tadka_protocol.codes import Code
 
 
@@ -27,8 +27,8 @@ class Answers(Answering):
     def drop_confirmation(self) -> None:
         """Take away a command's open question, which would hide those of the next run."""
         if self._confirmation:
+            self._follower.note(declined(self._confirmation))
             self._confirmation = None
-            self._follower.note("Nothing was done.")
             self.update()
 
     def update(self) -> None:
@@ -65,7 +65,7 @@ class Answers(Answering):
         elif answer["option"] != "deny":
             follower.spawn(self._send_command(asked.id))
         else:
-            follower.note("Nothing was done.")
+            follower.note(declined(asked.event))
         self.update()
 
     async def _send(self, question_id: str, answer: Json) -> None:

@@ -28,10 +28,11 @@ class Terminal:
         self.draft = Draft(Completions(lambda: list_commands(self.follower), self._find_paths))
         self.modes = Modes(self.follower)
         self.answers = Answers(self.follower, self.draft, lambda line: self.send(line, "queue"))
-        self.commands = Commands(self.follower, self.draft, self.answers)
+        self.commands = Commands(self.follower, self.draft, self.answers, self._move_to)
         self._options = options
         self._other_drafts: dict[str, Document] = {}
         self._came_back = 0.0, ""
+        self.screen.on_uncovered = self._on_return
         self.screen.use_vi_keys(vi_keys_file().exists())
 
     def begin(
@@ -60,12 +61,11 @@ class Terminal:
 
     async def come_back(self) -> str | None:
         """Show the conversation after the board, until the user leaves it again."""
-        self._came_back = time.monotonic(), self.draft.buffer.text
-        self.answers.pause()
+        self._on_return()
         return await self.screen.show()
 
     def is_just_back(self) -> bool:
-        """Return whether the board closed a moment ago, and nothing has been typed since."""
+        """Return whether a full screen closed a moment ago, and nothing has been typed since."""
         when, text = self._came_back
         return time.monotonic() - when < HOLD_SECONDS and text == self.draft.buffer.text
 
@@ -89,7 +89,10 @@ class Terminal:
             follower.spawn(self.send("", delivery))
 
     async def send(self, typed: str, delivery: str, attachments: list[Json] | None = None) -> None:
-        """Send a prompt or run a command. What could not be sent returns to the draft."""
+        """Send a prompt or run a command. A prompt that could not be sent returns to the draft.
+
+        A command does not, as it would spoil the next prompt. The history has it.
+        """
         follower, text, prompt_id = self.follower, self.draft.expand(typed), uuid.uuid4().hex
         options = self._options | {"delivery": delivery, "promptId": prompt_id}
         options |= {"typed": typed if "@" in typed else None, "attachments": attachments}
@@ -102,15 +105,17 @@ class Terminal:
                 try:
                     return await self.commands.run(name, self.draft.expand(arguments), options)
                 except RequestError as error:
-                    if not is_unknown_command(error, name):
+                    if not is_free_text(typed):
                         follower.print("Command", echo(name, arguments, self.screen.room()))
+                    if not is_unknown_command(error, name):
                         raise
+                    command = None
             try:
                 await follower.request("session/prompt", text=text, **options)
             except Disconnected:  # The prompt's id keeps it from starting twice.
                 await follower.request("session/prompt", text=text, **options)
-        except ClientError as error:
-            if not (command and isinstance(error, RequestError)):  # The history has that command.
+        except ClientError:
+            if not command:
                 self.draft.put_back(typed)
             raise
 
@@ -135,6 +140,16 @@ class Terminal:
             with suppress(RequestError):  # The prompt has just been delivered.
                 await self.follower.request("session/withdraw", promptId=prompt["promptId"])
                 self.draft.put_back(prompt["text"])
+
+    async def _move_to(self, session_id: str) -> None:
+        """Move to the session that a command names, and bring back the draft that it had."""
+        await self.follower.move_to(session_id)
+        if draft := self._other_drafts.pop(self.follower.session["sessionId"], None):
+            self.draft.put_back(draft.text)
+
+    def _on_return(self) -> None:
+        self._came_back = time.monotonic(), self.draft.buffer.text
+        self.answers.pause()
 
     async def _cancel_run(self) -> None:
         await self.withdraw(self.own_queued())

@@ -29,7 +29,7 @@ def duration(seconds: float) -> str:
 
 @dataclass
 class Result:
-    """The whole of a result that was shown only in part. Ctrl-O prints it."""
+    """The whole of a result that was shown only in part. Ctrl-O shows it."""
 
     title: str
     text: str

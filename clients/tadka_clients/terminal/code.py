@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from tadka_clients.terminal.lines import Line, safe, wrapped
+from tadka_clients.terminal.lines import Line, paragraph, plain, safe, wrapped
 from tadka_clients.terminal.styles import BAD, DIM, GOOD
 from tadka_protocol.diffs import TITLE, file_diffs, line_counts
 
@@ -24,6 +24,9 @@ _STYLES = {
 }
 _MAX_HIGHLIGHTED = 2_000
 """A line with more characters than this stays plain, as some lexers are slow on long lines."""
+_FILE_HEADING = "bold [file]"
+"""The style of a file's name in a diff. prompt-toolkit passes over the part in brackets."""
+_DIFF_START = re.compile(rf"(?m)^(?:{TITLE}|--- .*\n\+\+\+ )")
 _HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
 
 
@@ -59,11 +62,26 @@ class Highlighter:
 
 
 def is_diff(text: str) -> bool:
-    return text.startswith(TITLE) or "\n@@ -" in text
+    return bool(_DIFF_START.search(text))
+
+
+def is_file_heading(row: Line) -> bool:
+    return bool(row) and row[0][0] == _FILE_HEADING
+
+
+def report_lines(text: str, room: int) -> Iterator[Line]:
+    """Yield a command's diff with its files' names, after any summary that comes before it."""
+    start = found.start() if (found := _DIFF_START.search(text)) else len(text)
+    if start:
+        yield from paragraph(text[:start].removesuffix("\n"), room)
+    yield from diff_lines(text[start:], room, names=True)
 
 
 def diff_counts(diff: str) -> Line:
-    added, removed = line_counts(diff)
+    return counts(*line_counts(diff))
+
+
+def counts(added: int, removed: int) -> Line:
     return [(GOOD, f"+{added}"), ("", " "), (BAD, f"-{removed}")] if added or removed else []
 
 
@@ -95,7 +113,7 @@ def diff_lines(diff: str, room: int, *, names: bool = False) -> Iterator[Line]:
         else:
             hunks, name = 0, re.sub(r"^.{4}(?:[ab]/)?", "", line)
             if names and name not in ("/dev/null", last_name):
-                yield [("bold", last_name := name)]
+                yield [(_FILE_HEADING, last_name := name)]
 
 
 def _file_lines(part: str, room: int) -> Iterator[Line]:
@@ -103,6 +121,8 @@ def _file_lines(part: str, room: int) -> Iterator[Line]:
     title, _, notes = part.partition("\n")
     file = next(iter(file_diffs(part)), None)
     heading = file.heading if file else title.rpartition(" b/")[2]
-    yield from wrapped([("bold", safe(heading))], room, [])
+    first, *rest = wrapped([("bold", safe(heading))], room, [])
+    yield [(_FILE_HEADING, plain(first))]
+    yield from rest
     if text := file.hunks if file else re.sub(r"(?m)^index .*\n?", "", notes):
         yield from diff_lines(text, room)

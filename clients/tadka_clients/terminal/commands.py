@@ -1,18 +1,22 @@
 """Slash commands: those that only a terminal can do, and showing the results of the daemon's."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
 
 from tadka_clients.connection.jsonrpc import Json
 from tadka_clients.errors import ClientError
 from tadka_clients.slash import CLIENT_COMMANDS
 from tadka_clients.terminal.answers import Answers
-from tadka_clients.terminal.code import diff_lines, is_diff
+from tadka_clients.terminal.code import is_diff
 from tadka_clients.terminal.draft import Draft
 from tadka_clients.terminal.follower import Follower
 from tadka_clients.terminal.lines import Line, paragraph, safe
+from tadka_clients.terminal.long_text import LongText
 from tadka_clients.terminal.picker import Item, Picker
+from tadka_clients.terminal.question import sending_comments
+from tadka_clients.terminal.review.steps import Steps
+from tadka_clients.terminal.review.walk import Walk
 from tadka_clients.terminal.status import ago, short_path, started_in
 from tadka_clients.terminal.styles import ACCENT, BAD, BOLD, DIM, NOTICE
 from tadka_protocol import inbox
@@ -20,7 +24,10 @@ from tadka_protocol.address import home_folder
 from tadka_protocol.board import status_word
 from tadka_protocol.text import one_line
 
-_OWN = CLIENT_COMMANDS | {"/keys [vi|emacs]": "Change the editing keys, for good."}
+_OWN = CLIENT_COMMANDS | {
+    "/history": "Page through the conversation from its start.",
+    "/keys [vi|emacs]": "Change the editing keys, for good.",
+}
 _KEYS_HELP = {
     "Enter": "Send. During a run, steer it",
     "Tab": "Complete; turn to a question; during a run, queue",
@@ -52,7 +59,15 @@ def echo(name: str, arguments: str, room: int) -> list[Line]:
 
 
 class Commands:
-    def __init__(self, follower: Follower, draft: Draft, answers: Answers) -> None:
+    def __init__(
+        self,
+        follower: Follower,
+        draft: Draft,
+        answers: Answers,
+        move_to: Callable[[str], Awaitable[None]],
+    ) -> None:
+        self.long_text = LongText(follower)
+        self._move_to = move_to
         self._follower, self._draft, self._answers = follower, draft, answers
 
     async def run(self, name: str, arguments: str, options: Json) -> None:
@@ -68,9 +83,11 @@ class Commands:
                 created = await follower.request("command/run", name="reset")
                 await follower.move_to(created["sessionId"], is_new=True)
             case "sessions" | "resume":
-                await (follower.move_to(arguments) if arguments else self._pick_session())
+                await (self._move_to(arguments) if arguments else self._pick_session())
             case "model" if not arguments:
                 await self._pick_model()
+            case "history":
+                await self.long_text.show_history()
             case "board":
                 screen.leave_for("board")
             case "inbox" if not arguments:
@@ -94,11 +111,14 @@ class Commands:
                     result = await follower.request("command/run", **params)
                 text = result["text"]
                 if "sessionId" in result:
-                    await follower.move_to(result["sessionId"])
+                    await self._move_to(result["sessionId"])
                 if "confirm" in result:
                     self._answers.confirm(text, result["confirm"])
-                elif name in ("diff", "merge") and is_diff(text):
-                    follower.print("Command", [*heading, *diff_lines(text, room, names=True)])
+                elif result.get("review"):
+                    follower.print("Command", heading)
+                    await self._walk(result["review"] if arguments else None)
+                elif name == "diff" or (name == "merge" and is_diff(text)):
+                    self.long_text.show_diff(heading, text)
                 elif text and name != "shell":  # A shell command is shown by its events.
                     follower.print("Command", [*heading, *_result(text, room)])
 
@@ -111,6 +131,19 @@ class Commands:
     def clear_screen(self) -> None:
         self._follower.screen.clear()
         self._answers.print_question()
+
+    async def _walk(self, paths: list[str] | None) -> None:
+        """Walk through the hunks of these files, or of all. Then offer to send the comments."""
+        follower = self._follower
+
+        def on_end(tally: str, comments: int) -> None:
+            follower.note(tally, "")
+            if comments:
+                self._answers.confirm(*sending_comments(comments))
+
+        steps = Steps(follower.daemon, follower.session["sessionId"], paths)
+        await steps.open()
+        follower.screen.cover(Walk(steps, follower.has_question, on_end))
 
     async def _pick_model(self) -> None:
         follower, session = self._follower, self._follower.session
@@ -136,7 +169,7 @@ class Commands:
             return
         here = started_in(current)
         others.sort(key=lambda s: (s["status"] == "idle", started_in(s) != here))
-        self._pick("session", Picker([_session_item(s, here) for s in others], follower.move_to))
+        self._pick("session", Picker([_session_item(s, here) for s in others], self._move_to))
 
     def _pick(self, label: str, picker: Picker) -> None:
         self._draft.lend(label)

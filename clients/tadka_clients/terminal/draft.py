@@ -20,7 +20,8 @@ from tadka_protocol.address import home_folder, records
 
 _PASTE_LINES, _PASTE_LENGTH = 10, 2_000
 _PASTED = re.compile(r"\[Pasted [\d,]+ lines? #\d+\]")
-_MENTION = re.compile(r"(?<!\S)@(\S{0,200})\Z")
+_MENTION = re.compile(r'(?<!\S)@"?([^\s"]*(?: [^\s"@]+){0,5})\Z')
+"""The start of a path, which may have spaces."""
 _ListCommands = Callable[[], Awaitable[list[Json]]]
 _FindPaths = Callable[[str], Awaitable[list[str]]]
 
@@ -119,6 +120,8 @@ class Completions(Completer):
                     yield Completion(f"/{each['name']} ", -len(before), safe(each["usage"]), about)
             elif mention := _MENTION.search(before[-300:]):
                 for path in await self._paths(mention[1]):
+                    if " " in mention[1] and mention[1].lower() not in path.lower():
+                        continue  # The words after the space are the prompt's.
                     space = "" if path.endswith("/") else " "
                     text = f'@"{path}" ' if " " in path else f"@{path}{space}"
                     yield Completion(text, -len(mention[0]), safe(path).replace("\n", " "))

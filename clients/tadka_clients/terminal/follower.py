@@ -1,7 +1,6 @@
 """Keeping up with one session at a time, through moves to others and restarts of the daemon."""
 
 import asyncio
-import base64
 from collections.abc import Awaitable, Iterable
 from contextlib import suppress
 
@@ -31,6 +30,8 @@ class Follower:
         self.waiting: set[str] = set()
         """The ids of all the daemon's sessions that wait for an answer."""
         self._cursor = 0
+        self._past: list[Json] = []
+        """The replayed events so far. They are printed together, as a later one may undo them."""
         self._stale: set[str] = set()
         self._refreshing: set[str] = set()
         self._tasks: set[asyncio.Future[None]] = set()
@@ -47,6 +48,9 @@ class Follower:
     @property
     def others_waiting(self) -> int:
         return len(self.waiting - {self.session["sessionId"]})
+
+    def has_question(self) -> bool:
+        return bool(self.session["questions"])
 
     def spawn(self, work: Awaitable[object]) -> None:
         """Run `work` in the background, and show the user any error."""
@@ -78,13 +82,14 @@ class Follower:
 
     def show(self, session: Json) -> None:
         """Print a session's header, and get ready to replay its recent events."""
-        self.session, self.context = session, {}
+        self.session, self.context, self._past = session, {}, []
+        self.screen.folder = session["cwd"]
         self.transcript = Transcript(self.screen.room)
         self.transcript.replayed = session["lastSeq"]
         self._cursor = max(session["lastSeq"] - _MAX_REPLAYED_EVENTS, 0)
         self.screen.print(status.header(session, self.screen.room()))
         if self._cursor:
-            self.note(f"For its start: tadka sessions show {session['sessionId']}")
+            self.note("Earlier events are left out. /history shows them.")
 
     async def move_to(self, session_id: str, *, is_new: bool = False) -> None:
         session = await self.daemon.request("session/get", {"sessionId": session_id})
@@ -95,18 +100,6 @@ class Follower:
         self.screen.print([[]])
         self.show(session)
         await self._attach()
-
-    async def expand_result(self) -> None:
-        """Print all of the latest result that was shown only in part."""
-        if not self.transcript.results:
-            self.screen.flash("There is no more to show")
-            return
-        result = self.transcript.results.pop()
-        if result.artifact:
-            found = await self.daemon.request("artifact/read", result.artifact)
-            result.text = base64.b64decode(found["data"]).decode(errors="replace")
-        lines = self.transcript.block("Result", result.lines(self.screen.room()))
-        await self.screen.print_in_slices(lines)
 
     def _on_connection_change(self) -> None:
         if not self.daemon.trouble:
@@ -146,7 +139,13 @@ class Follower:
         is_stored = "seq" in event and event["sessionId"] == session_id
         if is_stored and event["seq"] <= self._cursor:
             return
-        await self.screen.print_in_slices(self.transcript.add(event))
+        if is_stored and event["seq"] <= self.transcript.replayed:
+            self._past.append(event)
+            if event["seq"] == self.transcript.replayed:
+                past, self._past = self._past, []
+                await self.screen.print_in_slices(self.transcript.replay(past))
+        else:
+            await self.screen.print_in_slices(self.transcript.add(event))
         if is_stored:
             self._cursor = event["seq"]
             if event["seq"] > self.transcript.replayed:

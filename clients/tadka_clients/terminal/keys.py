@@ -112,7 +112,7 @@ def bindings(terminal: Terminal) -> ConditionalKeyBindings:
     add("f2")(lambda _: screen.leave_for("board"))
     add("f4")(lambda _: terminal.commands.open_inbox())
     add("c-l")(lambda _: terminal.commands.clear_screen())
-    add("c-o")(lambda _: follower.spawn(follower.expand_result()))
+    add("c-o")(lambda _: follower.spawn(terminal.commands.long_text.expand_result()))
     add("c-z")(lambda event: event.app.suspend_to_background())
     add("<bracketed-paste>")(lambda event: draft.paste(event.data))
 
@@ -124,7 +124,7 @@ def bindings(terminal: Terminal) -> ConditionalKeyBindings:
     def _(event: Event) -> None:
         follower.spawn(terminal.withdraw(terminal.own_queued()[-1:]))
 
-    # The key that closed the board may be pressed once too often.
+    # The key that closed the board or the pager may be pressed once too often.
     just_back = Condition(terminal.is_just_back)
     add("enter", filter=just_back)(lambda _: None)
     add("escape", eager=True, filter=just_back & alone)(lambda _: None)

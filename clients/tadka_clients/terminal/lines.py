@@ -35,6 +35,10 @@ def length(line: Line) -> int:
     return sum(width(text) for _, text in line)
 
 
+def plain(line: Line) -> str:
+    return "".join(text for _, text in line)
+
+
 def clip(line: Line, room: int) -> Line:
     """Cut a line that is too long, and end it with an ellipsis."""
     line = [(style, text[: room * 2]) for style, text in line]

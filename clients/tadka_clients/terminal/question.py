@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 
 from tadka_clients.connection.jsonrpc import Json
+from tadka_clients.output import plural
 from tadka_clients.questions import keyed_options, label_with_rule
 from tadka_clients.terminal.code import Highlighter, diff_lines
 from tadka_clients.terminal.lines import Line, clip, paragraph, safe, wrapped
@@ -20,11 +21,13 @@ HOLD_SECONDS = 0.5
 
 _BAR: Line = [(NOTICE, "┃ ")]
 _YES_OR_NO = [{"id": "once", "label": "Yes"}, {"id": "deny", "label": "No"}]
+_SEND_COMMENTS = "/comments send"
 _CONFIRMED = {
     "/merge": "Merge this?",
     "/merge settle": "Ask the agent to settle the conflict?",
     "/discard": "Drop this work?",
     "/cancel": "Cancel this run?",
+    _SEND_COMMENTS: "Send your comments to the agent?",
 }
 
 
@@ -33,6 +36,18 @@ def confirmation(text: str, line: str) -> Json:
     title = _CONFIRMED.get(line) or _CONFIRMED.get(line.partition(" ")[0], "Go ahead?")
     question = {"questionId": line, "kind": "confirm", "title": title, "text": text}
     return question | {"options": _YES_OR_NO}
+
+
+def sending_comments(count: int) -> tuple[str, str]:
+    """Return the text and the command line with which a review offers to send its comments."""
+    return f"{plural(count, 'comment')} would go as one prompt.", _SEND_COMMENTS
+
+
+def declined(question: Json) -> str:
+    """Return what to say when the user turns down a confirmation."""
+    if question["questionId"] == _SEND_COMMENTS:
+        return f"Your comments are kept, for {_SEND_COMMENTS}."
+    return "Nothing was done."
 
 
 class Question:

@@ -8,7 +8,7 @@ import asyncio
 import os
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from prompt_toolkit.application import Application
 from prompt_toolkit.cursor_shapes import ModalCursorShapeConfig
@@ -19,8 +19,10 @@ from prompt_toolkit.output.vt100 import Vt100_Output
 from prompt_toolkit.styles import Style
 
 from tadka_clients.terminal.lines import Line
+from tadka_clients.terminal.links import linked
 
 _BEGIN_FRAME, _END_FRAME = "\x1b[?2026h", "\x1b[?2026l"
+_COVERED = "covered"
 _STYLES = Style([])
 _SLICE_SECONDS = 0.004
 """How long printing may go on before key presses get their turn."""
@@ -59,13 +61,27 @@ class Display:
         self.app._on_resize = self.app.invalidate  # type: ignore[method-assign]
         self.error: BaseException | None = None
         """An error that came while this was not shown. The next `show` raises it."""
+        self.on_uncovered: Callable[[], None] = lambda: None
+        self._covers: list[Display] = []
 
     async def show(self) -> str | None:
         """Draw and take keys until the user leaves. Return what they left for, if anything."""
-        error, self.error = self.error, None
-        if error:
-            raise error
-        return await self.app.run_async(set_exception_handler=False)
+        while True:
+            while self._covers:
+                await self._covers[0].show()
+                del self._covers[0]
+                self.on_uncovered()
+            error, self.error = self.error, None
+            if error:
+                raise error
+            place = await self.app.run_async(set_exception_handler=False)
+            if place != _COVERED:
+                return place
+
+    def cover(self, other: "Display") -> None:
+        """Show another display in place of this one, which returns when the user leaves that."""
+        self._covers.append(other)
+        self.leave_for(_COVERED)
 
     def leave_for(self, place: str | None) -> None:
         if self.app.is_running and not self.app.is_done:
@@ -80,7 +96,7 @@ class Display:
             self.error = error
 
     def redraw(self) -> None:
-        self.app.invalidate()
+        (self._covers[0] if self._covers else self).app.invalidate()
 
     def ring(self) -> None:
         self._output.bell()
@@ -109,11 +125,13 @@ class FullScreen(Display):
 
 
 class Screen(Display):
-    """Prints to the scrollback. What is printed while the board is open waits until it closes."""
+    """Prints to the scrollback. What is printed under a full screen waits until that closes."""
 
     def __init__(self) -> None:
         super().__init__(full_screen=False)
         self.flashed = ""
+        self.folder = ""
+        """The folder whose files become links where printed text names them."""
         self._unprinted: list[Line] = []
         self._drawn: object = None
         self._codes: dict[str, str] = {}
@@ -182,6 +200,8 @@ class Screen(Display):
         return sum(end // columns + 1 for end in ends) + renderer._cursor_pos.x // columns
 
     def _styled(self, style: str, text: str) -> str:
+        if self.folder and self._output.term != "linux":  # Linux's console would print the links.
+            text = linked(text, self.folder)
         if not (style.strip() and text):
             return text
         if style not in self._codes:

@@ -17,6 +17,10 @@ _OTHER_MODELS = (
     "This model runs here, and may need a download. For a hosted one, set ANTHROPIC_API_KEY or "
     "OPENAI_API_KEY and start again. /model lists others."
 )
+_NO_MODEL = (
+    "No model is set up. Set ANTHROPIC_API_KEY or OPENAI_API_KEY and start again, or start Ollama "
+    "and pick a model with /model."
+)
 _MAX_TASKS, _MAX_QUEUED = 5, 3
 
 Parts = dict[int, tuple[str, str]]
@@ -43,8 +47,11 @@ def ago(when: float) -> str:
 
 def header(session: Json, room: int) -> Iterator[Line]:
     bar: Line = [(ACCENT, "▌ ")]
-    model = [(BOLD, "Tadka"), (DIM, f" {VERSION}  "), ("", safe(session["model"]))]
-    yield from wrapped([*model, (DIM, f" at {safe(session['provider'])}")], room, bar, bar)
+    name = [(BOLD, "Tadka"), (DIM, f" {VERSION}  ")]
+    model = [("", safe(session["model"])), (DIM, f" at {safe(session['provider'])}")]
+    yield from wrapped(
+        name + (model if session["model"] else [(NOTICE, _NO_MODEL)]), room, bar, bar
+    )
     parts = [f"agent {session['agent']}"] if session["agent"] != "default" else []
     parts += [f"{len(session['tools'])} tools"]
     parts += [
@@ -97,7 +104,7 @@ def state_parts(session: Json, context: Json, trouble: str) -> Parts:
     status_style = {"waiting": NOTICE, "running": ACCENT}.get(status, DIM)
     parts = {0: (BAD, trouble) if trouble else (status_style, status)}
     parts[1] = _MODES.get(mode, DIM), f"{mode} autonomous" if session["autonomous"] else mode
-    parts[5] = DIM, safe(session["model"])
+    parts[5] = DIM, safe(session["model"]) or "no model"
     if usage["requests"]:
         parts[4] = DIM, f"↑{_count(usage['inputTokens'])} ↓{_count(usage['outputTokens'])}"
         parts[3] = DIM, _money(usage["cost"])

@@ -12,6 +12,7 @@ from tadka_clients.terminal.calls import Call, Result, duration
 from tadka_clients.terminal.lines import Line, output_lines, paragraph
 from tadka_clients.terminal.markdown import Markdown
 from tadka_clients.terminal.styles import ACCENT, BAD, BOLD, DIM, GOOD, NOTICE
+from tadka_clients.terminal.undone import UndonePrompts, standing
 from tadka_protocol.text import one_line
 
 _QUIET_TOOLS = ("ask", "present_plan", "task_create", "task_update")
@@ -45,21 +46,33 @@ class Transcript:
         self._asked_titles: dict[str, str] = {}
         self._last_block = ""
         self._open_commands = 0
+        self._undone = UndonePrompts()
 
     @contextmanager
     def running_command(self) -> Iterator[None]:
-        """Leave out the note of a rewind for now, since the command's result will report it."""
+        """Leave out the note of a rewind or a review for now: the command's result reports it."""
         self._open_commands += 1
         try:
             yield
         finally:
             self._open_commands -= 1
 
+    def replay(self, events: list[Json]) -> Iterator[Line]:
+        """Take in stored events, and yield their lines. Turns that were undone are left out."""
+        shown = {event["seq"] for event in standing(events)}
+        for event in events:
+            if event["seq"] in shown:
+                yield from self.add(event)
+            else:
+                self._undone.add(event)
+
     def add(self, event: Json) -> Iterator[Line]:
         """Take in an event, and yield the lines that it makes final."""
         room, kind = self._room(), event["type"]
         key = event["sessionId"], event.get("callId") or event.get("jobId", "")
         from_child = "rootSessionId" in event
+        if not from_child:
+            self._undone.add(event)
         if kind in ("delta", "message", "toolStarted", "compacted", "runFinished"):
             self.activity = ""
         match kind:
@@ -113,8 +126,13 @@ class Transcript:
                 yield from self.note(event["summary"], style)
             case "rewound":
                 self.is_unfinished = False
+                if event["conversation"]:
+                    self._forget_run()
+                yield from self.block("note", self._undone.lines(room))
                 if not self._open_commands:
                     yield from self.note(_remark(event))
+            case "reviewed" if not self._open_commands:
+                yield from self.note(event["summary"])
             case _ if text := _remark(event):
                 yield from self.note(text)
 
@@ -158,7 +176,7 @@ class Transcript:
         is_quiet = event["tool"] in _QUIET_TOOLS and (was_asked or not event["isError"])
         if is_quiet or (was_asked and event.get("denied")):
             return
-        call = call or self._new_call(event, title)
+        call = call or self._new_call(event, event.get("title") or title)
         yield from self._announce(call.parent)
         is_shown = event.get("diff") in self.shown_diffs
         self.shown_diffs.discard(event.get("diff", ""))
@@ -250,8 +268,7 @@ class Transcript:
 
     def _on_run_finished(self, event: Json) -> Iterator[Line]:
         yield from self._end_reply()
-        self.calls = {key: call for key, call in self.calls.items() if call.title[:2] == "! "}
-        self._asked_titles, self._children = {}, {}
+        self._forget_run()
         self.is_unfinished = event["status"] not in ("completed", "cancelled")
         if problem := event.get("error"):
             yield from self.note(problem["message"], BAD)
@@ -261,7 +278,12 @@ class Transcript:
             yield from self._add_reply_text(event["outputText"])
             yield from self._end_reply()
         if changes := event.get("changes"):
-            yield from self.note(changes["summary"])
+            pointer = " Review with /changes." if changes["count"] else ""
+            yield from self.note(changes["summary"] + pointer)
+
+    def _forget_run(self) -> None:
+        self.calls = {key: call for key, call in self.calls.items() if call.title[:2] == "! "}
+        self._asked_titles, self._children = {}, {}
 
 
 def _progress(event: Json) -> str:

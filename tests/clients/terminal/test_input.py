@@ -55,10 +55,12 @@ def test_paths_and_commands_complete(window, server):
     t.wait("Effort")
 
 
-def test_a_slip_is_an_error_and_stays_in_the_box(window, server):
+def test_a_slip_is_an_error_that_leaves_the_box_and_stays_in_the_history(window, server):
     t = window()
     t.enter("/hlep me")
-    assert "› /hlep me\n─" in t.wait("Did you mean /help?")
+    assert "› Ask anything" in t.wait("Did you mean /help?")
+    t.keys("Up")
+    t.wait("› /hlep me\n─")
     assert not server.requests
 
 

@@ -6,9 +6,12 @@ from functools import partial
 from tadka_clients.connection.jsonrpc import Json
 from tadka_clients.terminal.board.app import Board
 from tadka_clients.terminal.board.sheet import Sheet
-from tadka_clients.terminal.code import diff_lines, is_diff
+from tadka_clients.terminal.code import is_diff, report_lines
 from tadka_clients.terminal.lines import paragraph
-from tadka_clients.terminal.question import confirmation
+from tadka_clients.terminal.pager import Pager
+from tadka_clients.terminal.question import confirmation, declined, sending_comments
+from tadka_clients.terminal.review.steps import Steps
+from tadka_clients.terminal.review.walk import Walk
 
 _MAX_NOTICE_LINES = 4
 _SETTLE = "/merge settle"
@@ -18,6 +21,10 @@ def show_diff(board: Board, row: Json) -> None:
     """Show what a merge would bring, or else all that the session has changed."""
     is_unmerged = "worktree" in row and row["state"] != "merged"
     run_command(board, row, "/merge diff" if is_unmerged else "/diff", "Diff")
+
+
+def review(board: Board, row: Json) -> None:
+    run_command(board, row, "/changes", "Review")
 
 
 def merge(board: Board, row: Json) -> None:
@@ -52,10 +59,45 @@ async def _run_command(board: Board, sheet: Sheet, line: str) -> None:
     if "confirm" in result:
         go_ahead = partial(_run_command, board, sheet, result["confirm"])
         _confirm(board, sheet, confirmation(text, result["confirm"]), go_ahead)
+    elif result.get("review"):
+        await _walk(board, sheet, result["review"] if line.split()[1:] else None)
     elif is_diff(text):
-        sheet.fill(partial(diff_lines, text, names=True))
+        title, body = sheet.session["title"], partial(report_lines, text)
+        _cover(
+            board, sheet, Pager("Diff", title, body, partial(_waits, board, sheet), is_diff=True)
+        )
     else:
         _report(board, sheet, text or ("The agent is at work." if "runId" in result else "Done."))
+
+
+async def _walk(board: Board, sheet: Sheet, paths: list[str] | None) -> None:
+    def on_end(tally: str, comments: int) -> None:
+        board.tell(tally)
+        if comments:
+            offer, (text, line) = (
+                board.open_sheet("Review", sheet.session),
+                sending_comments(comments),
+            )
+            _confirm(
+                board, offer, confirmation(text, line), partial(_run_command, board, offer, line)
+            )
+
+    steps = Steps(board.overview.daemon, sheet.session["sessionId"], paths)
+    await steps.open()
+    _cover(board, sheet, Walk(steps, partial(_waits, board, sheet), on_end))
+
+
+def _cover(board: Board, sheet: Sheet, screen: Pager | Walk) -> None:
+    """Show a screen in place of the sheet that waited for it, unless the user has closed that."""
+    if sheet is board.sheet:
+        board.close_sheet()
+        board.screen.cover(screen)
+
+
+def _waits(board: Board, sheet: Sheet) -> bool:
+    """Return whether the sheet's session has an open question."""
+    session_id, rows = sheet.session["sessionId"], board.overview.selection.rows
+    return any(row["sessionId"] == session_id and row["status"] == "waiting" for row in rows)
 
 
 async def _merge(board: Board, sheet: Sheet, preview: Json | None = None) -> None:
@@ -90,7 +132,7 @@ def _confirm(
 ) -> None:
     async def on_answer(answer: Json) -> None:
         if answer["option"] == "deny":
-            _report(board, sheet, "Nothing was done.")
+            _report(board, sheet, declined(question))
         else:
             sheet.clear()
             await go_ahead()

@@ -11,11 +11,8 @@ from tadka_clients.connection.jsonrpc import Json
 from tadka_clients.terminal.board import actions, inbox
 from tadka_clients.terminal.board.app import Board
 from tadka_clients.terminal.board.prompts import Prompts
-
-Hint = tuple[str, str, bool]
-"""A key, what it does, and whether it would do that now."""
-
-_ALL_THE_WAY = 10**9
+from tadka_clients.terminal.frame import Hint
+from tadka_clients.terminal.page import ALL_THE_WAY
 
 
 @dataclass
@@ -49,6 +46,7 @@ class Keys:
             _RowKey("Enter", "open", lambda row: board.spawn(board.open_session(row))),
             _RowKey("p", "prompt", self.prompts.open),
             _RowKey("d", "diff", partial(actions.show_diff, board)),
+            _RowKey("r", "review", partial(actions.review, board)),
             _RowKey("m", "merge", partial(actions.merge, board), _why_not_merge),
             _RowKey("x", "discard", partial(actions.discard, board), _why_not_merge),
             _RowKey("c", "cancel", partial(actions.cancel, board), _why_not_cancel),
@@ -111,8 +109,8 @@ class Keys:
         add("k c-p", ~typing, lambda: self._move(-1))
         add("j c-n", ~typing, lambda: self._move(1))
         add("space", ~typing, lambda: self._move(self._page()))
-        add("home g", ~typing, lambda: self._move(-_ALL_THE_WAY))
-        add("end G", ~typing, lambda: self._move(_ALL_THE_WAY))
+        add("home g", ~typing, lambda: self._move(-ALL_THE_WAY))
+        add("end G", ~typing, lambda: self._move(ALL_THE_WAY))
 
         add("enter", typing | on_sheet, self._on_enter)
         add("tab", typing | on_sheet, self._on_tab)

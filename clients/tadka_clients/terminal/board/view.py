@@ -6,14 +6,15 @@ from collections.abc import Iterator
 from prompt_toolkit.filters import Condition
 from prompt_toolkit.layout import ConditionalContainer, HSplit, Layout
 
+from tadka_clients.terminal import frame
 from tadka_clients.terminal.board import inbox
 from tadka_clients.terminal.board.app import Board
-from tadka_clients.terminal.board.keys import Hint, Keys
+from tadka_clients.terminal.board.keys import Keys
 from tadka_clients.terminal.board.sheet import Sheet
 from tadka_clients.terminal.board.table import Table, summary
-from tadka_clients.terminal.lines import Line, clip, length, paragraph, safe
+from tadka_clients.terminal.lines import Line, clip, paragraph, safe
 from tadka_clients.terminal.status import ago, short_path, started_in
-from tadka_clients.terminal.styles import ACCENT, BAD, BOLD, DIM, NOTICE
+from tadka_clients.terminal.styles import BAD, BOLD, DIM, NOTICE
 from tadka_clients.terminal.windows import input_box, rows_window
 from tadka_protocol.board import EMPTY, STOPPED_SHORT
 from tadka_protocol.text import one_line
@@ -52,7 +53,7 @@ class View:
         self.focus()
         box = self._box.preferred_height(size.columns, size.rows).preferred
         spare = size.rows - (box if board.draft.label else 0)
-        self._below = [*_key_lines(self._keys.hints(), room)][: spare // 4]
+        self._below = [*frame.key_lines(self._keys.hints(), room)][: spare // 4]
         spare -= len(self._below)
         notice = [*self._notice(room)][: spare // 3]
         if board.sheet:
@@ -68,7 +69,7 @@ class View:
     def _rows(self, room: int, height: int, notice: list[Line]) -> list[Line]:
         overview, selection = self._board.overview, self._board.overview.selection
         scope = short_path(overview.cwd) if overview.cwd else ""
-        heading = _heading("Board", summary(selection.rows), scope, room)
+        heading = frame.heading("Board", summary(selection.rows), scope, room)
         footer = notice or [*self._details(room)][: height // 4]
         if self._board.draft.label:
             footer = [*notice, *paragraph(self._keys.prompts.describe(), room, DIM)][: height // 3]
@@ -85,7 +86,7 @@ class View:
             body = [*paragraph(f"{EMPTY}\n\n{_HOW_TO_START}", min(room, 76), "", _INDENT)]
         else:
             body = [[*_INDENT, (DIM, "One moment…")]]
-        return [heading, [], *_padded(body, space), _rule(position, DIM, room), *footer]
+        return [heading, [], *frame.padded(body, space), frame.rule(position, DIM, room), *footer]
 
     def _details(self, room: int) -> Iterator[Line]:
         """Yield what the selected session's row has no room for: all of an error, and its place."""
@@ -112,12 +113,12 @@ class View:
         # Options that would crowd out the question scroll with it.
         fixed, last = (options, []) if len(options) <= height // 2 else ([], [[], *options])
         board.page_rows = space = max(height - len(fixed) - len(notice) - 3, 1)
-        body, position = sheet.page(room, space, last)
+        body, position = sheet.visible(room, space, last)
         if fixed and len(body) < space:  # A short question keeps its options right below it.
             body, space, fixed = [*body, [], *fixed], space + len(fixed), []
-        rule = _rule(position, BOLD, room)
-        heading = _heading(name, title, safe(one_line(place, 200)), room)
-        return [heading, [], *_padded(body, space), rule, *fixed, *notice]
+        rule = frame.rule(position, BOLD, room)
+        heading = frame.heading(name, title, safe(one_line(place, 200)), room)
+        return [heading, [], *frame.padded(body, space), rule, *fixed, *notice]
 
     def _notice(self, room: int) -> Iterator[Line]:
         style, text = self._board.notice
@@ -140,34 +141,3 @@ class View:
             case "prompt":
                 return "A prompt, or a command such as /commit"
         return "What should the agent do?"
-
-
-def _heading(name: str, about: Line, place: str, room: int) -> Line:
-    """Return the top row. `place` is on its right, if there is room."""
-    line = [(ACCENT, "▌ "), (BOLD, name), ("", "  "), *about]
-    right = clip([(DIM, place)], max(room - length(line) - 2, room // 3))
-    line = clip(line, room - length(right) - 2 if place else room)
-    return [*line, ("", " " * (room - length(line) - length(right))), *right]
-
-
-def _padded(lines: list[Line], height: int) -> list[Line]:
-    return lines[:height] + [[] for _ in range(height - len(lines))]
-
-
-def _rule(label: str, style: str, room: int) -> Line:
-    end = [(style, f" {label} "), (DIM, "──")] if label else []
-    return clip([(DIM, "─" * (room - length(end))), *end], room)
-
-
-def _key_lines(hints: list[Hint], room: int) -> Iterator[Line]:
-    """Yield the keys, never parting one from its label. Those that do nothing now are dim."""
-    line: Line = []
-    for key, label, is_lit in hints:
-        hint = (
-            [(f"{BOLD} {ACCENT}", key), ("", f" {label}")] if is_lit else [(DIM, f"{key} {label}")]
-        )
-        if line and length(line) + length(hint) > room:
-            yield line
-            line = []
-        line += [*hint, ("", "  ")]
-    yield line
