@@ -147,6 +147,24 @@ def test_marks_follow_typing_and_a_revert_in_an_unsaved_buffer_is_one_undo_step(
     assert "added, and mine" in nvim.text(1)
 
 
+def test_motions_pass_two_hunks_on_one_line_and_u_follows_a_revert_on_disk(nvim_of, server, notes):
+    notes.write_bytes(b"a\r\nb\r\nc\r\nd")
+    nvim = nvim_of()
+    work(nvim, server, bash(r"printf 'a\r\nc\r\n' > notes.txt; echo z > z.txt"))
+    start_review(nvim)
+    nvim.keys(":set nowrapscan<CR>]c")
+    becomes(nvim, PLACE, "z.txt:1")
+    nvim.keys("]c")
+    becomes(nvim, SAID, "Tadka: No more hunks.")
+    nvim.keys("9[cgB")
+    eventually(lambda: nvim.text(1) == "a\nb\nc\nd")
+    assert notes.read_bytes() == b"a\r\nb\r\nc\r\nd"
+    assert not nvim.lua("return vim.bo.modified")
+    nvim.keys("u")
+    eventually(lambda: nvim.text(1) == "a\nc")
+    assert nvim.lua("return vim.fn.getcompletion('Tadka keep f', 'cmdline')") == ["file"]
+
+
 def test_the_diff_follows_keeps_and_closes_with_the_files_last_hunk(nvim):
     start_review(nvim)
     nvim.keys("gS")
@@ -195,11 +213,12 @@ def test_deleted_moved_and_binary_files_are_reviewed_in_the_list(nvim_of, server
     (repository / "a-gone.txt").write_text("gone\n")
     (repository / "c-old.txt").write_text(text(OLD))
     nvim = nvim_of()
-    nvim.lua("vim.g.tadka_review_keys = {revert = 'X', compare = false}")
-    command = r"rm a-gone.txt; printf '\0\1' > b.bin; mv c-old.txt 'd new%.txt'; echo x > e.txt"
+    nvim.lua("vim.g.tadka_review_keys = {revert = 'X', compare = false, kep = 'K'}")
+    command = r"printf '\0\1' > b.bin; mv c-old.txt 'd new%.txt'; echo x > e.txt; rm a-gone.txt"
     work(nvim, server, bash(command))
     start_review(nvim)
     assert nvim.lua("return {vim.bo.buftype, vim.fn.maparg('gS', 'n')}") == ["quickfix", ""]
+    assert "`kep` is ignored" in nvim.lua(SAID)
     assert [line.split(":")[0] for line in nvim.lua(LISTED)] == [
         "a-gone.txt",
         "b.bin",

@@ -46,6 +46,7 @@ end
 add("changes", function()
   review.open()
 end)
+actions.review = actions.changes -- Or else it would be taken for a misspelt `unreview`.
 
 for _, verb in ipairs({ "keep", "revert" }) do
   add(verb, function(first, last)

@@ -33,6 +33,12 @@ function M.file_of(buf)
   return by_name[M.name_of(buf)]
 end
 
+---Return a file's buffer. A new one is not loaded, and is named from the current folder.
+function M.buffer_of(file)
+  local short = vim.fn.fnamemodify(file.name, ":.")
+  return vim.fn.bufadd(vim.startswith(short, "~") and file.name or short)
+end
+
 ---Return the comments on a buffer's file.
 function M.comments_of(buf)
   local name = M.name_of(buf)

@@ -12,20 +12,21 @@ local M = {}
 local ROWS, MAX_COLUMNS = 3, 72
 local namespace = vim.api.nvim_create_namespace("tadka.review.comments")
 
----Open a window at the cursor in which to write. `place` returns what the comment is on.
-local function compose(title, text, place)
+---Open a window in which to write, under `line` or the cursor. `place` returns what the comment
+---is on.
+local function compose(title, text, place, line)
   local session_id, from = session.details.sessionId, vim.api.nvim_get_current_win()
   local buf, is_saving = vim.api.nvim_create_buf(false, true), false
   vim.api.nvim_buf_set_lines(buf, 0, -1, false, scratch.split(text))
   local win = vim.api.nvim_open_win(buf, true, {
     relative = "win",
-    bufpos = { vim.fn.line(".") - 1, 0 },
+    bufpos = { (line or vim.fn.line(".")) - 1, 0 },
     width = math.max(math.min(vim.fn.winwidth(0) - 6, MAX_COLUMNS), 20),
     height = ROWS,
     style = "minimal",
     border = "rounded",
     title = " " .. title .. " ",
-    footer = text == "" and " <CR> saves  q cancels " or " <CR> saves  no text deletes ",
+    footer = text == "" and " <CR> saves  <Esc>q cancels " or " <CR> saves  no text deletes ",
   })
   vim.bo[buf].bufhidden, vim.bo[buf].filetype = "wipe", "tadka-comment"
   vim.wo[win][0].wrap, vim.wo[win][0].linebreak = true, true
@@ -87,7 +88,7 @@ local function comment_on_lines(buf, first, last)
     local row = is_loaded and vim.api.nvim_buf_get_extmark_by_id(buf, namespace, id, {})[1]
     local start = row and row + 1 or first
     return { path = path, startLine = start, endLine = start + last - first }
-  end)
+  end, math.min(last, vim.fn.line("w$")))
 end
 
 ---Comment on these lines of the current window. On one line that has a comment, edit that.

@@ -9,14 +9,16 @@ local session = require("tadka.session")
 local M = {}
 
 ---The diff that is open, if any. `before` is the left side's buffer, `win` the file's window, and
----`from` the window to go back to. `hunks` has the ids for which the left side was fetched.
----@type {path: string, before: integer, win: integer, from: integer, hunks: string}?
+---`from` the window to go back to. `version` is that of the left side.
+---@type {path: string, before: integer, win: integer, from: integer, version: string}?
 local shown
 
-local function ids_of(hunks)
-  return vim.iter(hunks):fold("", function(ids, hunk)
-    return ids .. hunk.hunkId
-  end)
+---Return a text that changes whenever a file's left side may have: with its hunks or its buffer.
+local function version_of(file)
+  local parts = vim.tbl_map(function(hunk)
+    return hunk.hunkId
+  end, file.hunks)
+  return table.concat(parts) .. vim.api.nvim_buf_get_changedtick(changes.buffer_of(file))
 end
 
 local function fill(buf, comparison)
@@ -50,16 +52,17 @@ local function show(hunk, comparison, line)
   local file, from = hunk.file, vim.api.nvim_get_current_win()
   local filetype = vim.filetype.match({ filename = file.name }) or ""
   local before = scratch.buffer("before/" .. (file.movedFrom or file.path), filetype)
-  local buf = vim.fn.bufadd(file.name)
+  local buf = changes.buffer_of(file)
   vim.bo[before].bufhidden = "wipe"
   fill(before, comparison)
   vim.cmd("tab split | buffer " .. buf)
   local win = vim.api.nvim_get_current_win()
   local left = vim.api.nvim_open_win(before, false, { split = "left" })
-  shown = { path = file.path, before = before, win = win, from = from, hunks = ids_of(file.hunks) }
+  shown = { path = file.path, before = before, win = win, from = from, version = version_of(file) }
   vim.wo[left][0].winbar, vim.wo[win][0].winbar = "%#Comment# Before  q close%<", keys.bar()
   vim.fn.win_execute(left, "diffthis")
   vim.cmd.diffthis()
+  vim.bo[buf].buflisted = file.status ~= "deleted"
   vim.fn.cursor(line or marks.range(buf, hunk), 1)
   vim.keymap.set("n", "q", M.close, { buffer = before, desc = "Close the diff", nowait = true })
   vim.api.nvim_create_autocmd("WinClosed", {
@@ -91,9 +94,9 @@ function M.update()
   elseif #hunks == 0 then
     return M.close()
   end
-  local version = ids_of(hunks) .. vim.b[vim.fn.bufadd(hunks[1].file.name)].changedtick
-  if version ~= diff.hunks and link.client then
-    diff.hunks = version
+  local version = version_of(hunks[1].file)
+  if version ~= diff.version and link.client then
+    diff.version = version
     session.call("session/compare", { path = diff.path }, function(comparison)
       if shown == diff and vim.api.nvim_buf_is_valid(diff.before) then
         fill(diff.before, comparison)

@@ -38,42 +38,43 @@ function M.hunks_of_files(first, last)
   return changes.hunks(paths)
 end
 
----Return how many of `hunks` come before the cursor, and whether it is on the next one.
-local function place_among(hunks)
+---Return the indexes in `hunks` of the last one before the cursor, and of the first one after it.
+local function neighbours(hunks)
   local buf, line = vim.api.nvim_get_current_buf(), vim.fn.line(".")
-  local name = changes.name_of(buf)
+  local name, before = changes.name_of(buf), 0
   local entry = quickfix.has_focus() and quickfix.hunks_at(line, line)[1]
   local path = vim.fs.relpath(session.details.cwd, name) or ""
   for index, hunk in ipairs(hunks) do
     if entry then
       if hunk.hunkId == entry.hunkId then
-        return index - 1, true
+        return index - 1, index + 1
       end
     elseif hunk.file.name == name then
       local first, last = marks.range(buf, hunk)
-      if last >= line then
-        return index - 1, first <= line
+      if first > line then
+        return before, index
       end
+      before = last < line and index or before
     elseif hunk.file.path > path then
-      return index - 1, false
+      return before, index
+    else
+      before = index
     end
   end
-  return #hunks, false
+  return before, #hunks + 1
 end
 
 ---Go `count` hunks on, or back if it is negative. Past the last, 'wrapscan' leads to the first.
 ---Return whether there was a hunk to go to.
 function M.move(hunks, count)
-  local before, is_on_one = place_among(hunks)
-  local here = is_on_one and before + 1 or count > 0 and before or before + 1
-  local index = here + count
+  local before, after = neighbours(hunks)
+  local index = count > 0 and after + count - 1 or before + count + 1
   if vim.o.wrapscan and #hunks > 0 then
     index = (index - 1) % #hunks + 1
-  else
+  elseif hunks[count > 0 and after or before] then
     index = math.max(math.min(index, #hunks), 1)
-    if not hunks[index] or (index - here) * count <= 0 then
-      return false
-    end
+  else
+    return false
   end
   quickfix.go_to(hunks[index])
   vim.api.nvim_echo({ { ("Hunk %d of %d"):format(index, #hunks) } }, false, {})

@@ -130,6 +130,7 @@ function M.open(paths)
       quickfix.open(hunks, title())
       quickfix.go_to(hunks[1])
       redraw()
+      return keys.problem() and link.warn(keys.problem())
     end)
 end
 

@@ -19,13 +19,34 @@ local KEYS = {
 ---For each buffer with keys, the mappings that were made, each with the one that it `replaced`.
 local mapped = {}
 
+local function chosen_keys()
+  return type(vim.g.tadka_review_keys) == "table" and vim.g.tadka_review_keys or {}
+end
+
+local function is_key(value)
+  return value == false or (type(value) == "string" and value ~= "")
+end
+
 ---Return the key of an action, or false if the user has turned it off.
 local function key_of(action)
-  local chosen = vim.g.tadka_review_keys or {}
-  if chosen[action[1]] ~= nil then
+  local chosen = chosen_keys()
+  if is_key(chosen[action[1]]) then
     return chosen[action[1]]
   end
   return chosen.defaults ~= false and action[2]
+end
+
+---Return what is wrong with the user's choice of keys, if anything is.
+function M.problem()
+  local rest = chosen_keys()
+  for _, action in ipairs(KEYS) do
+    if is_key(rest[action[1]]) then
+      rest[action[1]] = nil
+    end
+  end
+  rest.defaults = nil
+  local wrong = next(rest)
+  return wrong and ("The review key `%s` is ignored. See :help g:tadka_review_keys"):format(wrong)
 end
 
 ---Return a window bar that names the main keys.

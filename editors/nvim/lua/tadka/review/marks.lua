@@ -143,13 +143,14 @@ local function draw_comment(buf, comment, is_in_diff, width)
   vim.api.nvim_buf_set_extmark(buf, namespace, last - 1, 0, options)
 end
 
----Scroll what stands above the first line into view, which Neovim does not do by itself.
-function M.reveal_top(win)
+---If `line` is a window's first, scroll what stands above it into view. Neovim would leave it out.
+function M.reveal(win, line)
   vim.api.nvim_win_call(win, function()
-    if vim.fn.line("w0") == 1 and not vim.wo.diff then
-      local fill = vim.api.nvim_win_text_height(win, { start_row = 0, end_row = 0 }).fill
-      local room = vim.fn.winheight(0) - vim.fn.line(".")
-      vim.fn.winrestview({ topfill = math.max(math.min(fill, room), 0) })
+    if vim.fn.line("w0") == line and not vim.wo.diff then
+      local row = { start_row = line - 1, end_row = line - 1 }
+      local room = vim.fn.winheight(0) - (vim.fn.line(".") - line + 1)
+      local fill = math.min(vim.api.nvim_win_text_height(win, row).fill, room)
+      vim.fn.winrestview({ topfill = math.max(fill, 0) })
     end
   end)
 end
@@ -177,7 +178,9 @@ function M.draw(buf, is_reviewing)
   for _, comment in ipairs(comments) do
     draw_comment(buf, comment, is_in_diff, width)
   end
-  vim.tbl_map(M.reveal_top, wins)
+  for _, win in ipairs(wins) do
+    M.reveal(win, 1)
+  end
   changes.watch(buf)
 end
 

@@ -32,12 +32,13 @@ function M.has_focus()
   return M.window() == vim.api.nvim_get_current_win()
 end
 
----Give the quickfix window a bar while it shows the review's list. Without `bar`, remove it.
+---While the quickfix window shows the review's list, give it `bar` and one row for each entry.
 function M.set_bar(bar)
   local win = vim.fn.getqflist({ winid = 0 }).winid
   bar = is_current() and bar or nil
   if win ~= 0 and vim.w[win].tadka_bar ~= bar then
     vim.w[win].tadka_bar, vim.wo[win][0].winbar = bar, bar or ""
+    vim.wo[win][0].wrap = not bar and vim.go.wrap
   end
 end
 
@@ -55,7 +56,7 @@ end
 ---Word a hunk: its counts, what is special about it, and its first line.
 local function describe(hunk, comment)
   local file, parts = hunk.file, {}
-  if not file.isBinary then
+  if hunk.added + hunk.removed > 0 then
     parts[1] = ("+%d -%d"):format(hunk.added, hunk.removed)
   end
   if hunk.conflict then
@@ -80,7 +81,7 @@ local function entries_of(hunks)
   end
   for index, hunk in ipairs(hunks) do
     local name = hunk.file.name
-    bufs[name] = bufs[name] or vim.fn.bufadd(name)
+    bufs[name] = bufs[name] or changes.buffer_of(hunk.file)
     made[index] = {
       name = name,
       bufnr = bufs[name],
@@ -169,7 +170,7 @@ end
 
 ---Open a hunk's file, with the cursor on the hunk.
 function M.edit(hunk)
-  local buf = vim.fn.bufadd(hunk.file.name)
+  local buf = changes.buffer_of(hunk.file)
   enter_file_window()
   vim.cmd("normal! m'")
   if buf ~= vim.fn.bufnr() then
@@ -178,7 +179,7 @@ function M.edit(hunk)
   end
   vim.fn.cursor(marks.range(buf, hunk), 1)
   vim.cmd("normal! ^zv")
-  marks.reveal_top(vim.api.nvim_get_current_win())
+  marks.reveal(vim.api.nvim_get_current_win(), vim.fn.line("."))
 end
 
 ---Go to a hunk, and make it the current entry. One with no text to open is shown in the list.
