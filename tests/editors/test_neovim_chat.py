@@ -247,3 +247,27 @@ def test_a_failure_is_in_plain_words_and_a_key_tries_again(nvim, server):
     chat = nvim.wait("At last.")
     assert (chat.count("## You"), "Error" in chat) == (1, False)
     nvim.until(f"{HINT}:match('^<CR> sends')")
+
+
+def test_a_run_points_to_its_changes_and_a_step_of_the_review_is_a_line(nvim, server):
+    nvim.lua("require('tadka').setup({session = {mode = 'accept-edits'}})")
+    server.script(call("write", path="new.txt", content="one\n"), "Written.")
+    nvim.command("Tadka go")
+    nvim.wait("`Changed 1 file: new.txt (new).`\nReview it with `:Tadka changes`.")
+    nvim.command("Tadka /changes")
+    nvim.until("#vim.fn.getqflist() == 1")
+    nvim.command("Tadka /keep")
+    nvim.wait("`Kept ")
+    nvim.command("Tadka /title")
+    assert nvim.wait("`/title`").count("Kept ") == 1
+
+
+def test_typing_and_its_menu_are_not_disturbed_by_a_stream(nvim, server):
+    hold = threading.Event()
+    server.script(Reply("Line.\n" * 100 + "The end.", size=50, hold=hold))
+    nvim.keys(":Tadka<CR>go<CR>see @not")
+    nvim.until("vim.fn.pumvisible() == 1")
+    hold.set()
+    nvim.wait("The end.")
+    nvim.keys("<C-n><CR> now")
+    nvim.until("vim.fn.getline('.') == 'see @notes.txt now'")

@@ -13,7 +13,11 @@ local M = {
 local earlier
 
 local function is_in_view(block)
-  return vim.iter(vim.fn.win_findbuf(page.buffer())):any(function(win)
+  local wins = vim.fn.win_findbuf(page.buffer())
+  if page.blocks()[block.index] ~= block then -- The user has deleted the buffer that had it.
+    return false
+  end
+  return vim.iter(wins):any(function(win)
     return vim.fn.line("w0", win) <= block.row + 1
   end)
 end
@@ -59,7 +63,7 @@ function M.begin(details, seq)
   end
 end
 
-vim.api.nvim_create_autocmd("WinScrolled", {
+vim.api.nvim_create_autocmd({ "WinScrolled", "CursorMoved" }, {
   group = vim.api.nvim_create_augroup("tadka.history", {}),
   callback = function()
     load_if_wanted()

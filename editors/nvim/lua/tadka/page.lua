@@ -41,13 +41,19 @@ end
 ---Run `action` with the buffer modifiable. A cursor on the last line moves to the new last line.
 local function edit_buffer(action)
   local last = vim.api.nvim_buf_line_count(M.buffer())
-  local following = vim.tbl_filter(function(win)
-    return vim.fn.line(".", win) == last
-  end, vim.fn.win_findbuf(buf))
+  local tops = {}
+  for _, win in ipairs(vim.fn.win_findbuf(buf)) do
+    tops[win] = vim.fn.line(".", win) == last and vim.fn.line("w0", win) or nil
+  end
   vim.bo[buf].modifiable = true
   action()
   vim.bo[buf].modifiable = false
-  for _, win in ipairs(following) do
+  for win, top in pairs(tops) do
+    if vim.fn.line("w0", win) > top then -- It may have scrolled for lines that are now folded.
+      vim.api.nvim_win_call(win, function()
+        vim.fn.winrestview({ topline = top, skipcol = 0 })
+      end)
+    end
     vim.api.nvim_win_set_cursor(win, { vim.api.nvim_buf_line_count(buf), 0 })
   end
 end

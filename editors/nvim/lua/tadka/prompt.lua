@@ -7,7 +7,7 @@ local markdown = require("tadka.markdown")
 local session = require("tadka.session")
 local transcript = require("tadka.transcript")
 
-local M = { file_of = attachment.file_of }
+local M = {}
 
 local NOT_FOUND = 1001
 

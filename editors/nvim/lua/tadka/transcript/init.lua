@@ -6,7 +6,7 @@ local questions = require("tadka.transcript.questions")
 local tables = require("tadka.transcript.tables")
 local undone = require("tadka.transcript.undone")
 
-local M = { one_line = markdown.one_line }
+local M = {}
 
 local fenced, literal, one_line = markdown.fenced, markdown.literal, markdown.one_line
 local DIM = { highlight = "Comment" }
@@ -26,7 +26,10 @@ end
 ---Draw a slash command, and its result.
 function M.command(line, result)
   local heading = literal(one_line(line, 200)) .. "\n"
-  if result.isTable then
+  local last = page.blocks()[#page.blocks()]
+  if last and last.summary == result.text then
+    return -- The `reviewed` event of a keep or a revert has said it.
+  elseif result.isTable then
     return draw_table(heading, result.text)
   end
   local is_diff = line == "/diff" or line:match("^/diff%s") or line:match("^/merge.* diff$")
@@ -143,7 +146,7 @@ function on.checked(event)
 end
 
 function on.reviewed(event)
-  M.note(literal(event.summary))
+  M.note(literal(event.summary)).summary = event.summary
 end
 
 function on.runFinished(event)

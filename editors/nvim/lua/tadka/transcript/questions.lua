@@ -3,6 +3,7 @@ local calls = require("tadka.transcript.calls")
 local facts = require("tadka.facts")
 local markdown = require("tadka.markdown")
 local page = require("tadka.page")
+local tables = require("tadka.transcript.tables")
 
 local M = {
   ---The function that draws each type of event.
@@ -59,6 +60,7 @@ function M.on.question(event, cwd)
   local body = M.text(event, cwd)
   local hint = facts.proposes_file(event) and "opens the diff" or "answers"
   local style = { highlight = "DiagnosticWarn", is_question = true }
+  style.fit = event.kind == "plan" and tables.fit_markdown or nil
   local block = page.add("call", ("%s\n`<CR>` %s."):format(body, hint), style)
   open[event.questionId] = { event = event, block = block, body = body }
   calls.name_after(event)
