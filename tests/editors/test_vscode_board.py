@@ -129,7 +129,7 @@ def test_a_worktrees_session_works_on_its_own_files_and_shows_its_check(
         expect(code.chat.locator("main")).to_contain_text(words)
     assert "<attached path='notes.txt'>" in server.requests[0].prompt
     assert notes.read_text() == "The answer is 42.\n"
-    code.chat.get_by_role("button", name="notes.txt:1", exact=True).click()
+    code.chat.get_by_role("link", name="notes.txt:1", exact=True).click()
     expect(code.editor).to_contain_text("The answer is 43.")
 
     commit(repository, "Lower it", {"notes.txt": "The answer is 41.\n"})

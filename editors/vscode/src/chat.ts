@@ -1,10 +1,12 @@
 /** Hosts the chat's webview and acts on its messages. The webview itself only draws. */
 import { randomUUID } from "node:crypto";
-import { resolve } from "node:path";
 import * as vscode from "vscode";
 import type { Approvals } from "./approvals";
+import type { Chips } from "./chips";
+import { findFile, openFile } from "./files";
 import type { Inbox } from "./inbox";
 import type { FromView, ToView } from "./messages";
+import { pickModel } from "./models";
 import { showPatch } from "./patches";
 import type { Prompts } from "./prompts";
 import type { Session } from "./session";
@@ -21,6 +23,7 @@ export class Chat implements vscode.WebviewViewProvider {
     private readonly session: Session,
     private readonly inbox: Inbox,
     private readonly prompts: Prompts,
+    private readonly chips: Chips,
     private readonly approvals: Approvals,
     private readonly report: (error: unknown) => void,
   ) {
@@ -79,7 +82,7 @@ export class Chat implements vscode.WebviewViewProvider {
       othersQuestion,
       isAmended,
       trouble: link.trouble,
-      attached: this.prompts.labels,
+      attached: this.chips.labels,
     };
     this.post({ type: "status", status });
     const value = (details?.questions.length ? 1 : 0) + this.inbox.waiting;
@@ -87,10 +90,11 @@ export class Chat implements vscode.WebviewViewProvider {
   }
 
   private async handle(message: FromView): Promise<unknown> {
-    const { session, prompts } = this;
+    const { session, prompts, chips } = this;
     switch (message.type) {
       case "ready": {
         this.isReady = true;
+        this.post({ type: "show", sessionId: session.id, keepsDraft: false });
         this.postStatus();
         if (this.wantsFocus) this.post({ type: "focus" });
         const id = session.details?.sessionId;
@@ -98,7 +102,16 @@ export class Chat implements vscode.WebviewViewProvider {
         return opening.finally(() => this.loaded.fire());
       }
       case "send":
+        if (message.asked) return prompts.answer(message.asked, message.text);
         return prompts.send(message.text, message.queue);
+      case "retry":
+        return prompts.send("/retry", true, []);
+      case "setUp":
+        if (!(await pickModel(session))) return;
+        await this.show();
+        return prompts.send("/retry", true, []);
+      case "earlier":
+        return session.showEarlier(message.before);
       case "answer":
         return this.approvals.answer(message.questionId, message.answer);
       case "proposal":
@@ -111,18 +124,19 @@ export class Chat implements vscode.WebviewViewProvider {
         return this.post({ type: "completions", word: message.word, items });
       }
       case "image":
-        return prompts.attach([...prompts.attachments, message]);
+        return chips.add(message);
       case "detach":
-        return prompts.detach(message.index);
+        return chips.remove(message.index);
       case "withdraw":
         return session.call("session/withdraw", { promptId: message.promptId });
-      case "open": {
-        const file = vscode.Uri.file(
-          resolve(message.cwd ?? session.details?.cwd ?? "/", message.path),
-        );
-        const selection = new vscode.Range(message.line - 1, 0, message.line - 1, 0);
-        return vscode.window.showTextDocument(file, { selection });
+      case "find": {
+        const folder = session.details?.cwd ?? session.folder;
+        const finding = message.files.map(({ path, cwd }) => findFile(cwd ?? folder, path));
+        const paths = await Promise.all(finding);
+        return this.post({ type: "found", firstId: message.firstId, paths });
       }
+      case "open":
+        return openFile(message.place);
       case "visit":
         return session.open(message.sessionId);
       case "putAway":

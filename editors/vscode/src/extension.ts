@@ -4,12 +4,16 @@ import { Approvals } from "./approvals";
 import { BoardView } from "./board";
 import { registerChanges } from "./changes/commands";
 import { Chat } from "./chat";
+import { Chips } from "./chips";
+import { Excerpt, linesOf } from "./excerpt";
 import { Inbox } from "./inbox";
+import { Keys } from "./keys";
 import { Link, NotInstalled } from "./link";
+import { pickModel } from "./models";
 import { registerPatches } from "./patches";
-import { pickMode, pickModel, pickSession } from "./pickers";
+import { pickMode, pickSession } from "./pickers";
 import { withoutLinks } from "./plain";
-import { linesOf, Prompts, selectionAttachment } from "./prompts";
+import { Prompts } from "./prompts";
 import type { BoardRow, Request } from "./protocol";
 import { Session } from "./session";
 import { statusBar, waitingCount } from "./status";
@@ -21,13 +25,14 @@ const CONTEXT_LINES = 20;
 let link: Link | undefined;
 
 export function activate(context: vscode.ExtensionContext): void {
-  link = new Link();
+  link = new Link(new Keys(context.secrets));
   const session = new Session(link, context.workspaceState);
-  const prompts = new Prompts(session);
+  const chips = new Chips(session);
+  const prompts = new Prompts(session, chips);
   const inbox = new Inbox(session);
   const board = new BoardView(link);
   const approvals = new Approvals(session, inbox, context.workspaceState, report);
-  const chat = new Chat(context.extensionUri, session, inbox, prompts, approvals, report);
+  const chat = new Chat(context.extensionUri, session, inbox, prompts, chips, approvals, report);
 
   /** Show an error in the chat, or as a notification if the chat is hidden or Tadka is missing. */
   async function report(error: unknown): Promise<void> {
@@ -94,7 +99,7 @@ export function activate(context: vscode.ExtensionContext): void {
     },
     async addSelection() {
       const editor = vscode.window.activeTextEditor;
-      if (editor) prompts.attach([...prompts.attachments, selectionAttachment(editor)]);
+      if (editor) chips.add(new Excerpt(editor));
       await chat.show();
     },
     approve: () => approvals.approve(),
@@ -130,7 +135,7 @@ export function activate(context: vscode.ExtensionContext): void {
     vscode.workspace.onDidChangeConfiguration((change) => {
       if (change.affectsConfiguration("tadka.path")) session.link.connect().catch(report);
     }),
-    prompts.registered,
+    chips.registered,
     approvals.registered,
     registerPatches(),
     registerChanges(session, report),
@@ -148,7 +153,7 @@ export function activate(context: vscode.ExtensionContext): void {
       }),
     ),
   );
-  link.connect().then(() => session.restore(), report);
+  session.restore().catch(report);
 }
 
 export function deactivate(): Promise<void> | undefined {

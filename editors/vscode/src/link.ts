@@ -10,6 +10,8 @@ import {
   LanguageClient,
   RevealOutputChannelOn,
 } from "vscode-languageclient/node";
+import type { Keys } from "./keys";
+import { findProgram } from "./program";
 import { type DaemonStatus, PROTOCOL, type Protocol } from "./protocol";
 
 export type Requests = Protocol["requests"];
@@ -44,6 +46,8 @@ export class Link {
   private socket = "";
   private readonly setups: ((client: LanguageClient) => void)[] = [];
   private readonly log = vscode.window.createOutputChannel("Tadka", { log: true });
+
+  constructor(readonly keys: Keys) {}
 
   /** Run `setup` for every new connection, since each needs its handlers registered again. */
   onEachConnection(setup: (client: LanguageClient) => void): void {
@@ -118,7 +122,7 @@ export class Link {
   }
 
   private async start(): Promise<LanguageClient> {
-    const command = vscode.workspace.getConfiguration("tadka").get("path", "tadka");
+    const command = await findProgram();
     for (let attempt = 1; ; attempt++) {
       try {
         // Unlike the language client, `tadka start` gives the reason when the daemon can't start.
@@ -126,13 +130,15 @@ export class Link {
         const client = this.makeClient(command);
         await client.start();
         this.socket = (await client.sendRequest<DaemonStatus>("daemon/status", {})).socket ?? "";
+        await this.keys.sendTo(client);
         this.setState(client, undefined);
         return client;
       } catch (error) {
         const { code, stderr } = error as { code?: unknown; stderr?: string };
         if (code === "ENOENT" || code === "EACCES") {
           throw new NotInstalled(
-            `The command "${command}" was not found. Install Tadka, or set tadka.path.`,
+            `The command "${command}" was not found. Install Tadka, or set tadka.path to ` +
+              "what `which tadka` prints in a terminal.",
           );
         }
         if (attempt === MAX_ATTEMPTS) throw new Error(stderr?.trim() || String(error));

@@ -10,6 +10,16 @@ import type {
 
 export type Answer = Pick<AnswerParams, "option" | "text" | "rule">;
 
+/** A command of the extension, without its `tadka.`, that a button of the chat runs. */
+export type Action = "stop" | "model" | "mode" | "folder" | "showChanges";
+
+/** A file's whole path, and a position in it. These count from 1, and 0 is none. */
+export interface Place {
+  path: string;
+  line: number;
+  column: number;
+}
+
 export interface Status {
   details?: SessionDetails;
   context?: ContextUse;
@@ -32,7 +42,15 @@ export interface Completion {
 export type ToView =
   | { type: "event"; event: Event }
   | { type: "status"; status: Status }
-  | { type: "clear" }
+  /**
+   * Start over, with a session whose events follow, or with none if the id is empty. If it was made
+   * for what is being typed, it keeps the draft.
+   */
+  | { type: "show"; sessionId: string; keepsDraft: boolean }
+  /** The session's latest events have been sent. Those before `firstSeq` come on request. */
+  | { type: "replayed"; sessionId: string; firstSeq: number }
+  | { type: "earlier"; sessionId: string; before: number; events: Event[] }
+  | { type: "found"; firstId: number; paths: (string | null)[] }
   | { type: "focus" }
   | { type: "note"; text: string; isError?: boolean }
   | { type: "command"; line: string; text: string; isTable: boolean }
@@ -42,7 +60,13 @@ export type ToView =
 
 export type FromView =
   | { type: "ready" }
-  | { type: "send"; text: string; queue: boolean }
+  /** `asked` is the agent's open question, if the text is to answer it. */
+  | { type: "send"; text: string; queue: boolean; asked?: string }
+  | { type: "retry" }
+  /** Lead the user to a model, and then retry. */
+  | { type: "setUp" }
+  | { type: "earlier"; before: number }
+  | { type: "find"; firstId: number; files: { path: string; cwd?: string }[] }
   | { type: "answer"; questionId: string; answer: Answer }
   | { type: "proposal"; questionId: string; keepFocus: boolean }
   | { type: "patch"; diff: string }
@@ -50,7 +74,7 @@ export type FromView =
   | { type: "image"; mediaType: string; data: string }
   | { type: "detach"; index: number }
   | { type: "withdraw"; promptId: string }
-  | { type: "open"; path: string; line: number; cwd?: string }
+  | { type: "open"; place: Place }
   | { type: "visit"; sessionId: string }
   | { type: "putAway" }
-  | { type: "run"; action: "stop" | "model" | "mode" | "folder" };
+  | { type: "run"; action: Action };

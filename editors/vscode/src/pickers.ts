@@ -1,4 +1,4 @@
-/** The quick picks for a session, a model and a mode. */
+/** The quick picks for a session and a mode. */
 import * as vscode from "vscode";
 import { withoutIcons } from "./plain";
 import type { SessionInfo } from "./protocol";
@@ -42,17 +42,6 @@ export async function pickSession(session: Session): Promise<boolean> {
   const chosen = await vscode.window.showQuickPick(items, options);
   if (chosen) await session.open(chosen.sessionId);
   return chosen !== undefined;
-}
-
-export async function pickModel(session: Session): Promise<void> {
-  const { models } = await session.link.request("model/list", { cwd: session.folder });
-  if (!models.length) throw new Error("No provider lists its models. Send /model PROVIDER:ID.");
-  const items = models.map(({ provider, id, prices }) => ({
-    label: `${provider}:${id}`,
-    description: prices ? `$${prices.input} in, $${prices.output} out` : undefined,
-  }));
-  const chosen = await vscode.window.showQuickPick(items, { placeHolder: "From the next run on" });
-  if (chosen) await session.call("session/configure", { model: chosen.label });
 }
 
 export async function pickMode(session: Session): Promise<void> {

@@ -6,7 +6,8 @@ import { ConnectionLost, type Link, type Requests } from "./link";
 import type { ToView } from "./messages";
 import type { ContextUse, Created, Event, SessionDetails } from "./protocol";
 
-const MAX_REPLAYED = 500;
+/** How many events are shown at first, and how many more each time that the user scrolls up. */
+const PAGE_SIZE = 500;
 
 export class Session {
   details: SessionDetails | undefined;
@@ -39,6 +40,11 @@ export class Session {
     });
   }
 
+  /** The id of the session that is shown, or is about to be restored. It is empty if none is. */
+  get id(): string {
+    return this.details?.sessionId ?? this.memory.get("session", "");
+  }
+
   /** The folder for a new session. */
   get folder(): string {
     const file = vscode.window.activeTextEditor?.document.uri;
@@ -55,44 +61,45 @@ export class Session {
     method: M,
     params: Omit<Requests[M]["params"], "sessionId">,
   ): Promise<Requests[M]["result"]> {
+    if (!this.details) await this.restore();
     if (!this.details) await this.openOnce(() => this.create());
     const sessionId = this.details?.sessionId;
     return this.link.request(method, { ...params, sessionId } as Requests[M]["params"]);
   }
 
-  /** Open the session that this window had last. */
+  /** Connect, and open the session that this window had last, unless one is open by then. */
   async restore(): Promise<void> {
-    const sessionId = this.memory.get<string>("session");
-    if (sessionId) await this.openOnce(() => this.open(sessionId).catch(() => this.leave()));
+    await this.link.connect();
+    if (this.details || !this.id) return;
+    await this.openOnce(() => this.open(this.id).catch(() => this.leave()));
   }
 
-  async open(sessionId: string): Promise<void> {
+  /** Show a session. One that `isNew` takes over the draft of an empty chat. */
+  async open(sessionId: string, isNew = false): Promise<void> {
     const details = await this.link.request("session/get", { sessionId });
-    this.leave();
-    this.details = details;
-    this.seqAtOpen = details.lastSeq;
-    this.cursor = Math.max(details.lastSeq - MAX_REPLAYED, 0);
-    void this.memory.update("session", sessionId);
+    this.show(details, isNew && !this.id);
     const notes = this.created?.sessionId === sessionId ? this.created.notes : [];
     for (const text of notes ?? []) this.toView.fire({ type: "note", text });
-    if (this.cursor) {
-      this.toView.fire({ type: "note", text: `For its start: tadka sessions show ${sessionId}` });
-    }
+    const firstSeq = this.cursor + 1;
     await this.attach();
+    this.toView.fire({ type: "replayed", sessionId, firstSeq });
   }
 
   openCreated(created: Created): Promise<void> {
     this.created = created;
-    return this.open(created.sessionId);
+    return this.open(created.sessionId, true);
   }
 
   leave(why?: string): void {
-    if (this.details && this.link.client) this.call("session/detach", {}).catch(() => {});
-    this.details = this.context = undefined;
-    void this.memory.update("session", undefined);
-    this.toView.fire({ type: "clear" });
+    this.show(undefined);
     if (why) this.toView.fire({ type: "note", text: why, isError: true });
-    this.changed.fire();
+  }
+
+  /** Send the chat the page of events that comes before the event `before`. */
+  async showEarlier(before: number): Promise<void> {
+    const sessionId = this.id;
+    const { events } = await this.call("session/history", { before, limit: PAGE_SIZE });
+    this.toView.fire({ type: "earlier", sessionId, before, events });
   }
 
   /** Stop the user's own shell command if one is running, or else cancel the run. */
@@ -100,6 +107,19 @@ export class Session {
     const usersJob = this.details?.jobs.findLast((job) => job.byUser);
     if (usersJob) await this.call("command/run", { name: `/jobs stop ${usersJob.jobId}` });
     else if (this.details) await this.call("session/cancel", {});
+  }
+
+  /** Leave the present session, and empty the chat for another one, or for none. */
+  private show(details: SessionDetails | undefined, keepsDraft = false): void {
+    if (this.details && this.link.client) this.call("session/detach", {}).catch(() => {});
+    const sessionId = details?.sessionId ?? "";
+    this.details = details;
+    this.context = undefined;
+    this.seqAtOpen = details?.lastSeq ?? 0;
+    this.cursor = Math.max(this.seqAtOpen - PAGE_SIZE, 0);
+    void this.memory.update("session", sessionId);
+    this.toView.fire({ type: "show", sessionId, keepsDraft });
+    this.changed.fire();
   }
 
   /** Run `work`, unless a session is already being opened: then wait for that instead. */

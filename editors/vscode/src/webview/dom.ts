@@ -1,8 +1,10 @@
 /** Builds the webview's elements. A string is always added as text, never as HTML. */
-import type { FromView } from "../messages";
+import type { Action, FromView } from "../messages";
 
-export const host = acquireVsCodeApi<{ draft: string }>();
+export const host = acquireVsCodeApi<{ drafts?: Record<string, string> }>();
 export const post = (message: FromView) => host.postMessage(message);
+/** Return a handler that runs one of the extension's commands. */
+export const run = (action: Action) => () => post({ type: "run", action });
 
 const MAX_DIFF_LINES = 5000;
 

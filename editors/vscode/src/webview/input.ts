@@ -1,6 +1,16 @@
-/** The input box, with its completions. */
+/** The input box, with its completions and each session's draft. */
 import type { Completion } from "../messages";
 import { el, host, post } from "./dom";
+
+/** An `@` and the rest of its line, since a file's name may have spaces. A closing quote ends it. */
+const MENTION = /(?<!\S)@(?:"[^"\n]*|(?!["\s])(?:(?!\s@).)*|)$/;
+
+/** Keep the completions that fit. After a space only an exact part does, or prose would match. */
+function fitting(items: Completion[], word: string): Completion[] {
+  if (!word.includes(" ")) return items;
+  const typed = word.replace(/^@"?/, "").toLowerCase();
+  return items.filter(({ label }) => label.toLowerCase().includes(typed));
+}
 
 export class Input {
   readonly box = el("textarea");
@@ -8,16 +18,20 @@ export class Input {
   private items: Completion[] = [];
   private selected = 0;
   private readonly sent: string[] = [];
+  /** What is typed and not sent, by session. */
+  private readonly drafts = host.getState()?.drafts ?? {};
+  private sessionId: string | undefined;
+  /** The last mention with a space that had no completion. No longer one has any. */
+  private deadEnd: string | undefined;
 
-  /** `onEmpty` is called when Enter is pressed with nothing typed. */
-  constructor(private readonly onEmpty: () => void) {
+  /** `onSubmit` is called on Enter, with the text, which may be empty. */
+  constructor(private readonly onSubmit: (text: string, queue: boolean) => void) {
     const { box, menu } = this;
     menu.id = "menu";
     menu.role = "listbox";
     box.rows = 2;
     box.ariaLabel = "Prompt";
     box.setAttribute("aria-controls", menu.id);
-    box.value = host.getState()?.draft ?? "";
     box.addEventListener("input", () => this.changed());
     box.addEventListener("keydown", (event) => {
       if (!event.isComposing && this.handleKey(event)) event.preventDefault();
@@ -28,6 +42,19 @@ export class Input {
     });
   }
 
+  /** Show a session's draft. With `keepsDraft`, what is in the box becomes that draft. */
+  showDraft(sessionId: string, keepsDraft: boolean): void {
+    if (sessionId === this.sessionId) return;
+    if (keepsDraft) delete this.drafts[""];
+    const wasTypedEarly = this.sessionId === undefined && this.box.value;
+    if (!keepsDraft && !wasTypedEarly) {
+      this.box.value = this.drafts[sessionId] ?? "";
+      this.showMenu([], 0);
+    }
+    this.sessionId = sessionId;
+    this.saveDraft();
+  }
+
   /** Return text that could not be sent to the box, before anything typed since. */
   putBack(text: string): void {
     this.setText([text, this.box.value].filter(Boolean).join("\n"));
@@ -35,13 +62,15 @@ export class Input {
 
   /** Show the completions of `word`, if the cursor is still at that word. */
   offer(word: string, items: Completion[]): void {
-    if (word === this.word) this.showMenu(items, 0);
+    if (word !== this.word) return;
+    this.showMenu(fitting(items, word), 0);
+    this.deadEnd = word.includes(" ") && !this.items.length ? word : undefined;
   }
 
   submit(queue: boolean): void {
     const text = this.box.value.trimEnd(); // A leading space stays: it makes "/x" a prompt.
-    if (!text) return this.onEmpty();
-    post({ type: "send", text, queue });
+    this.onSubmit(text, queue);
+    if (!text) return;
     this.sent.push(text);
     this.setText("");
   }
@@ -49,7 +78,7 @@ export class Input {
   /** The `/command` or `@path` that ends at the cursor. */
   private get word(): string | undefined {
     const before = this.box.value.slice(0, this.box.selectionStart);
-    return /^\/[\w.-]*$/.exec(before)?.[0] ?? /(?<!\S)@\S*$/.exec(before.slice(-200))?.[0];
+    return /^\/[\w.-]*$/.exec(before)?.[0] ?? MENTION.exec(before.slice(-200))?.[0];
   }
 
   /** Act on a key press, and return whether it was handled. */
@@ -88,9 +117,19 @@ export class Input {
   }
 
   private changed(): void {
-    host.setState({ draft: this.box.value });
-    if (this.word) post({ type: "complete", word: this.word });
-    else this.showMenu([], 0);
+    this.saveDraft();
+    const { word, deadEnd } = this;
+    // Until the new completions come, Enter must not take one that no longer fits.
+    this.showMenu(word ? fitting(this.items, word) : [], 0);
+    if (!word) this.deadEnd = undefined;
+    else if (!deadEnd || !word.startsWith(deadEnd)) post({ type: "complete", word });
+  }
+
+  private saveDraft(): void {
+    if (this.sessionId === undefined) return;
+    if (this.box.value) this.drafts[this.sessionId] = this.box.value;
+    else delete this.drafts[this.sessionId];
+    host.setState({ drafts: this.drafts });
   }
 
   private showMenu(items: Completion[], selected: number): void {

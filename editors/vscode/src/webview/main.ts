@@ -1,13 +1,16 @@
 /** The chat's layout, and what surrounds the transcript: tasks, the queue and the status. */
 import type { Status, ToView } from "../messages";
-import { button, code, diff, el, post, table } from "./dom";
+import { button, code, diff, el, post, run, table } from "./dom";
 import { Input } from "./input";
+import { onFound, withFileLinks } from "./links";
 import { othersQuestionCard, questionCard } from "./question";
+import { Scrolling } from "./scrolling";
 import { Transcript } from "./transcript";
 
 const TASK_MARKS: Record<string, string> = { pending: "☐", in_progress: "▶", completed: "☑" };
 
 const transcript = new Transcript();
+const scrolling = new Scrolling(transcript.element, askForEarlier);
 /** The task list and the queued prompts. */
 const agenda = el("div", "agenda");
 /** The open question. */
@@ -15,8 +18,7 @@ const asking = el("div", "asking");
 /** The next prompt's attachments. */
 const chips = el("div", "chips");
 const bar = el("div", "bar");
-const input = new Input(() => asking.querySelector<HTMLElement>(".options button, input")?.focus());
-const run = (action: "stop" | "model" | "mode" | "folder") => () => post({ type: "run", action });
+const input = new Input(submit);
 const mode = button("", run("mode"), "link");
 const model = button("", run("model"), "link");
 const branch = button("", run("folder"), "link");
@@ -24,7 +26,7 @@ branch.title = "Open the worktree in a new window";
 const usageLabel = el("span", "dim");
 const stop = button("Stop", run("stop"));
 const send = button("Send", () => input.submit(false), "primary");
-bar.append(el("div", "facts", branch, mode, model, usageLabel), stop, send);
+bar.append(el("div", "facts", branch, mode, model, usageLabel), el("div", "actions", stop, send));
 asking.ariaLive = "assertive";
 document.body.append(
   transcript.element,
@@ -35,6 +37,25 @@ document.body.append(
 
 /** Which card is drawn: its question, and whether that is another session's. */
 let askedKey: string | undefined;
+/** The question of the agent's that the input box answers. */
+let asked: string | undefined;
+/** The session that is drawn, the `seq` of its first drawn event, and whether more are on the way. */
+let shown = { sessionId: "", firstSeq: 1, isLoading: false };
+/** What was last sent, and where the transcript ended then. */
+let lastSent: { text: string; after: Element | null } | undefined;
+
+function submit(text: string, queue: boolean): void {
+  if (!text) return asking.querySelector<HTMLElement>(".options button, input")?.focus();
+  lastSent = { text, after: transcript.element.lastElementChild };
+  post({ type: "send", text, queue, asked: queue ? undefined : asked });
+  scrolling.follow();
+}
+
+function askForEarlier(): void {
+  if (shown.firstSeq === 1 || shown.isLoading) return;
+  shown.isLoading = true;
+  post({ type: "earlier", before: shown.firstSeq });
+}
 
 function formatCost(dollars: number | null | undefined): string {
   if (!dollars) return "";
@@ -53,6 +74,7 @@ function showStatus(status: Status): void {
     else if (question && details) asking.replaceChildren(questionCard(question, details.cwd));
     else asking.replaceChildren();
   }
+  asked = !othersQuestion && question?.kind === "ask" ? question.questionId : undefined;
   const tasks = details?.tasks.filter(({ status }) => status !== "cancelled") ?? [];
   const hasOpenTasks = tasks.some(({ status }) => status !== "completed");
   agenda.replaceChildren(
@@ -83,13 +105,15 @@ function showStatus(status: Status): void {
   branch.textContent = details?.worktree?.branch ?? "";
   branch.hidden = !details?.worktree;
   mode.textContent = details?.mode ?? "mode";
-  model.textContent = details?.model ?? "model";
+  model.textContent = details?.model || "model";
   usageLabel.textContent = trouble ?? [money, share].filter(Boolean).join(" · ");
   stop.hidden = !isBusy && !details?.jobs.some((job) => job.byUser);
   document.body.classList.toggle("working", details?.status === "running" && !trouble);
-  if (question) input.box.placeholder = "Enter goes to the question";
+  if (asked) input.box.placeholder = "Type your answer";
+  else if (question) input.box.placeholder = "Enter goes to the question";
   else if (isBusy) input.box.placeholder = "Enter steers, Alt+Enter queues, Esc cancels";
   else input.box.placeholder = "Ask anything. / for commands, @ for files";
+  scrolling.update();
 }
 
 function handle(message: ToView): unknown {
@@ -98,18 +122,33 @@ function handle(message: ToView): unknown {
       return transcript.drawEvent(message.event);
     case "status":
       return showStatus(message.status);
-    case "clear":
-      return transcript.clear();
+    case "show":
+      shown = { sessionId: message.sessionId, firstSeq: 1, isLoading: false };
+      input.showDraft(message.sessionId, message.keepsDraft);
+      transcript.clear();
+      return scrolling.follow();
+    case "replayed":
+      if (message.sessionId === shown.sessionId) shown.firstSeq = message.firstSeq;
+      return scrolling.update();
+    case "earlier":
+      if (message.sessionId !== shown.sessionId || message.before !== shown.firstSeq) return;
+      shown = { ...shown, firstSeq: message.events[0]?.seq ?? 1, isLoading: false };
+      return scrolling.keepingPlace(() => transcript.drawEarlier(message.events));
+    case "found":
+      return onFound(message.firstId, message.paths);
     case "focus":
       return input.box.focus();
     case "note":
       return transcript.note(message.text, message.isError);
     case "command": {
       const { line, text, isTable } = message;
-      const isDiff = /^\/(diff|merge.* diff)$/.test(line);
+      const isDiff = /^\/(diff( .*)?|merge.* diff)$/.test(line);
+      // The command goes above the events that it caused, though they came before its result.
+      const echo = transcript.element.appendChild(el("div", "prompt", line));
+      if (lastSent?.text === line && lastSent.after?.isConnected) lastSent.after.after(echo);
+      lastSent = undefined;
       return transcript.element.append(
-        el("div", "prompt", line),
-        isDiff ? diff(text) : isTable ? table(text) : code(text),
+        isDiff ? diff(text) : isTable ? table(text) : withFileLinks(code(text)),
       );
     }
     case "help":
@@ -126,19 +165,6 @@ function handle(message: ToView): unknown {
       return input.offer(message.word, message.items);
   }
 }
-
-// The view stays at the end, until the user scrolls up from there.
-const log = transcript.element;
-let follows = true;
-let lastTop = 0;
-const toEnd = () => requestAnimationFrame(() => follows && log.scrollTo(0, log.scrollHeight));
-log.addEventListener("scroll", () => {
-  const atEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 20;
-  follows = atEnd || (follows && log.scrollTop >= lastTop);
-  lastTop = log.scrollTop;
-});
-new MutationObserver(toEnd).observe(log, { childList: true, subtree: true });
-new ResizeObserver(toEnd).observe(log);
 
 window.addEventListener("message", ({ data }: MessageEvent<ToView>) => handle(data));
 post({ type: "ready" });

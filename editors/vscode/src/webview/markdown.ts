@@ -1,7 +1,8 @@
 /** Renders Markdown with no HTML and no images. This is the only place that sets `innerHTML`. */
 import highlight from "highlight.js/lib/common";
 import MarkdownIt from "markdown-it";
-import { button, el, post } from "./dom";
+import { button, el } from "./dom";
+import { withFileLinks } from "./links";
 
 const MAX_HIGHLIGHTED = 50_000;
 const parser = new MarkdownIt({
@@ -11,20 +12,34 @@ const parser = new MarkdownIt({
       ? highlight.highlight(text, { language }).value
       : "",
 }).disable("image");
-parser.validateLink = (url: string) => /^https?:\/\//i.test(url);
+const WEB = /^https?:\/\//i;
+/** A URL's scheme. In `notes.txt:3`, what follows the colon is a line. */
+const SCHEME = /^[a-z][\w+.-]*:(?!\d)/i;
+parser.validateLink = (url: string) =>
+  WEB.test(url) || url.startsWith("file:///") || !SCHEME.test(url);
 
-/** Render text, with a link for each `path:line` and a Copy button on each code block. */
+/** Return the path that a link's target names, with any line but without a heading's name. */
+function pathIn(target: string): string {
+  const path = target.replace(/^file:\/\//, "").replace(/#(?!L\d).*/, "");
+  return parser.utils.lib.mdurl.decode(path, "");
+}
+
+/**
+ * Render text, with a Copy button on each code block. Only a link to the web keeps its `href`. Any
+ * other is plain text, until `withFileLinks` finds its file.
+ */
 export function markdown(text: string): HTMLElement {
   const element = el("div", "markdown");
   element.innerHTML = parser.render(text);
-  for (const link of element.querySelectorAll("a")) link.title = link.href;
-  for (const span of element.querySelectorAll(":not(pre) > code")) {
-    const [, path, line] = /^([\w./-]+\.\w+):([1-9]\d*)(?:-\d+)?$/.exec(span.textContent) ?? [];
-    const open = () => {
-      const cwd = span.closest<HTMLElement>(".question")?.dataset.cwd;
-      post({ type: "open", path: path ?? "", line: Number(line), cwd });
-    };
-    if (path) span.replaceChildren(button(span.textContent, open, "link"));
+  for (const link of element.querySelectorAll("a")) {
+    const target = link.getAttribute("href") ?? "";
+    if (WEB.test(target)) {
+      link.title = link.href;
+    } else {
+      const text = el("span", "", ...link.childNodes);
+      text.dataset.file = pathIn(target);
+      link.replaceWith(text);
+    }
   }
   for (const block of element.querySelectorAll("pre")) {
     const source = block.textContent;
@@ -49,7 +64,7 @@ export class Stream {
 
   finish(whole: string): void {
     clearTimeout(this.timer);
-    this.element.replaceChildren(markdown(whole));
+    this.element.replaceChildren(withFileLinks(markdown(whole)));
   }
 
   private draw(): void {
@@ -61,7 +76,7 @@ export class Stream {
       if (found[1]) inFence = !inFence;
       else if (!inFence) end = found.index + 2;
     }
-    if (end) this.tail.before(markdown(this.unfinished.slice(0, end)));
+    if (end) this.tail.before(withFileLinks(markdown(this.unfinished.slice(0, end))));
     this.unfinished = this.unfinished.slice(end);
     this.tail.replaceChildren(markdown(this.unfinished));
   }

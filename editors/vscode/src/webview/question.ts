@@ -4,6 +4,7 @@ import type { InboxQuestion, Question } from "../protocol";
 import { button, code, el, hunks, post, spelledOut } from "./dom";
 import { argumentLines, commandOf, noteLines, proposesFile } from "./facts";
 import { enableAfterPause } from "./gesture";
+import { withFileLinks } from "./links";
 import { markdown } from "./markdown";
 
 /** Return the rules that a standing approval would add, as its label and an answer have them. */
@@ -14,8 +15,8 @@ export function labelWithRule(question: Question, label: string, rule?: string |
   return rule ? label.replace(offeredRule(question), () => rule) : label;
 }
 
-/** Draw a question of the session whose folder is `cwd`. */
-export function questionCard(question: Question, cwd: string): HTMLElement {
+/** Draw a question of the session whose folder is `cwd`. The chat's own `ask` uses the main box. */
+export function questionCard(question: Question, cwd: string, isOwn = true): HTMLElement {
   const { questionId, kind } = question;
   const [command, args] = [commandOf(question), argumentLines(question).join("\n")];
   const isCommand = question.title === `bash ${command}`;
@@ -58,20 +59,22 @@ export function questionCard(question: Question, cwd: string): HTMLElement {
     "div",
     "options",
     ...options,
-    question.diff && button("Open the diff", openDiff),
-    question.rule && button("Edit the rule", editRule),
+    question.diff && button("Open the diff", openDiff, "link"),
+    question.rule && button("Edit the rule", editRule, "link"),
   );
   enableAfterPause(buttons);
 
   const title = isCommand ? "Run this command?" : question.title;
   const isForModel = !!(question.callId ?? question.tool);
+  const takesReason = isForModel && question.options.some(({ id }) => id === "deny");
   const body = el(
     "div",
     "body",
     args && code(spelledOut(args)), // Under a long command, `unsandboxed` would be out of view.
     command && code(spelledOut(command)),
     question.diff && hunks(question.diff),
-    question.text && (kind === "plan" ? markdown(question.text) : code(question.text)),
+    question.text &&
+      (kind === "plan" ? withFileLinks(markdown(question.text), cwd) : code(question.text)),
   );
   const lines = isCommand ? command.split("\n").length : 1;
   const card = el(
@@ -88,10 +91,9 @@ export function questionCard(question: Question, cwd: string): HTMLElement {
     el("p", "if-amended", "You have amended it. Allowing writes your version."),
     ...noteLines(question, cwd).map((line) => el("p", "dim", spelledOut(line))),
     buttons,
-    (kind === "ask" || (isForModel && question.options.some(({ id }) => id === "deny"))) && textBox,
+    (kind === "ask" ? !isOwn : takesReason) && textBox,
   );
   body.tabIndex = 0;
-  card.dataset.cwd = cwd;
   card.role = "group";
   card.ariaLabel = "Tadka's question";
   if (proposesFile(question) && document.hasFocus()) {
@@ -103,7 +105,7 @@ export function questionCard(question: Question, cwd: string): HTMLElement {
 /** Draw another session's question, under a line that says whose it is. */
 export function othersQuestionCard(question: InboxQuestion): HTMLElement {
   const { sessionId = "", sessionTitle, branch, cwd } = question;
-  const card = questionCard(question, cwd);
+  const card = questionCard(question, cwd, false);
   const name = el("span", "dim", spelledOut(`${branch ?? cwd.split("/").at(-1)}: ${sessionTitle}`));
   name.title = spelledOut(`${sessionTitle}\n${cwd}`);
   card.prepend(
