@@ -155,7 +155,7 @@ def test_each_session_keeps_its_draft_its_chips_and_its_diff(code_of, server, pr
     assert "Neither, just water" in server.requests[-1].results[-1].text
 
 
-def test_links_failures_undone_turns_and_scrolling(code_of, home, server, project):
+def test_files_open_a_run_is_retried_and_the_view_keeps_its_place(code_of, home, server, project):
     (project / "src").mkdir()
     for name in ("a.py", "b c.py"):
         (project / "src" / name).write_text("line of code\n" * 30)
@@ -210,6 +210,15 @@ def test_links_failures_undone_turns_and_scrolling(code_of, home, server, projec
     code.say("/redo")
     code.shows("Brought back")
     expect(undone).to_have_count(0)
+
+    # The run's button and `/changes` both lead to the review, whose steps are lines of the chat.
+    for review in (log.get_by_role("button", name="Review").click, lambda: code.say("/changes")):
+        review()
+        expect(page.locator(".tab.active")).to_contain_text("new.txt")
+        code.command("View: Close All Editors")
+        code.command("Tadka: Open Chat")
+    code.say("/keep new.txt")
+    expect(log.locator(".note", has_text="Kept")).to_have_count(1)
 
     # A long answer is followed, though its end shrinks and grows as the Markdown takes shape.
     part = "A [link](https://example.invalid/" + "long/" * 30 + ").\n\n```py\nx = 1\n```\n\n"
