@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.changes import bash, tree, write
+from tests.support.changes import bash, patch, tree, write
 from tests.support.editor import Editor
 from tests.support.git import changed_lines, git
 from tests.support.model_server import call
@@ -160,6 +160,17 @@ def test_a_move_shows_only_the_lines_that_changed_and_needs_its_old_place(agent,
     assert tree(project) == before
 
 
+def test_only_a_new_file_that_is_like_the_deleted_one_is_a_move(agent, project, app):
+    client = agent()
+    moved = patch("*** Update File: app.txt", "*** Move to: b.txt", "@@", "-line 3", "+three")
+    client.do(call("read", path="app.txt"), moved, bash(r"rm notes.txt; printf '\0' > a.bin"))
+    assert {path: (file["status"], file["added"]) for path, file in files(client).items()} == {
+        "a.bin": ("new", 0),
+        "b.txt": ("moved", 1),
+        "notes.txt": ("deleted", 0),
+    }
+
+
 def test_saving_with_other_line_endings_is_no_conflict(agent, app):
     app.write_bytes(b"\xef\xbb\xbfa\nb\nc\nd\ne")
     client = agent()
@@ -196,6 +207,17 @@ def test_an_undo_leaves_lines_alone_that_the_user_has_changed_after_the_revert(a
     assert client.call("session/undoReview")["conflicts"] == ["app.txt"]
     assert app.read_text() == before
     assert client.call("session/changes")["canUndo"]
+
+
+def test_a_reverted_hunk_waits_again_after_the_editors_undo_but_not_after_other_edits(agent, app):
+    client = agent()
+    client.do(TWO_EDITS)
+    changed, waiting = app.read_text(), ids(client)
+    client.call("session/revert")
+    retype(app, "line 3\n", "mine\n")
+    assert files(client) == {}
+    app.write_text(changed)
+    assert ids(client) == waiting
 
 
 def test_the_review_goes_back_and_forth_with_a_rewind(agent, app):

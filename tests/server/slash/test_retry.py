@@ -37,6 +37,14 @@ def test_retry_keeps_the_shape_that_the_prompt_asked_for(client, server):
     assert retried(client)["output"] == {"n": 1}
 
 
+def test_retry_from_an_editor_adds_no_prompt_for_the_open_file(client, server):
+    server.script(REFUSED, "Done.")
+    client.run("Look.")
+    viewing = {"type": "file", "path": "notes.txt", "startLine": 1}
+    client.wait(client.call("command/run", name="/retry", viewing=viewing)["runId"])
+    assert "notes.txt" not in str(server.requests[-1].body["messages"])
+
+
 def test_a_run_that_was_undone_is_not_retried(client, server):
     server.script("One.", REFUSED)
     client.run("First.")

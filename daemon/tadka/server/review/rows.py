@@ -62,6 +62,11 @@ def lines_in(rows: Rows) -> list[bytes]:
     return [row for row in rows if is_line(row)]
 
 
+def content_in(rows: Rows) -> Rows:
+    """Return a whole file's rows without its mode, its kind and its end."""
+    return rows[2:-1]
+
+
 def first_line_at(rows: Rows) -> int:
     """Return the index at which a whole file's lines begin."""
     return 3 if BOM in rows[2:3] else 2

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from tadka.kernel.state.timeline import last_seq_of
 from tadka_protocol import events as e
 
+_MAX_SOURCES = 20
+
 
 @dataclass(frozen=True)
 class Step:
@@ -16,7 +18,7 @@ class Step:
     change: e.FileChange | None = None
     hunks: frozenset[str] = frozenset()
     is_done: bool = False
-    """Whether it left nothing of the file to review, so that earlier steps no longer matter."""
+    """Whether a keep left nothing of the file to review, so that earlier steps no longer matter."""
     back_to: int | None = None
     """The event that a rewind took the file back to."""
 
@@ -28,7 +30,7 @@ class Steps:
     by_path: dict[str, list[Step]] = field(default_factory=dict)
     """The steps that still matter, for each file that has some."""
     sources: dict[str, list[str]] = field(default_factory=dict)
-    """The earlier names of each moved file, the latest first."""
+    """The names that each new file may have had before, the latest first."""
 
     @classmethod
     def of(cls, history: Sequence[e.Event]) -> "Steps":
@@ -39,8 +41,7 @@ class Steps:
             if isinstance(event, e.Changed):
                 steps._note_moves(event.changes)
                 for change, step in zip(event.changes, _steps_of(event, history), strict=True):
-                    is_done = step.is_done and step.seq not in undone
-                    every[change.path].append(replace(step, is_done=is_done))
+                    every[change.path].append(step)
             elif isinstance(event, e.Reviewed) and event.action == "keep":
                 for file in event.files if event.seq not in undone else ():
                     kept = Step(event.seq or 0, None, frozenset(file.hunks), bool(file.is_done))
@@ -50,17 +51,13 @@ class Steps:
         return steps
 
     def _note_moves(self, changes: list[e.FileChange]) -> None:
-        """Note the moves among one call's changes. An edit's shows only in the same content."""
-        deleted = {c.before.digest: c.path for c in changes if c.before and not c.after}
+        """Note what each new file may be a move of. For a patch, that is whatever it deleted."""
+        deleted = [each.path for each in changes if not each.after and not each.inferred]
         for change in changes:
             if change.after and not change.before:
-                source = change.moved_from
-                if not source and not change.inferred:
-                    source = deleted.pop(change.after.digest, None)
-                if source:
-                    self.sources[change.path] = [source, *self.sources.get(source, ())]
-                else:
-                    self.sources.pop(change.path, None)
+                names = [change.moved_from] if change.moved_from else deleted[:_MAX_SOURCES]
+                earlier = (each for name in names for each in self.sources.get(name, ()))
+                self.sources[change.path] = [*names, *earlier][:_MAX_SOURCES]
 
 
 def to_undo(history: Sequence[e.Event]) -> tuple[e.Reviewed, list[e.FileChange]] | None:
@@ -89,9 +86,8 @@ def _steps_of(event: e.Changed, history: Sequence[e.Event]) -> list[Step]:
     if isinstance(cause, e.Rewound):
         return [Step(event.since, change, back_to=cause.at) for change in event.changes]
     if event.by_review and isinstance(cause, e.Reviewed) and cause.action == "revert":
-        files = {file.path: file for file in cause.files}
-        pairs = ((change, files[change.path]) for change in event.changes)
-        return [Step(event.since, c, frozenset(f.hunks), bool(f.is_done)) for c, f in pairs]
+        hunks = {file.path: frozenset(file.hunks) for file in cause.files}
+        return [Step(event.since, change, hunks[change.path]) for change in event.changes]
     return [Step(event.since, change) for change in event.changes]
 
 

@@ -37,6 +37,8 @@ class Hunk:
     doubt: str | None = None
     """Why `new` may hold someone else's work."""
     inferred: bool = False
+    is_reverted: bool = False
+    """Whether it was reverted. It waits again if the editor's own undo brings `new` back."""
 
 
 def id_prefix(path: str) -> str:
@@ -59,7 +61,7 @@ class TrackedFile:
         return self.rows[hunk.start : hunk.end]
 
     def waiting(self) -> list[Hunk]:
-        """Return the hunks, but for those that the user has taken out by hand."""
+        """Return the hunks, but for those that a revert or the user's own edit has taken out."""
         return [hunk for hunk in self.hunks if not self._is_taken_out(hunk)]
 
     def conflict(self, hunk: Hunk) -> str | None:
@@ -84,13 +86,14 @@ class TrackedFile:
 
     def revert(self, ids: Container[str]) -> None:
         self.rows = self.without([hunk for hunk in self.hunks if hunk.id in ids])
-        others, shift = [], 0
+        hunks, shift = [], 0
         for hunk in self.hunks:
+            now = _shifted(hunk, shift)
             if hunk.id in ids:
-                shift += len(hunk.old) - (hunk.end - hunk.start)
-            else:
-                others.append(_shifted(hunk, shift))
-        self.hunks = others
+                now = replace(now, end=now.start + len(hunk.old), is_reverted=True)
+                shift = now.end - hunk.end
+            hunks.append(now)
+        self.hunks = hunks
 
     def edit_by_user(self, rows: Rows) -> None:
         """Take on rows that someone else has left, and move each hunk to where its place is now."""
@@ -135,7 +138,7 @@ class TrackedFile:
 
     def _is_taken_out(self, hunk: Hunk) -> bool:
         present = self.present(hunk)
-        if present == hunk.old:
+        if present == hunk.old or (hunk.is_reverted and self.conflict(hunk)):
             return True
         return present != hunk.new and bare(present) == bare(hunk.old) != bare(hunk.new)
 

@@ -1,5 +1,6 @@
 """Works out what waits for review, from the log and from the files as they are now."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,7 +10,7 @@ from typing import NamedTuple
 from tadka.kernel.session import Env
 from tadka.server.changes.checkpoints import Checkpoints, Unsaved
 from tadka.server.changes.rewind_plan import stored_copy
-from tadka.server.review.rows import END, rows_of
+from tadka.server.review.rows import END, bare, content_in, rows_of
 from tadka.server.review.steps import Step, Steps
 from tadka.server.review.tracking import Hunk, TrackedFile
 from tadka.workspace.checkpoints.denied import WHY_DENIED, DeniedFiles
@@ -41,6 +42,14 @@ class WaitingFile:
     @property
     def is_deleted(self) -> bool:
         return any(END in hunk.old[-1:] for hunk in self.hunks)
+
+    def is_move_of(self, other: "WaitingFile") -> bool:
+        """Return whether this new file has at least half of its content from a deleted one."""
+        if not other.is_deleted:
+            return False
+        old, new = (content_in(rows) for rows in (other.hunks[0].old, self.hunks[0].new))
+        shared = Counter(bare(old)) & Counter(bare(new))
+        return 2 * shared.total() >= max(len(old), len(new))
 
     def conflict(self, hunk: Hunk) -> str | None:
         """Return why a hunk can't be reverted, or None if it can."""
@@ -89,7 +98,7 @@ class Review:
         found = {file.name: file for file in every if file.hunks}
         for file in [each for each in found.values() if each.is_new]:
             earlier_files = (found[name] for name in sources.get(file.name, ()) if name in found)
-            if source := next((each for each in earlier_files if each.is_deleted), None):
+            if source := next(filter(file.is_move_of, earlier_files), None):
                 file.source = found.pop(source.name)
         return [
             file

@@ -133,6 +133,7 @@ async def _retry(call: Call) -> CommandResult:
             return CommandResult(run_id=call.live.compact(started.compact, call.env))
         else:
             call.params.output_schema = call.params.output_schema or started.output_schema
+            call.params.viewing = None  # It would make a new prompt with no words.
             return await call.prompt("")
     return CommandResult(text="There is nothing to retry. Send a prompt first.")
 
