@@ -101,6 +101,7 @@ list = require("tadka.list").new("board", {
     { "<CR>", "open", chat.show_session },
     { "a", "answer", answer },
     { "n", "new task", worktree.start_task, anywhere = true },
+    { "r", "review", require("tadka.review").open_session },
     { "d", "diff", show_diff },
     { "m", "merge", merge },
     { "c", "cancel", cancel },
