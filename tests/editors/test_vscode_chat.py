@@ -218,7 +218,7 @@ def test_files_open_a_run_is_retried_and_the_view_keeps_its_place(code_of, home,
         code.command("View: Close All Editors")
         code.command("Tadka: Open Chat")
     code.say("/keep new.txt")
-    expect(log.locator(".note", has_text="Kept")).to_have_count(1)
+    expect(log.locator(".prompt:has-text('/keep') + .note:last-child")).to_contain_text("Kept")
 
     # A long answer is followed, though its end shrinks and grows as the Markdown takes shape.
     part = "A [link](https://example.invalid/" + "long/" * 30 + ").\n\n```py\nx = 1\n```\n\n"

@@ -147,6 +147,8 @@ function handle(message: ToView): unknown {
       const echo = transcript.element.appendChild(el("div", "prompt", line));
       if (lastSent?.text === line && lastSent.after?.isConnected) lastSent.after.after(echo);
       lastSent = undefined;
+      // An event may have said the same, as that of `/keep` does.
+      if (transcript.element.lastElementChild?.textContent === text) return;
       return transcript.element.append(
         isDiff ? diff(text) : isTable ? table(text) : withFileLinks(code(text)),
       );
