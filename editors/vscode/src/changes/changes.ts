@@ -21,8 +21,8 @@ export class Changes {
   sessionId: string | undefined;
   /** Why the list may be out of date. */
   trouble: string | undefined;
-  /** Fires with the absolute paths that were asked about, or with nothing if all were. */
-  readonly changed = new vscode.EventEmitter<string[] | undefined>();
+  /** Fires after each answer, with whether it was a fresh list of all the files. */
+  readonly changed = new vscode.EventEmitter<boolean>();
   private listing = NOTHING;
   private byPath = new Map<string, FileHunks>();
   /** Each path that was ever listed. The user's Undo may bring its hunks back. */
@@ -35,11 +35,6 @@ export class Changes {
     session.changed.event(() => this.follow());
     session.newEvents.event(({ type }) => EVENTS.includes(type) && this.refresh());
     session.link.changed.event(() => this.refreshIfUsed());
-  }
-
-  /** Whether the daemon has answered since the chat came to this session. */
-  get isKnown(): boolean {
-    return this.listing !== NOTHING;
   }
 
   get files(): FileHunks[] {
@@ -93,7 +88,7 @@ export class Changes {
     this.sessionId = details?.sessionId;
     this.trouble = undefined;
     this.watched.clear();
-    this.take(NOTHING);
+    this.take(NOTHING, false);
     if (details?.promptedAt) void this.refresh();
   }
 
@@ -117,11 +112,11 @@ export class Changes {
       const listing = await link.request("session/changes", { sessionId, paths });
       if (sessionId !== this.sessionId) return;
       this.trouble = undefined;
-      this.take(paths ? this.merged(listing, paths) : listing, paths);
+      this.take(paths ? this.merged(listing, paths) : listing, !paths);
     } catch (error) {
       if (sessionId !== this.sessionId) return;
       this.trouble = (error as Error).message;
-      this.changed.fire([]);
+      this.changed.fire(false);
     }
   }
 
@@ -137,12 +132,12 @@ export class Changes {
     };
   }
 
-  private take(listing: Listing, paths?: string[]): void {
+  private take(listing: Listing, isWhole: boolean): void {
     this.listing = listing;
     this.byPath = new Map(listing.files.map((file) => [pathOf(file.uri), file]));
     for (const path of this.byPath.keys()) this.watched.add(path);
     for (const { uri } of this.comments) this.watched.add(pathOf(uri));
-    this.changed.fire(paths);
+    this.changed.fire(isWhole);
   }
 }
 

@@ -31,14 +31,14 @@ export function registerChanges(
   const decisions = new Decisions(session, changes, walk);
   const comments = new Comments(session, changes, diffs);
 
-  changes.changed.event((paths) => {
+  changes.changed.event((isWhole) => {
     const listed = changes.files.map((file) => uriOf(file).fsPath);
     void setContext("changedPaths", listed);
     void setContext("hasChanges", listed.length > 0);
     void setContext("hasComments", changes.comments.length > 0);
     void setContext("canUndoReview", changes.canUndo);
     // Not after typing, which would close a diff under the user's hands.
-    if (!paths && changes.isKnown) diffs.closeFinished().catch(report);
+    if (isWhole) diffs.closeFinished().catch(report);
   });
 
   /** Return the file or the hunk that a command is about. */
@@ -51,9 +51,9 @@ export function registerChanges(
       if (!(file && hunk)) throw new Error("That change no longer waits for review.");
       return { file, hunk };
     }
-    const { file, hunk } = walk;
+    const file = target ? changes.fileAt(target) : walk.file;
     if (!file) throw new Error("This file has no changes to review.");
-    return { file, hunk };
+    return { file, hunk: file === walk.file ? walk.hunk : undefined };
   }
 
   async function decide(action: Action, target: Target, selected?: Place[]): Promise<void> {
@@ -65,8 +65,8 @@ export function registerChanges(
     await (place.hunk ? decisions.decide(action, [place]) : walk.moveOn(place, walk.isInDiff));
   }
 
-  async function decideFile(action: Action): Promise<void> {
-    await decisions.decide(action, [{ file: (await placeOf(undefined)).file }]);
+  async function decideFile(action: Action, target: Target): Promise<void> {
+    await decisions.decide(action, [{ file: (await placeOf(target)).file }]);
   }
 
   /** Reveal the view, and open the first change: of all, or of the files at `paths`. */
@@ -91,8 +91,8 @@ export function registerChanges(
     showChanges: show,
     "changes.keep": (target: Target, rows?: Place[]) => decide("keep", target, rows),
     "changes.revert": (target: Target, rows?: Place[]) => decide("revert", target, rows),
-    "changes.keepFile": () => decideFile("keep"),
-    "changes.revertFile": () => decideFile("revert"),
+    "changes.keepFile": (target: Target) => decideFile("keep", target),
+    "changes.revertFile": (target: Target) => decideFile("revert", target),
     "changes.keepAll": () => decisions.decideAll("keep"),
     "changes.revertAll": () => decisions.decideAll("revert"),
     "changes.undo": () => decisions.undo(),
@@ -103,8 +103,7 @@ export function registerChanges(
     "changes.diffAll": () => diffs.openAll(),
     async "changes.open"(target: Target) {
       const { file, hunk = file.hunks[0] } = await placeOf(target);
-      await vscode.commands.executeCommand("vscode.open", uriOf(file));
-      await walk.show({ file, hunk });
+      await walk.show({ file, hunk }, false);
     },
     "changes.comment": async (target: Target) => comments.start(await placeOf(target)),
     "comments.send": sendComments,

@@ -44,6 +44,7 @@ export class Comments {
 
   /** Store what the user wrote in a new thread. The thread stays if that fails. */
   async add({ thread, text }: vscode.CommentReply): Promise<void> {
+    if (!text.trim()) return;
     const { start, end } = thread.range;
     const endsAboveLine = end.character === 0 && end.line > start.line;
     const lines = { startLine: start.line + 1, endLine: endsAboveLine ? end.line : end.line + 1 };
@@ -69,7 +70,10 @@ export class Comments {
     await this.session.call("session/comment", { commentId, text: "" });
   }
 
-  private setText({ commentId, text }: Pick<Drawn, "commentId" | "text">, mode: number): void {
+  private setText(
+    { commentId, text }: Pick<Drawn, "commentId" | "text">,
+    mode: vscode.CommentMode,
+  ): void {
     const thread = this.threads.get(commentId);
     // A body that is a plain string is not read as Markdown.
     const drawn: Drawn = { commentId, text, body: text, mode, author: { name: "You" } };

@@ -5,7 +5,7 @@ import type { ReviewResult } from "../protocol";
 import type { Session } from "../session";
 import type { Changes, Place } from "./changes";
 import { whyNot } from "./hunks";
-import { editorOf, type Walk } from "./walk";
+import { activeUri, editorOf, type Walk } from "./walk";
 
 export type Action = "keep" | "revert";
 
@@ -28,7 +28,9 @@ export class Decisions {
     if (action === "revert" && hunks.every(({ conflict }) => conflict)) {
       return void vscode.window.showWarningMessage(withoutLinks(`Tadka: ${whyNot(hunks[0])}`));
     }
-    const reading = places.find(({ file }) => file.path === this.walk.file?.path);
+    // The multi-file diff has the next change on show already.
+    const path = activeUri() && this.walk.file?.path;
+    const reading = places.find(({ file }) => file.path === path);
     const document = reading && editorOf(reading.file)?.document;
     const [version, inDiff] = [document?.version, this.walk.isInDiff];
     const ids = [...new Set(hunks.map(({ hunkId }) => hunkId))];

@@ -15,7 +15,7 @@ const [GONE, NOTE] = ["gone", "note"];
 const MAX_FILES = 200;
 
 /** Return the left and right URIs of a tab that shows a file's changes. */
-export function sidesOf(tab: vscode.Tab | undefined): vscode.TabInputTextDiff | undefined {
+function sidesOf(tab: vscode.Tab | undefined): vscode.TabInputTextDiff | undefined {
   const input = tab?.input;
   const isOurs = input instanceof vscode.TabInputTextDiff && input.original.scheme === BEFORE;
   return isOurs ? input : undefined;
@@ -25,14 +25,18 @@ export class Diffs implements vscode.TextDocumentContentProvider {
   private readonly changed = new vscode.EventEmitter<vscode.Uri>();
   readonly onDidChange = this.changed.event;
 
+  /** The `stampOf` each left side, from when it was last fetched. */
+  private readonly stamps = new Map<string, string>();
+
   constructor(
     private readonly link: Link,
     private readonly changes: Changes,
   ) {
-    changes.changed.event((paths) => {
+    changes.changed.event(() => {
       for (const { uri } of vscode.workspace.textDocuments) {
         const isShown = uri.scheme === BEFORE && uri.query === changes.sessionId;
-        if (isShown && (!paths || paths.includes(uri.fsPath))) this.changed.fire(uri);
+        if (isShown && this.stamps.get(uri.toString()) !== this.stampOf(uri))
+          this.changed.fire(uri);
       }
     });
   }
@@ -41,7 +45,10 @@ export class Diffs implements vscode.TextDocumentContentProvider {
     if (uri.fragment === GONE) return "";
     if (uri.fragment === NOTE) return this.changes.fileAt(uri)?.hunks[0]?.note ?? "";
     const params = { sessionId: uri.query, path: uri.fsPath };
-    return (await this.link.request("session/compare", params)).before ?? "";
+    const stamp = this.stampOf(uri);
+    const { before } = await this.link.request("session/compare", params);
+    this.stamps.set(uri.toString(), stamp);
+    return before ?? "";
   }
 
   /** Open a file's diff at a hunk, or at its first. A binary file opens as VS Code would open it. */
@@ -73,12 +80,12 @@ export class Diffs implements vscode.TextDocumentContentProvider {
     await vscode.commands.executeCommand("vscode.changes", title, sides);
   }
 
-  /** Close the diffs of files with nothing left to review, unless they have unsaved text. */
+  /** Close the diffs of files that are no longer listed, unless they have unsaved text. */
   async closeFinished(): Promise<void> {
     const isFinished = (tab: vscode.Tab) => {
       const uri = tab.input instanceof vscode.TabInputText ? tab.input.uri : sidesOf(tab)?.original;
-      const isOurs = uri?.scheme === BEFORE && uri.query === this.changes.sessionId;
-      return isOurs && !this.changes.fileAt(uri) && !tab.isDirty;
+      if (uri?.scheme !== BEFORE || tab.isDirty) return false;
+      return uri.query !== this.changes.sessionId || !this.changes.fileAt(uri);
     };
     const finished = vscode.window.tabGroups.all.flatMap(({ tabs }) => tabs.filter(isFinished));
     if (finished.length) await vscode.window.tabGroups.close(finished, true);
@@ -87,5 +94,13 @@ export class Diffs implements vscode.TextDocumentContentProvider {
   /** Return the URI of a file's left side. */
   before(file: FileHunks, fragment = ""): vscode.Uri {
     return uriOf(file).with({ scheme: BEFORE, query: this.changes.sessionId, fragment });
+  }
+
+  /** Return a text that changes whenever a left side may have: with its hunks, or the file's text. */
+  private stampOf(left: vscode.Uri): string {
+    const right = vscode.workspace.textDocuments.find(
+      ({ uri }) => uri.scheme === "file" && uri.fsPath === left.fsPath,
+    );
+    return JSON.stringify([this.changes.fileAt(left)?.hunks, right?.version, right?.isDirty]);
   }
 }

@@ -7,7 +7,6 @@ import * as vscode from "vscode";
 import { withoutIcons } from "../plain";
 import type { FileHunks, Hunk } from "../protocol";
 import type { Changes } from "./changes";
-import { sidesOf } from "./diffs";
 import { counts, describe, rangeOf, whyNot } from "./hunks";
 
 const colour = (id: string) => new vscode.ThemeColor(id);
@@ -20,10 +19,14 @@ const lineStyle = (ruler: string, style: vscode.DecorationRenderOptions) =>
     ...style,
   });
 
-/** An editor that is one side of a diff has no column of its own. */
-const isInDiff = (editor: vscode.TextEditor) =>
-  editor.viewColumn === undefined ||
-  sidesOf(vscode.window.tabGroups.all[editor.viewColumn - 1]?.activeTab) !== undefined;
+/** Return whether an editor is an ordinary one, and not one side of a diff. */
+function isOrdinary({ viewColumn }: vscode.TextEditor): boolean {
+  const group = vscode.window.tabGroups.all.find((each) => each.viewColumn === viewColumn);
+  return group?.activeTab?.input instanceof vscode.TabInputText;
+}
+
+const isOnlyInDiffs = (document: vscode.TextDocument) =>
+  !vscode.window.visibleTextEditors.some((each) => each.document === document && isOrdinary(each));
 
 /** Return the commands that a hunk offers. */
 function actions(file: FileHunks, hunk: Hunk): vscode.Command[] {
@@ -63,12 +66,14 @@ export class Marks
 
   register(): vscode.Disposable {
     const files = { scheme: "file" };
+    const redraw = () => this.changes.files.length && this.draw();
     return vscode.Disposable.from(
       ...[this.added, this.removed, this.conflict],
       vscode.languages.registerCodeLensProvider(files, this),
       vscode.languages.registerInlayHintsProvider(files, this),
       vscode.languages.registerHoverProvider(files, this),
-      vscode.window.onDidChangeVisibleTextEditors(() => this.changes.files.length && this.draw()),
+      vscode.window.onDidChangeVisibleTextEditors(redraw),
+      vscode.window.tabGroups.onDidChangeTabs(redraw),
     );
   }
 
@@ -87,14 +92,15 @@ export class Marks
 
   async provideInlayHints(document: vscode.TextDocument): Promise<vscode.InlayHint[]> {
     const hasLenses = vscode.workspace.getConfiguration("diffEditor", document).get("codeLens");
-    if (hasLenses || !editorsOf(document).some(isInDiff)) return [];
+    if (hasLenses || !isOnlyInDiffs(document)) return [];
     return (await this.hunksIn(document)).flatMap(({ file, hunk, range }) => {
       const position = document.lineAt(range.start.line).range.end;
-      const parts = actions(file, hunk)
-        .slice(0, -1)
-        .map((command) => ({ value: command.title, command }));
-      const why = hunk.conflict ? [{ value: "Conflict" }] : [];
-      return [...parts, ...why].map((part) => ({ position, label: [part], paddingLeft: true }));
+      const buttons = actions(file, hunk)
+        .filter(({ title }) => title !== "Comment")
+        .map((command) => ({ value: `[${command.title}]`, command }));
+      const note = hunk.conflict ? "Conflict" : hunk.note;
+      const parts = note ? [...buttons, { value: note, tooltip: describe(hunk, false) }] : buttons;
+      return parts.map((part) => ({ position, label: [part], paddingLeft: true }));
     });
   }
 
@@ -112,7 +118,7 @@ export class Marks
     // The file's own text is in a second string, in which no link can run a command.
     const buttons = new vscode.MarkdownString(`Tadka's change: ${links.join(" · ")}`);
     buttons.isTrusted = { enabledCommands: commands.map(({ command }) => command) };
-    const withDiff = found.hunk.removed > 0 && !editorsOf(document).every(isInDiff);
+    const withDiff = found.hunk.removed > 0 && !isOnlyInDiffs(document);
     return new vscode.Hover([buttons, describe(found.hunk, withDiff)]);
   }
 
@@ -129,7 +135,7 @@ export class Marks
       const { document } = editor;
       if (document.uri.scheme !== "file") continue;
       const hunks = this.changes.fileAt(document.uri)?.hunks ?? [];
-      const coloured = isInDiff(editor) ? [] : hunks;
+      const coloured = isOrdinary(editor) ? hunks : [];
       const ranges = (some: Hunk[]) => some.map((hunk) => rangeOf(hunk, document));
       const tops = ranges(coloured.filter(({ removed }) => removed)).map(
         ({ start }) => new vscode.Range(start, start),
@@ -140,6 +146,3 @@ export class Marks
     }
   }
 }
-
-const editorsOf = (document: vscode.TextDocument) =>
-  vscode.window.visibleTextEditors.filter((editor) => editor.document === document);

@@ -3,7 +3,7 @@ import { basename, dirname } from "node:path";
 import * as vscode from "vscode";
 import type { FileHunks, Hunk } from "../protocol";
 import { type Changes, type Place, uriOf } from "./changes";
-import { counts, describe } from "./hunks";
+import { counts, describe, whyNot } from "./hunks";
 
 /** The scheme of the rows' URIs. With `file`, they would get git's letters as well as ours. */
 const ROW = "tadka-change";
@@ -18,6 +18,9 @@ const STATUSES: Record<string, [string, string]> = {
   conflict: ["!", "gitDecoration.conflictingResourceForeground"],
 };
 const INFERRED = "It changed while a command ran, so something else may have changed it.";
+
+/** Whether a file's hunks have rows of their own. Any other file is one hunk, as a whole. */
+const hasRows = ({ status, isBinary }: FileHunks) => status === "modified" && !isBinary;
 
 export class ChangesTree implements vscode.TreeDataProvider<Place>, vscode.FileDecorationProvider {
   private readonly changed = new vscode.EventEmitter<void>();
@@ -34,7 +37,8 @@ export class ChangesTree implements vscode.TreeDataProvider<Place>, vscode.FileD
 
   getChildren(parent?: Place): Place[] {
     if (!parent) return this.changes.files.map((file) => ({ file }));
-    return parent.hunk ? [] : parent.file.hunks.map((hunk) => ({ file: parent.file, hunk }));
+    const { file } = parent;
+    return parent.hunk || !hasRows(file) ? [] : file.hunks.map((hunk) => ({ file, hunk }));
   }
 
   getParent({ file, hunk }: Place): Place | undefined {
@@ -55,8 +59,8 @@ export class ChangesTree implements vscode.TreeDataProvider<Place>, vscode.FileD
 
   /** Add a row's tooltip, when the mouse first rests on it. */
   resolveTreeItem(item: vscode.TreeItem, { file, hunk }: Place): vscode.TreeItem {
-    const status = file.movedFrom ? `moved from ${file.movedFrom}` : file.status;
-    const facts = [`${file.path} (${status})`, file.inferred && INFERRED];
+    const notes = new Set(file.hunks.flatMap((each) => [each.note, whyNot(each)]));
+    const facts = [`${file.path} (${file.status})`, ...notes, file.inferred && INFERRED];
     item.tooltip = hunk ? describe(hunk) : facts.filter(Boolean).join("\n");
     return item;
   }
@@ -67,23 +71,25 @@ export class ChangesTree implements vscode.TreeDataProvider<Place>, vscode.FileD
   }
 
   /** Select a file's row, or that of its hunk, if the view is showing. */
-  select(place: Place): void {
+  select({ file, hunk }: Place): void {
+    const place = hasRows(file) ? { file, hunk } : { file };
     // The row may be gone by the time that the view looks for it.
     if (this.view.visible) this.view.reveal(place).then(undefined, () => {});
   }
 
   private fileRow(file: FileHunks): vscode.TreeItem {
-    const { Collapsed, Expanded } = vscode.TreeItemCollapsibleState;
+    const { Collapsed, Expanded, None } = vscode.TreeItemCollapsibleState;
     const folder = dirname(file.path);
     const status = file.hunks.some(({ conflict }) => conflict) ? "conflict" : file.status;
     const size = file.isBinary ? "binary" : counts(file);
-    const isUnfolded = this.changes.files.length <= MAX_UNFOLDED && file.hunks.length > 1;
+    const origin = file.movedFrom && `from ${file.movedFrom}`;
+    const folding = this.changes.files.length <= MAX_UNFOLDED ? Expanded : Collapsed;
     return {
       label: basename(file.path),
-      description: [size, folder !== "." && folder].filter(Boolean).join(" · "),
+      description: [size, folder !== "." && folder, origin].filter(Boolean).join(" · "),
       resourceUri: uriOf(file).with({ scheme: ROW, query: status }),
       iconPath: vscode.ThemeIcon.File,
-      collapsibleState: isUnfolded ? Expanded : Collapsed,
+      collapsibleState: hasRows(file) ? folding : None,
     };
   }
 

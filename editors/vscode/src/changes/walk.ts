@@ -2,11 +2,19 @@
 import * as vscode from "vscode";
 import type { FileHunks, Hunk } from "../protocol";
 import { type Changes, type Place, uriOf } from "./changes";
-import { BEFORE, type Diffs, sidesOf } from "./diffs";
+import { BEFORE, type Diffs } from "./diffs";
 import { rangeOf } from "./hunks";
 import type { ChangesTree } from "./tree";
 
-const activeTab = () => vscode.window.tabGroups.activeTabGroup.activeTab;
+const activeInput = () => vscode.window.tabGroups.activeTabGroup.activeTab?.input;
+
+/** Return the URI of the active tab's file. The multi-file diff has none. */
+export function activeUri(): vscode.Uri | undefined {
+  const input = activeInput() as { uri?: vscode.Uri; modified?: vscode.Uri } | undefined;
+  return input?.modified ?? input?.uri;
+}
+
+const hasText = (file: FileHunks) => !file.isBinary && file.status !== "deleted";
 
 /** Return the editor that shows a file itself, also while the focus is on a diff's left side. */
 export function editorOf(file: FileHunks): vscode.TextEditor | undefined {
@@ -26,9 +34,7 @@ export class Walk {
 
   /** The file in the active tab, if it is in review. */
   get file(): FileHunks | undefined {
-    // An image has no text editor, and the multi-file diff has no URI.
-    const input = activeTab()?.input as { uri?: vscode.Uri; modified?: vscode.Uri } | undefined;
-    const uri = input?.modified ?? input?.uri ?? vscode.window.activeTextEditor?.document.uri;
+    const uri = activeUri() ?? vscode.window.activeTextEditor?.document.uri;
     return uri && ["file", BEFORE].includes(uri.scheme) ? this.changes.fileAt(uri) : undefined;
   }
 
@@ -80,15 +86,14 @@ export class Walk {
   /** Whether the user reads in the diff editor, and not in an ordinary one. */
   get isInDiff(): boolean {
     const { file } = this;
-    return !file || !editorOf(file) || sidesOf(activeTab()) !== undefined;
+    return !(file && hasText(file) && activeInput() instanceof vscode.TabInputText);
   }
 
   /** Show a change, in the kind of editor that the user is reading in. */
   async show(place: Place, inDiff = this.isInDiff): Promise<void> {
     const { file, hunk } = place;
-    const hasText = !file.isBinary && file.status !== "deleted";
-    if (file.path !== this.file?.path) {
-      if (inDiff || !hasText) await this.diffs.open(place);
+    if (file.path !== this.file?.path || inDiff !== this.isInDiff) {
+      if (inDiff || !hasText(file)) await this.diffs.open(place);
       else await vscode.window.showTextDocument(uriOf(file));
     }
     const editor = editorOf(file);
@@ -97,6 +102,6 @@ export class Walk {
       editor.selection = new vscode.Selection(start, start);
       editor.revealRange(editor.selection, vscode.TextEditorRevealType.InCenterIfOutsideViewport);
     }
-    this.tree.select(file.hunks.length > 1 ? place : { file });
+    this.tree.select(place);
   }
 }
