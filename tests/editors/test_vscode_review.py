@@ -1,0 +1,184 @@
+"""The review in VS Code: the Changes view, the diff, the marks in an editor, and comments."""
+
+import re
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support import cart
+from tests.support.home import eventually
+from tests.support.model_server import call
+from tests.support.worktrees import make_repository
+
+pytestmark = [pytest.mark.slow, pytest.mark.alone, pytest.mark.timeout(480)]
+
+
+class Review:
+    """The review's parts of the window."""
+
+    def __init__(self, code):
+        self.page = page = code.page
+        self.view = page.locator(".part.sidebar")
+        self.tab = page.locator(".tab.active")
+        self.lenses = page.locator(".codelens-decoration:visible")
+        self.left = page.locator(".editor.original .view-lines:visible").first
+        self.right = page.locator(".editor.modified .view-lines:visible").first
+        self.badge = page.locator(".activitybar [aria-label^='Tadka Changes'] .badge-content")
+
+    def row(self, text):
+        return self.view.locator(".monaco-list-row", has_text=text)
+
+    def press(self, button, row=None):
+        """Click a button of a row, or of the view's title."""
+        place = self.row(row) if row else self.view.locator(".title").first
+        place.hover()
+        place.get_by_role("button", name=button).click()
+
+    def lens(self, index, title):
+        self.lenses.nth(index).locator("a", has_text=title).click()
+
+    def chord(self, key):
+        self.page.keyboard.press("Control+k")
+        self.page.keyboard.press(key)
+
+    def at_line(self, number):
+        expect(self.page.locator(".statusbar")).to_contain_text(f"Ln {number},")
+
+
+def with_tax(code, home, server, folder, **options):
+    """Have another client make the changes, and open their review from the board."""
+    other = home.connect(server.env("anthropic"))
+    other.new(folder, mode="bypass", **options)
+    server.script(*cart.adding_tax())
+    other.run(cart.PROMPT)
+    code.command("Tadka: Show Board")
+    code.act_on(cart.PROMPT, "Review Changes")
+    code.command("View: Toggle Panel Visibility")
+    return other
+
+
+def test_hunks_are_kept_reverted_and_commented_on_in_the_editors(code_of, home, server, project):
+    cart.make_cart(project)
+    code, path = code_of(), project / "shop/cart.py"
+    review, page, keys = Review(code), code.page, code.keys
+    expect(code.status).to_be_visible()
+    code.command("Tadka: Review Changes")
+    expect(review.view).to_contain_text("Nothing waits for review.")
+    other = with_tax(code, home, server, project)
+    expect(review.row("cart.py")).to_contain_text("+2 −2 · shop")
+    expect(review.row("legacy.py")).to_contain_text("−1 · shop")
+    expect(review.badge).to_have_text("5")
+    expect(review.tab).to_contain_text("manual.txt (moved from usage.txt)")
+
+    # The keys go through every kind of file, and keeping one moves on and closes its diff.
+    review.right.click()
+    review.chord("a")
+    expect(review.tab).to_contain_text("rates.bin")
+    expect(review.badge).to_have_text("4")
+    review.chord("j")
+    expect(review.tab).to_contain_text("cart.py (Tadka's changes)")
+    review.at_line(4)
+    expect(review.left).not_to_contain_text("import with_tax")
+    review.right.get_by_text("[Keep]").first.click(modifiers=["Control"])
+    expect(review.left).to_contain_text("import with_tax")
+    review.at_line(15)
+    page.locator(".editor-actions").get_by_role("button", name="Revert Change").click()
+    expect(review.right).to_contain_text("adding up")
+    review.at_line(20)
+    review.press("Undo Keep or Revert")
+    expect(review.row("15: print")).to_be_visible()
+    assert "adding up" not in (saved := path.read_text())
+
+    # In the ordinary editor, hunks follow what is typed, and a revert leaves the file unsaved.
+    review.press("Open File", "cart.py")
+    expect(review.lenses).to_have_count(2)
+    keys.press("Control+Home")
+    keys.type("# Mine.\n")
+    expect(review.row("16: print")).to_be_visible()
+    code.editor.get_by_text("price").last.hover()
+    hover = page.locator(".monaco-hover:visible")
+    expect(hover).to_contain_text("adding up")
+    hover.get_by_text("Revert").click()
+    expect(code.editor).to_contain_text("adding up")
+    expect(code.editor).to_contain_text("# Mine.")
+    review.at_line(21)
+    assert path.read_text() == saved
+
+    # Comments are made here and elsewhere, reworded, deleted and sent.
+    expect(review.lenses).to_have_count(1)
+    review.lens(0, "Comment")
+    thread = page.locator(".review-widget:visible")
+    expect(thread.locator(".monaco-editor.focused")).to_be_visible()
+    keys.type("Round it")
+    thread.get_by_role("button", name="Add Comment").click()
+    thread.locator(".review-comment").hover()
+    thread.get_by_role("button", name="Edit Comment").click()
+    thread.locator(".edit-container .view-lines").click()
+    keys.press("Control+End")
+    keys.type(" *here*")
+    thread.get_by_role("button", name="Save").click()
+    expect(thread.locator(".comment-body")).to_have_text("Round it *here*")
+    other.call("session/comment", path="shop/tax.py", startLine=2, text="Name the rate")
+    other.call("session/comment", path="shop/cart.py", startLine=19, text="Never mind")
+    unwanted = thread.filter(has_text="Never mind")
+    unwanted.locator(".review-comment").hover()
+    unwanted.get_by_role("button", name="Delete Comment").click()
+    expect(unwanted).to_have_count(0)
+    server.script("Will do.")
+    review.press("Send Comments")
+    code.shows("Will do.")
+    sent = server.requests[-1].prompt
+    assert re.search(r"(?s)cart.py.*21.*Round it \*here\*.*tax.py.*Name the rate", sent), sent
+    assert "Never mind" not in sent
+    expect(thread).to_have_count(0)
+
+    # A hunk that the user has changed can only be kept.
+    code.editor.get_by_text("with_tax").last.click()
+    keys.press("End")
+    keys.type(" + 1")
+    expect(review.lenses).to_contain_text("Can't be reverted: someone has changed these lines")
+    expect(review.lenses.locator("a", has_text=re.compile("^Revert"))).to_have_count(0)
+    review.lens(0, "Keep")
+    expect(review.tab).to_contain_text("legacy.py (deleted)")
+    expect(review.left).to_contain_text("RATE = 0.2")
+
+
+def test_the_review_follows_a_worktree_other_clients_and_a_restart(code_of, home, server, project):
+    cart.make_cart(project)
+    code = code_of()
+    review, page = Review(code), code.page
+    expect(code.status).to_be_visible()
+    other = with_tax(code, home, server, make_repository(project), worktree=True)
+    folder = Path(other.call("session/get")["cwd"])
+    review.row("19: return").click()
+    expect(review.right).to_contain_text("with_tax(subtotal(items))")
+    review.press("Revert Change", "4: from")
+    expect(review.right).not_to_contain_text("import with_tax")
+    other.call("session/keep", paths=["shop/cart.py"])
+    expect(review.row("cart.py")).to_have_count(0)
+    expect(page.locator(".tab", has_text="cart.py")).to_have_count(0)
+
+    before, session_id = home.pid, other.session_id
+    home.kill()
+    eventually(lambda: home.pid not in (None, before))
+    other = home.connect(server.env("anthropic"))
+    other.attach(session_id)
+    other.call("session/keep", paths=["rates.bin"])
+    expect(review.badge).to_have_text("3")
+    review.press("Open All Changes")
+    expect(page.locator(".multiDiffEditor")).to_contain_text("RATE = 0.2")
+    review.press("Revert All")
+    dialog = page.get_by_role("dialog").filter(has_text="changes to 3 files?")
+    dialog.get_by_role("button", name="Revert All").click()
+    expect(review.view).to_contain_text("Nothing waits for review.")
+    assert (folder / "usage.txt").exists()
+    assert {path.name for path in (folder / "shop").iterdir()} == {"cart.py", "legacy.py"}
+    assert (project / "shop/cart.py").read_text() == cart.CART
+
+    server.script(call("bash", command="for n in $(seq 2000); do echo $n > $n.txt; done"), "Made.")
+    other.run("Make many files")
+    expect(review.badge).to_have_text("2K")
+    review.press("Keep All")
+    expect(review.view).to_contain_text("Nothing waits for review.")
+    assert other.call("session/changes")["files"] == []
