@@ -17,7 +17,7 @@ from playwright.sync_api import expect
 from rich.console import Console
 from rich.text import Text
 
-from tests.support import shop, vscode
+from tests.support import cart, shop, vscode
 from tests.support.bugfix import FILES, TEST
 from tests.support.home import ROOT, Home
 from tests.support.model_server import ModelServer, Reply, call
@@ -132,6 +132,30 @@ def vs_code():
         code.page.screenshot(path=ROOT / "docs/vscode.png")
 
 
+def review_vs_code():
+    plain = {"breadcrumbs.enabled": False, "git.enabled": False, "comments.openView": "never"}
+    with tempfile.TemporaryDirectory() as scratch, ModelServer() as server:
+        cart.make_cart(project := Path(scratch, "store").resolve())
+        with Home(project.with_name("home")) as home:
+            home.start()
+            client = home.connect(server.env("anthropic"))
+            client.new(project, mode="bypass")
+            server.script(*cart.adding_tax())
+            client.run(cart.PROMPT)
+            client.call("session/comment", path="shop/cart.py", startLine=19, text="Add a test.")
+            data = project.with_name("code")
+            with vscode.code(vscode.package(), home.env, project, data, **plain) as code:
+                expect(code.status).to_be_visible()
+                code.command("Tadka: Show Board")
+                code.act_on(cart.PROMPT, "Review Changes")
+                expect(code.page.locator(".tab.active")).to_contain_text("manual.txt")
+                code.command("View: Toggle Panel Visibility")
+                code.open("cart.py")
+                expect(code.page.locator(".codelens-decoration")).to_have_count(3)
+                code.page.wait_for_timeout(2000)  # For the colours.
+                code.page.screenshot(path=ROOT / "docs/review-vscode.png")
+
+
 def board():
     with tempfile.TemporaryDirectory() as scratch, ModelServer() as server:
         project = shop.make_shop(Path(scratch, "shop"))
@@ -150,6 +174,7 @@ PICTURES = {
     "board": board,
     "neovim": neovim,
     "review-neovim": review_neovim,
+    "review-vscode": review_vs_code,
     "vscode": vs_code,
 }
 for name in sys.argv[1:] or PICTURES:

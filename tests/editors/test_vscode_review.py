@@ -172,6 +172,7 @@ def test_the_review_follows_a_worktree_other_clients_and_a_restart(code_of, home
     dialog = page.get_by_role("dialog").filter(has_text="changes to 3 files?")
     dialog.get_by_role("button", name="Revert All").click()
     expect(review.view).to_contain_text("Nothing waits for review.")
+    expect(page.locator(".multiDiffEditor:visible")).to_have_count(0)
     assert (folder / "usage.txt").exists()
     assert {path.name for path in (folder / "shop").iterdir()} == {"cart.py", "legacy.py"}
     assert (project / "shop/cart.py").read_text() == cart.CART

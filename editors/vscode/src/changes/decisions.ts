@@ -1,7 +1,7 @@
 /** Keeps and reverts changes, and says what came of it. */
 import * as vscode from "vscode";
 import { withoutIcons, withoutLinks } from "../plain";
-import type { ReviewResult } from "../protocol";
+import type { Hunk, ReviewResult } from "../protocol";
 import type { Session } from "../session";
 import type { Changes, Place } from "./changes";
 import { whyNot } from "./hunks";
@@ -14,6 +14,9 @@ const MESSAGE_MS = 5000;
 const RELOAD_MS = 2000;
 
 export class Decisions {
+  /** The ids of the hunks that are being kept or reverted. A double click sends them only once. */
+  private readonly sent = new Set<string>();
+
   constructor(
     private readonly session: Session,
     private readonly changes: Changes,
@@ -33,10 +36,7 @@ export class Decisions {
     const reading = places.find(({ file }) => file.path === path);
     const document = reading && editorOf(reading.file)?.document;
     const [version, inDiff] = [document?.version, this.walk.isInDiff];
-    const ids = [...new Set(hunks.map(({ hunkId }) => hunkId))];
-    const result = await this.session.call(`session/${action}`, { hunks: ids });
-    const isDone = this.tell(result);
-    await this.changes.refresh();
+    const isDone = await this.send(action, hunks);
     if (!reading || !isDone) return;
     // The next hunk's position is in the reverted text, which the editor may not have yet.
     const hasMore = document && this.changes.fileAt(document.uri);
@@ -60,6 +60,19 @@ export class Decisions {
 
   async undo(): Promise<void> {
     this.tell(await this.session.call("session/undoReview", {}));
+  }
+
+  /** Send a decision and wait for the new list. Return whether all of it was carried out. */
+  private async send(action: Action, hunks: Hunk[]): Promise<boolean> {
+    const ids = [...new Set(hunks.map(({ hunkId }) => hunkId))].filter((id) => !this.sent.has(id));
+    if (!ids.length) return false;
+    for (const id of ids) this.sent.add(id);
+    try {
+      return this.tell(await this.session.call(`session/${action}`, { hunks: ids }));
+    } finally {
+      await this.changes.refresh();
+      for (const id of ids) this.sent.delete(id);
+    }
   }
 
   /** Show a result, and return whether all that was asked for was done. */

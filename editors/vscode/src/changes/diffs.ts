@@ -13,6 +13,7 @@ export const BEFORE = "tadka-before";
 const [GONE, NOTE] = ["gone", "note"];
 /** The multi-file diff loads every file at once, so it gets no more than this many. */
 const MAX_FILES = 200;
+const TITLE = "Tadka's changes";
 
 /** Return the left and right URIs of a tab that shows a file's changes. */
 function sidesOf(tab: vscode.Tab | undefined): vscode.TabInputTextDiff | undefined {
@@ -61,7 +62,7 @@ export class Diffs implements vscode.TextDocumentContentProvider {
     }
     const right = file.status === "deleted" ? this.before(file, GONE) : uriOf(file);
     const what = file.movedFrom ? `moved from ${file.movedFrom}` : file.status;
-    const title = `${basename(file.path)} (${what === "modified" ? "Tadka's changes" : what})`;
+    const title = `${basename(file.path)} (${what === "modified" ? TITLE : what})`;
     await vscode.commands.executeCommand("vscode.diff", this.before(file), right, title, options);
   }
 
@@ -76,15 +77,18 @@ export class Diffs implements vscode.TextDocumentContentProvider {
         file.status === "new" ? undefined : this.before(file),
         file.status === "deleted" ? undefined : uriOf(file),
       ]);
-    const title = `Tadka's changes${files.length > MAX_FILES ? `, the first ${MAX_FILES}` : ""}`;
+    const title = files.length > MAX_FILES ? `${TITLE} (the first of ${files.length})` : TITLE;
     await vscode.commands.executeCommand("vscode.changes", title, sides);
   }
 
   /** Close the diffs of files that are no longer listed, unless they have unsaved text. */
   async closeFinished(): Promise<void> {
     const isFinished = (tab: vscode.Tab) => {
+      if (tab.isDirty) return false;
+      // Only its label tells the multi-file diff from other tabs.
+      if (tab.label.startsWith(`${TITLE} (`)) return !this.changes.files.length;
       const uri = tab.input instanceof vscode.TabInputText ? tab.input.uri : sidesOf(tab)?.original;
-      if (uri?.scheme !== BEFORE || tab.isDirty) return false;
+      if (uri?.scheme !== BEFORE) return false;
       return uri.query !== this.changes.sessionId || !this.changes.fileAt(uri);
     };
     const finished = vscode.window.tabGroups.all.flatMap(({ tabs }) => tabs.filter(isFinished));
