@@ -48,6 +48,7 @@ class Review:
 
 def with_tax(code, home, server, folder, **options):
     """Have another client make the changes, and open their review from the board."""
+    eventually(lambda: home.pid)
     other = home.connect(server.env("anthropic"))
     other.new(folder, mode="bypass", **options)
     server.script(*cart.adding_tax())
@@ -151,6 +152,9 @@ def test_the_review_follows_a_worktree_other_clients_and_a_restart(code_of, home
     expect(code.status).to_be_visible()
     other = with_tax(code, home, server, make_repository(project), worktree=True)
     folder = Path(other.call("session/get")["cwd"])
+    code.command("Tadka: Open Chat")
+    code.say("/changes shop/tax.py")
+    expect(review.tab).to_contain_text("tax.py (new)")
     review.row("19: return").click()
     expect(review.right).to_contain_text("with_tax(subtotal(items))")
     review.press("Revert Change", "4: from")
