@@ -67,8 +67,8 @@ def test_hunks_are_kept_reverted_and_commented_on_in_the_editors(code_of, home, 
     code.command("Tadka: Review Changes")
     expect(review.view).to_contain_text("Nothing waits for review.")
     other = with_tax(code, home, server, project)
-    expect(review.row("cart.py")).to_contain_text("+2 −2 · shop")
-    expect(review.row("legacy.py")).to_contain_text("−1 · shop")
+    expect(review.row("cart.py")).to_contain_text("+2 -2 · shop")
+    expect(review.row("legacy.py")).to_contain_text("-1 · shop")
     expect(review.badge).to_have_text("5")
     expect(review.tab).to_contain_text("manual.txt (moved from usage.txt)")
 

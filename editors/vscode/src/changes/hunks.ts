@@ -6,7 +6,7 @@ import type { FileHunks, Hunk } from "../protocol";
 const MAX_HOVER_LINES = 40;
 
 export const counts = ({ added, removed }: FileHunks | Hunk) =>
-  [added && `+${added}`, removed && `−${removed}`].filter(Boolean).join(" ");
+  [added && `+${added}`, removed && `-${removed}`].filter(Boolean).join(" ");
 
 export const whyNot = ({ conflict }: Hunk) => conflict && `Can't be reverted: ${conflict}`;
 
