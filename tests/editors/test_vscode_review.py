@@ -1,9 +1,11 @@
 """The review in VS Code: the Changes view, the diff, the marks in an editor, and comments."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
 
 from tests.support import cart
@@ -37,6 +39,18 @@ class Review:
 
     def lens(self, index, title):
         self.lenses.nth(index).locator("a", has_text=title).click()
+
+    def keep_in_diff(self, text):
+        """Click a line's hint until it goes. A new diff may still move or redraw it."""
+        hint = self.right.locator(".view-line", has_text=text).get_by_text("[Keep]")
+
+        def is_kept():
+            with suppress(PlaywrightTimeout, AssertionError):
+                hint.click(modifiers=["Control"], timeout=5000)
+                expect(self.row(text)).to_have_count(0, timeout=5000)
+            return not self.row(text).count()
+
+        eventually(is_kept, 60)
 
     def chord(self, key):
         self.page.keyboard.press("Control+k")
@@ -81,7 +95,7 @@ def test_hunks_are_kept_reverted_and_commented_on_in_the_editors(code_of, home, 
     expect(review.tab).to_contain_text("cart.py (Tadka's changes)")
     review.at_line(4)
     expect(review.left).not_to_contain_text("import with_tax")
-    review.right.get_by_text("[Keep]").first.click(modifiers=["Control"])
+    review.keep_in_diff("import with_tax")
     expect(review.left).to_contain_text("import with_tax")
     review.at_line(15)
     page.locator(".editor-actions").get_by_role("button", name="Revert Change").click()
