@@ -357,6 +357,8 @@ class Changed(Event):
     """Why the call may have changed files that are not listed."""
     by_review: Maybe[bool] = None
     """True if the user made the changes, by a revert or by taking one back."""
+    notice: Maybe[str] = None
+    """If some of those writes failed, what the model is told in place of the step's notice."""
     git: Maybe[list[GitChange]] = None
     """The branches, tags and stashes that moved. A job's come in an event of their own."""
 
@@ -392,9 +394,11 @@ class Reviewed(Event):
     summary: str
     """This step as one short line of plain text, for a client to show."""
     undoes: Maybe[int] = None
-    """The `seq` of the keep or revert that is taken back."""
+    """The `seq` of the keep or revert that is taken back. An undo of only a part has none."""
     notice: Maybe[str] = None
     """What the model is told before its next request."""
+    changes: list[FileChange] = Field(default_factory=list)
+    """What is about to be done to files."""
 
 
 class Comment(Model):

@@ -5,12 +5,14 @@ import pytest
 from tests.support.changes import bash, patch, tree, write
 from tests.support.editor import Editor
 from tests.support.git import changed_lines, git
+from tests.support.home import eventually
 from tests.support.model_server import call
 from tests.support.raw import Refused, of_type
 from tests.support.schema import check_event, check_result
 
 LINES = "".join(f"line {number}\n" for number in range(1, 31))
 TWO_EDITS = bash("sed -i 's/^line 3$/three/; s/^line 20$/twenty\\nand more/' app.txt")
+ONLY_ENDINGS = "Only line endings or trailing spaces changed."
 
 
 @pytest.fixture
@@ -103,6 +105,88 @@ def test_the_users_line_is_safe_in_a_hunk_that_the_agent_changes_again(agent, pr
     assert files(client) == {}
 
 
+@pytest.mark.parametrize(
+    "steps",
+    [
+        ["mv new.txt other.txt"],
+        ["mv new.txt ../aside", "cp ../aside new.txt"],
+        ["sed -i /mine/d new.txt", "sed -i 1imine new.txt"],
+    ],
+    ids=["moved", "stashed", "cut and pasted"],
+)
+def test_the_users_line_is_safe_wherever_the_agent_takes_it(agent, project, steps):
+    client = agent()
+    client.do(write("new.txt", "a\nb\nc\n"))
+    retype(project / "new.txt", "b\n", "mine\n")
+    client.do(*map(bash, steps))
+    before = tree(project)
+    assert client.call("session/revert")["conflicts"]
+    assert tree(project) == before
+
+
+@pytest.mark.parametrize(
+    ("first", "edit", "saved", "reverted"),
+    [
+        ("a\nb", "s/b/B/", "a\nB\n", "a\nb\n"),
+        ("a\nb\n", "s/a/A  /", "A\nb\n", "a\nb\n"),
+        ("a\nb\nc\n", "/b/d", "a\nmine\nc\n", "a\nb\nmine\nc\n"),
+    ],
+    ids=["final newline", "trimmed", "typed where lines were removed"],
+)
+def test_ordinary_saving_and_typing_is_no_conflict(agent, app, first, edit, saved, reverted):
+    app.write_text(first)
+    client = agent()
+    client.do(bash(f"sed -i '{edit}' app.txt"))
+    app.write_text(saved)
+    assert client.call("session/revert")["conflicts"] == []
+    assert app.read_text() == reverted
+
+
+def test_hunks_outlast_the_users_stash(agent, app):
+    client = agent()
+    client.do(TWO_EDITS)
+    changed, waiting = app.read_text(), ids(client)
+    app.write_text(LINES)
+    client.do(bash("echo last >> app.txt"))
+    app.write_text(changed + "last\n")
+    assert ids(client)[:-1] == waiting
+
+
+def test_a_move_that_cannot_go_back_leaves_the_file_where_it_is(agent, project, app):
+    (project / "d").mkdir()
+    app.rename(project / "d/a.txt")
+    client, first = agent(), tree(project)
+    client.do(bash("mv d/a.txt b.txt"), bash("rmdir d; echo x > d"))
+    before = tree(project)
+    result = client.call("session/revert", paths=["b.txt"])
+    assert "a file is in place of its folder" in result["reasons"]["d/a.txt"]
+    assert ("Reverted" in result["summary"], tree(project)) == (False, before)
+    assert client.call("session/revert")["conflicts"] == []
+    assert tree(project) == first
+
+
+def test_a_file_comes_back_in_place_of_a_folder(agent, project, app):
+    client, first = agent(), tree(project)
+    client.do(bash("mv app.txt t; mkdir app.txt; mv t app.txt/main"))
+    assert client.call("session/revert")["conflicts"] == []
+    assert tree(project) == first
+
+
+def test_every_edit_is_listed_while_a_client_keeps_what_it_sees(agent, connect, app, server):
+    client, reviewer, seen = agent(), connect(), []
+    reviewer.session_id = client.session_id
+    for number in range(1, 31, 2):
+        server.script(bash(f"sed -i 's/^line {number}$/edited/' app.txt"))
+    server.script("done")
+    client.prompt("go")
+    is_over = False
+    while not is_over:
+        is_over = reviewer.call("session/get")["status"] == "idle"
+        seen += (waiting := ids(reviewer))
+        reviewer.call("session/keep", hunks=waiting)
+    assert len(set(seen)) == len(seen) == 15
+
+
 def test_edits_of_the_same_lines_add_up_and_kept_lines_are_the_new_start(agent, app):
     client = agent()
     client.do(TWO_EDITS, bash("sed -i 's/^three$/3/; s/^twenty$/line 20/; /and more/d' app.txt"))
@@ -124,7 +208,7 @@ def test_edits_of_the_same_lines_add_up_and_kept_lines_are_the_new_start(agent, 
         (bash(r"printf '\0\1' > a.bin"), "a.bin", "new", "The binary file is new."),
         (bash(": > empty"), "empty", "new", "The empty file is new."),
         (bash("ln -sf notes.txt app.txt"), "app.txt", "modified", "It became a link."),
-        (bash(r"sed -i 's/$/\r/' app.txt"), "app.txt", "modified", "Only line endings changed."),
+        (bash(r"sed -i 's/$/\r/' app.txt"), "app.txt", "modified", ONLY_ENDINGS),
         (bash(r"printf x > $'caf\xe9 \n'"), "caf%E9 \n", "new", None),
     ],
     ids=["deleted", "moved", "mode", "binary", "new binary", "empty", "link", "crlf", "odd name"],
@@ -143,6 +227,7 @@ def test_every_kind_of_change_is_one_hunk_that_reverts_and_comes_back(
     assert (tree(project), files(client)) == (before, {})
     assert client.call("session/undoReview")["conflicts"] == []
     assert (tree(project), files(client)[path]["status"]) == (after, status)
+    assert ids(client, path) == [hunk["hunkId"]]
     client.call("session/revert", paths=[path])
     assert tree(project) == before
 
@@ -207,6 +292,31 @@ def test_an_undo_leaves_lines_alone_that_the_user_has_changed_after_the_revert(a
     assert client.call("session/undoReview")["conflicts"] == ["app.txt"]
     assert app.read_text() == before
     assert client.call("session/changes")["canUndo"]
+
+
+def test_the_rest_of_a_partial_undo_can_follow(agent, app, server):
+    client = agent()
+    client.do(TWO_EDITS)
+    changed = app.read_text()
+    client.call("session/revert")
+    retype(app, "line 3\n", "mine\n")
+    assert client.call("session/undoReview")["summary"].startswith("Took back a part of the revert")
+    retype(app, "mine\n", "line 3\n")
+    assert client.call("session/undoReview")["conflicts"] == []
+    assert (app.read_text(), len(ids(client))) == (changed, 2)
+
+
+def test_a_rewind_that_brings_back_a_reverted_hunk_asks_first(agent, app, server):
+    client = agent()
+    client.do(TWO_EDITS)
+    at = client.do(write("later.txt", "x"))
+    client.call("session/revert", hunks=ids(client)[:1])
+    planned = client.rewind(at, dryRun=True)
+    assert planned["showFirst"]
+    assert planned["notes"] == ["What you reverted in app.txt comes back."]
+    client.rewind(at, conversation=False)
+    client.do(prompt="next")
+    assert "The user reverted" not in str(server.requests[-1].body["messages"])
 
 
 def test_a_reverted_hunk_waits_again_after_the_editors_undo_but_not_after_other_edits(agent, app):
@@ -292,6 +402,58 @@ def test_a_revert_goes_to_the_unsaved_buffer(agent, shared, app):
     assert files(client) == {}
 
 
+def test_a_change_that_an_older_buffer_lacks_is_listed_as_a_conflict(agent, shared, app):
+    client = agent()
+    editor = Editor(shared.connect(initialize=False), app.parent, protocol=1)
+    editor.open(app)
+    editor.type(app, "unsaved\n" + LINES)
+    editor.client.request("session/list", {"limit": 1})
+    client.do(TWO_EDITS)
+    first, _ = files(client)["app.txt"]["hunks"]
+    assert "reload the file first" in first["conflict"]
+    assert "\n-line 3\n+three\n" in first["diff"]
+
+
+def test_the_model_is_not_told_of_a_revert_that_an_editor_refused(agent, shared, app, server):
+    client = agent()
+    client.do(TWO_EDITS, write("new.txt", "x"))
+    editor = Editor(shared.connect(initialize=False), app.parent, protocol=1)
+    editor.open(app)
+    editor.type(app, "unsaved\n" + app.read_text())
+    editor.serve["workspace/applyEdit"] = lambda _: {"applied": False}
+    result = editor.client.call("session/revert", sessionId=client.session_id)
+    assert result["summary"].startswith("Reverted 1 hunk in new.txt.\nLeft alone: app.txt")
+    client.do(prompt="next")
+    assert "reverted changes of yours in new.txt. " in str(server.requests[-1].body["messages"])
+
+
+@pytest.mark.slow
+def test_a_revert_that_a_crash_cut_short_can_be_taken_back(home, project, app, server):
+    home.start()
+    client = home.connect(server.env("anthropic"))
+    session_id = client.new(project, mode="bypass")
+    server.script(TWO_EDITS)
+    server.script(bash("echo x > new.txt"))
+    server.script("done")
+    client.run("go")
+    before, editor = tree(project), Editor(home.connect(initialize=False), project, protocol=1)
+    editor.open(app)
+    editor.type(app, "unsaved\n" + app.read_text())
+    editor.client.request("session/list", {"limit": 1})
+    client.send("session/revert", {"sessionId": session_id})  # The editor never answers.
+    eventually(lambda: not (project / "new.txt").exists())
+    home.kill()
+    home.start()
+    assert home.connect().call("session/undoReview", sessionId=session_id)["conflicts"] == []
+    assert tree(project) == before
+
+
+@pytest.mark.parametrize("path", ["a\0b", "x" * 5_000], ids=["NUL", "long"])
+def test_an_impossible_path_is_refused_in_few_words(agent, path):
+    with pytest.raises(Refused, match=r"^(?!.*inside Tadka).{10,400}$"):
+        agent().call("session/compare", path=path)
+
+
 @pytest.mark.parametrize("method", ["session/keep", "session/revert"])
 def test_an_unknown_id_or_path_is_an_error_and_nothing_is_done(agent, app, method):
     client = agent()
@@ -317,6 +479,8 @@ def test_a_denied_files_lines_are_never_shown(connect, project, server):
     assert "denies it" in listed["secret.txt"]["hunks"][0]["conflict"]
     with pytest.raises(Refused, match="can't be shown"):
         client.call("session/compare", path="secret.txt")
+    (project / "secret.txt").unlink()
+    assert "old secret" not in client.command("diff")["text"]
 
 
 @pytest.mark.slow
@@ -346,9 +510,12 @@ def test_slash_commands_list_keep_and_revert(agent, project, app):
     assert client.command("keep", first)["text"] == "Kept 1 hunk in app.txt."
     assert client.command("keep", "my notes.md")["text"] == "Kept 1 hunk in my notes.md."
     asked = client.command("revert")
+    with pytest.raises(Refused, match="More has changed"):
+        client.command("revert", "--all:0ld")
     assert (project / "docs").exists()
     assert client.command(asked["confirm"])["text"] == "Reverted 2 hunks in app.txt, docs/a.md."
     assert not (project / "docs").exists()
+    assert client.command("changes") == client.command("changes", "app.txt")
     assert client.command("changes") == {"text": "No changes wait for review."}
 
 

@@ -53,6 +53,7 @@ class Story:
             f"{before} {after}"
         )
         assert after.startswith(self.bom)
+        assert b"\n" not in after.replace(self.ending, b"") or self.ending not in before
 
 
 def rows(data):
@@ -84,7 +85,10 @@ def test_no_mix_of_edits_and_reverts_loses_a_line_of_the_users():
         for seq in range(12):
             before, choice = content(file), story.random.random()
             clean = [hunk.id for hunk in file.waiting() if not file.conflict(hunk)]
-            if choice < 0.35:
+            if choice < 0.05:  # The agent takes everything away, and then brings it back.
+                file.edit_by_session(rows(story.bom), FileChange(path="a"), -seq - 1)
+                file.edit_by_session(rows(before), FileChange(path="a"), seq)
+            elif choice < 0.35:
                 file.edit_by_session(
                     rows(story.edited(before, b"agent")), FileChange(path="a"), seq
                 )

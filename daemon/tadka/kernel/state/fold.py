@@ -82,7 +82,6 @@ class Fold:
         """What the model has yet to be told of reverts, by the number of each one's event."""
         self._results: dict[str, ToolResult | None] = {}
         self._held: list[Message] = []
-        self._review: e.Reviewed | None = None
         self._activated_after: dict[str, str | None] = {}
 
     @property
@@ -167,12 +166,13 @@ class Fold:
                     self._resolve(call.call, event.content, event.is_error)
             case e.Changed() if call:
                 call.changes = event.changes
-            case e.Changed(by_review=True) if event.changes and self._review:
-                # An undo cancels a revert that the model has not heard of.
-                if not self.untold_reviews.pop(self._review.undoes or 0, None):
-                    self.untold_reviews[event.since] = self._review.notice or ""
             case e.Reviewed():
-                self._review = event
+                # An undo cancels a revert that the model has not heard of.
+                if not self.untold_reviews.pop(event.undoes or 0, None) and event.notice:
+                    self.untold_reviews[event.seq or 0] = event.notice
+            case e.Changed(notice=str(corrected)):
+                self.untold_reviews.pop(event.since, None)
+                self.untold_reviews |= {event.since: corrected} if corrected else {}
             case e.Called() if call:
                 call.inner |= {made.id: OpenCall(made) for made in event.calls}
             case e.Question():
@@ -253,6 +253,9 @@ class Fold:
             case e.Rewound():
                 if event.conversation:
                     self._go_back(event.at)
+                if event.files:
+                    untold = self.untold_reviews.items()
+                    self.untold_reviews = {seq: text for seq, text in untold if seq <= event.at}
                 self._explain_rewind(event)
             case e.Configured():
                 given = vars(event)
@@ -285,7 +288,7 @@ class Fold:
         self.messages, self.files, self.tasks = past.messages, past.files, past.tasks
         self.pins, self.briefing, self.refs = past.pins, past.briefing, past.refs
         self.rewritten_at, self.seen, self.unmet_check = past.rewritten_at, past.seen, None
-        self.untold_reviews = past.untold_reviews
+        self.untold_reviews = past.untold_reviews | self.untold_reviews
         if first := self.config.handed_from:  # A transfer is part of the conversation.
             handed = past.config.handed_from == first
             back = {"agent": past.config.agent} if handed else {"agent": first, "handed_from": None}

@@ -15,7 +15,7 @@ from tadka.workspace.checkpoints.denied import WHY_DENIED, DeniedFiles
 from tadka.workspace.checkpoints.differences import Difference
 from tadka.workspace.checkpoints.versions import Copy
 from tadka.workspace.local import LocalWorkspace
-from tadka_protocol.events import Changed, Event, Rewound
+from tadka_protocol.events import Changed, Event, Reviewed, Rewound
 
 
 def denied_by(policy: Policy) -> DeniedFiles:
@@ -36,7 +36,8 @@ def withheld(difference: Difference) -> Difference:
 
 def denied_copies(state: State, events: Sequence[Event], home: Path, env: Env) -> set[str]:
     """Return the ids of the copies of files that are denied, or were moved from such a path."""
-    changes = [each for e in events if isinstance(e, Changed | Rewound) for each in e.changes]
+    changing = (event for event in events if isinstance(event, Changed | Rewound | Reviewed))
+    changes = [each for event in changing for each in event.changes]
     if not changes:
         return set()
     cwd = Path(state.config.cwd or "/")

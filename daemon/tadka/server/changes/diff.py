@@ -44,8 +44,10 @@ async def diff(checkpoints: Checkpoints, env: Env, typed_paths: str = "") -> str
             file.status = file.status if before else "new"
             files.append(file)
             if size <= MAX_DIFF:
-                now = replace(now, data=None) if now and paths[name] in denied else now
-                parts.append(_diff_file(name, stored_copy(log, before), now))
+                sides = [stored_copy(log, before), now]
+                if paths[name] in denied:
+                    sides = [replace(each, data=None) if each else None for each in sides]
+                parts.append(_diff_file(name, *sides))
                 file.added, file.removed = line_counts(parts[-1])
                 size += len(parts[-1])
         if len(parts) < len(files):
@@ -65,6 +67,8 @@ def file_table(files: Sequence[ChangedFile | FileHunks]) -> list[str]:
             remarks.append(f"moved from {printable(file.moved_from)}")
         elif file.status != "modified":
             remarks.append(file.status)
+        if isinstance(file, FileHunks) and (count := sum(bool(h.conflict) for h in file.hunks)):
+            remarks.append(f"{count} in conflict")
         lines.append(f"  {name:{width}}  {', '.join(remarks)}".rstrip())
     return [*lines, f"  and {len(files) - _MAX_ROWS:,} more"] if files[_MAX_ROWS:] else lines
 

@@ -100,7 +100,7 @@ class ForkPoint:
             path = name and moved(self.checkpoints.path_of(name), self.top, copy)
             return name_of(path, self.top, self.top) if path else None
 
-        if not isinstance(event, e.Changed | e.Rewound):
+        if not isinstance(event, e.Changed | e.Rewound | e.Reviewed):
             return event
         changes = [
             each.model_copy(

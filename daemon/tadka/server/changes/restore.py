@@ -1,8 +1,10 @@
 """Puts stored versions of files back, on disk or in the editors that have them unsaved."""
 
 import asyncio
+import os
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 
 from tadka.kernel.errors import ToolError
 from tadka.server.changes.checkpoints import Checkpoints, Unsaved
@@ -36,19 +38,41 @@ async def put_back(
 def _restore_files(
     checkpoints: Checkpoints, steps: list[FileChange], new_folders: Mapping[str, int]
 ) -> dict[str, str]:
-    """Put back the files on disk, removals first. Return each failure's reason, by path."""
-    failed = {}
-    for step in sorted(steps, key=lambda step: step.after is not None):
+    """Put back the files on disk, removals first. Return each failure's reason, by path.
+
+    A step with `moved_from` and the removal of that path are both done, or neither is.
+    """
+    failed: dict[str, str] = {}
+    by_path = {step.path: step for step in steps}
+
+    def restore(step: FileChange) -> bool:
         path = checkpoints.path_of(step.path)
         try:
             versions.restore(path, step.before, stored_copy(checkpoints.log, step.after))
         except (OSError, ToolError) as error:
-            failed[step.path] = getattr(error, "strerror", None) or "it changed just now"
-            continue
-        with suppress(OSError):  # A folder that the session created goes only if it is empty.
-            for folder in path.parents[: new_folders.get(step.path, 0)]:
-                folder.rmdir()
+            failed[step.path] = _why_failed(path, error)
+        return step.path not in failed
+
+    for step in sorted(steps, key=lambda step: step.after is not None):
+        removal = by_path.get(step.moved_from or "")
+        if removal and removal.path in failed:
+            failed[step.path] = f"{removal.path} could not be moved there"
+        elif restore(step):
+            folders = checkpoints.path_of(step.path).parents[: new_folders.get(step.path, 0)]
+            with suppress(OSError):  # A folder that the session created goes only if it is empty.
+                for folder in folders:
+                    folder.rmdir()
+        elif removal and restore(FileChange(path=removal.path, after=removal.before)):
+            failed[removal.path] = f"it can't go back to {step.path}"
     return failed
+
+
+def _why_failed(path: Path, error: OSError | ToolError) -> str:
+    if isinstance(error, FileExistsError | NotADirectoryError):
+        return "a file is in place of its folder: move that away first"
+    if os.path.isdir(path) and not os.path.islink(path):
+        return "a folder is in its place: move that away first"
+    return getattr(error, "strerror", None) or "it changed just now"
 
 
 async def _restore_buffers(checkpoints: Checkpoints, steps: list[FileChange]) -> dict[str, str]:

@@ -20,9 +20,9 @@ from tadka.workspace.checkpoints.denied import WHY_DENIED, DeniedFiles
 from tadka.workspace.checkpoints.versions import Copy, copy_with_unsaved, version_of
 from tadka_protocol import events
 from tadka_protocol.methods import RewindParams, RewindResult
-from tadka_protocol.text import one_line
+from tadka_protocol.text import name_some, one_line
 
-_ChangeEvent = events.Changed | events.Rewound
+_ChangeEvent = events.Changed | events.Rewound | events.Reviewed
 
 
 @dataclass
@@ -64,7 +64,7 @@ def trails(history: Sequence[events.Event], at: int) -> dict[str, Trail]:
             trail.inferred |= bool(change.inferred)
             trail.changes.append(change)
             trail.expected = [change.after]
-            if isinstance(event, events.Rewound):  # It was cut off, perhaps before this path.
+            if not isinstance(event, events.Changed):  # It was cut off, perhaps before this path.
                 trail.expected.append(change.before)
     return found
 
@@ -126,7 +126,9 @@ def make_plan(
     plan.git, notes = git_rewind.make_plans(moves, checkpoints.path_of, root, env)
     result.git = [line for each in plan.git for line in each.lines()] or None
     result.notes += [*notes, *(note for each in plan.git for note in each.notes())]
-    result.show_first |= bool(result.git)
+    if reverted := _first_reverted(history, at).intersection(result.restored):
+        result.notes.append(f"What you reverted in {name_some(sorted(reverted))} comes back.")
+    result.show_first |= bool(result.git or reverted)
     runs = sum(isinstance(event, events.RunStarted | events.Rewound) for event in history)
     listed = params.at, runs, plan.steps, result.git
     result.plan = hashlib.sha256(ascii(listed).encode()).hexdigest()[:8]
@@ -151,13 +153,13 @@ def stored_copy(log: Log, version: events.FileVersion | None) -> Copy | None:
 
 
 def _change_events(history: Sequence[events.Event], at: int) -> list[_ChangeEvent]:
-    """List the changes that began after `at`, in order. Only a cut-off rewind is a `Rewound`."""
+    """List the changes that began after `at`, in order. Only one cut off is no `Changed`."""
     done = {event.since for event in history if isinstance(event, events.Changed)}
     changes = [
         event
         for event in history
         if isinstance(event, events.Changed)
-        or (isinstance(event, events.Rewound) and event.seq not in done)
+        or (isinstance(event, events.Rewound | events.Reviewed) and event.seq not in done)
     ]
     return sorted((event for event in changes if _began(event) > at), key=_began)
 
@@ -191,6 +193,16 @@ def _keep_moves_whole(history: list[events.Event], at: int, reasons: dict[str, s
         for path in targets_by_source.pop(source := stuck.pop(), ()):
             reasons.setdefault(path, f"it was moved from {source}, which can't be put back")
             stuck.append(path)
+
+
+def _first_reverted(history: list[events.Event], at: int) -> set[str]:
+    """Return the paths whose first change after `at` was the user's revert of an earlier one."""
+    is_revert: dict[str, bool] = {}
+    for event in _change_events(history, at):
+        for change in event.changes:
+            by_review = isinstance(event, events.Changed) and bool(event.by_review)
+            is_revert.setdefault(change.path, by_review)
+    return {path for path in is_revert if is_revert[path]}
 
 
 def _may_surprise(history: list[events.Event], at: int, steps: list[events.FileChange]) -> bool:

@@ -10,7 +10,7 @@ from tadka.kernel.session import Env
 from tadka.server.changes.checkpoints import Checkpoints
 from tadka.server.review import rows
 from tadka.server.review.choosing import choose
-from tadka.server.review.shown import shown_files, shown_hunk
+from tadka.server.review.shown import shown_hunk
 from tadka.server.review.waiting import Review
 from tadka_protocol.events import Comment, Commented, Event
 from tadka_protocol.methods import CommentParams
@@ -64,8 +64,8 @@ def placed(review: Review, comments: Iterable[Comment]) -> list[Comment]:
 
     @cache
     def hunk_starts(name: str) -> dict[str, int]:
-        files = shown_files((file, file.hunks) for file in review.files(name.__eq__))
-        return {hunk.hunk_id: hunk.start for file in files for hunk in file.hunks}
+        file = review.file(name)
+        return {hunk.id: shown_hunk(file, hunk, 0).start for hunk in file.hunks}
 
     found = []
     for each in comments:
@@ -137,7 +137,7 @@ def _on_lines(review: Review, params: CommentParams) -> Comment:
 
 
 def _lines(review: Review, name: str) -> list[str]:
-    text = rows.text_of(review.follow(name, ()).tracked.rows)
+    text = rows.text_of(review.follow(name, []).tracked.rows)
     return text.removesuffix("\n").split("\n") if text else []
 
 

@@ -41,11 +41,13 @@ async def compare(checkpoints: Checkpoints, env: Env, path: str) -> wire.Compari
 
     def work() -> wire.Comparison:
         name = review.name_of(path)
-        file = next(iter(review.files(name.__eq__)), None) or review.follow(name, ())
+        file = review.file(name)
         origin = file.source or file
         before, after = origin.tracked.without(origin.hunks), file.tracked.rows
         if rows.is_binary(before, after):
-            raise UsageError(f"{printable(name)} can't be shown as text. Keep or revert it whole.")
+            raise UsageError(
+                f"{printable(name[:200])} can't be shown as text. Keep or revert it whole."
+            )
         return wire.Comparison(
             before=rows.text_of(before) if before else None,
             after=rows.text_of(after) if after else None,

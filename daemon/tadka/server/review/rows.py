@@ -38,19 +38,19 @@ def rows_of(copy: Copy | None) -> Rows:
 
 
 def copy_from(rows: Rows, content_of: Callable[[str], bytes | None]) -> Copy | None:
-    """Put a file together again. Raise `ValueError` if the rows don't make one."""
+    """Put a file together again. If the rows don't make one, raise `ValueError` with why."""
     if not rows:
         return None
     mode, kind, *content, end = rows
     if not mode.startswith(MODE) or kind not in (FILE, LINK) or end != END:
-        raise ValueError("The file's start or end is missing.")
+        raise ValueError("someone has deleted or replaced the file since")
     if len(content) == 1 and content[0].startswith(BINARY):
         data = content_of(content[0].removeprefix(BINARY).decode())
     else:
         bom, lines = (codecs.BOM_UTF8, content[1:]) if content[:1] == [BOM] else (b"", content)
         data = bom + b"".join(_each_ended(lines)) if all(map(is_line, lines)) else None
     if data is None:
-        raise ValueError("The file's content can't be had.")
+        raise ValueError("no copy of its earlier content is kept, or it is no longer text")
     return Copy(mode_in(rows), files.version_of(data), data)
 
 
@@ -96,8 +96,16 @@ def text_of(rows: Rows) -> str:
 
 
 def bare(rows: Iterable[bytes]) -> list[bytes]:
-    """Return the rows without their line endings, which editors add and change unasked."""
-    return [row.rstrip(b"\r\n") for row in rows]
+    """Return the rows without their endings and trailing blanks, which editors change unasked."""
+    return [row.rstrip() for row in rows]
+
+
+def is_saved_form(rows: Rows, earlier: Rows) -> bool:
+    """Return whether rows are the earlier ones, but for other endings and trimmed blanks."""
+    return len(rows) == len(earlier) and all(
+        row.rstrip(b"\r\n") in (was.rstrip(b"\r\n"), was.rstrip())
+        for row, was in zip(rows, earlier, strict=True)
+    )
 
 
 def differences(old: Rows, new: Rows) -> list[Span]:

@@ -12,7 +12,7 @@ from tadka.server.review.shown import shown_files
 from tadka.server.review.steps import Step, to_undo
 from tadka.server.review.waiting import Chosen, Review
 from tadka.server.review.writing import Writes
-from tadka_protocol.events import FileChange, Reviewed, ReviewedFile
+from tadka_protocol.events import Changed, FileChange, Reviewed, ReviewedFile
 from tadka_protocol.methods import ReviewParams
 from tadka_protocol.review import ReviewResult
 
@@ -24,8 +24,12 @@ async def keep(checkpoints: Checkpoints, env: Env, params: ReviewParams) -> Revi
         chosen = await asyncio.to_thread(choose, review, params.paths, params.hunks)
         if not chosen:
             return _result(None, {})
-        summary = _summary("Kept", chosen)
-        checkpoints.log.record(Reviewed(action="keep", files=_logged(chosen), summary=summary))
+        files, summary = _logged(chosen), _summary("Kept", chosen)
+        meanwhile = checkpoints.log.state.history[len(review.history) :]
+        changed = {c.path for each in meanwhile if isinstance(each, Changed) for c in each.changes}
+        for file in files:
+            file.is_done = None if file.path in changed else file.is_done
+        checkpoints.log.record(Reviewed(action="keep", files=files, summary=summary))
         return _result(summary, {})
 
     return await _in_turn(checkpoints, env, work)
@@ -34,50 +38,56 @@ async def keep(checkpoints: Checkpoints, env: Env, params: ReviewParams) -> Revi
 async def revert(checkpoints: Checkpoints, env: Env, params: ReviewParams) -> ReviewResult:
     """Take hunks out of their files. One whose lines someone has changed is left alone."""
 
-    def plan(review: Review) -> tuple[Writes, str]:
+    def plan(review: Review) -> Writes:
         writes = Writes(review)
         for file, hunks in choose(review, params.paths, params.hunks):
             writes.add(file, hunks)
-        return writes, wording.revert_notice(shown_files(writes.chosen))
+        return writes
 
     async def work(review: Review) -> ReviewResult:
-        writes, notice = await asyncio.to_thread(plan, review)
+        writes = await asyncio.to_thread(plan, review)
         if chosen := writes.chosen:
             summary = _summary("Reverted", chosen)
-            event = Reviewed(action="revert", files=_logged(chosen), summary=summary, notice=notice)
-            await writes.carry_out(event, env)
-        done = _summary("Reverted", writes.chosen) if writes.chosen else None
-        return _result(done, writes.reasons)
+            event = Reviewed(action="revert", files=_logged(chosen), summary=summary)
+            await writes.carry_out(
+                event, env, lambda done: wording.revert_notice(shown_files(done))
+            )
+        written = writes.chosen  # An editor may have refused some.
+        return _result(_summary("Reverted", written) if written else None, writes.reasons)
 
     return await _in_turn(checkpoints, env, work)
 
 
 async def undo(checkpoints: Checkpoints, env: Env) -> ReviewResult:
-    """Take back the latest keep or revert, so that its hunks wait again."""
+    """Take back the latest keep or revert, so that its hunks wait again.
+
+    If a part of a revert is a conflict, the rest is done, and the next undo tries that part again.
+    """
 
     async def work(review: Review) -> ReviewResult:
         if (found := to_undo(review.history)) is None:
             raise NotFound("There is no keep or revert to take back since the last prompt.")
         last, written = found
-        summary = wording.undone(last.action, [file.path for file in last.files])
-        event = Reviewed(action="undo", files=last.files, summary=summary, undoes=last.seq)
-        if not written:
+        writes = await asyncio.to_thread(_plan_undo, review, written)
+        if writes.reasons and not writes.chosen:
+            return _result(None, writes.reasons)
+        what = f"a part of the {last.action}" if writes.reasons else f"the {last.action}"
+        summary = wording.undone(what, _names(writes.chosen) or [each.path for each in last.files])
+        event = Reviewed(action="undo", files=last.files, summary=summary)
+        event.undoes = None if writes.reasons else last.seq
+        if not writes.chosen:  # It was a keep, or the user has put it all back by hand.
             checkpoints.log.record(event)
             return _result(summary, {})
-        writes = await asyncio.to_thread(_plan_undo, review, written)
-        if not (writes.chosen or writes.reasons):  # The user has put it all back by hand.
-            checkpoints.log.record(event)
-        elif writes.chosen:
-            event.notice = wording.undo_notice([each.file.name for each in writes.chosen])
-            await writes.carry_out(event, env)
-        return _result(summary if writes.chosen or not writes.reasons else None, writes.reasons)
+        await writes.carry_out(event, env, lambda done: wording.undo_notice(_names(done)))
+        return _result(summary if writes.chosen else None, writes.reasons)
 
     return await _in_turn(checkpoints, env, work)
 
 
 def _plan_undo(review: Review, written: list[FileChange]) -> Writes:
     """Plan to revert what a revert wrote, as if the session had made that change."""
-    files = {change.path: review.follow(change.path, [Step(0, change)]) for change in written}
+    steps = {change.path: [Step("edit", seq=0, change=change)] for change in written}
+    files = {name: review.follow(name, steps[name]) for name in steps}
     for change in written:
         if change.moved_from in files and files[change.moved_from].hunks:
             files[change.path].source = files.pop(change.moved_from)
@@ -119,7 +129,11 @@ def _logged(chosen: list[Chosen]) -> list[ReviewedFile]:
 
 def _summary(verb: str, chosen: list[Chosen]) -> str:
     count = sum(len(each.hunks) for each in chosen)
-    return wording.settled(verb, count, [each.file.name for each in chosen])
+    return wording.settled(verb, count, _names(chosen))
+
+
+def _names(chosen: list[Chosen]) -> list[str]:
+    return [each.file.name for each in chosen]
 
 
 def _result(done: str | None, reasons: dict[str, str]) -> ReviewResult:

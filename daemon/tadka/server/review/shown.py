@@ -46,10 +46,13 @@ def shown_hunk(file: WaitingFile, hunk: Hunk, limit: int) -> wire.Hunk:
     old = file.source.hunks[0].old if file.source else hunk.old
     first = rows.first_line_at(every)
     start, end = max(first, hunk.start), max(first, hunk.end)
+    lines = len(rows.lines_in(present))
+    present = hunk.new if hunk in file.on_disk_only else present
     removed, added = rows.lines_in(old), rows.lines_in(present)
+    is_whole = hunk.start <= first and hunk.end >= len(every) - 1
     if rows.is_binary(old, present) or removed == added:
         diff = ""
-    elif file.source:
+    elif file.source or is_whole:
         diff = diff_of_lines(removed, added)
     else:
         above, below = every[max(first, start - _CONTEXT) : start], every[end : end + _CONTEXT]
@@ -58,7 +61,7 @@ def shown_hunk(file: WaitingFile, hunk: Hunk, limit: int) -> wire.Hunk:
         hunk_id=hunk.id,
         diff=cut_diff(diff.replace("\r\n", "\n"), limit),
         start=start - first + 1,
-        lines=len(added),
+        lines=lines,
         added=diff.count("\n+"),
         removed=diff.count("\n-"),
         note=_note(old, present, file.source.name if file.source else None),
@@ -87,5 +90,5 @@ def _note(old: Rows, new: Rows, moved_from: str | None) -> str | None:
     elif (has_bom := rows.has_mark(new, rows.BOM)) != rows.has_mark(old, rows.BOM):
         notes.append(f"A byte order mark was {'added' if has_bom else 'removed'}.")
     elif rows.bare(old) == rows.bare(new):
-        notes.append("Only line endings changed.")
+        notes.append("Only line endings or trailing spaces changed.")
     return " ".join(notes) or None

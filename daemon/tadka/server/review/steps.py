@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from tadka.kernel.state.timeline import last_seq_of
 from tadka_protocol import events as e
@@ -12,15 +13,18 @@ _MAX_SOURCES = 20
 
 @dataclass(frozen=True)
 class Step:
-    """A change by the session has only `change`, a keep only `hunks`, and a revert has both."""
+    """One thing that happened to a file."""
 
+    kind: Literal["edit", "keep", "revert", "rewind"]
     seq: int
     change: e.FileChange | None = None
+    """What it did to the file. A keep does nothing."""
     hunks: frozenset[str] = frozenset()
+    """The ids that were kept or reverted."""
     is_done: bool = False
     """Whether a keep left nothing of the file to review, so that earlier steps no longer matter."""
-    back_to: int | None = None
-    """The event that a rewind took the file back to."""
+    back_to: int = 0
+    """The event that a rewind went back to."""
 
 
 @dataclass
@@ -28,7 +32,7 @@ class Steps:
     """The steps since the session's work was last committed, merged or discarded."""
 
     by_path: dict[str, list[Step]] = field(default_factory=dict)
-    """The steps that still matter, for each file that has some."""
+    """The steps that still matter, for each file that the session changed."""
     sources: dict[str, list[str]] = field(default_factory=dict)
     """The names that each new file may have had before, the latest first."""
 
@@ -44,10 +48,9 @@ class Steps:
                     every[change.path].append(step)
             elif isinstance(event, e.Reviewed) and event.action == "keep":
                 for file in event.files if event.seq not in undone else ():
-                    kept = Step(event.seq or 0, None, frozenset(file.hunks), bool(file.is_done))
-                    every[file.path].append(kept)
-        standing = ((path, _standing(each)) for path, each in every.items())
-        steps.by_path = {path: each for path, each in standing if each}
+                    ids, is_done = frozenset(file.hunks), bool(file.is_done)
+                    every[file.path].append(Step("keep", event.seq or 0, None, ids, is_done))
+        steps.by_path = {path: _standing(each) for path, each in every.items()}
         return steps
 
     def _note_moves(self, changes: list[e.FileChange]) -> None:
@@ -72,10 +75,11 @@ def to_undo(history: Sequence[e.Event]) -> tuple[e.Reviewed, list[e.FileChange]]
             written[event.since] = event.changes
         if not isinstance(event, e.Reviewed) or event.seq in undone:
             continue
-        if event.notice and not written.get(event.seq):  # None of its writes succeeded.
+        changes = written.get(event.seq, event.changes)  # After a crash, only the plan is known.
+        if event.changes and not changes:  # None of its writes succeeded.
             continue
         if event.action != "undo":
-            return event, written.get(event.seq, [])
+            return event, changes
         undone.add(event.undoes)
     return None
 
@@ -84,22 +88,26 @@ def _steps_of(event: e.Changed, history: Sequence[e.Event]) -> list[Step]:
     """Return a step for each of an event's changes, according to what caused them."""
     cause = history[event.since - 1] if 0 < event.since <= len(history) else None
     if isinstance(cause, e.Rewound):
-        return [Step(event.since, change, back_to=cause.at) for change in event.changes]
+        return [Step("rewind", event.since, change, back_to=cause.at) for change in event.changes]
     if event.by_review and isinstance(cause, e.Reviewed) and cause.action == "revert":
         hunks = {file.path: frozenset(file.hunks) for file in cause.files}
-        return [Step(event.since, change, hunks[change.path]) for change in event.changes]
-    return [Step(event.since, change) for change in event.changes]
+        return [Step("revert", event.since, change, hunks[change.path]) for change in event.changes]
+    return [Step("edit", event.since, change) for change in event.changes]
 
 
 def _standing(steps: list[Step]) -> list[Step]:
-    """Leave out the steps that a rewind took back, and those before the file was last done with."""
+    """Leave out the steps that a rewind took back, and those before the file was last done with.
+
+    This walks backwards, and at a rewind skips to its target. So after the edits 3 and 5 and a
+    rewind to 4, only 3 stands. A later redo skips that rewind in turn, and 5 stands again.
+    """
     standing: list[Step] = []
     until = max(step.seq for step in steps)
     for step in reversed(steps):
         if step.seq > until:
-            if not step.change:  # What the user has kept stays kept.
+            if step.kind == "keep":  # What the user has kept stays kept.
                 standing.append(replace(step, is_done=False))
-        elif step.back_to is not None:
+        elif step.kind == "rewind":
             until = step.back_to
         elif step.is_done:
             break

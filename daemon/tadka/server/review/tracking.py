@@ -11,12 +11,15 @@ from dataclasses import dataclass, field, replace
 from operator import attrgetter
 
 from tadka.server.review.rows import (
+    MODE,
     UNKNOWN,
     Rows,
     bare,
     differences,
     ending_of,
     has_mark,
+    is_line,
+    is_saved_form,
     with_ending,
 )
 from tadka.tools.diff import Span, spans_between
@@ -24,6 +27,9 @@ from tadka_protocol.events import FileChange
 
 CHANGED_SINCE = "someone has changed these lines since"
 NO_COPY = "no copy of the file is kept: it is too large or unreadable, or there was no room"
+NOT_TOLD_APART = "no copy of what the session left is kept, so later edits can't be told from it"
+ID_HALF = 6
+"""An id is so many hexadecimal digits for its file, and as many for the hunk."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +53,7 @@ def id_prefix(path: str) -> str:
 
 
 def _digest(*parts: object) -> str:
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:6]
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:ID_HALF]
 
 
 @dataclass
@@ -56,6 +62,9 @@ class TrackedFile:
 
     rows: Rows = ()
     hunks: list[Hunk] = field(default_factory=list)
+    users_rows: frozenset[bytes] = frozenset()
+    """What the user wrote in hunks that the session then changed. It may turn up in another hunk,
+    as after `git stash pop`, and no `old` has it."""
 
     def present(self, hunk: Hunk) -> Rows:
         return self.rows[hunk.start : hunk.end]
@@ -69,7 +78,9 @@ class TrackedFile:
         if hunk.doubt:
             return hunk.doubt
         present = self.present(hunk)
-        if present != hunk.new and bare(present) != bare(hunk.new):
+        if present != hunk.new and not is_saved_form(present, hunk.new):
+            return NOT_TOLD_APART if has_mark(hunk.new, UNKNOWN) else CHANGED_SINCE
+        if self.users_rows and not self.users_rows.isdisjoint(bare(hunk.new)):
             return CHANGED_SINCE
         return NO_COPY if has_mark(hunk.old, UNKNOWN) or has_mark(hunk.new, UNKNOWN) else None
 
@@ -77,11 +88,14 @@ class TrackedFile:
         """Return the rows from `start` to `end` as they would be with these hunks reverted."""
         rows: list[bytes] = []
         for hunk in hunks:
-            rows += [*self.rows[start : hunk.start], *hunk.old]
+            rows += [*self.rows[start : hunk.start], *self._restored(hunk)]
             start = hunk.end
         return [*rows, *self.rows[start:end]]
 
     def keep(self, ids: Container[str]) -> None:
+        if self.users_rows:
+            kept = (row for hunk in self.hunks if hunk.id in ids for row in self.present(hunk))
+            self.users_rows -= {*bare(kept)}
         self.hunks = [hunk for hunk in self.hunks if hunk.id not in ids]
 
     def revert(self, ids: Container[str]) -> None:
@@ -117,24 +131,50 @@ class TrackedFile:
         """Take on rows that the session has left. Hunks that the change touches become new ones."""
         hunks: list[Hunk] = []
         shift = 0
-        for group in _groups(self.waiting(), differences(self.rows, rows)):
-            if not group.is_changed:
+        for group in _groups(self.hunks, differences(self.rows, rows)):
+            if group.is_changed:
+                start, shift = group.start + shift, shift + group.growth
+                hunks += self._merged(group, rows[start : group.end + shift], start, change, seq)
+            else:
                 hunks += (_shifted(hunk, shift) for hunk in group.hunks)
-                continue
-            start, shift = group.start + shift, shift + group.growth
-            old = self.without(group.hunks, group.start, group.end)
-            new = rows[start : group.end + shift]
-            doubt = change.doubt or next(filter(None, map(self.conflict, group.hunks)), None)
-            inferred = bool(change.inferred) or any(hunk.inferred for hunk in group.hunks)
-            # Earlier hunks may be partly undone by now, which only a new comparison shows.
-            whole = [Span(0, len(old), 0, len(new))]
-            for i, i_end, j, j_end in differences(old, new) if group.hunks else whole:
-                name = id_prefix(change.path) + _digest(seq, start + j, i_end - i, j_end - j)
-                place = start + j, start + j_end
-                hunks.append(Hunk(name, *place, old[i:i_end], new[j:j_end], doubt, inferred))
         self.rows, self.hunks = rows, hunks
-        if len(hunks) > 1 and self.without(hunks) == rows:  # Among equal lines, they cancel out.
+        waiting = self.waiting()
+        if (
+            len(waiting) > 1 and self.without(waiting) == rows
+        ):  # Among equal lines, they cancel out.
             self.hunks = []
+
+    def _merged(
+        self, group: "_Group", new: Rows, start: int, change: FileChange, seq: int
+    ) -> Iterator[Hunk]:
+        """Yield the hunks that a group's earlier hunks and its `new` rows add up to."""
+        waiting = [hunk for hunk in group.hunks if not self._is_taken_out(hunk)]
+        old = self.without(waiting, group.start, group.end)
+        doubt = change.doubt or next(filter(None, map(self.conflict, waiting)), None)
+        inferred = bool(change.inferred) or any(hunk.inferred for hunk in waiting)
+        for hunk in waiting:
+            written = {*bare(self.present(hunk))} - {*bare([*hunk.old, *hunk.new])}
+            self.users_rows |= {row for row in written if row and is_line(row)}
+        earlier_ids = {(tuple(hunk.old), tuple(hunk.new)): hunk.id for hunk in group.hunks}
+        # Earlier hunks may be partly undone by now, which only a new comparison shows.
+        whole = [Span(0, len(old), 0, len(new))]
+        for i, i_end, j, j_end in differences(old, new) if group.hunks else whole:
+            sides = old[i:i_end], new[j:j_end]
+            name = id_prefix(change.path) + _digest(seq, start + j, i_end - i, j_end - j)
+            name = earlier_ids.pop((tuple(sides[0]), tuple(sides[1])), name)
+            yield Hunk(name, start + j, start + j_end, *sides, doubt, inferred)
+
+    def _restored(self, hunk: Hunk) -> Rows:
+        """Return the rows to put back. A final newline that the user added or removed stays so."""
+        present = self.present(hunk)
+        if not (present and hunk.old and hunk.new):
+            return hunk.old
+        is_ended = present[-1].endswith(b"\n")
+        if is_ended == hunk.new[-1].endswith(b"\n") or self.conflict(hunk):
+            return hunk.old
+        ending = present[-1].removeprefix(present[-1].rstrip(b"\r\n"))
+        last = hunk.old[-1].rstrip(b"\r\n") + ending
+        return [*hunk.old[:-1], last or hunk.old[-1]]
 
     def _is_taken_out(self, hunk: Hunk) -> bool:
         present = self.present(hunk)
@@ -144,7 +184,11 @@ class TrackedFile:
 
     def _narrowed(self, hunk: Hunk) -> Hunk:
         """Leave out lines added next to a hunk, which a comparison may place inside it."""
-        size = len(hunk.new)
+        size, present = len(hunk.new), self.present(hunk)
+        if not (size or hunk.is_reverted or has_mark(hunk.old, MODE)):
+            is_typed_again = any(set(bare(present)).intersection(bare(hunk.old)))
+            if not (is_typed_again or self._is_taken_out(hunk)):
+                return replace(hunk, end=hunk.start)
         if 0 < size < hunk.end - hunk.start and not self._is_taken_out(hunk):
             for start in (hunk.start, hunk.end - size):
                 if bare(self.rows[start : start + size]) == bare(hunk.new):

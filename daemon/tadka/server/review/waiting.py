@@ -1,21 +1,28 @@
 """Works out what waits for review, from the log and from the files as they are now."""
 
+import os
+import stat
 from collections import Counter
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from tadka.kernel.errors import ToolError, UsageError
 from tadka.kernel.session import Env
 from tadka.server.changes.checkpoints import Checkpoints, Unsaved
 from tadka.server.changes.rewind_plan import stored_copy
-from tadka.server.review.rows import END, bare, content_in, rows_of
+from tadka.server.review.replay import replay
+from tadka.server.review.rows import END, bare, content_in
 from tadka.server.review.steps import Step, Steps
 from tadka.server.review.tracking import Hunk, TrackedFile
 from tadka.workspace.checkpoints.denied import WHY_DENIED, DeniedFiles
 from tadka.workspace.checkpoints.versions import Copy, copy_with_unsaved
+from tadka.workspace.paths import resolve
 from tadka_protocol import events as e
+
+_STALE_BUFFER = "an editor has unsaved text from before this change: reload the file first"
 
 
 @dataclass
@@ -30,10 +37,12 @@ class WaitingFile:
     """How many of the folders above it the session made for it."""
     source: "WaitingFile | None" = None
     """The file that it was moved from. The two are kept or reverted together."""
+    on_disk_only: list[Hunk] = field(default_factory=list)
+    """The hunks that an editor's unsaved text lacks, because it is older than they are."""
 
     @cached_property
     def hunks(self) -> list[Hunk]:
-        return self.tracked.waiting()
+        return sorted([*self.tracked.waiting(), *self.on_disk_only], key=lambda h: (h.start, h.end))
 
     @property
     def is_new(self) -> bool:
@@ -55,7 +64,7 @@ class WaitingFile:
         """Return why a hunk can't be reverted, or None if it can."""
         if self.source and (reason := self.source.conflict(self.source.hunks[0])):
             return f"it can't go back to {self.source.name}: {reason}"
-        return self.tracked.conflict(hunk)
+        return _STALE_BUFFER if hunk in self.on_disk_only else self.tracked.conflict(hunk)
 
 
 class Chosen(NamedTuple):
@@ -72,6 +81,8 @@ class Review:
     checkpoints: Checkpoints
     history: list[e.Event]
     unsaved: Unsaved
+    stale: set[Path]
+    """The unsaved files that have changed on disk too."""
     denied: DeniedFiles
     home: str | None
     """What `~` stands for in a path."""
@@ -80,7 +91,9 @@ class Review:
     async def of(cls, checkpoints: Checkpoints, env: Env) -> "Review":
         unsaved = await checkpoints.editors.unsaved_files(Path("/"))
         history = [*checkpoints.log.state.history]
-        return cls(checkpoints, history, unsaved, checkpoints.denied(env), env.get("HOME"))
+        buffers = (each for path in unsaved for each in checkpoints.editors.buffers_of(path))
+        stale = {each.path for each in buffers if each.was_changed and each.has_diverged}
+        return cls(checkpoints, history, unsaved, stale, checkpoints.denied(env), env.get("HOME"))
 
     @cached_property
     def steps(self) -> Steps:
@@ -94,58 +107,40 @@ class Review:
         for name, earlier in sources.items():
             if not names.isdisjoint([name, *earlier]):
                 wanted.update(each for each in [name, *earlier] if each in by_path)
-        every = (self.follow(name, by_path[name]) for name in sorted(wanted))
-        found = {file.name: file for file in every if file.hunks}
+        every = {name: self.follow(name, by_path[name]) for name in sorted(wanted) if by_path[name]}
+        found = {name: file for name, file in every.items() if file.hunks}
         for file in [each for each in found.values() if each.is_new]:
-            earlier_files = (found[name] for name in sources.get(file.name, ()) if name in found)
-            if source := next(filter(file.is_move_of, earlier_files), None):
-                file.source = found.pop(source.name)
+            earlier_files = [every[name] for name in sources.get(file.name, ()) if name in every]
+            for each in earlier_files:
+                file.tracked.users_rows |= each.tracked.users_rows
+                if not file.source and each.name in found and file.is_move_of(each):
+                    file.source = found.pop(each.name)
         return [
             file
             for file in found.values()
             if file.name in names or (file.source and file.source.name in names)
         ]
 
-    def follow(self, name: str, steps: Iterable[Step]) -> WaitingFile:
-        """Play a file's steps, with whatever others did between them and since."""
+    def file(self, name: str) -> WaitingFile:
+        """Return one file, even if nothing waits in it."""
+        found = self.files(lambda each: each == name)
+        return found[0] if found else self.follow(name, [])
+
+    def follow(self, name: str, steps: list[Step]) -> WaitingFile:
+        """Return a file as it is now, with the hunks that these steps have left in it."""
         path = self.checkpoints.path_of(name)
         now, is_denied = copy_with_unsaved(self.unsaved, path), path in self.denied
+        if now and stat.S_ISDIR(now.mode):
+            now = None
         if now and is_denied:
             now = replace(now, data=None)
-        file = WaitingFile(name, path, now, tracked := TrackedFile())
-        last: Copy | None = None
-
-        def load(version: e.FileVersion | None) -> Copy | None:
-            if version is None:
-                return None
-            if is_denied:
-                return Copy(version.mode, version.digest, None)
-            at_hand = now, last, self.checkpoints.unstored.get(version.digest)
-            for copy in at_hand:
-                if copy and copy.digest == version.digest:
-                    return Copy(version.mode, copy.digest, copy.data)
-            return stored_copy(self.checkpoints.log, version)
-
-        def edit_by_user(copy: Copy | None) -> None:
-            if copy != last:
-                tracked.edit_by_user(rows_of(copy))
-
-        for step in steps:
-            if (change := step.change) is None:
-                tracked.keep(step.hunks)
-                continue
-            edit_by_user(load(change.before))
-            last = load(change.after)
-            if step.hunks:
-                tracked.revert(step.hunks)
-                tracked.edit_by_user(rows_of(last))  # A line may have got an ending.
-            else:
-                tracked.edit_by_session(rows_of(last), change, step.seq)
-            if change.before is None:
-                file.new_folders = change.new_folders or 0
-        edit_by_user(now)
+        tracked, new_folders = replay(self.checkpoints, steps, now, is_denied)
         if is_denied:
             tracked.hunks = [replace(hunk, doubt=WHY_DENIED) for hunk in tracked.hunks]
+        file = WaitingFile(name, path, now, tracked, new_folders)
+        if path in self.stale:
+            lacking = (hunk for hunk in tracked.hunks if tracked.present(hunk) == hunk.old)
+            file.on_disk_only = [hunk for hunk in lacking if not hunk.is_reverted]
         return file
 
     def content_of(self, digest: str) -> bytes | None:
@@ -156,6 +151,12 @@ class Review:
         """Return the log's name for a path from a client, which may be that name already."""
         if given in self.steps.by_path:
             return given
-        path = self.checkpoints.cwd / given
-        itself = self.checkpoints.name_of(path.parent.resolve() / path.name)
-        return itself if itself in self.steps.by_path else self.checkpoints.name_of(path.resolve())
+        try:
+            folder, last = os.path.split(given)
+            # A link that was itself changed comes before the file that it leads to.
+            itself = resolve(folder, self.checkpoints.cwd, self.home) / last
+            if (name := self.checkpoints.name_of(itself)) in self.steps.by_path:
+                return name
+            return self.checkpoints.name_of(resolve(given, self.checkpoints.cwd, self.home))
+        except ToolError as error:
+            raise UsageError(str(error)) from None

@@ -27,8 +27,8 @@ def settled(verb: str, hunks: int, names: Sequence[str]) -> str:
     return f"{verb} {counted(hunks, 'hunk')} in {name_some(names)}."
 
 
-def undone(action: str, names: Sequence[str]) -> str:
-    return f"Took back the {action} in {name_some(names)}."
+def undone(what: str, names: Sequence[str]) -> str:
+    return f"Took back {what} in {name_some(names)}."
 
 
 def outcome(done: str | None, reasons: Mapping[str, str]) -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from tadka.kernel.session import Env
 from tadka.server.changes import restore
 from tadka.server.changes.rewind_plan import room_for_redo
 from tadka.server.review.rows import copy_from
-from tadka.server.review.tracking import CHANGED_SINCE, Hunk
+from tadka.server.review.tracking import Hunk
 from tadka.server.review.waiting import Chosen, Review, WaitingFile
 from tadka.workspace.checkpoints.versions import Copy, version_of
 from tadka_protocol.events import Changed, FileChange, Reviewed
@@ -64,8 +65,15 @@ class Writes:
             self._steps.append(step)
             self._copies += [each.now, wanted]
 
-    async def carry_out(self, event: Reviewed, env: Env) -> None:
-        """Log the step, write the files, and log what was written."""
+    async def carry_out(
+        self, event: Reviewed, env: Env, notice_of: Callable[[list[Chosen]], str]
+    ) -> None:
+        """Log the step, write the files, and log what was written.
+
+        Args:
+            notice_of: Words what the model is told of the hunks that are taken out.
+        """
+        event.changes, event.notice = self._steps, await asyncio.to_thread(notice_of, self.chosen)
         checkpoints = self.review.checkpoints
         if not await asyncio.to_thread(checkpoints.cwd.is_dir):
             raise ReadOnly(f"The session's folder {checkpoints.cwd} is gone. Put it back first.")
@@ -77,18 +85,21 @@ class Writes:
                 checkpoints, self._steps, self._new_folders, self.review.unsaved
             )
             done = [step for step in self._steps if step.path not in failed]
-            checkpoints.log.record(Changed(since=event.seq or 0, changes=done, by_review=True))
+            changed = Changed(since=event.seq or 0, changes=done, by_review=True)
+            if failed:
+                self.reasons |= failed
+                self.chosen = [each for each in self.chosen if each.file.name not in failed]
+                changed.notice = notice_of(self.chosen) if self.chosen else ""
+            checkpoints.log.record(changed)
         finally:
             await checkpoints.folder.after_write([checkpoints.path_of(s.path) for s in self._steps])
-        self.reasons |= failed
-        self.chosen = [each for each in self.chosen if each.file.name not in failed]
 
     def _without(self, file: WaitingFile, hunks: list[Hunk]) -> Copy | None:
         """Return what a file is to hold once these hunks are out of it."""
         try:
             wanted = copy_from(file.tracked.without(hunks), self.review.content_of)
-        except ValueError:
-            raise _Refused(CHANGED_SINCE) from None
+        except ValueError as error:
+            raise _Refused(str(error)) from None
         if Path(os.path.realpath(file.path.parent)) != file.path.parent:
             raise _Refused("its folder has become a link")
         is_text_alone = wanted and file.now and wanted.mode == file.now.mode

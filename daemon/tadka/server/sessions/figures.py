@@ -171,7 +171,7 @@ def _work_out(
                 figures.check, figures.lines_seq, counted_from = None, event.seq or 0, number
             case e.Rewound() if event.changes:
                 figures.check, figures.lines_seq = None, event.seq or 0
-            case e.Reviewed() if event.notice:  # Files are written, so the check no longer holds.
+            case e.Reviewed() if event.changes:
                 figures.check = None
             case e.Changed() if event.changes:
                 figures.lines_seq = event.seq or 0

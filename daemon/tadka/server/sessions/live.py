@@ -159,7 +159,7 @@ class LiveSession:
         workspace = self.agent.workspace(env)
         attached = await read_attachments(self.session, self.settings.gate(), params, workspace)
         if self.checkpoints.changing_files:
-            raise Busy("A rewind, commit or merge is going on. Send the prompt again in a moment.")
+            raise Busy("A rewind, revert, commit or merge is going on. Send the prompt again.")
         if self.recorded and not records(env):
             raise ConfigError(
                 "TADKA_NO_RECORD is set, but this session is recorded. Unset it, start a new "

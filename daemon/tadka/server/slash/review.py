@@ -1,6 +1,7 @@
 """`/changes`, `/keep`, `/revert`, `/unreview`, `/comment` and `/comments`: a review in words."""
 
 import asyncio
+import hashlib
 import re
 
 from tadka.kernel.errors import UsageError
@@ -8,6 +9,7 @@ from tadka.server.changes.diff import file_table
 from tadka.server.review import comments, listing, settle, wording
 from tadka.server.review.choosing import changed_files
 from tadka.server.review.sending import send_comments
+from tadka.server.review.tracking import ID_HALF
 from tadka.server.review.waiting import Review
 from tadka.server.slash.call import Call, command
 from tadka_protocol import methods as m
@@ -15,10 +17,10 @@ from tadka_protocol.events import Commented
 from tadka_protocol.review import FileHunks, ReviewResult
 from tadka_protocol.text import harmless, one_line, printable
 
-_HUNK_ID = re.compile("[0-9a-f]{12}")
+_HUNK_ID = re.compile(f"[0-9a-f]{{{2 * ID_HALF}}}")
 _PLACE = re.compile(r'@?(?:"([^"]+)"|(.+?)):(\d{1,9})(?:-(\d{1,9}))?\s+(\S.*)', re.DOTALL)
 _MAX_HUNKS = 200
-_CONFIRMED = "--all"
+_ALL = "--all"
 
 
 @command("/changes [PATHS]", gives_way=True)
@@ -47,13 +49,24 @@ async def _keep(call: Call) -> m.CommandResult:
 async def _revert(call: Call) -> m.CommandResult:
     """Take changes out of their files: all that wait for review, or those named."""
     checkpoints = call.live.checkpoints
-    if call.arguments:
+    flag, _, agreed = call.arguments.partition(":")
+    if call.arguments and not (flag == _ALL and agreed):
         return _told(await settle.revert(checkpoints, call.env, await _chosen(call)))
     found = await listing.changes(checkpoints, call.env)
     if not found.files:
         return m.CommandResult(text=found.summary)
-    lines = ["This would revert:", *file_table(found.files), "Nothing is done yet."]
-    return m.CommandResult(text="\n".join(lines), is_table=True, confirm=f"/revert {_CONFIRMED}")
+    ids = [hunk.hunk_id for file in found.files for hunk in file.hunks]
+    plan = hashlib.sha256(" ".join(ids).encode()).hexdigest()[:8]
+    if agreed == plan:
+        params = m.ReviewParams(session_id=call.params.session_id, hunks=ids)
+        return _told(await settle.revert(checkpoints, call.env, params))
+    if agreed:
+        raise UsageError("More has changed since that list was shown. Send /revert again.")
+    lines = ["This would revert, but for conflicts:", *file_table(found.files)]
+    if any(file.inferred for file in found.files):
+        lines.append("Some of it changed while a command ran, so it may be your own work.")
+    text = "\n".join([*lines, "Nothing is done yet."])
+    return m.CommandResult(text=text, is_table=True, confirm=f"/revert {_ALL}:{plan}")
 
 
 @command("/unreview", gives_way=True)
@@ -112,7 +125,7 @@ async def _chosen(call: Call) -> m.ReviewParams:
     params, words = m.ReviewParams(session_id=call.params.session_id), call.arguments.split()
     if words and all(map(_HUNK_ID.fullmatch, words)):
         params.hunks = words
-    elif words != [_CONFIRMED]:
+    elif words != [_ALL]:
         params.paths = await _typed_paths(call)
     return params
 
