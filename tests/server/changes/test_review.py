@@ -490,7 +490,6 @@ def test_two_thousand_files_are_listed_and_reverted_around_an_edit(agent, projec
     client, before = agent(), tree(project)
     client.do(bash("sed -i s/old/new/ *.txt"))
     assert len(files(client)) == 2_000
-    client.command("diff", "1999.txt")  # This waits until what the run left is stored.
     retype(project / "1999.txt", "line 9\n", "mine\n")
     assert client.call("session/revert")["conflicts"] == []
     retype(project / "1999.txt", "mine\n", "line 9\n")

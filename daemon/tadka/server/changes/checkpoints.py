@@ -30,10 +30,10 @@ from tadka.workspace.git.left_out import note_written
 from tadka_protocol.events import Changed, FileChange, GitChange, Info
 from tadka_protocol.text import one_line
 
-_MAX_UNSTORED, _MAX_READ_AFTER = 4_000_000, 200
-"""How many bytes of what one run left in files are kept, and of how many files of one command."""
-_MAX_READ_LATER = 16_000_000
-"""How many bytes of the other files that it left are read, and stored, once it has ended."""
+_MAX_UNSTORED, _MAX_HELD_FILES = 4_000_000, 200
+"""How many bytes of what a run left in files wait in memory, and of how many files of one call."""
+_MAX_STORED_AT_ONCE, _MAX_STORED_FILES = 16_000_000, 5_000
+"""How many bytes of what one call left beyond that are stored at once, and of how many files."""
 
 T = TypeVar("T")
 Unsaved = Mapping[Path, bytes]
@@ -61,8 +61,6 @@ class Checkpoints:
         self.home, self._policy, self._on_done = home, policy, on_done
         self.unstored: dict[str, Copy] = {}
         """What this run has left in files, by digest. It tells later changes from its own."""
-        self._unread: dict[Path, str] = {}
-        """The digests of the files that it left and that were too many to read at once."""
         self._tasks: set[asyncio.Task[Any]] = set()
         self._warned = False
         self._opened_at = log.state.last_seq
@@ -160,15 +158,13 @@ class Checkpoints:
     def store_last_versions(self) -> None:
         """Store, in the background, what a run that has ended left in files."""
 
-        async def store(copies: dict[str, Copy], unread: dict[Path, str]) -> None:
-            others = await asyncio.to_thread(_read_unchanged, unread, _MAX_READ_LATER)
+        async def store(copies: dict[str, Copy]) -> None:
             with suppress(StoreError):  # Such a file is then a conflict if it is changed again.
-                await self.store_copies((copies | others).values(), of_edits=False)
+                await self.store_copies(copies.values(), of_edits=False)
             self.unstored = {key: each for key, each in self.unstored.items() if key not in copies}
 
-        if self.unstored or self._unread:
-            self.spawn(store({**self.unstored}, self._unread))
-            self._unread = {}
+        if self.unstored:
+            self.spawn(store({**self.unstored}))
 
     async def store_copies(self, copies: Iterable[Copy | None], *, of_edits: bool) -> None:
         """Store what files held, as the session's artifacts. Those of edits are dropped last."""
@@ -263,29 +259,39 @@ class Checkpoints:
         if differences and not inferred and self.log.state.config.worktree:
             await asyncio.to_thread(note_written, [each.path for each in differences], self.cwd)
         copies = [each.before for each in differences]
-        await self._hold_last_versions(differences, denied)
+        not_held = await self._hold_last_versions(differences, denied)
         try:
+            if not_held:  # These go first, so that they are the first to be dropped.
+                left = await asyncio.to_thread(_read_unchanged, not_held, _MAX_STORED_AT_ONCE)
+                with suppress(StoreError):
+                    await self.store_copies(left.values(), of_edits=False)
             await self.store_copies(copies, of_edits=not inferred)
             self.log.record(event)
         except StoreError as error:
             self._unrecorded_run = event.run_id
             self.log.tell(Info(text=f"A rewind can't undo the last call. {error}"))
 
-    async def _hold_last_versions(self, differences: list[Difference], denied: DeniedFiles) -> None:
-        """Hold what a call left in files. What it replaced is stored anyway, for a rewind."""
+    async def _hold_last_versions(
+        self, differences: list[Difference], denied: DeniedFiles
+    ) -> dict[Path, str]:
+        """Hold what a call left in files, and return the digests of those that did not fit.
+
+        A later call mostly replaces them, and what it replaces is stored anyway, for a rewind.
+        """
         for each in differences:
             self.unstored.pop(each.before.digest if each.before else "", None)
         left = {c.path: c.after for c in differences if c.after and c.path not in denied}
         room = _MAX_UNSTORED - sum(len(copy.data or b"") for copy in self.unstored.values())
         unread: dict[Path, str] = {}
-        for path, copy in islice(left.items(), _MAX_READ_AFTER):
+        for path, copy in islice(left.items(), _MAX_HELD_FILES):
             if copy.data is None:
                 unread[path] = copy.digest
             elif (room := room - len(copy.data)) >= 0:
                 self.unstored[copy.digest] = copy
         if unread:
             self.unstored |= await asyncio.to_thread(_read_unchanged, unread, room)
-        self._unread |= {p: c.digest for p, c in left.items() if c.digest not in self.unstored}
+        others = ((path, c.digest) for path, c in left.items() if c.digest not in self.unstored)
+        return dict(islice(others, _MAX_STORED_FILES))
 
     def _record_moves_of_job(self, moves: list[refs.Move]) -> None:
         try:
