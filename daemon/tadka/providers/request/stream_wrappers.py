@@ -53,7 +53,6 @@ class JoinedDeltas(Relay):
             raise self._failure
         if self._parts:
             text, self._parts = "".join(self._parts), []
-            self._size.add(text)
             send = self.stream.thinking if self._is_thought else self.stream.text
             send(text)
 
@@ -64,6 +63,7 @@ class JoinedDeltas(Relay):
             self._failure = error
 
     def _add(self, text: str, is_thought: bool) -> None:
+        self._size.add(text)
         if is_thought != self._is_thought or self._failure:
             self.flush()
             self._is_thought = is_thought
