@@ -84,11 +84,17 @@ def protocol_names():
 
 
 def _defined_in(module):
-    """Its public names, without those that it only imports."""
+    """Its public names, with those of `import *`, but without the others that it only imports."""
     tree = ast.parse(inspect.getsource(module))
-    imports = (node for node in tree.body if isinstance(node, ast.Import | ast.ImportFrom))
-    imported = {alias.asname or alias.name for node in imports for alias in node.names}
-    return [name for name in vars(module) if not name.startswith("_") and name not in imported]
+    names = set()
+    for node in tree.body:
+        if isinstance(node, ast.ImportFrom) and node.names[0].name == "*":
+            names.update(_defined_in(importlib.import_module(node.module)))
+        elif isinstance(node, ast.ClassDef | ast.FunctionDef):
+            names.add(node.name)
+    assigned = (node for node in ast.walk(tree) if isinstance(node, ast.Name))
+    names.update(node.id for node in assigned if isinstance(node.ctx, ast.Store))
+    return [name for name in vars(module) if name in names and not name.startswith("_")]
 
 
 def _own_members(cls):
