@@ -24,6 +24,10 @@ class Answers(Answering):
         self._confirmation = confirmation(text, line)
         self._follower.screen.redraw()
 
+    def pause(self) -> None:
+        if not self._confirmation:  # The user has just brought that about, and expects it.
+            super().pause()
+
     def drop_confirmation(self) -> None:
         """Take away a command's open question, which would hide those of the next run."""
         if self._confirmation:

@@ -26,7 +26,9 @@ _MAX_HIGHLIGHTED = 2_000
 """A line with more characters than this stays plain, as some lexers are slow on long lines."""
 _FILE_HEADING = "bold [file]"
 """The style of a file's name in a diff. prompt-toolkit passes over the part in brackets."""
-_DIFF_START = re.compile(rf"(?m)^(?:{TITLE}|--- .*\n\+\+\+ )")
+_FILE_NOTE = re.compile(r"(.+): (?:deleted|created|changed|mode \d)")
+"""What `/diff` says of a file that its lines don't tell, as in "a.png: changed, and…"."""
+_DIFF_START = re.compile(rf"(?m)^(?:{TITLE}|(?:.+: deleted\n)?--- .*\n\+\+\+ )")
 _HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
 
 
@@ -108,12 +110,21 @@ def diff_lines(diff: str, room: int, *, names: bool = False) -> Iterator[Line]:
                 old, old_left = old + 1, old_left - 1
             if sign != "-":
                 new, new_left = new + 1, new_left - 1
-        elif not line.startswith(("--- ", "+++ ")):
-            yield from wrapped([(DIM, line)], room, [("", "  ")])
-        else:
+        elif line.startswith(("--- ", "+++ ")):
             hunks, name = 0, re.sub(r"^.{4}(?:[ab]/)?", "", line)
             if names and name not in ("/dev/null", last_name):
-                yield [(_FILE_HEADING, last_name := name)]
+                yield from _heading(last_name := name, room)
+        elif names and (note := _FILE_NOTE.match(line)):
+            last_name = note[1]
+            yield from _heading(line, room)
+        else:
+            yield from wrapped([(DIM, line)], room, [("", "  ")])
+
+
+def _heading(text: str, room: int) -> Iterator[Line]:
+    first, *rest = wrapped([("bold", text)], room, [])
+    yield [(_FILE_HEADING, plain(first))]
+    yield from rest
 
 
 def _file_lines(part: str, room: int) -> Iterator[Line]:
@@ -121,8 +132,6 @@ def _file_lines(part: str, room: int) -> Iterator[Line]:
     title, _, notes = part.partition("\n")
     file = next(iter(file_diffs(part)), None)
     heading = file.heading if file else title.rpartition(" b/")[2]
-    first, *rest = wrapped([("bold", safe(heading))], room, [])
-    yield [(_FILE_HEADING, plain(first))]
-    yield from rest
+    yield from _heading(safe(heading), room)
     if text := file.hunks if file else re.sub(r"(?m)^index .*\n?", "", notes):
         yield from diff_lines(text, room)

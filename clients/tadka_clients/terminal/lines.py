@@ -11,6 +11,8 @@ from tadka_protocol.text import harmless
 Line = list[tuple[str, str]]
 """Pairs of a style and a text, whose control characters are already escaped."""
 
+_AFTER_WORD, _WITHIN_WORD = "[after-word]", "[within-word]"
+"""The styles of an empty text that marks where a row goes on with the line of the row above."""
 _WORD = re.compile(r" +|[^ ]+")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 
@@ -66,17 +68,29 @@ def wrapped(
         size = length(piece)
         if words and used and used + size > space and (size <= space or piece[0][1][0] == " "):
             yield _trimmed(row)
-            row, used = [*rest], 0
+            row, used = [*rest, (_AFTER_WORD, "")], 0
             if piece[0][1][0] == " ":
                 continue
         for style, text in piece:
             at = 0
             while (end := _end_within(text, at, space - used)) < len(text):
                 yield [*row, (style, text[at:end])]
-                row, used, at = [*rest], 0, end
+                row, used, at = [*rest, (_WITHIN_WORD, "")], 0, end
             row.append((style, text[at:]))
             used += width(text[at:])
     yield row
+
+
+def continuation(row: Line) -> tuple[int, str] | None:
+    """If a row goes on with a wrapped line, return its text of that line and where that starts.
+
+    A space that was dropped at the break is put back, one place before the text.
+    """
+    for index, (style, _) in enumerate(row):
+        if style in (_AFTER_WORD, _WITHIN_WORD):
+            gap = " " if style == _AFTER_WORD else ""
+            return len(plain(row[:index])) - len(gap), gap + plain(row[index:])
+    return None
 
 
 def paragraph(

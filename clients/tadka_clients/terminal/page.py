@@ -4,14 +4,17 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import count, islice
 
-from tadka_clients.terminal.lines import Line, plain
+from tadka_clients.terminal.lines import Line, continuation, plain
 
 Body = Callable[[int], Iterable[Line]]
 """Lays out a page's lines for a width."""
+_Cell = tuple[int, int]
+"""The index of a row, and that of a character in it."""
 
 ALL_THE_WAY = 10**9
 _ROWS_AHEAD = 2_000
 """How far beyond the screen rows are laid out, so that a huge diff opens as fast as a small one."""
+_ROWS_OF_A_MATCH = 5
 
 
 class Page:
@@ -33,20 +36,13 @@ class Page:
     def scroll(self, rows: int) -> None:
         self._top = max(self._top + rows, 0)
 
-    def jump(self, is_wanted: Callable[[Line], object], step: int, *, skip: bool = True) -> bool:
-        """Scroll to the next wanted row, or with a `step` of -1 to the previous one.
+    def jump(self, is_wanted: Callable[[Line], object], step: int) -> bool:
+        """Scroll to the next wanted row, or with a `step` of -1 to the previous one, if any."""
+        return self._jump(lambda index: is_wanted(self._rows[index]), self._top + step, step)
 
-        Return whether there is one. Without `skip`, the top row counts too.
-        """
-        for index in count(self._top + step if skip else self._top, step):
-            if index >= len(self._rows):
-                self._lay_out(index + _ROWS_AHEAD)
-            if not 0 <= index < len(self._rows):
-                break
-            if is_wanted(self._rows[index]):
-                self._top = self._jumped_to = index
-                return True
-        return False
+    def find(self, step: int, *, skip: bool = True) -> bool:
+        """Scroll to the next match of `sought` in the same way. `skip` leaves out the top row."""
+        return self._jump(self._matches, self._top + step if skip else self._top, step)
 
     def last_above(self, is_wanted: Callable[[Line], object]) -> Line:
         """Return the nearest wanted row at or above the top of the screen, or an empty one."""
@@ -62,7 +58,9 @@ class Page:
         # As in less, a row that was jumped to is at the top even if little follows it.
         self._top = min(self._top, max(len(rows) - height, self._jumped_to))
         end = min(self._top + height, len(rows))
-        shown = [self._highlighted(row) for row in rows[self._top : end]]
+        starts = range(max(self._top - _ROWS_OF_A_MATCH, 0), min(end, len(self._rows)))
+        found = {cell for index in starts for cell in self._matches(index)}
+        shown = [_highlighted(rows[index], index, found) for index in range(self._top, end)]
         if len(shown) == len(rows):
             return shown, ""
         total = f"{len(rows):,}" if self._is_whole else "many"
@@ -74,9 +72,39 @@ class Page:
             self._rows += islice(self._rest, wanted - len(self._rows))
             self._is_whole = len(self._rows) < wanted
 
-    def _highlighted(self, row: Line) -> Line:
-        matches = self.sought.finditer(plain(row)) if self.sought else ()
-        if not (found := {at for match in matches for at in range(*match.span())}):
-            return row
-        cells = enumerate((style, character) for style, text in row for character in text)
-        return [(f"{style} reverse" if at in found else style, text) for at, (style, text) in cells]
+    def _jump(self, is_wanted: Callable[[int], object], start: int, step: int) -> bool:
+        for index in count(start, step):
+            if index + _ROWS_OF_A_MATCH >= len(self._rows) and not self._is_whole:
+                self._lay_out(index + _ROWS_AHEAD)
+            if not 0 <= index < len(self._rows):
+                break
+            if is_wanted(index):
+                self._top = self._jumped_to = index
+                return True
+        return False
+
+    def _matches(self, index: int) -> list[_Cell]:
+        """Return the characters of the matches that begin in a row. They may wrap into others."""
+        if not self.sought:
+            return []
+        parts = [(0, plain(self._rows[index]))]
+        for row in self._rows[index + 1 : index + _ROWS_OF_A_MATCH]:
+            if not (rest := continuation(row)):
+                break
+            parts.append(rest)
+        matches = self.sought.finditer("".join(text for _, text in parts))
+        if not (spans := [each.span() for each in matches if each.start() < len(parts[0][1])]):
+            return []
+        cells = [
+            (number, start + at)
+            for number, (start, text) in enumerate(parts, index)
+            for at in range(len(text))
+        ]
+        return [cell for start, end in spans for cell in cells[start:end]]
+
+
+def _highlighted(row: Line, index: int, found: set[_Cell]) -> Line:
+    if not found:
+        return row
+    cells = enumerate((style, character) for style, text in row for character in text)
+    return [(f"{s} reverse" if (index, at) in found else s, text) for at, (s, text) in cells]

@@ -65,8 +65,7 @@ class Pager(Reader):
         self._find(1, skip=False)
 
     def _find(self, step: int, *, skip: bool = True) -> None:
-        sought = self.page.sought
-        if sought and not self.page.jump(lambda row: sought.search(plain(row)), step, skip=skip):
+        if self.page.sought and not self.page.find(step, skip=skip):
             self.tell("No match below. N looks above." if step > 0 else "No match above.")
 
     def _go_to_file(self, step: int) -> None:

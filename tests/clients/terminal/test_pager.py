@@ -2,19 +2,22 @@
 
 import re
 import threading
+from functools import partial
 
 import pytest
 
+from tadka_clients.terminal.code import diff_lines, is_file_heading, report_lines
+from tadka_clients.terminal.lines import paragraph, plain
+from tadka_clients.terminal.page import Page
 from tadka_protocol import events as e
 from tadka_protocol.messages import Message, Text
 from tests.support.model_server import Reply, call
 from tests.support.overview import put_session, said
 
-pytestmark = pytest.mark.slow
-
 PAGER = "/ search"
 
 
+@pytest.mark.slow
 def test_a_long_diff_pages_with_search_and_files_and_a_short_one_is_printed(window, server):
     files = {name: "".join(f"{name} line {n}\n" for n in range(60)) for name in ("aa", "bb")}
     files["cc"] = "\x1b]0;owned\x07 Needle\n"
@@ -42,6 +45,28 @@ def test_a_long_diff_pages_with_search_and_files_and_a_short_one_is_printed(wind
     assert t.show("pane_title") != "owned"
 
 
+@pytest.mark.parametrize("room", range(16, 40, 3))
+@pytest.mark.parametrize("lay_out", [paragraph, diff_lines])
+def test_a_search_finds_text_that_wraps_but_joins_no_two_lines(lay_out, room):
+    page = Page()
+    page.fill(partial(lay_out, "@@ -0,0 +1,2 @@\n+Here is a needle in a haystack\n+next"))
+    page.visible(room, 20)
+    page.sought = re.compile("needle in a hay")
+    rows, _ = page.visible(room, 20)
+    marked = "".join(text for row in rows for style, text in row if "reverse" in style)
+    assert (marked.replace(" ", ""), page.find(1, skip=False)) == ("needleinahay", True)
+    page.sought = re.compile(r"haystack.?\+next")
+    assert not page.find(1, skip=False)
+
+
+def test_deleted_and_binary_files_each_have_one_heading_to_jump_to():
+    deleted = "a: deleted\n--- a/a\n+++ /dev/null\n@@ -1 +0,0 @@\n-b: deleted\n"
+    rows = report_lines(f"  a  deleted\n\n{deleted}c.png: created, and can't be shown\n", 80)
+    headings = [plain(row) for row in rows if is_file_heading(row)]
+    assert headings == ["a: deleted", "c.png: created, and can't be shown"]
+
+
+@pytest.mark.slow
 def test_what_happens_behind_the_pager_is_announced_and_printed_afterwards(window, server, project):
     later = Reply("Meanwhile.", calls=[call("bash", command="touch made")], hold=threading.Event())
     server.script(call("bash", command="seq 1001 1200"), later, "Done.")
@@ -58,6 +83,7 @@ def test_what_happens_behind_the_pager_is_announced_and_printed_afterwards(windo
     assert (t.all.count("Meanwhile."), (project / "made").exists()) == (1, False)
 
 
+@pytest.mark.slow
 def test_history_reaches_the_start_of_a_long_session(window, home, project):
     prompt = e.MessageAdded(message=Message(role="user", content=[Text(text="The first prompt")]))
     answers = (said(f"Answer {n}.") for n in range(1200))

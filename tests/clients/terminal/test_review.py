@@ -1,11 +1,14 @@
 """`/changes` in tmux: walking through the hunks that a real run made."""
 
+import os
 import re
 import shlex
+import signal
 import time
 
 import pytest
 
+from tadka_clients.terminal.question import PAUSE_SECONDS, SEEN_SECONDS
 from tests.support.changes import bash, write
 from tests.support.home import eventually
 
@@ -29,25 +32,31 @@ def changed(window, server, project):
     return changed
 
 
-def press(t, key, then):
-    """Press a key once the keys are lit, and wait for the text that it leads to."""
-    eventually(lambda: re.search(r"\[36m(\x1b\[49m)?u\x1b", t.run("capture-pane", "-p", "-e")))
-    t.type(key)
+def press(t, keys, then):
+    t.type(keys)
     return t.wait(then)
+
+
+def walk(t, line, then):
+    """Open the review, and wait out the moment in which keys count as typed ahead."""
+    t.enter(line)
+    screen = t.wait(then)
+    time.sleep(SEEN_SECONDS)
+    return screen
 
 
 def test_hunks_are_kept_reverted_skipped_and_brought_back(changed, project):
     t = changed()
-    t.enter("/changes")
-    assert re.search(r"a.txt\n +1  line 1\n +2 -line 2\n +2 \+two\n", t.wait("file 1/2, hunk 1/3"))
+    screen = walk(t, "/changes", "file 1/2, hunk 1/3")
+    assert re.search(r"a.txt\n +1  line 1\n +2 -line 2\n +2 \+two\n", screen)
     press(t, "y", "hunk 2/3")
-    press(t, "n", "hunk 3/3")
+    assert "hunk 3/3" in press(t, "n", "Reverted 1 hunk")
     assert (project / "a.txt").read_text() == AFTER.replace("fifteen", "line 15")
     assert "+fifteen" in press(t, "u", "hunk 2/3")
     assert (project / "a.txt").read_text() == AFTER
     press(t, "]", "file 2/2, hunk 1/3")
     press(t, "j", "file 2/2, hunk 2/3")
-    press(t, "d", "file 1/2, hunk 2/3")
+    assert "file 1/2, hunk 2/3" in press(t, "d", "Reverted 2 hunks")
     assert (project / "b.txt").read_text() == BEFORE.replace("line 2\n", "two\n")
     press(t, "?", "Keep all that is left")
     t.keys("q")
@@ -58,19 +67,32 @@ def test_hunks_are_kept_reverted_skipped_and_brought_back(changed, project):
     assert "Kept 4 hunks and reverted 2 hunks. Nothing is left" in t.wait("Ask anything")
 
 
-def test_typed_words_and_pastes_change_nothing(changed, project):
+def test_quick_keys_all_count_however_slow_the_daemon_is(changed, home, project):
+    pid = home.start()
+    t = changed(home=home)
+    walk(t, "/changes", "hunk 1/3")
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        press(t, "y", "hunk 2/3")
+        press(t, "n\ry\rn", "file 2/2, hunk 2/3")  # They come at once, as over a slow line.
+        press(t, "u", "One moment")
+        press(t, "y", "that key did nothing")  # Nobody has seen where the undo leads.
+    finally:
+        os.kill(pid, signal.SIGCONT)
+    t.wait("file 2/2, hunk 1/3")
+    assert "Kept 2 hunks and reverted 1 hunk. 3 hunks left" in press(t, "q", "Ask anything")
+    assert (project / "a.txt").read_text() == AFTER.replace("fifteen", "line 15")
+    assert (project / "b.txt").read_text() == AFTER
+
+
+def test_pastes_and_text_that_was_typed_ahead_change_nothing(changed, project):
     t = changed()
-    t.enter("/changes")
-    t.wait("hunk 1/3")
-    press(t, "n\ry\r", "looked like typing")
-    press(t, "k", "Nothing comes before")
-    t.paste("n")
-    t.wait("looked like typing")
-    press(t, "k", "Nothing comes before")
-    for key in "and y":
-        t.type(key)
-    t.wait("looked like typing")
-    time.sleep(0.5)  # A key that was still held would act now.
+    walk(t, "/changes", "hunk 1/3")
+    for send, text in [(t.paste, "n"), (t.type, "and"), (t.type, "no, and\rn")]:
+        send(text)
+        t.wait("looked like typing")
+        time.sleep(PAUSE_SECONDS)
+        press(t, "k", "Nothing comes before")
     t.keys("q")
     t.wait("Nothing was kept or reverted. 6 hunks left")
     assert (project / "a.txt").read_text() == AFTER
@@ -79,8 +101,7 @@ def test_typed_words_and_pastes_change_nothing(changed, project):
 def test_comments_are_shown_reworded_and_sent_at_the_end(changed, server):
     t = changed()
     server.script("Renamed.")
-    t.enter("/changes b.txt")
-    t.wait("file 1/1, hunk 1/3")
+    walk(t, "/changes b.txt", "file 1/1, hunk 1/3")
     press(t, "cany name\r", "┃ any name")
     assert "1 comment" in press(t, "c but this\r", "┃ any name but this")
     t.keys("q")
@@ -94,10 +115,10 @@ def test_comments_are_shown_reworded_and_sent_at_the_end(changed, server):
 def test_an_edit_in_the_editor_is_a_conflict_that_is_left_alone(changed, project, tmp_path):
     (script := tmp_path / "editor").write_text('sed -i "${1#+}s/.*/mine/" "$2"\n')
     t = changed(VISUAL=shlex.join(["sh", str(script)]))
-    t.enter("/changes")
-    t.wait("hunk 1/3")
+    walk(t, "/changes", "hunk 1/3")
     press(t, "e", "It can't be reverted")
-    press(t, "d", "file 1/2, hunk 1/3")
+    time.sleep(SEEN_SECONDS)
+    assert "file 1/2, hunk 1/3" in press(t, "d", "Left alone")
     eventually(lambda: (project / "a.txt").read_text() == BEFORE.replace("line 2\n", "mine\n"))
 
 
@@ -120,9 +141,8 @@ def test_another_clients_steps_and_runs_are_followed(changed, shared, server, pr
 def test_binary_deleted_long_and_2000_files_can_all_be_reached(changed, project):
     many = "mkdir many; for n in $(seq 2000); do echo $n > many/$n.txt; done"
     t = changed(bash(f"printf '\\0' > logo.bin; seq 500 > long.txt; {many}; rm a.txt"))
-    t.enter("/changes")
-    assert "a.txt (deleted)" in t.wait("file 1/2,003")
-    press(t, "n", "file 2/2,003")
+    assert "a.txt (deleted)" in walk(t, "/changes", "file 1/2,003")
+    assert "file 2/2,003" in press(t, "n", "Reverted 1 hunk")
     assert (project / "a.txt").read_text() == BEFORE
     assert "binary" in t.wait("logo.bin (new)").lower()
     press(t, "]", "long.txt (new)")
@@ -130,7 +150,7 @@ def test_binary_deleted_long_and_2000_files_can_all_be_reached(changed, project)
     t.wait("500 +500")
     press(t, "g1999\r", "many/1999.txt (new)")
     press(t, "n", "many/2.txt (new)")
-    assert not (project / "many/1999.txt").exists()
+    eventually(lambda: not (project / "many/1999.txt").exists())
 
 
 def test_the_board_leads_to_the_review_of_its_selected_session(changed, home, project):
@@ -140,6 +160,7 @@ def test_the_board_leads_to_the_review_of_its_selected_session(changed, home, pr
     t.wait("✓ done")
     t.keys("r")
     t.wait("file 1/2, hunk 1/3")
+    time.sleep(SEEN_SECONDS)
     press(t, "d", "file 2/2")
     t.keys("q")
     assert "Reverted 3 hunks. 3 hunks left" in t.wait("n new task")

@@ -34,6 +34,8 @@ class Hunks:
         """Each file's hunks with those that have gone, so that "hunk 2/3" follows "hunk 1/3"."""
         self._decided: list[dict[str, str]] = []
         """The steps that were taken here: for each of their hunks, "kept" or "reverted"."""
+        self.unconfirmed: set[str] = set()
+        """The hunks that are left out although the daemon has yet to keep or revert them."""
 
     @property
     def current(self) -> Stop | None:
@@ -45,12 +47,17 @@ class Hunks:
         files = [f for f in changes["files"] if self._paths is None or f["path"] in self._paths]
         for file in files:
             self._number(file["path"], [hunk["hunkId"] for hunk in file["hunks"]])
-        self._replace([Stop(file, hunk) for file in files for hunk in file["hunks"]])
+        stops = (Stop(file, hunk) for file in files for hunk in file["hunks"])
+        self._replace([stop for stop in stops if stop.id not in self.unconfirmed])
         self.forget({stop.id for stop in self.stops})
 
     def decide(self, stops: list[Stop], how: str) -> None:
-        """Count hunks as "kept" or "reverted", unless the daemon's next list still has them."""
-        self._decided.append({stop.id: how for stop in stops})
+        """Count hunks as "kept" or "reverted" and take them out, until a list has them again."""
+        ids = {stop.id for stop in stops if how == "kept" or "conflict" not in stop.hunk}
+        if ids:
+            self._decided.append(dict.fromkeys(ids, how))
+            self.unconfirmed |= ids
+            self._replace([stop for stop in self.stops if stop.id not in ids])
 
     def last_decided(self) -> set[str]:
         return set(self._decided[-1]) if self._decided else set()
@@ -59,11 +66,6 @@ class Hunks:
         """Stop counting these hunks as kept or reverted."""
         steps = ({k: how for k, how in step.items() if k not in ids} for step in self._decided)
         self._decided = [step for step in steps if step]
-
-    def drop_decided(self) -> None:
-        """Take those hunks out now, since the next list may take a while."""
-        decided = self.last_decided()
-        self._replace([stop for stop in self.stops if stop.id not in decided])
 
     def move(self, step: int) -> bool:
         """Go to the next hunk or the previous one. Return whether there is one."""

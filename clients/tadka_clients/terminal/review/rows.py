@@ -25,10 +25,7 @@ _HELP = {
     "↑ ↓": "Scroll a long hunk. So do Space, PgUp and PgDn",
     "q": "Leave. What you skipped stays in its file, and waits",
 }
-_HELP_END = (
-    "A key that changes something acts after a moment, or at Enter. Typed words and pastes do "
-    "nothing."
-)
+_HELP_END = "Keys act at once, and u takes a step back. Pasted text does nothing."
 _INFERRED = "This file changed while a command ran, so someone else may have changed it."
 
 
@@ -50,8 +47,10 @@ def hunk_lines(stop: Stop, comments: list[Json], room: int) -> Iterator[Line]:
     yield from paragraph(printable(stop.path) + status, room, BOLD)
     if conflict := hunk.get("conflict"):
         yield from paragraph(f"It can't be reverted: {conflict.rstrip('.')}.", room, NOTICE)
-    for note in filter(None, (hunk.get("note"), file.get("inferred") and _INFERRED)):
-        yield from paragraph(note, room, "" if note is not _INFERRED else DIM)
+    if note := hunk.get("note"):
+        yield from paragraph(note, room)
+    if file.get("inferred"):
+        yield from paragraph(_INFERRED, room, DIM)
     for comment in comments:
         bar = [(ACCENT, "┃ ")]
         yield from paragraph(comment["text"], room, "", bar, bar)

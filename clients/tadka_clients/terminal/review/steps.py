@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 
 from tadka_clients.connection.jsonrpc import Json
@@ -19,6 +19,7 @@ _CHANGES_REVIEW = (
     "merged",
     "discarded",
 )
+_METHODS = {"kept": "session/keep", "reverted": "session/revert"}
 
 
 class Steps:
@@ -28,7 +29,9 @@ class Steps:
         self.hunks = Hunks(paths)
         self._daemon, self._session = daemon, {"sessionId": session_id}
         self._stale = asyncio.Event()
-        self._steps_taken = self._opened_at = 0
+        self._turn = asyncio.Lock()
+        """Held for each request, so that no list from before a step comes after it."""
+        self._opened_at = 0
 
     async def open(self) -> None:
         """Get the first list, and note the event from which to watch."""
@@ -36,13 +39,8 @@ class Steps:
         await self.fetch()
 
     async def fetch(self) -> None:
-        """Get the list again. One that a step has overtaken is dropped, and asked for anew."""
         self._stale.clear()
-        steps_taken, changes = self._steps_taken, await self._request("session/changes")
-        if steps_taken == self._steps_taken:
-            self.hunks.update(changes)
-        else:
-            self._stale.set()
+        self.hunks.update(await self._request("session/changes"))
 
     async def watch(self) -> None:
         """Listen for ever for the events after which the list is out of date."""
@@ -58,19 +56,13 @@ class Steps:
             await self.fetch()
             on_update()
 
-    async def decide(self, method: str, stops: list[Stop]) -> str:
-        """Keep or revert hunks. If any is left alone, raise `ClientError` with the reason."""
-        try:
-            result = await self._request(method, hunks=[stop.id for stop in stops])
-        finally:
-            self._steps_taken += 1
-            self._stale.set()
-        self.hunks.decide(stops, "kept" if method == "session/keep" else "reverted")
-        if result["conflicts"]:
-            await self.fetch()
-        else:
-            self.hunks.drop_decided()
-        return _summary(result)
+    def decide(self, how: str, stops: list[Stop]) -> Awaitable[str]:
+        """Take hunks out of the walk now, as "kept" or "reverted". Return the request for that.
+
+        It raises `ClientError` with the reason if any hunk is left alone, and that one comes back.
+        """
+        self.hunks.decide(stops, how)
+        return self._settle(_METHODS[how], [stop.id for stop in stops])
 
     async def undo(self) -> str:
         """Take back the last keep or revert, and go to the first hunk that returns."""
@@ -86,8 +78,22 @@ class Steps:
         await self._request("session/comment", text=text, **place)
         await self.fetch()
 
+    async def _settle(self, method: str, ids: list[str]) -> str:
+        try:
+            result = await self._request(method, hunks=ids)
+        except ClientError:
+            self.hunks.forget(set(ids))
+            raise
+        finally:
+            self.hunks.unconfirmed -= set(ids)
+            self._stale.set()
+        if result["conflicts"]:
+            await self.fetch()
+        return _summary(result)
+
     async def _request(self, method: str, **params: object) -> Json:
-        return await self._daemon.request(method, self._session | params)
+        async with self._turn:
+            return await self._daemon.request(method, self._session | params)
 
 
 def _summary(result: Json) -> str:

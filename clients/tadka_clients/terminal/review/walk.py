@@ -16,14 +16,14 @@ from tadka_clients.terminal.lines import Line, paragraph
 from tadka_clients.terminal.picker import Picker
 from tadka_clients.terminal.reader import Reader
 from tadka_clients.terminal.review import editor, rows
-from tadka_clients.terminal.review.guard import Guard
+from tadka_clients.terminal.review.guard import Guard, is_text
 from tadka_clients.terminal.review.hunks import Stop
 from tadka_clients.terminal.review.steps import Steps
-from tadka_clients.terminal.styles import BAD, DIM
+from tadka_clients.terminal.styles import BAD, DIM, NOTICE
 
 _TYPING = "That looked like typing, so it did nothing. Pause, then press one key."
 _BUSY = "The last step is still under way, so that key did nothing."
-_TOO_SOON = "This hunk had only just come, so that key did nothing."
+_TOO_SOON = "This hunk has just changed, so that key did nothing."
 
 
 class Walk(Reader):
@@ -35,22 +35,25 @@ class Walk(Reader):
         """`on_end` gets what was done, in words, and the number of comments that are not sent."""
         super().__init__(has_question)
         self._steps, self._hunks, self._on_end = steps, steps.hunks, on_end
-        self._guard = Guard(self.redraw)
+        self._guard = Guard()
         self._shown: str | None = None
         """The id of the hunk on screen, or "" while there is none."""
         self._shows_help = False
         self._step: asyncio.Task[None] | None = None
+        """The latest step, until it is done. Each waits for the one before."""
+        self._moving_step: asyncio.Task[None] | None = None
+        """The latest step that may lead to another hunk when it is done, as an undo does."""
         self._commented: Json = {}
         """The id of the hunk or the comment that the input box was opened for."""
         self._unsent_comment = ""
         self._changing_keys: dict[str, Callable[[], object]] = {
-            "y": lambda: self._decide("session/keep", self._hunks.rest_of_file()[:1]),
-            "n": lambda: self._decide("session/revert", self._hunks.rest_of_file()[:1]),
-            "a": lambda: self._decide("session/keep", self._hunks.rest_of_file()),
-            "d": lambda: self._decide("session/revert", self._hunks.rest_of_file()),
-            "A": lambda: self._decide("session/keep", self._hunks.stops),
-            "u": lambda: self._take_step(steps.undo()),
-            "e": lambda: self._take_step(self._edit()),
+            "y": lambda: self._decide("kept", self._hunks.rest_of_file()[:1]),
+            "n": lambda: self._decide("reverted", self._hunks.rest_of_file()[:1]),
+            "a": lambda: self._decide("kept", self._hunks.rest_of_file()),
+            "d": lambda: self._decide("reverted", self._hunks.rest_of_file()),
+            "A": lambda: self._decide("kept", self._hunks.stops),
+            "u": self._undo,
+            "e": self._open_editor,
         }
         self._other_keys: dict[str, Callable[[], object]] = {
             **dict.fromkeys(("j", "right"), partial(self._move, self._hunks.move, 1)),
@@ -67,8 +70,10 @@ class Walk(Reader):
 
     async def show(self) -> None:
         self._show_hunk()
+        self._guard.on_shown()
         following = [
-            *map(asyncio.create_task, (self._report(self._steps.watch()), self._keep_current()))
+            asyncio.create_task(self._report(self._steps.watch())),
+            asyncio.create_task(self._keep_current()),
         ]
         try:
             await super().show()
@@ -77,7 +82,6 @@ class Walk(Reader):
         finally:
             for task in following:
                 task.cancel()
-            self._guard.on_typing()
         self._on_end(self._hunks.tally(), len(self._hunks.changes["comments"]))
 
     def heading(self, room: int) -> Line:
@@ -96,13 +100,13 @@ class Walk(Reader):
         if self._shows_help:
             return [("q", "back", True)]
         if not (stop := self._hunks.current):
-            return [("u", "undo", self._would_act("u")), ("q", "done", True)]
+            return [("u", "undo", True), ("q", "done", True)]
         return [
-            ("y", "keep", self._would_act("y")),
-            ("n", "revert", self._would_act("n") and "conflict" not in stop.hunk),
+            ("y", "keep", True),
+            ("n", "revert", "conflict" not in stop.hunk),
             ("j k", "skip, back", True),
             ("c", "comment", True),
-            ("u", "undo", self._would_act("u")),
+            ("u", "undo", True),
             ("q", "quit", True),
             ("?", "all keys", True),
         ]
@@ -115,12 +119,10 @@ class Walk(Reader):
 
     def _bind_keys(self) -> None:
         picking = Condition(lambda: self.draft.picker is not None)
-        holding = Condition(lambda: bool(self._guard.held))
         self.keys.add("<any>", filter=~self.typing)(self._on_key)
-        self.keys.add("<any>", filter=holding, eager=True)(self._on_key)
         for name in ("left", "right", "<bracketed-paste>"):
             self.keys.add(name, filter=~self.typing)(self._on_key)
-        self.bind("enter", self._guard.accept)
+        self.bind("enter", lambda: None)  # `git add -p` has taught many to press it.
         self.bind("enter", self._on_box_enter, self.typing)
         self.bind("c-j", partial(self.draft.buffer.newline, False), self.typing & ~picking)
         self.bind("up c-p", partial(self._move_in_picker, -1), picking)
@@ -129,33 +131,41 @@ class Walk(Reader):
     def _on_key(self, event: KeyPressEvent) -> None:
         guard, pressed = self._guard, event.key_sequence[0].key
         key = getattr(pressed, "value", pressed)
-        is_in_word, is_followed = guard.held or guard.is_typing, self.app.key_processor.input_queue
-        if key in self._other_keys and (not is_in_word or (key == "q" and not is_followed)):
+        later = [press.data for press in self.app.key_processor.input_queue]
+        if key in self._other_keys and (not guard.is_typing or (key == "q" and not later)):
             self.tell("")
             self._other_keys[key]()
-        elif key not in self._changing_keys or is_in_word or is_followed:
+        elif key not in self._changing_keys or guard.is_typing or is_text([key, *later]):
             guard.on_typing()
-            self.tell(_TYPING, DIM)
+            self.tell(_TYPING, NOTICE)
         elif self._shows_help:
             self._toggle_help()
-        elif self._would_act(key):
+        elif guard.is_unseen:
+            self._refuse(_TOO_SOON)
+        elif key != "u" and self._is_moving():
+            self._refuse(_BUSY)
+        else:
             self.tell("")
-            guard.hold(key, self._changing_keys[key])
-        elif self._step:
-            self.tell(_BUSY, DIM)
-        elif self._hunks.current:
-            self.tell(_TOO_SOON, DIM)
+            self._changing_keys[key]()
 
-    def _would_act(self, key: str) -> bool:
-        is_free = self._guard.is_armed and self._guard.held in ("", key) and not self._step
-        return is_free and (key == "u" or self._hunks.current is not None)
+    def _is_moving(self) -> bool:
+        return self._moving_step is not None and not self._moving_step.done()
+
+    def _refuse(self, why: str) -> None:
+        self.ring()
+        self.tell(why, BAD)
+
+    def _on_new_list(self) -> None:
+        shown = self._shown
+        self._show_hunk()
+        if self._shown != shown and not self._is_moving():
+            self._guard.on_surprise()
 
     def _show_hunk(self) -> None:
         """Put the current hunk on the page. It keeps its scrolling if it is still the same one."""
         stop, shown = self._hunks.current, self._shown
         self._shown = stop.id if stop else ""
-        if is_new := self._shown != shown:
-            self._guard.on_new_hunk()
+        is_new = self._shown != shown
         if self._shows_help:
             self.page.fill(rows.help_lines, keep_place=not is_new)
         elif stop:
@@ -174,14 +184,23 @@ class Walk(Reader):
             self.tell("Nothing follows. Press q to leave." if step > 0 else "Nothing comes before.")
         self._show_hunk()
 
-    def _decide(self, method: str, stops: list[Stop]) -> None:
-        self._take_step(self._steps.decide(method, stops))
+    def _decide(self, how: str, stops: list[Stop]) -> None:
+        if stops:
+            self._take_step(self._steps.decide(how, stops))
+            self._show_hunk()
 
-    async def _edit(self) -> None:
-        if not (stop := self._hunks.current) or stop.file["status"] == "deleted":
+    def _undo(self) -> None:
+        self._moving_step = self._take_step(self._steps.undo())
+
+    def _open_editor(self) -> None:
+        if stop := self._hunks.current:
+            self._moving_step = self._take_step(self._edit(stop))
+
+    async def _edit(self, stop: Stop) -> None:
+        if stop.file["status"] == "deleted":
             raise ClientError("This file is deleted. Press n to bring it back.")
         await editor.edit(stop.file["uri"], max(stop.hunk["start"], 1))
-        self._shown = None  # A key that was meant for the editor must not count here.
+        self._guard.on_shown()
         await self._steps.fetch()
 
     def _pick_file(self) -> None:
@@ -217,11 +236,11 @@ class Walk(Reader):
         self.draft.restore()
         if picker:
             if item := picker.current(text):
-                self._take_step(picker.on_choice(item.value))
+                self._moving_step = self._take_step(picker.on_choice(item.value))
         elif text or "commentId" in self._commented:
             self._take_step(self._save_comment(text, self._commented))
 
-    def _take_step(self, work: Awaitable[object]) -> None:
+    def _take_step(self, work: Awaitable[object]) -> asyncio.Task[None]:
         """Do `work` in the background, after any step that is under way, and show how it went."""
         earlier = self._step
 
@@ -235,15 +254,18 @@ class Walk(Reader):
 
         self._step = asyncio.create_task(run())
         self.tell("One moment…", DIM)
+        return self._step
 
     async def _keep_current(self) -> None:
         while True:  # After an error, the next event asks again.
-            await self._report(self._steps.keep_current(self._show_hunk))
+            await self._report(self._steps.keep_current(self._on_new_list))
 
     async def _report(self, work: Awaitable[object]) -> None:
         try:
-            self.tell(str(await work or ""), DIM)
+            summary = await work
+            if self.notice[0] == DIM or not self.notice[1]:  # A warning stays until the next key.
+                self.tell(str(summary or ""), DIM)
         except ClientError as error:
-            self.tell(str(error), BAD)
+            self._refuse(str(error))
         except Exception as error:  # A bug, which is shown once the terminal is restored.
             self.exit(error)
