@@ -6,6 +6,7 @@ import pytest
 
 from tadka_protocol import events as e
 from tadka_protocol.messages import Message, Text
+from tests.support.home import eventually
 from tests.support.model_server import Reply, call
 from tests.support.overview import ask, asked, put_session, said
 
@@ -247,6 +248,30 @@ def test_a_failure_is_in_plain_words_and_a_key_tries_again(nvim, server):
     chat = nvim.wait("At last.")
     assert (chat.count("## You"), "Error" in chat) == (1, False)
     nvim.until(f"{HINT}:match('^<CR> sends')")
+
+
+def test_a_dropped_stream_is_in_plain_words_and_its_half_reply_goes(nvim, server):
+    server.script(Reply("Half of this never comes.", cut=True), "All of it.")
+    nvim.command("Tadka go")
+    chat = nvim.wait("All of it.")
+    assert "The reply broke off here." in chat
+    assert "the connection was closed" in chat
+    assert ("Half" in chat, "Error" in chat) == (False, False)
+
+
+def test_the_underscores_of_a_files_name_are_not_hidden_as_emphasis(nvim, server):
+    server.script("See b/__main__.py now.")
+    nvim.command("Tadka Read a/__init__.py")
+    nvim.wait("now.")
+    screen = """
+    vim.cmd.redraw()
+    local cells = {}
+    for row = 1, vim.o.lines do
+      for column = 1, vim.o.columns do table.insert(cells, vim.fn.screenstring(row, column)) end
+    end
+    return table.concat(cells)
+    """
+    eventually(lambda: all(n in nvim.lua(screen) for n in ("a/__init__.py", "b/__main__.py")))
 
 
 def test_a_run_points_to_its_changes_and_a_step_of_the_review_is_a_line(nvim, server):

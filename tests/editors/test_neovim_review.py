@@ -213,12 +213,14 @@ def test_deleted_moved_and_binary_files_are_reviewed_in_the_list(nvim_of, server
     (repository / "a-gone.txt").write_text("gone\n")
     (repository / "c-old.txt").write_text(text(OLD))
     nvim = nvim_of()
-    nvim.lua("vim.g.tadka_review_keys = {revert = 'X', compare = false, kep = 'K'}")
-    command = r"printf '\0\1' > b.bin; mv c-old.txt 'd new%.txt'; echo x > e.txt; rm a-gone.txt"
-    work(nvim, server, bash(command))
+    setup = "return select(2, pcall(require('tadka').setup, {review_keys = ...}))"
+    assert "has no action `kep`" in nvim.lua(setup, {"kep": "K"})
+    assert "`review_keys.keep` is a key or false" in nvim.lua(setup, {"keep": True})
+    assert nvim.lua(setup, {"revert": "X", "compare": False}) is None
+    move = "echo more >> c-old.txt; mv c-old.txt 'd new%.txt'"
+    work(nvim, server, bash(rf"printf '\0\1' > b.bin; {move}; echo x > e.txt; rm a-gone.txt"))
     start_review(nvim)
     assert nvim.lua("return {vim.bo.buftype, vim.fn.maparg('gS', 'n')}") == ["quickfix", ""]
-    assert "`kep` is ignored" in nvim.lua(SAID)
     assert [line.split(":")[0] for line in nvim.lua(LISTED)] == [
         "a-gone.txt",
         "b.bin",
@@ -228,8 +230,9 @@ def test_deleted_moved_and_binary_files_are_reviewed_in_the_list(nvim_of, server
     nvim.keys("X")
     waits(nvim, "3 hunks")
     assert (repository / "a-gone.txt").read_text() == "gone\n"
-    nvim.keys("gy]c")
-    becomes(nvim, PLACE, "e.txt:1")
+    nvim.keys("gy]c")  # The list's cursor is on the moved file now, which was never shown.
+    becomes(nvim, PLACE, "d new%.txt:1")
+    assert "`:Tadka compare` shows its edits, +1 -0." in nvim.lua(MARKS)[0]
     nvim.lua("pick = 'No'; vim.cmd('Tadka revert all')")
     assert nvim.lua("return offered") == ["No", "Yes"]
     assert (repository / "e.txt").exists()
@@ -265,6 +268,15 @@ def test_a_worktrees_review_follows_other_clients_a_restart_and_the_chat(
     nvim.keys("<Esc>")
     assert not nvim.lua(LISTED)
     assert not nvim.lua("return vim.api.nvim_buf_get_keymap(vim.fn.bufnr('a.txt'), 'n')")
+
+
+def test_a_hunk_is_brought_into_view_whole(nvim_of, server, notes):
+    notes.write_text(text(range(100)))
+    nvim = nvim_of()
+    work(nvim, server, bash("sed -i.bak '12,19s/$/ new/' notes.txt; rm notes.txt.bak"))
+    start_review(nvim)
+    assert nvim.lua(PLACE) == "notes.txt:12"
+    assert nvim.lua("return vim.fn.line('w$')") >= 19
 
 
 def test_two_thousand_files_are_listed_without_being_opened(nvim_of, server, repository):

@@ -10,4 +10,6 @@ return {
   session = {},
   ---The chat's width, as a share of the columns.
   width = 0.4,
+  ---Other keys for a review, by the name of the action. See `:help tadka-review-keys`.
+  review_keys = {},
 }

@@ -9,6 +9,10 @@ function M.setup(options)
       local wanted = config[name] == nil and "no option" or ("a " .. type(config[name]))
       error(("tadka.setup: `%s` is %s. See :help tadka-setup"):format(name, wanted), 2)
     end
+    local problem = name == "review_keys" and require("tadka.review.keys").problem(value)
+    if problem then
+      error(("tadka.setup: %s. See :help tadka-review-keys"):format(problem), 2)
+    end
     config[name] = value
   end
 end

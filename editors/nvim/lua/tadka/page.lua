@@ -89,6 +89,16 @@ function M.clear()
   vim.api.nvim_buf_clear_namespace(buf, -1, 0, -1)
 end
 
+---Keep the underscores of names such as `__init__.py`, which Markdown would hide as emphasis.
+local function show_underscores(row, line)
+  for first, last in line:gmatch("()__%w+_()_%.%a") do
+    for _, column in ipairs({ first, first + 1, last - 1, last }) do
+      local mark = { end_col = column, conceal = "_" }
+      vim.api.nvim_buf_set_extmark(buf, namespace, row, column - 1, mark)
+    end
+  end
+end
+
 local function highlight(block, lines)
   local in_diff = false
   for index, line in ipairs(lines) do
@@ -98,6 +108,8 @@ local function highlight(block, lines)
     if group then
       local mark = { end_col = #line, hl_group = group }
       vim.api.nvim_buf_set_extmark(buf, namespace, block.row + index - 1, 0, mark)
+    elseif block.kind == "prompt" or block.kind == "text" then
+      show_underscores(block.row + index - 1, line)
     end
   end
 end

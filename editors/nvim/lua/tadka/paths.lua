@@ -1,4 +1,6 @@
 ---Finds the files that a line of the chat names, and opens them beside it.
+local window = require("tadka.window")
+
 local M = {}
 
 local MAX_PATH = 1000
@@ -52,24 +54,9 @@ function M.find(text, column, cwd)
   end
 end
 
----Go to one of the user's own windows, the last used if possible. Open one if there is none.
-local function leave_chat()
-  local wins = { vim.fn.win_getid(vim.fn.winnr("#")), unpack(vim.api.nvim_tabpage_list_wins(0)) }
-  for _, win in ipairs(wins) do
-    if win ~= 0 and vim.bo[vim.fn.winbufnr(win)].buftype == "" and not vim.wo[win].winfixbuf then
-      return vim.api.nvim_set_current_win(win)
-    end
-  end
-  vim.cmd("topleft vnew")
-end
-
 ---Open a result of `find`.
 function M.open(file)
-  leave_chat()
-  local buf = vim.fn.bufadd(file.path)
-  vim.bo[buf].buflisted = true
-  vim.cmd("normal! m'")
-  vim.cmd.buffer({ buf, mods = { hide = true } })
+  window.edit(vim.fn.bufadd(file.path))
   if file.line then
     vim.fn.cursor(math.min(file.line, vim.fn.line("$")), file.column or 1)
     vim.cmd("normal! zvzz")

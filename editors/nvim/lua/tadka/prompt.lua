@@ -6,6 +6,7 @@ local link = require("tadka.link")
 local markdown = require("tadka.markdown")
 local session = require("tadka.session")
 local transcript = require("tadka.transcript")
+local window = require("tadka.window")
 
 local M = {}
 
@@ -13,12 +14,9 @@ local NOT_FOUND = 1001
 
 ---Find the window of the file that the user works on, even while the chat has the focus.
 local function code_window()
-  local wins = { vim.api.nvim_get_current_win(), vim.fn.win_getid(vim.fn.winnr("#")) }
-  for _, win in ipairs(vim.list_extend(wins, vim.api.nvim_tabpage_list_wins(0))) do
-    if win ~= 0 and attachment.file_of(vim.api.nvim_win_get_buf(win)) then
-      return win
-    end
-  end
+  return window.by_recency():find(function(win)
+    return attachment.file_of(vim.api.nvim_win_get_buf(win)) ~= nil
+  end)
 end
 
 local function cursor_position()

@@ -47,7 +47,7 @@ local function neighbours(hunks)
   for index, hunk in ipairs(hunks) do
     if entry then
       if hunk.hunkId == entry.hunkId then
-        return index - 1, index + 1
+        return index - 1, quickfix.was_shown(hunk) and index + 1 or index
       end
     elseif hunk.file.name == name then
       local first, last = marks.range(buf, hunk)

@@ -128,9 +128,8 @@ function M.open(paths)
       vim.cmd.stopinsert()
       compare.close()
       quickfix.open(hunks, title())
+      redraw() -- The removed lines take room, so they are drawn before the hunk is scrolled to.
       quickfix.go_to(hunks[1])
-      redraw()
-      return keys.problem() and link.warn(keys.problem())
     end)
 end
 

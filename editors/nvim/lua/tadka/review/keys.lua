@@ -1,4 +1,6 @@
 ---The keys that a buffer has during its review. The user's own are put back afterwards.
+local config = require("tadka.config")
+
 local M = {}
 
 ---The name of each `<Plug>(tadka-NAME)`, its key, and the word for it in a window's bar. Only `]c`
@@ -19,34 +21,27 @@ local KEYS = {
 ---For each buffer with keys, the mappings that were made, each with the one that it `replaced`.
 local mapped = {}
 
-local function chosen_keys()
-  return type(vim.g.tadka_review_keys) == "table" and vim.g.tadka_review_keys or {}
-end
-
-local function is_key(value)
-  return value == false or (type(value) == "string" and value ~= "")
-end
-
 ---Return the key of an action, or false if the user has turned it off.
 local function key_of(action)
-  local chosen = chosen_keys()
-  if is_key(chosen[action[1]]) then
-    return chosen[action[1]]
+  local chosen = config.review_keys[action[1]]
+  if chosen == nil then
+    return config.review_keys.defaults ~= false and action[2]
   end
-  return chosen.defaults ~= false and action[2]
+  return chosen
 end
 
----Return what is wrong with the user's choice of keys, if anything is.
-function M.problem()
-  local rest = chosen_keys()
-  for _, action in ipairs(KEYS) do
-    if is_key(rest[action[1]]) then
-      rest[action[1]] = nil
+---Return what is wrong with a choice of keys, if anything is.
+function M.problem(chosen)
+  for name, key in pairs(chosen) do
+    local is_action = vim.iter(KEYS):any(function(action)
+      return action[1] == name
+    end)
+    if not is_action and name ~= "defaults" then
+      return ("`review_keys` has no action `%s`"):format(name)
+    elseif is_action and key ~= false and (type(key) ~= "string" or key == "") then
+      return ("`review_keys.%s` is a key or false"):format(name)
     end
   end
-  rest.defaults = nil
-  local wrong = next(rest)
-  return wrong and ("The review key `%s` is ignored. See :help g:tadka_review_keys"):format(wrong)
 end
 
 ---Return a window bar that names the main keys.

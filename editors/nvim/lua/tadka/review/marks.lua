@@ -86,7 +86,10 @@ local function heading(hunk, width)
     vim.list_extend(lines, wrapped(why, "", "TadkaConflict", width))
   end
   if hunk.file.status == "moved" then
-    return lines -- Its one hunk is the whole file, and only the diff shows what changed where.
+    -- Its one hunk is the whole file, and only the diff shows what changed where.
+    local edits = ("`:Tadka compare` shows its edits, +%d -%d."):format(hunk.added, hunk.removed)
+    local has_edits = hunk.added + hunk.removed > 0
+    return vim.list_extend(lines, has_edits and wrapped(edits, "", "TadkaNote", width) or {})
   end
   local hidden, padding = hunk.removed, (" "):rep(vim.o.columns)
   for line in vim.iter(hunk.diff:gmatch("\n%-([^\n]*)")):take(MAX_REMOVED_LINES) do

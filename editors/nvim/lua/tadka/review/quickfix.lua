@@ -1,12 +1,13 @@
 ---The review's own quickfix list, with an entry for each hunk. Other lists are left as they are.
 local changes = require("tadka.review.changes")
 local marks = require("tadka.review.marks")
+local window = require("tadka.window")
 local one_line = require("tadka.markdown").one_line
 
 local M = {}
 
 local MAX_ROWS = 8
-local list_id
+local list_id, shown_id
 ---The hunks that the list has, and the entries that were made of them.
 local listed, entries = {}, {}
 
@@ -137,7 +138,8 @@ local function show(rows)
     vim.cmd(("silent %dchistory"):format(get({ nr = 0 }).nr))
   end
   if not M.window() then
-    vim.cmd(("botright copen %d"):format(math.min(rows, MAX_ROWS) + 1)) -- One is for its bar.
+    local height = math.min(rows, MAX_ROWS, math.ceil(vim.o.lines / 5))
+    vim.cmd(("botright copen %d"):format(height + 1)) -- One row is for its bar.
   end
 end
 
@@ -156,34 +158,28 @@ function M.close()
   M.update({}, "Tadka: the review has ended")
 end
 
----Go to a window in which a file may be opened, which is none of the chat's.
-local function enter_file_window()
-  local wins = { vim.api.nvim_get_current_win(), vim.fn.win_getid(vim.fn.winnr("#")) }
-  for _, win in ipairs(vim.list_extend(wins, vim.api.nvim_tabpage_list_wins(0))) do
-    local is_plain = win ~= 0 and vim.fn.win_gettype(win) == "" and not vim.wo[win].winfixbuf
-    if is_plain and vim.bo[vim.api.nvim_win_get_buf(win)].buftype == "" then
-      return vim.api.nvim_set_current_win(win)
-    end
+---Open a hunk's file, with the cursor on the hunk and as much of it in view as fits.
+local function edit(hunk)
+  local buf = changes.buffer_of(hunk.file)
+  window.edit(buf)
+  local first, last = marks.range(buf, hunk)
+  vim.fn.cursor(first, 1)
+  vim.cmd("normal! ^zvzz")
+  if vim.fn.line("w$") < last then
+    vim.cmd("normal! zt")
   end
-  vim.cmd("topleft new")
+  marks.reveal(vim.api.nvim_get_current_win(), first)
 end
 
----Open a hunk's file, with the cursor on the hunk.
-function M.edit(hunk)
-  local buf = changes.buffer_of(hunk.file)
-  enter_file_window()
-  vim.cmd("normal! m'")
-  if buf ~= vim.fn.bufnr() then
-    vim.bo[buf].buflisted = true
-    vim.cmd("hide buffer " .. buf)
-  end
-  vim.fn.cursor(marks.range(buf, hunk), 1)
-  vim.cmd("normal! ^zv")
-  marks.reveal(vim.api.nvim_get_current_win(), vim.fn.line("."))
+---Return whether `go_to` last led to this hunk. The list's cursor also lands on others, as the one
+---above them is kept.
+function M.was_shown(hunk)
+  return hunk.hunkId == shown_id
 end
 
 ---Go to a hunk, and make it the current entry. One with no text to open is shown in the list.
 function M.go_to(hunk)
+  shown_id = hunk.hunkId
   local has_text = not hunk.file.isBinary and hunk.file.status ~= "deleted"
   if not has_text then
     M.open(listed, exists() and get({ title = 0 }).title or "Tadka")
@@ -197,7 +193,7 @@ function M.go_to(hunk)
       end
     end
   end
-  return has_text and M.edit(hunk)
+  return has_text and edit(hunk)
 end
 
 return M
