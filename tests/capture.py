@@ -72,7 +72,7 @@ def review_in_terminal():
         tmux.wait("Review with /changes")
         tmux.enter("/changes")
         tmux.wait("hunk 1/1")
-        time.sleep(1)  # The keys light up.
+        time.sleep(1)  # Earlier keys count as typed ahead.
         tmux.enter("cWhat if there are no values?")
         tmux.wait("1 comment")
         save(tmux, "review-terminal")

@@ -270,6 +270,32 @@ def test_a_worktrees_review_follows_other_clients_a_restart_and_the_chat(
     assert not nvim.lua("return vim.api.nvim_buf_get_keymap(vim.fn.bufnr('a.txt'), 'n')")
 
 
+def test_a_terminals_session_is_found_and_buffers_follow_files_that_come_and_go(
+    nvim_of, server, repository, connect
+):
+    (repository / "gone.txt").write_text("gone\n")
+    other = connect()
+    other.new(repository, mode="bypass")
+    server.script(bash("rm gone.txt; echo x > new.txt"), "All done.")
+    other.run("go")
+    nvim = nvim_of()
+    start_review(nvim)
+    nvim.keys("gS")
+    nvim.until("vim.wo.diff")
+    nvim.keys("gb")  # Neovim must not stop to ask about the file that has come.
+    waits(nvim, "1 hunk")
+    eventually(lambda: nvim.text("gone.txt") == "gone")
+    nvim.keys("]c")
+    becomes(nvim, PLACE, "new.txt:1")
+    nvim.keys("gb")
+    waits(nvim, "")
+    eventually(lambda: nvim.text("new.txt") == "")
+    assert nvim.lua("return vim.fn.winsaveview().topfill") == 0
+    nvim.command("Tadka unreview")
+    eventually(lambda: nvim.text("new.txt") == "x")
+    waits(nvim, "1 hunk")
+
+
 def test_a_hunk_is_brought_into_view_whole(nvim_of, server, notes):
     notes.write_text(text(range(100)))
     nvim = nvim_of()

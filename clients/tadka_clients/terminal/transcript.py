@@ -128,7 +128,7 @@ class Transcript:
                 self.is_unfinished = False
                 if event["conversation"]:
                     self._forget_run()
-                yield from self.block("note", self._undone.lines(room))
+                yield from self.block("undone", self._undone.lines(room))
                 if not self._open_commands:
                     yield from self.note(_remark(event))
             case "reviewed" if not self._open_commands:

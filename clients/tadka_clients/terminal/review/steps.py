@@ -53,8 +53,11 @@ class Steps:
     async def keep_current(self, on_update: Callable[[], None]) -> None:
         """Fetch whenever the list is out of date, with one request at a time."""
         while await self._stale.wait():
-            await self.fetch()
-            on_update()
+            if self.hunks.unconfirmed:  # It would hold up their steps, and each asks for a list.
+                self._stale.clear()
+            else:
+                await self.fetch()
+                on_update()
 
     def decide(self, how: str, stops: list[Stop]) -> Awaitable[str]:
         """Take hunks out of the walk now, as "kept" or "reverted". Return the request for that.

@@ -86,6 +86,11 @@ local function show_diff(row)
   end)
 end
 
+local function review(row)
+  pcall(vim.cmd.hide) -- The review's list needs the room, unless this is the last window.
+  require("tadka.review").open_session(row)
+end
+
 ---Merge in the chat, which shows the preview, and any run that settles a conflict.
 local function merge(row)
   session.open(row.sessionId, function()
@@ -101,7 +106,7 @@ list = require("tadka.list").new("board", {
     { "<CR>", "open", chat.show_session },
     { "a", "answer", answer },
     { "n", "new task", worktree.start_task, anywhere = true },
-    { "r", "review", require("tadka.review").open_session },
+    { "r", "review", review },
     { "d", "diff", show_diff },
     { "m", "merge", merge },
     { "c", "cancel", cancel },

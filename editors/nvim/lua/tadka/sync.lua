@@ -29,10 +29,19 @@ local function queue_diagnostics(buf)
   unsent_diagnostics[buf] = vim.uri_from_bufnr(buf)
 end
 
+local function read_again(buf)
+  vim.api.nvim_buf_call(buf, function()
+    vim.cmd("silent keepalt edit")
+  end)
+end
+
 local function reload(buf)
-  if buf and not vim.bo[buf].modified and vim.uv.fs_stat(vim.api.nvim_buf_get_name(buf)) then
-    vim.cmd.checktime(buf)
+  if not buf or vim.bo[buf].modified or not vim.uv.fs_stat(vim.api.nvim_buf_get_name(buf)) then
+    return
+  elseif vim.api.nvim_buf_line_count(buf) == 1 and vim.fn.getbufoneline(buf, 1) == "" then
+    return read_again(buf) -- If its file is new, `:checktime` would stop to ask (W13).
   end
+  vim.cmd.checktime(buf)
 end
 
 table.insert(link.on_ready, 1, function()
@@ -103,6 +112,13 @@ on("DiagnosticChanged", queue_diagnostics)
 on("BufFilePre", documents.close)
 
 return {
+  ---Empty the unmodified buffer of a file that was removed at the user's wish.
+  drop_text = function(uri)
+    local buf = documents.buffer_of(uri)
+    if buf and not vim.bo[buf].modified and not vim.uv.fs_stat(vim.uri_to_fname(uri)) then
+      read_again(buf)
+    end
+  end,
   ---Reload every unmodified buffer. A shell command may have written any file.
   reload_all = function()
     for _, buf in ipairs(documents.buffers()) do

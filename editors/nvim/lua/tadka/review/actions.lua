@@ -11,8 +11,11 @@ local session = require("tadka.session")
 local actions = { ["changes close"] = review.close }
 
 ---Send a keep, a revert or an undo, and say what came of it.
-local function step(method, params)
+local function step(method, params, done)
   session.call(method, params, function(result)
+    if done then
+      done()
+    end
     local tell = #(result.conflicts or {}) > 0 and link.warn or review.say
     tell(result.summary)
     changes.refresh()
@@ -31,10 +34,15 @@ local function decide(verb, hunks, where)
   local ids = vim.tbl_map(function(hunk)
     return hunk.hunkId
   end, hunks)
-  step("session/" .. verb, { hunks = ids })
   if verb == "keep" then
-    changes.drop(hunks)
+    step("session/keep", { hunks = ids })
+    return changes.drop(hunks)
   end
+  step("session/revert", { hunks = ids }, function()
+    for _, hunk in ipairs(hunks) do -- Or else a `:write` would bring a new file back.
+      require("tadka.sync").drop_text(hunk.file.uri)
+    end
+  end)
 end
 
 local function add(name, action)
@@ -43,9 +51,12 @@ local function add(name, action)
   end
 end
 
-add("changes", function()
+function actions.changes()
+  if not session.details then
+    return review.open_latest()
+  end
   review.open()
-end)
+end
 actions.review = actions.changes -- Or else it would be taken for a misspelt `unreview`.
 
 for _, verb in ipairs({ "keep", "revert" }) do

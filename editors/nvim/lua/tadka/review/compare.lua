@@ -64,6 +64,9 @@ local function show(hunk, comparison, line)
   vim.cmd.diffthis()
   vim.bo[buf].buflisted = file.status ~= "deleted"
   vim.fn.cursor(line or marks.range(buf, hunk), 1)
+  if file.status == "deleted" then -- The right side's one line is below all of the left's.
+    vim.fn.win_execute(left, "setlocal noscrollbind nocursorbind | normal! gg")
+  end
   vim.keymap.set("n", "q", M.close, { buffer = before, desc = "Close the diff", nowait = true })
   vim.api.nvim_create_autocmd("WinClosed", {
     pattern = { tostring(left), tostring(win) },

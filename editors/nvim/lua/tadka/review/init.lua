@@ -140,6 +140,19 @@ function M.open_session(row)
   end)
 end
 
+---Review the latest session of the current folder, whichever client started it.
+function M.open_latest()
+  link.request("session/list", { cwd = vim.fn.getcwd(), startedHere = true }, function(found)
+    local latest = vim.iter(found.sessions):find(function(each)
+      return each.title ~= ""
+    end)
+    if latest and not session.details then
+      return M.open_session(latest)
+    end
+    M.open() -- With no session, it says so.
+  end)
+end
+
 ---Go `count` hunks on, or back if it is negative, from one file into the next.
 function M.move(count)
   if vim.wo.diff then

@@ -164,13 +164,11 @@ function M.draw(buf, is_reviewing)
   local has_any = file ~= nil or #comments > 0
   if has_any and drawn[buf] and changes.is_ahead(buf) then
     return -- The old marks have followed the edit, and new line numbers are on their way.
-  elseif drawn[buf] then
-    vim.api.nvim_buf_clear_namespace(buf, namespace, 0, -1)
-  end
-  drawn[buf] = has_any and {} or nil
-  if not has_any then
+  elseif not (has_any or drawn[buf]) then
     return
   end
+  vim.api.nvim_buf_clear_namespace(buf, namespace, 0, -1)
+  drawn[buf] = has_any and {} or nil
   local wins, width = vim.fn.win_findbuf(buf), text_width(buf)
   local is_in_diff = vim.iter(wins):any(function(win)
     return vim.wo[win].diff
@@ -184,7 +182,7 @@ function M.draw(buf, is_reviewing)
   for _, win in ipairs(wins) do
     M.reveal(win, 1)
   end
-  changes.watch(buf)
+  return has_any and changes.watch(buf)
 end
 
 return M
