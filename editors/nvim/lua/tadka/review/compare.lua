@@ -60,6 +60,7 @@ local function show(hunk, comparison, line)
   local left = vim.api.nvim_open_win(before, false, { split = "left" })
   shown = { path = file.path, before = before, win = win, from = from, version = version_of(file) }
   vim.wo[left][0].winbar, vim.wo[win][0].winbar = "%#Comment# Before  q close%<", keys.bar()
+  vim.wo[left][0].winhighlight = "DiffAdd:TadkaRemovedLine" -- What only this side has is gone.
   vim.fn.win_execute(left, "diffthis")
   vim.cmd.diffthis()
   vim.bo[buf].buflisted = file.status ~= "deleted"
