@@ -276,7 +276,7 @@ def test_a_terminals_session_is_found_and_buffers_follow_files_that_come_and_go(
     (repository / "gone.txt").write_text("gone\n")
     other = connect()
     other.new(repository, mode="bypass")
-    server.script(bash("rm gone.txt; echo x > new.txt"), "All done.")
+    server.script(bash("rm gone.txt; echo x > né+w.txt"), "All done.")
     other.run("go")
     nvim = nvim_of()
     start_review(nvim)
@@ -286,13 +286,13 @@ def test_a_terminals_session_is_found_and_buffers_follow_files_that_come_and_go(
     waits(nvim, "1 hunk")
     eventually(lambda: nvim.text("gone.txt") == "gone")
     nvim.keys("]c")
-    becomes(nvim, PLACE, "new.txt:1")
+    becomes(nvim, PLACE, "né+w.txt:1")
     nvim.keys("gb")
     waits(nvim, "")
-    eventually(lambda: nvim.text("new.txt") == "")
+    eventually(lambda: nvim.text("né+w.txt") == "")
     assert nvim.lua("return vim.fn.winsaveview().topfill") == 0
     nvim.command("Tadka unreview")
-    eventually(lambda: nvim.text("new.txt") == "x")
+    eventually(lambda: nvim.text("né+w.txt") == "x")
     waits(nvim, "1 hunk")
 
 

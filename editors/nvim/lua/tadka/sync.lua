@@ -113,9 +113,9 @@ on("BufFilePre", documents.close)
 
 return {
   ---Empty the unmodified buffer of a file that was removed at the user's wish.
-  drop_text = function(uri)
-    local buf = documents.buffer_of(uri)
-    if buf and not vim.bo[buf].modified and not vim.uv.fs_stat(vim.uri_to_fname(uri)) then
+  drop_text = function(path)
+    local buf = documents.buffer_of(vim.uri_from_fname(path))
+    if buf and not vim.bo[buf].modified and not vim.uv.fs_stat(path) then
       read_again(buf)
     end
   end,

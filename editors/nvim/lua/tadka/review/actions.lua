@@ -40,7 +40,7 @@ local function decide(verb, hunks, where)
   end
   step("session/revert", { hunks = ids }, function()
     for _, hunk in ipairs(hunks) do -- Or else a `:write` would bring a new file back.
-      require("tadka.sync").drop_text(hunk.file.uri)
+      require("tadka.sync").drop_text(hunk.file.name)
     end
   end)
 end
