@@ -65,7 +65,10 @@ def test_an_editor_with_no_shell_variables_leads_to_a_working_model(
         assert server.requests[-1].prompt.startswith("What is the answer?")
         expect(set_up).to_have_count(0)
 
-        # A new daemon is given the key too, and the models that it reaches can be picked.
+        with code.away():
+            pass
+
+        # After a reload, a new daemon is given the key too, and its models can be picked.
         before = home.pid
         home.kill()
         eventually(lambda: home.pid not in (None, before))

@@ -1,11 +1,9 @@
 """The review in VS Code: the Changes view, the diff, the marks in an editor, and comments."""
 
 import re
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
 
 from tests.support import cart
@@ -40,19 +38,9 @@ class Review:
     def lens(self, index, title):
         self.lenses.nth(index).locator("a", has_text=title).click()
 
-    def keep_in_diff(self, text):
-        """Click a line's hint until it goes. A new diff may still move or redraw it."""
-        hint = self.right.locator(".view-line", has_text=text).get_by_text("[Keep]")
-
-        def is_kept():
-            with suppress(PlaywrightTimeout, AssertionError):
-                hint.click(modifiers=["Control"], timeout=5000)
-                expect(self.row(text)).to_have_count(0, timeout=5000)
-            return not self.row(text).count()
-
-        eventually(is_kept, 60)
-
     def chord(self, key):
+        """Press one of the review's keys. Like its buttons, they wait for the editor to load."""
+        expect(self.page.locator(".editor-actions").get_by_label("Keep Change")).to_be_visible()
         self.page.keyboard.press("Control+k")
         self.page.keyboard.press(key)
 
@@ -95,18 +83,22 @@ def test_hunks_are_kept_reverted_and_commented_on_in_the_editors(code_of, home, 
     expect(review.tab).to_contain_text("cart.py (Tadka's changes)")
     review.at_line(4)
     expect(review.left).not_to_contain_text("import with_tax")
-    review.keep_in_diff("import with_tax")
+    expect(review.lenses.first).to_contain_text("1 of 3")
+    review.lens(0, "Keep")
     expect(review.left).to_contain_text("import with_tax")
     review.at_line(15)
     page.locator(".editor-actions").get_by_role("button", name="Revert Change").click()
     expect(review.right).to_contain_text("adding up")
     review.at_line(20)
     review.press("Undo Keep or Revert")
+    review.at_line(15)
     expect(review.row("15: print")).to_be_visible()
     assert "adding up" not in (saved := path.read_text())
 
     # In the ordinary editor, hunks follow what is typed, and a revert leaves the file unsaved.
     review.press("Open File", "cart.py")
+    expect(review.right).to_have_count(0)
+    review.at_line(15)
     expect(review.lenses).to_have_count(2)
     keys.press("Control+Home")
     keys.type("# Mine.\n")
@@ -127,6 +119,7 @@ def test_hunks_are_kept_reverted_and_commented_on_in_the_editors(code_of, home, 
     expect(thread.locator(".monaco-editor.focused")).to_be_visible()
     keys.type("Round it")
     thread.get_by_role("button", name="Add Comment").click()
+    expect(thread).to_have_text(re.compile("not sent yet"))
     thread.locator(".review-comment").hover()
     thread.get_by_role("button", name="Edit Comment").click()
     thread.locator(".edit-container .view-lines").click()
@@ -159,6 +152,70 @@ def test_hunks_are_kept_reverted_and_commented_on_in_the_editors(code_of, home, 
     expect(review.left).to_contain_text("RATE = 0.2")
 
 
+def test_a_review_is_done_by_keys_and_outlasts_a_reload(code_of, server, project):
+    cart.make_cart(project)
+    (project / "logo.png").write_bytes(picture := b"\x89PNG\0\1")
+    code = code_of(**{"comments.openView": "never"})
+    review, page, keys = Review(code), code.page, code.keys
+    to_review = code.chat.get_by_role("button", name="Review")
+    expect(code.status).to_be_visible()
+    code.command("Tadka: Open Chat")
+    code.say("/mode bypass")
+    expect(code.chat.locator(".bar")).to_contain_text("bypass")
+    server.script(call("bash", command="rm logo.png"), *cart.adding_tax())
+    code.say(cart.PROMPT)
+    to_review.click()
+
+    # A deleted picture is a note, and is commented on in an input box.
+    expect(code.editor).to_contain_text("The binary file is deleted.")
+    review.chord("l")
+    code.enter("Why [this](command:tadka.new)?")
+    expect(page.locator(".review-widget:visible")).to_contain_text("[this](command:tadka.new)")
+    review.chord("x")
+    expect(review.row("manual.txt")).to_have_attribute("aria-selected", "true")
+    expect(review.lenses).to_contain_text("Moved from usage.txt")
+    assert (project / "logo.png").read_bytes() == picture
+    review.chord("b")
+    expect(review.row("logo.png")).to_have_attribute("aria-selected", "true")
+    assert not (project / "logo.png").exists()
+
+    # The keys work in a file that has no text, and a row's button acts on all selected rows.
+    review.row("rates.bin").click()
+    expect(page.get_by_role("button", name="Open Anyway")).to_be_visible()
+    review.chord("a")
+    expect(review.row("4: from")).to_have_attribute("aria-selected", "true")
+    review.row("legacy.py").click(modifiers=["Control"])
+    review.press("Keep Change", "legacy.py")
+    expect(review.row("legacy.py")).to_have_count(0)
+    expect(review.row("4: from")).to_have_count(0)
+    review.at_line(15)
+
+    # The editor has the focus again after a comment, with no lines selected.
+    review.chord("l")
+    expect(page.locator(".review-widget .monaco-editor.focused")).to_be_visible()
+    keys.type("Log it instead")
+    keys.press("Control+Enter")
+    expect(page.locator(".editor.modified > .monaco-editor.focused")).to_be_visible()
+    expect(page.locator(".review-comment")).to_contain_text("Log it instead")
+    expect(page.locator(".statusbar")).not_to_contain_text("selected")
+
+    code.command("Tadka: Open Chat")
+    code.chat.get_by_label("Prompt").fill("A draft")
+    with code.away():
+        pass
+    expect(code.chat.get_by_label("Prompt")).to_have_value("A draft")
+    expect(review.left).to_contain_text("adding up")
+    expect(page.locator(".review-comment")).to_contain_text("Log it instead")
+
+    # The second round opens at what the second run changed.
+    server.script(call("write", path="shop/log.py", content="LOG = []\n"), "Logged.")
+    code.command("Tadka: Send Comments")
+    expect(to_review).to_have_count(2)
+    assert re.search(r"(?s)logo.png.*Why.*cart.py:15.*Log it", server.requests[-2].prompt)
+    to_review.last.click()
+    expect(review.tab).to_contain_text("log.py (new)")
+
+
 def test_the_review_follows_a_worktree_other_clients_and_a_restart(code_of, home, server, project):
     cart.make_cart(project)
     code = code_of()
@@ -166,6 +223,12 @@ def test_the_review_follows_a_worktree_other_clients_and_a_restart(code_of, home
     expect(code.status).to_be_visible()
     other = with_tax(code, home, server, make_repository(project), worktree=True)
     folder = Path(other.call("session/get")["cwd"])
+
+    # The chat's icon counts a question, though the chat has never been opened.
+    server.script(call("bash", command="touch made"))
+    home.tadka("run", "--detach", "Ask me", cwd=project, env=server.env("anthropic"))
+    expect(page.locator(".activitybar .badge-content:visible")).to_have_text(["1", "5"])
+
     code.command("Tadka: Open Chat")
     code.say("/changes shop/tax.py")
     expect(review.tab).to_contain_text("tax.py (new)")

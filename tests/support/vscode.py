@@ -43,7 +43,8 @@ class Code:
 
     @property
     def chat(self) -> FrameLocator:
-        return self.page.frame_locator("iframe.webview").frame_locator("#active-frame")
+        view = self.page.frame_locator("iframe.webview[src*='purpose=webviewView']")
+        return view.frame_locator("#active-frame")
 
     @property
     def editor(self):

@@ -8,6 +8,7 @@ import type { Inbox } from "./inbox";
 import { NOT_FOUND } from "./link";
 import type { Answer } from "./messages";
 import { NOW, OUT_OF_DATE, PROPOSED, Proposals, questionOf } from "./proposals";
+import type { Report } from "./register";
 import type { Session } from "./session";
 
 /** Approvals that come closer together than this are one double click, or one held key. */
@@ -38,7 +39,7 @@ export class Approvals {
     private readonly session: Session,
     private readonly inbox: Inbox,
     memory: vscode.Memento,
-    private readonly report: (error: unknown) => void,
+    private readonly report: Report,
   ) {
     this.proposals = new Proposals(session.link, memory);
     session.changed.event(() => this.checkAll());

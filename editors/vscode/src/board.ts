@@ -41,7 +41,19 @@ export class BoardView implements vscode.TreeDataProvider<string> {
     this.view.onDidChangeVisibility(refreshIfVisible);
   }
 
-  row(sessionId: string): BoardRow | undefined {
+  /** Turn functions of a row into the commands `row.NAME`, which are called with a session's id. */
+  commandsFor(actions: Record<string, (row: BoardRow) => unknown>) {
+    const entries = Object.entries(actions).map(([name, act]) => {
+      const run = (sessionId: string) => {
+        const row = this.row(sessionId);
+        return row && act(row);
+      };
+      return [`row.${name}`, run] as const;
+    });
+    return Object.fromEntries(entries);
+  }
+
+  private row(sessionId: string): BoardRow | undefined {
     return this.board.sessions.find((each) => each.sessionId === sessionId);
   }
 

@@ -9,6 +9,7 @@ import type { FromView, ToView } from "./messages";
 import { pickModel } from "./models";
 import { showPatch } from "./patches";
 import type { Prompts } from "./prompts";
+import type { Report } from "./register";
 import type { Session } from "./session";
 
 export class Chat implements vscode.WebviewViewProvider {
@@ -25,7 +26,7 @@ export class Chat implements vscode.WebviewViewProvider {
     private readonly prompts: Prompts,
     private readonly chips: Chips,
     private readonly approvals: Approvals,
-    private readonly report: (error: unknown) => void,
+    private readonly report: Report,
   ) {
     session.toView.event((message) => this.post(message));
     session.changed.event(() => this.postStatus());
@@ -85,8 +86,6 @@ export class Chat implements vscode.WebviewViewProvider {
       attached: this.chips.labels,
     };
     this.post({ type: "status", status });
-    const value = (details?.questions.length ? 1 : 0) + this.inbox.waiting;
-    if (this.view) this.view.badge = { value, tooltip: "Sessions that wait for your answer" };
   }
 
   private async handle(message: FromView): Promise<unknown> {
@@ -141,6 +140,8 @@ export class Chat implements vscode.WebviewViewProvider {
         return session.open(message.sessionId);
       case "putAway":
         return this.inbox.putAway();
+      case "review":
+        return vscode.commands.executeCommand("tadka.showChanges", message.paths);
       case "run":
         return vscode.commands.executeCommand(`tadka.${message.action}`);
     }

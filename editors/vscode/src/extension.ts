@@ -5,7 +5,8 @@ import { BoardView } from "./board";
 import { registerChanges } from "./changes/commands";
 import { Chat } from "./chat";
 import { Chips } from "./chips";
-import { Excerpt, linesOf } from "./excerpt";
+import { Excerpt } from "./excerpt";
+import { fixRequest } from "./fix";
 import { Inbox } from "./inbox";
 import { Keys } from "./keys";
 import { Link, NotInstalled } from "./link";
@@ -15,13 +16,12 @@ import { pickMode, pickSession } from "./pickers";
 import { withoutLinks } from "./plain";
 import { Prompts } from "./prompts";
 import type { BoardRow, Request } from "./protocol";
+import { registerCommands } from "./register";
 import { Session } from "./session";
-import { statusBar, waitingCount } from "./status";
+import { chatBadge, statusBar, waitingCount } from "./status";
 import { sync } from "./sync";
 import { forkSession, openFolder, showDiff, startSession, startTask } from "./worktrees";
 
-/** How many lines above and below a diagnostic are attached to the prompt that fixes it. */
-const CONTEXT_LINES = 20;
 let link: Link | undefined;
 
 export function activate(context: vscode.ExtensionContext): void {
@@ -50,38 +50,12 @@ export function activate(context: vscode.ExtensionContext): void {
     await prompts.send(text, true, [attachment]);
   }
 
-  /** Ask the agent to fix the diagnostics at the selection, or else all of the file's. */
-  async function fix(): Promise<void> {
-    if (!vscode.window.activeTextEditor) return;
-    const { document, selection } = vscode.window.activeTextEditor;
-    const { startLine, endLine } = linesOf(selection);
-    const all = vscode.languages.getDiagnostics(document.uri);
-    const here = all.filter(
-      ({ range }) => range.start.line < endLine && range.end.line >= startLine - 1,
-    );
-    const lines = (here.length ? here : all).map(
-      (each) => `- line ${each.range.start.line + 1}: ${each.message}`,
-    );
-    if (!lines.length) throw new Error("This file has no diagnostics to fix.");
-    const text = [
-      `Fix these problems in ${vscode.workspace.asRelativePath(document.uri)}:`,
-      ...lines,
-    ];
-    const around = {
-      startLine: Math.max(startLine - CONTEXT_LINES, 1),
-      endLine: endLine + CONTEXT_LINES,
-    };
-    const attachment = {
-      type: "file" as const,
-      path: document.fileName,
-      ...(here.length ? around : {}),
-    };
-    await prompt({ text: text.join("\n"), attachment });
-  }
-
-  const commands: Record<string, (argument: Request) => Promise<unknown>> = {
+  const commands = {
     prompt,
-    fix,
+    async fix() {
+      const editor = vscode.window.activeTextEditor;
+      if (editor) await prompt(fixRequest(editor));
+    },
     open: () => chat.show(),
     stop: () => session.cancel(),
     model: () => pickModel(session),
@@ -142,16 +116,10 @@ export function activate(context: vscode.ExtensionContext): void {
     board.view,
     statusBar(session, chat),
     waitingCount(session, inbox, board.view),
+    chatBadge(session, inbox),
     vscode.window.registerWebviewViewProvider("tadka.chat", chat, viewOptions),
-    ...Object.entries(commands).map(([name, run]) =>
-      vscode.commands.registerCommand(`tadka.${name}`, (argument) => run(argument).catch(report)),
-    ),
-    ...Object.entries(rowCommands).map(([name, run]) =>
-      vscode.commands.registerCommand(`tadka.row.${name}`, (sessionId: string) => {
-        const row = board.row(sessionId);
-        return row && run(row).catch(report);
-      }),
-    ),
+    registerCommands(commands, report),
+    registerCommands(board.commandsFor(rowCommands), report),
   );
   session.restore().catch(report);
 }

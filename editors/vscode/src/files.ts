@@ -3,7 +3,7 @@ import { stat } from "node:fs/promises";
 import { homedir } from "node:os";
 import { resolve } from "node:path";
 import * as vscode from "vscode";
-import type { Place } from "./messages";
+import type { FilePosition } from "./messages";
 
 /** Return the whole path of the file that `path` names in `folder`, or null if there is none. */
 export async function findFile(folder: string, path: string): Promise<string | null> {
@@ -12,7 +12,7 @@ export async function findFile(folder: string, path: string): Promise<string | n
   return found?.isFile() ? whole : null;
 }
 
-export async function openFile({ path, line, column }: Place): Promise<void> {
+export async function openFile({ path, line, column }: FilePosition): Promise<void> {
   const cursor = line && new vscode.Position(line - 1, (column || 1) - 1);
   const options = cursor ? { selection: new vscode.Range(cursor, cursor) } : {};
   // Unlike `showTextDocument`, this command also opens a picture.

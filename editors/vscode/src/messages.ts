@@ -11,10 +11,10 @@ import type {
 export type Answer = Pick<AnswerParams, "option" | "text" | "rule">;
 
 /** A command of the extension, without its `tadka.`, that a button of the chat runs. */
-export type Action = "stop" | "model" | "mode" | "folder" | "showChanges";
+export type Action = "stop" | "model" | "mode" | "folder";
 
 /** A file's whole path, and a position in it. These count from 1, and 0 is none. */
-export interface Place {
+export interface FilePosition {
   path: string;
   line: number;
   column: number;
@@ -74,7 +74,9 @@ export type FromView =
   | { type: "image"; mediaType: string; data: string }
   | { type: "detach"; index: number }
   | { type: "withdraw"; promptId: string }
-  | { type: "open"; place: Place }
+  | { type: "open"; place: FilePosition }
   | { type: "visit"; sessionId: string }
+  /** Open the review, at the first of these files that still waits. */
+  | { type: "review"; paths: string[] }
   | { type: "putAway" }
   | { type: "run"; action: Action };

@@ -37,8 +37,11 @@ export class Prompts {
     };
     if (taken.length) chips.attached = [];
     try {
-      if (isCommand && (await this.runCommand(text, options))) return;
-      const prompt = () => this.session.call("session/prompt", { ...options, text });
+      // All that follows is for this session, even if the chat moves to another meanwhile.
+      const sessionId = await this.session.ensure();
+      if (isCommand && (await this.runCommand(sessionId, text, options))) return;
+      const prompt = () =>
+        this.session.link.request("session/prompt", { ...options, sessionId, text });
       // Resending is safe: the prompt's id keeps it from starting twice.
       await prompt().catch((error) =>
         error instanceof ConnectionLost ? prompt() : Promise.reject(error),
@@ -80,7 +83,7 @@ export class Prompts {
   }
 
   /** Run a `/command` or a `!shell` line. Return false for a prompt such as "/tmp is full". */
-  private async runCommand(line: string, options: Options): Promise<boolean> {
+  private async runCommand(sessionId: string, line: string, options: Options): Promise<boolean> {
     if (line === "/help") {
       this.session.toView.fire({ type: "help", ...(await this.session.call("command/list", {})) });
       return true;
@@ -88,7 +91,7 @@ export class Prompts {
     const name = line.replace(/^!/, "/shell ");
     let result;
     try {
-      result = await this.session.call("command/run", { ...options, name });
+      result = await this.session.link.request("command/run", { ...options, sessionId, name });
     } catch (error) {
       const isUnknown = (error as { code?: number }).code === NOT_FOUND;
       if (isUnknown && existsSync(line.split(/\s/)[0] ?? "")) return false;
@@ -109,7 +112,7 @@ export class Prompts {
       const dialog = { modal: true, detail: result.text };
       // The first button takes Enter, which may still be held from sending the command.
       const choice = await vscode.window.showWarningMessage("Go ahead?", dialog, "No", "Yes");
-      if (choice === "Yes") await this.runCommand(result.confirm, {});
+      if (choice === "Yes") await this.runCommand(sessionId, result.confirm, {});
       else this.session.toView.fire({ type: "note", text: "Nothing was done." });
     }
     return true;

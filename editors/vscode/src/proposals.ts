@@ -3,6 +3,7 @@
  * question, and the texts are kept in the workspace's state, so a diff outlives a reload.
  */
 import * as vscode from "vscode";
+import { GeneratedFiles } from "./generated";
 import type { Link } from "./link";
 import type { Proposal } from "./protocol";
 
@@ -22,15 +23,16 @@ interface Kept extends Proposal {
 export const questionOf = (uri: vscode.Uri) => (uri.scheme === PROPOSED ? uri.query : undefined);
 const withLf = (text: string) => text.replaceAll("\r\n", "\n");
 
-export class Proposals implements vscode.FileSystemProvider {
+export class Proposals extends GeneratedFiles {
   /** The closed questions whose diff is still open. Saving one fails, and says why. */
   readonly outOfDate = new Set<string>();
-  readonly onDidChangeFile = new vscode.EventEmitter<vscode.FileChangeEvent[]>().event;
 
   constructor(
     private readonly link: Link,
     private readonly memory: vscode.Memento,
-  ) {}
+  ) {
+    super();
+  }
 
   /** The URI of the proposed side of each change that is kept. */
   get uris(): vscode.Uri[] {
@@ -74,7 +76,7 @@ export class Proposals implements vscode.FileSystemProvider {
     return Buffer.from(scheme === NOW ? (before ?? "") : (saved ?? after));
   }
 
-  async writeFile({ query, fragment }: vscode.Uri, content: Uint8Array): Promise<void> {
+  override async writeFile({ query, fragment }: vscode.Uri, content: Uint8Array): Promise<void> {
     if (this.outOfDate.has(query)) throw new Error(OUT_OF_DATE);
     const saved = Buffer.from(content).toString();
     await this.memory.update(KEY_PREFIX + query, { ...(await this.load(query, fragment)), saved });
@@ -84,12 +86,6 @@ export class Proposals implements vscode.FileSystemProvider {
     const size = (await this.readFile(uri)).length;
     return { type: vscode.FileType.File, ctime: 0, mtime: 0, size };
   }
-
-  watch = () => new vscode.Disposable(() => {});
-  readDirectory = () => [];
-  createDirectory = () => {};
-  delete = () => {};
-  rename = () => {};
 
   private kept(questionId: string): Kept | undefined {
     return this.memory.get<Kept>(KEY_PREFIX + questionId);

@@ -53,18 +53,20 @@ export class Session {
     return folder?.uri.fsPath ?? (file?.scheme === "file" ? dirname(file.fsPath) : homedir());
   }
 
-  /**
-   * Send a request about the session. One is created only on demand, so that no empty ones are left
-   * behind.
-   */
+  /** Send a request about the session. */
   async call<M extends keyof Requests>(
     method: M,
     params: Omit<Requests[M]["params"], "sessionId">,
   ): Promise<Requests[M]["result"]> {
+    const sessionId = this.details?.sessionId ?? (await this.ensure());
+    return this.link.request(method, { ...params, sessionId } as Requests[M]["params"]);
+  }
+
+  /** Return the session's id. One is created only now, so that no empty ones are left behind. */
+  async ensure(): Promise<string> {
     if (!this.details) await this.restore();
     if (!this.details) await this.openOnce(() => this.create());
-    const sessionId = this.details?.sessionId;
-    return this.link.request(method, { ...params, sessionId } as Requests[M]["params"]);
+    return this.id;
   }
 
   /** Connect, and open the session that this window had last, unless one is open by then. */
@@ -132,11 +134,13 @@ export class Session {
   }
 
   private async attach(): Promise<void> {
+    const { id } = this;
     try {
       await this.call("session/attach", { after: this.cursor });
       this.refresh();
     } catch (error) {
-      if (!(error instanceof ConnectionLost)) this.leave((error as Error).message);
+      if (id === this.id && !(error instanceof ConnectionLost))
+        this.leave((error as Error).message);
     }
   }
 
@@ -164,7 +168,9 @@ export class Session {
         if (details.sessionId !== this.details?.sessionId) return;
         this.details = details;
         this.changed.fire();
-        if (details.usage.requests) this.context = await this.call("session/context", {});
+        if (!details.usage.requests) return;
+        const context = await this.call("session/context", {});
+        if (details.sessionId === this.id) this.context = context;
         this.changed.fire();
       } catch {
         // The next event or connection asks again.

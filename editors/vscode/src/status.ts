@@ -1,4 +1,4 @@
-/** The status bar's items, and the notification of a question while the chat is hidden. */
+/** The status bar's items, the badges, and the notification of a question while the chat is hidden. */
 import * as vscode from "vscode";
 import type { Chat } from "./chat";
 import type { Inbox } from "./inbox";
@@ -24,6 +24,20 @@ export function waitingCount(
     else item.hide();
   });
   return item;
+}
+
+/**
+ * Count the sessions that wait on the chat's icon. A webview can have no badge until it has been
+ * opened, so the badge is that of a view beside it, which is never shown.
+ */
+export function chatBadge(session: Session, inbox: Inbox): vscode.Disposable {
+  const treeDataProvider = { getChildren: () => [], getTreeItem: () => ({}) };
+  const view = vscode.window.createTreeView("tadka.badge", { treeDataProvider });
+  session.changed.event(() => {
+    const value = (session.details?.questions.length ? 1 : 0) + inbox.waiting;
+    view.badge = { value, tooltip: "Sessions that wait for your answer" };
+  });
+  return view;
 }
 
 export function statusBar(session: Session, chat: Chat): vscode.Disposable {

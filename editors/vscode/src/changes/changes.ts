@@ -41,6 +41,11 @@ export class Changes {
     return this.listing.files;
   }
 
+  /** Every hunk, with its file. */
+  get places(): Required<Place>[] {
+    return this.files.flatMap((file) => file.hunks.map((hunk) => ({ file, hunk })));
+  }
+
   get comments(): Comment[] {
     return this.listing.comments ?? [];
   }

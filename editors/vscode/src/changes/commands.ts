@@ -2,11 +2,13 @@
 import { randomUUID } from "node:crypto";
 import { resolve } from "node:path";
 import * as vscode from "vscode";
+import { registerCommands, type Report } from "../register";
 import type { Session } from "../session";
+import { BEFORE, Before } from "./before";
 import { Changes, type Place, uriOf } from "./changes";
 import { Comments, type Drawn } from "./comments";
 import { type Action, Decisions } from "./decisions";
-import { BEFORE, Diffs } from "./diffs";
+import { Diffs } from "./diffs";
 import { Marks } from "./marks";
 import { ChangesTree } from "./tree";
 import { Walk } from "./walk";
@@ -20,16 +22,14 @@ type Target = Place | { uri: string; hunkId: string } | vscode.Uri | undefined;
 const setContext = (key: string, value: unknown) =>
   vscode.commands.executeCommand("setContext", `tadka.${key}`, value);
 
-export function registerChanges(
-  session: Session,
-  report: (error: unknown) => void,
-): vscode.Disposable {
+export function registerChanges(session: Session, report: Report): vscode.Disposable {
   const changes = new Changes(session);
   const tree = new ChangesTree(changes);
-  const diffs = new Diffs(session.link, changes);
+  const before = new Before(session.link, changes);
+  const diffs = new Diffs(changes, before);
   const walk = new Walk(changes, diffs, tree);
   const decisions = new Decisions(session, changes, walk);
-  const comments = new Comments(session, changes, diffs);
+  const comments = new Comments(session, changes, before);
 
   changes.changed.event((isWhole) => {
     const listed = changes.files.map((file) => uriOf(file).fsPath);
@@ -70,24 +70,32 @@ export function registerChanges(
   }
 
   /** Reveal the view, and open the first change: of all, or of the files at `paths`. */
-  async function show(paths?: unknown): Promise<void> {
+  async function show(paths?: string[]): Promise<void> {
     await Promise.all([vscode.commands.executeCommand("tadka.changes.focus"), changes.refresh()]);
     const cwd = session.details?.cwd ?? "/";
-    const named = (Array.isArray(paths) ? paths : []).flatMap(
-      (path) => changes.fileAt(vscode.Uri.file(resolve(cwd, path))) ?? [],
-    );
-    const file = named[0] ?? changes.files[0];
+    const named = new Set(paths?.map((path) => resolve(cwd, path)));
+    const file = changes.files.find((each) => named.has(uriOf(each).fsPath)) ?? changes.files[0];
     if (!file) return;
     await diffs.open({ file });
-    tree.select({ file });
+    tree.select({ file, hunk: file.hunks[0] });
+  }
+
+  /** Start a comment on a change or, from the keyboard, on the selected lines if there are any. */
+  async function comment(target: Target): Promise<void> {
+    if (!target && vscode.window.activeTextEditor?.selection.isEmpty === false) {
+      return vscode.commands.executeCommand("workbench.action.addComment");
+    }
+    await comments.start(await placeOf(target));
   }
 
   async function sendComments(): Promise<void> {
-    await vscode.commands.executeCommand("tadka.open");
-    await session.call("session/prompt", { comments: true, promptId: randomUUID() });
+    await Promise.all([
+      session.call("session/prompt", { comments: true, promptId: randomUUID() }),
+      vscode.commands.executeCommand("tadka.open"),
+    ]);
   }
 
-  const commands: Record<string, (...values: never[]) => unknown> = {
+  const commands = {
     showChanges: show,
     "changes.keep": (target: Target, rows?: Place[]) => decide("keep", target, rows),
     "changes.revert": (target: Target, rows?: Place[]) => decide("revert", target, rows),
@@ -105,7 +113,7 @@ export function registerChanges(
       const { file, hunk = file.hunks[0] } = await placeOf(target);
       await walk.show({ file, hunk }, false);
     },
-    "changes.comment": async (target: Target) => comments.start(await placeOf(target)),
+    "changes.comment": comment,
     "comments.send": sendComments,
     "comments.add": (reply: vscode.CommentReply) => comments.add(reply),
     "comments.edit": (comment: Drawn) => comments.edit(comment),
@@ -120,15 +128,10 @@ export function registerChanges(
     comments.controller,
     new Marks(changes).register(),
     vscode.window.registerFileDecorationProvider(tree),
-    vscode.workspace.registerTextDocumentContentProvider(BEFORE, diffs),
-    ...Object.entries(commands).map(([name, run]) =>
-      vscode.commands.registerCommand(`tadka.${name}`, async (...values: never[]) => {
-        try {
-          await run(...values);
-        } catch (error) {
-          report(error);
-        }
-      }),
-    ),
+    vscode.workspace.registerFileSystemProvider(BEFORE, before, {
+      isReadonly: true,
+      isCaseSensitive: true,
+    }),
+    registerCommands(commands, report),
   );
 }

@@ -3,8 +3,8 @@ import * as vscode from "vscode";
 import { withoutLinks } from "../plain";
 import type { Comment } from "../protocol";
 import type { Session } from "../session";
+import type { Before } from "./before";
 import type { Changes, Place } from "./changes";
-import type { Diffs } from "./diffs";
 import { rangeOf } from "./hunks";
 import { editorOf } from "./walk";
 
@@ -13,6 +13,9 @@ export interface Drawn extends vscode.Comment {
   commentId: string;
   text: string;
 }
+
+/** VS Code leaves the focus nowhere when a comment's box closes, and the next key is lost. */
+const focusEditor = () => vscode.commands.executeCommand("workbench.action.focusActiveEditorGroup");
 
 export class Comments {
   readonly controller = vscode.comments.createCommentController("tadka", "Tadka");
@@ -23,7 +26,7 @@ export class Comments {
   constructor(
     private readonly session: Session,
     private readonly changes: Changes,
-    private readonly diffs: Diffs,
+    private readonly before: Before,
   ) {
     this.controller.options = { placeHolder: "Tell the agent what to change here" };
     changes.changed.event(() => this.draw());
@@ -33,13 +36,24 @@ export class Comments {
   async start({ file, hunk = file.hunks[0] }: Place): Promise<void> {
     const editor = editorOf(file);
     if (hunk && editor && editor === vscode.window.activeTextEditor) {
+      // Selecting the lines instead would leave them for the next key to overwrite.
       const { start, end } = rangeOf(hunk, editor.document);
-      editor.selection = new vscode.Selection(start, end);
-      return vscode.commands.executeCommand("workbench.action.addComment");
+      const [startLineNumber, endLineNumber] = [start.line + 1, end.line + 1];
+      const range = {
+        startLineNumber,
+        startColumn: 1,
+        endLineNumber,
+        endColumn: end.character + 1,
+      };
+      editor.revealRange(new vscode.Range(end.line, 0, end.line, 0));
+      return vscode.commands.executeCommand("workbench.action.addComment", { range });
     }
+    // The chat may move to another session while the box is open.
+    const sessionId = this.session.id;
     const prompt = `A comment on this change to ${withoutLinks(file.path)}`;
     const text = await vscode.window.showInputBox({ prompt, ignoreFocusOut: true });
-    if (text?.trim()) await this.session.call("session/comment", { hunkId: hunk?.hunkId, text });
+    if (!text?.trim()) return;
+    await this.session.link.request("session/comment", { sessionId, hunkId: hunk?.hunkId, text });
   }
 
   /** Store what the user wrote in a new thread. The thread stays if that fails. */
@@ -49,7 +63,9 @@ export class Comments {
     const endsAboveLine = end.character === 0 && end.line > start.line;
     const lines = { startLine: start.line + 1, endLine: endsAboveLine ? end.line : end.line + 1 };
     await this.session.call("session/comment", { path: thread.uri.fsPath, ...lines, text });
+    await this.changes.refresh(); // The stored comment is drawn before its draft goes.
     thread.dispose();
+    await focusEditor();
   }
 
   edit(drawn: Drawn): void {
@@ -64,6 +80,7 @@ export class Comments {
     const text = typeof body === "string" ? body : body.value;
     await this.session.call("session/comment", { commentId, text });
     this.setText({ commentId, text }, vscode.CommentMode.Preview);
+    await focusEditor();
   }
 
   async delete({ commentId }: Drawn): Promise<void> {
@@ -110,7 +127,7 @@ export class Comments {
     if (!thread) {
       const uri = vscode.Uri.parse(comment.uri);
       const file = this.changes.fileAt(uri);
-      const side = file?.status === "deleted" ? this.diffs.before(file) : uri;
+      const side = file?.status === "deleted" ? this.before.uriOf(file) : uri;
       thread = this.controller.createCommentThread(side, range, []);
       thread.canReply = false;
       thread.label = "Comment for the agent, not sent yet";

@@ -58,8 +58,14 @@ export class Decisions {
     await this.decide(action, places);
   }
 
+  /** Take back the last keep or revert, and show the first change that is back. */
   async undo(): Promise<void> {
+    const { changes, walk } = this;
+    const listed = new Set(changes.places.map(({ hunk }) => hunk.hunkId));
     this.tell(await this.session.call("session/undoReview", {}));
+    await changes.refresh();
+    const back = changes.places.find(({ hunk }) => !listed.has(hunk.hunkId));
+    if (back) await walk.show(back);
   }
 
   /** Send a decision and wait for the new list. Return whether all of it was carried out. */

@@ -1,69 +1,42 @@
-/**
- * Opens a file's changes in the diff editor. The left side is the file without its waiting hunks,
- * and the right side is the file itself. A left side's URI names its session, so it outlives a reload.
- */
+/** Opens and closes the diffs of a review. The right side of each is the file itself. */
 import { basename } from "node:path";
 import * as vscode from "vscode";
-import type { Link } from "../link";
-import type { FileHunks } from "../protocol";
+import { BEFORE, type Before, GONE } from "./before";
 import { type Changes, type Place, uriOf } from "./changes";
 
-export const BEFORE = "tadka-before";
-/** The fragments of two more URIs with that scheme: an empty side, and a note in place of a file. */
-const [GONE, NOTE] = ["gone", "note"];
 /** The multi-file diff loads every file at once, so it gets no more than this many. */
 const MAX_FILES = 200;
 const TITLE = "Tadka's changes";
 
-/** Return the left and right URIs of a tab that shows a file's changes. */
-function sidesOf(tab: vscode.Tab | undefined): vscode.TabInputTextDiff | undefined {
-  const input = tab?.input;
-  const isOurs = input instanceof vscode.TabInputTextDiff && input.original.scheme === BEFORE;
-  return isOurs ? input : undefined;
+/** Return the URI of a tab's left side, or of its only one. */
+function leftOf({ input }: vscode.Tab): vscode.Uri | undefined {
+  if (input instanceof vscode.TabInputTextDiff) return input.original;
+  return input instanceof vscode.TabInputText ? input.uri : undefined;
 }
 
-export class Diffs implements vscode.TextDocumentContentProvider {
-  private readonly changed = new vscode.EventEmitter<vscode.Uri>();
-  readonly onDidChange = this.changed.event;
-
-  /** The `stampOf` each left side, from when it was last fetched. */
-  private readonly stamps = new Map<string, string>();
-
+export class Diffs {
   constructor(
-    private readonly link: Link,
     private readonly changes: Changes,
-  ) {
-    changes.changed.event(() => {
-      for (const { uri } of vscode.workspace.textDocuments) {
-        const isShown = uri.scheme === BEFORE && uri.query === changes.sessionId;
-        if (isShown && this.stamps.get(uri.toString()) !== this.stampOf(uri))
-          this.changed.fire(uri);
-      }
-    });
-  }
-
-  async provideTextDocumentContent(uri: vscode.Uri): Promise<string> {
-    if (uri.fragment === GONE) return "";
-    if (uri.fragment === NOTE) return this.changes.fileAt(uri)?.hunks[0]?.note ?? "";
-    const params = { sessionId: uri.query, path: uri.fsPath };
-    const stamp = this.stampOf(uri);
-    const { before } = await this.link.request("session/compare", params);
-    this.stamps.set(uri.toString(), stamp);
-    return before ?? "";
-  }
+    private readonly before: Before,
+  ) {}
 
   /** Open a file's diff at a hunk, or at its first. A binary file opens as VS Code would open it. */
-  async open({ file, hunk }: Place, preserveFocus = false): Promise<void> {
-    const line = Math.max((hunk ?? file.hunks[0])?.start ?? 1, 1) - 1;
-    const options = { preserveFocus, selection: new vscode.Range(line, 0, line, 0) };
+  async open({ file, hunk }: Place): Promise<void> {
+    const left = this.before.uriOf(file);
     if (file.isBinary) {
-      const uri = file.status === "deleted" ? this.before(file, NOTE) : uriOf(file);
-      return vscode.commands.executeCommand("vscode.open", uri, { preserveFocus });
+      // The note of a deleted picture must open as text, whatever its name says.
+      if (file.status === "deleted")
+        return vscode.commands.executeCommand("vscode.openWith", left, "default", {
+          preview: true,
+        });
+      return vscode.commands.executeCommand("vscode.open", uriOf(file));
     }
-    const right = file.status === "deleted" ? this.before(file, GONE) : uriOf(file);
+    const line = Math.max((hunk ?? file.hunks[0])?.start ?? 1, 1) - 1;
+    const options = { selection: new vscode.Range(line, 0, line, 0) };
+    const right = file.status === "deleted" ? this.before.uriOf(file, GONE) : uriOf(file);
     const what = file.movedFrom ? `moved from ${file.movedFrom}` : file.status;
     const title = `${basename(file.path)} (${what === "modified" ? TITLE : what})`;
-    await vscode.commands.executeCommand("vscode.diff", this.before(file), right, title, options);
+    await vscode.commands.executeCommand("vscode.diff", left, right, title, options);
   }
 
   /** Open every text file's changes in one editor. */
@@ -74,7 +47,7 @@ export class Diffs implements vscode.TextDocumentContentProvider {
       .slice(0, MAX_FILES)
       .map((file) => [
         uriOf(file),
-        file.status === "new" ? undefined : this.before(file),
+        file.status === "new" ? undefined : this.before.uriOf(file),
         file.status === "deleted" ? undefined : uriOf(file),
       ]);
     const title = files.length > MAX_FILES ? `${TITLE} (the first of ${files.length})` : TITLE;
@@ -87,24 +60,11 @@ export class Diffs implements vscode.TextDocumentContentProvider {
       if (tab.isDirty) return false;
       // Only its label tells the multi-file diff from other tabs.
       if (tab.label.startsWith(`${TITLE} (`)) return !this.changes.files.length;
-      const uri = tab.input instanceof vscode.TabInputText ? tab.input.uri : sidesOf(tab)?.original;
+      const uri = leftOf(tab);
       if (uri?.scheme !== BEFORE) return false;
       return uri.query !== this.changes.sessionId || !this.changes.fileAt(uri);
     };
     const finished = vscode.window.tabGroups.all.flatMap(({ tabs }) => tabs.filter(isFinished));
     if (finished.length) await vscode.window.tabGroups.close(finished, true);
-  }
-
-  /** Return the URI of a file's left side. */
-  before(file: FileHunks, fragment = ""): vscode.Uri {
-    return uriOf(file).with({ scheme: BEFORE, query: this.changes.sessionId, fragment });
-  }
-
-  /** Return a text that changes whenever a left side may have: with its hunks, or the file's text. */
-  private stampOf(left: vscode.Uri): string {
-    const right = vscode.workspace.textDocuments.find(
-      ({ uri }) => uri.scheme === "file" && uri.fsPath === left.fsPath,
-    );
-    return JSON.stringify([this.changes.fileAt(left)?.hunks, right?.version, right?.isDirty]);
   }
 }

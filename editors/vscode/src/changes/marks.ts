@@ -1,7 +1,6 @@
 /**
- * Marks each hunk in the editors, and offers Keep and Revert on it. An ordinary editor gets coloured
- * lines and code lenses. The diff editor has its own colours and hides code lenses, so it gets inlay
- * hints. Both get a hover.
+ * Marks each hunk in the editors, and offers Keep and Revert on it, in code lenses and in a hover.
+ * The diff editor colours its own lines. It has lenses because package.json turns them on there.
  */
 import * as vscode from "vscode";
 import { withoutIcons } from "../plain";
@@ -28,24 +27,22 @@ function isOrdinary({ viewColumn }: vscode.TextEditor): boolean {
 const isOnlyInDiffs = (document: vscode.TextDocument) =>
   !vscode.window.visibleTextEditors.some((each) => each.document === document && isOrdinary(each));
 
+/** Name a hunk for a command. A link in a hover holds this as JSON, so it has no more than that. */
+const nameOf = ({ uri }: FileHunks, { hunkId }: Hunk) => ({ uri, hunkId });
+
 /** Return the commands that a hunk offers. */
 function actions(file: FileHunks, hunk: Hunk): vscode.Command[] {
   const names = hunk.conflict ? ["Keep", "Comment"] : ["Keep", "Revert", "Comment"];
-  // A link in a hover holds its arguments as JSON, so they name the hunk and no more.
-  const target = { uri: file.uri, hunkId: hunk.hunkId };
   return names.map((title) => ({
     title,
     command: `tadka.changes.${title.toLowerCase()}`,
-    arguments: [target],
+    arguments: [nameOf(file, hunk)],
   }));
 }
 
-export class Marks
-  implements vscode.CodeLensProvider, vscode.InlayHintsProvider, vscode.HoverProvider
-{
+export class Marks implements vscode.CodeLensProvider, vscode.HoverProvider {
   private readonly changed = new vscode.EventEmitter<void>();
   readonly onDidChangeCodeLenses = this.changed.event;
-  readonly onDidChangeInlayHints = this.changed.event;
   private readonly added = lineStyle("editorOverviewRuler.addedForeground", {
     backgroundColor: colour("diffEditor.insertedLineBackground"),
   });
@@ -70,7 +67,6 @@ export class Marks
     return vscode.Disposable.from(
       ...[this.added, this.removed, this.conflict],
       vscode.languages.registerCodeLensProvider(files, this),
-      vscode.languages.registerInlayHintsProvider(files, this),
       vscode.languages.registerHoverProvider(files, this),
       vscode.window.onDidChangeVisibleTextEditors(redraw),
       vscode.window.tabGroups.onDidChangeTabs(redraw),
@@ -78,29 +74,16 @@ export class Marks
   }
 
   async provideCodeLenses(document: vscode.TextDocument): Promise<vscode.CodeLens[]> {
-    return (await this.hunksIn(document)).flatMap(({ file, hunk, range }) => {
-      const title = [counts(hunk), hunk.note, whyNot(hunk)].filter(Boolean).join(" · ");
+    return (await this.hunksIn(document)).flatMap(({ file, hunk, range }, index, all) => {
+      const position = all.length > 1 && `${index + 1} of ${all.length}`;
+      const title = [whyNot(hunk), position, counts(hunk), hunk.note].filter(Boolean).join(" · ");
       const diff = {
         title: withoutIcons(title),
         tooltip: "Open the diff",
         command: "tadka.changes.diff",
-        arguments: [{ file, hunk }],
+        arguments: [nameOf(file, hunk)],
       };
       return [...actions(file, hunk), diff].map((command) => new vscode.CodeLens(range, command));
-    });
-  }
-
-  async provideInlayHints(document: vscode.TextDocument): Promise<vscode.InlayHint[]> {
-    const hasLenses = vscode.workspace.getConfiguration("diffEditor", document).get("codeLens");
-    if (hasLenses || !isOnlyInDiffs(document)) return [];
-    return (await this.hunksIn(document)).flatMap(({ file, hunk, range }) => {
-      const position = document.lineAt(range.start.line).range.end;
-      const buttons = actions(file, hunk)
-        .filter(({ title }) => title !== "Comment")
-        .map((command) => ({ value: `[${command.title}]`, command }));
-      const note = hunk.conflict ? "Conflict" : hunk.note;
-      const parts = note ? [...buttons, { value: note, tooltip: describe(hunk, false) }] : buttons;
-      return parts.map((part) => ({ position, label: [part], paddingLeft: true }));
     });
   }
 

@@ -1,6 +1,7 @@
 /** The Changes view: a row for each file in review, with its hunks below it. */
 import { basename, dirname } from "node:path";
 import * as vscode from "vscode";
+import { withoutLinks } from "../plain";
 import type { FileHunks, Hunk } from "../protocol";
 import { type Changes, type Place, uriOf } from "./changes";
 import { counts, describe, whyNot } from "./hunks";
@@ -97,7 +98,7 @@ export class ChangesTree implements vscode.TreeDataProvider<Place>, vscode.FileD
     const { files, trouble } = this.changes;
     const tooltip = files.length === 1 ? "1 file to review" : `${files.length} files to review`;
     this.view.badge = { value: files.length, tooltip };
-    this.view.message = trouble && `This list may be out of date. ${trouble}`;
+    this.view.message = trouble && `This list may be out of date. ${withoutLinks(trouble)}`;
     // A redraw closes the hover, so there is none while nothing has changed.
     const drawing = JSON.stringify(files);
     if (drawing !== this.drawn) this.changed.fire();

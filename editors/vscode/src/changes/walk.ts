@@ -1,8 +1,9 @@
 /** Finds the change that the user is looking at, and moves from one change to the next. */
 import * as vscode from "vscode";
 import type { FileHunks, Hunk } from "../protocol";
+import { BEFORE } from "./before";
 import { type Changes, type Place, uriOf } from "./changes";
-import { BEFORE, type Diffs } from "./diffs";
+import type { Diffs } from "./diffs";
 import { rangeOf } from "./hunks";
 import type { ChangesTree } from "./tree";
 

@@ -1,5 +1,5 @@
 /** Turns the names of files into links, once the extension has found that they exist. */
-import type { Place } from "../messages";
+import type { FilePosition } from "../messages";
 import { el, post } from "./dom";
 
 /** What may follow a path: `:line`, `:line:column`, `:first-last`, `#Lline` or `#Lfirst-Llast`. */
@@ -29,7 +29,7 @@ export function onFound(firstId: number, paths: (string | null)[]): void {
 }
 
 /** Return the place that a match of `WORD` or `WHOLE` names, if its file exists. */
-async function find(match: string[] | null, cwd?: string): Promise<Place | undefined> {
+async function find(match: string[] | null, cwd?: string): Promise<FilePosition | undefined> {
   const [, name, line, column] = match ?? [];
   if (!name || name.startsWith("//")) return undefined; // That is the rest of a URL.
   const id = ++lastId;
@@ -44,7 +44,7 @@ async function find(match: string[] | null, cwd?: string): Promise<Place | undef
 }
 
 /** Make a link of the text in `range`. It has no `href`, which VS Code would open itself. */
-function linkTo(place: Place, range: Range): void {
+function linkTo(place: FilePosition, range: Range): void {
   const link = el("a");
   Object.assign(link, { role: "link", tabIndex: 0, title: place.path });
   const open = (event: Event) => {

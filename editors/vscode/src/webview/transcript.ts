@@ -10,7 +10,7 @@ import type {
   ToolFinished,
 } from "../protocol";
 import { CallRow } from "./calls";
-import { button, code, el, hunks, post, run, table, visible } from "./dom";
+import { button, code, el, hunks, post, table, visible } from "./dom";
 import { withFileLinks } from "./links";
 import { Stream } from "./markdown";
 import { labelWithRule } from "./question";
@@ -171,7 +171,9 @@ export class Transcript {
     if (check && status !== "completed") this.add(this.note(`Its last check: ${check.summary}`));
     if (changes) {
       const line = withFileLinks(this.add(this.note(changes.summary)));
-      if (changes.count) line.append(" ", button("Review", run("showChanges"), "small"));
+      const paths = changes.files?.map(({ path }) => path) ?? [];
+      const review = button("Review", () => post({ type: "review", paths }), "small");
+      if (changes.count) line.append(" ", review);
     }
     if (!error) return;
     const needsModel = MODEL_TROUBLE.includes(error.kind);
