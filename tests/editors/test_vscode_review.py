@@ -190,12 +190,14 @@ def test_a_review_is_done_by_keys_and_outlasts_a_reload(code_of, server, project
     expect(review.row("4: from")).to_have_count(0)
     review.at_line(15)
 
-    # The editor has the focus again after a comment, with no lines selected.
+    # The editor has the focus again after a decision and after a comment, with nothing selected.
+    focused = page.locator(".editor.modified .monaco-editor.focused[data-uri$='cart.py']")
+    expect(focused).to_be_visible()
     review.chord("l")
     expect(page.locator(".review-widget .monaco-editor.focused")).to_be_visible()
     keys.type("Log it instead")
     keys.press("Control+Enter")
-    expect(page.locator(".editor.modified > .monaco-editor.focused")).to_be_visible()
+    expect(focused).to_be_visible()
     expect(page.locator(".review-comment")).to_contain_text("Log it instead")
     expect(page.locator(".statusbar")).not_to_contain_text("selected")
 
@@ -227,7 +229,8 @@ def test_the_review_follows_a_worktree_other_clients_and_a_restart(code_of, home
     # The chat's icon counts a question, though the chat has never been opened.
     server.script(call("bash", command="touch made"))
     home.tadka("run", "--detach", "Ask me", cwd=project, env=server.env("anthropic"))
-    expect(page.locator(".activitybar .badge-content:visible")).to_have_text(["1", "5"])
+    badges = page.locator(".activitybar [aria-label*='wait for your answer'] .badge-content")
+    expect(badges).to_have_text("1")
 
     code.command("Tadka: Open Chat")
     code.say("/changes shop/tax.py")

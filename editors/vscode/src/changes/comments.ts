@@ -6,7 +6,7 @@ import type { Session } from "../session";
 import type { Before } from "./before";
 import type { Changes, Place } from "./changes";
 import { rangeOf } from "./hunks";
-import { editorOf } from "./walk";
+import { editorOf, focusEditor } from "./walk";
 
 /** A comment as VS Code draws it. While it is edited, VS Code writes the new text to `body`. */
 export interface Drawn extends vscode.Comment {
@@ -14,14 +14,12 @@ export interface Drawn extends vscode.Comment {
   text: string;
 }
 
-/** VS Code leaves the focus nowhere when a comment's box closes, and the next key is lost. */
-const focusEditor = () => vscode.commands.executeCommand("workbench.action.focusActiveEditorGroup");
-
 export class Comments {
   readonly controller = vscode.comments.createCommentController("tadka", "Tadka");
   /** Each comment's thread, by the comment's id. */
   private readonly threads = new Map<string, vscode.CommentThread>();
-  private commentable = "";
+  /** The files that VS Code has been told may have comments. */
+  private commentable = new Set<string>();
 
   constructor(
     private readonly session: Session,
@@ -108,9 +106,10 @@ export class Comments {
     for (const comment of comments) this.drawOne(comment);
 
     // VS Code asks again where comments may go only when it is given a new provider.
-    const commentable = files.map(({ uri }) => uri).join();
-    if (commentable === this.commentable) return;
-    this.commentable = commentable;
+    // It takes no comment while it asks, so it gets one only for a new file.
+    const isKnown = files.every(({ uri }) => this.commentable.has(uri));
+    this.commentable = new Set(files.map(({ uri }) => uri));
+    if (isKnown) return;
     this.controller.commentingRangeProvider = {
       provideCommentingRanges: ({ uri, lineCount }) =>
         uri.scheme === "file" && this.changes.fileAt(uri)

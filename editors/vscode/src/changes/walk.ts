@@ -15,6 +15,10 @@ export function activeUri(): vscode.Uri | undefined {
   return input?.modified ?? input?.uri;
 }
 
+/** Give the editor the focus, without which the review's next key may be lost. */
+export const focusEditor = () =>
+  vscode.commands.executeCommand("workbench.action.focusActiveEditorGroup");
+
 const hasText = (file: FileHunks) => !file.isBinary && file.status !== "deleted";
 
 /** Return the editor that shows a file itself, also while the focus is on a diff's left side. */
@@ -96,6 +100,8 @@ export class Walk {
     if (file.path !== this.file?.path || inDiff !== this.isInDiff) {
       if (inDiff || !hasText(file)) await this.diffs.open(place);
       else await vscode.window.showTextDocument(uriOf(file));
+    } else {
+      await focusEditor();
     }
     const editor = editorOf(file);
     if (editor && hunk) {
