@@ -74,7 +74,9 @@ local function redraw(is_unconfirmed)
   elseif review then
     quickfix.update(M.hunks(), title())
   end
-  compare.update()
+  if not is_unconfirmed then -- Or else the left side might be fetched ahead of the keep.
+    compare.update()
+  end
   for _, info in ipairs(vim.fn.getbufinfo({ bufloaded = 1 })) do
     marks.draw(info.bufnr, review ~= nil)
   end
