@@ -116,11 +116,11 @@ class Client:
         worktree: bool | str | None = None,
         tools: Sequence[LentTool] = (),
         mcp_servers: Servers | None = None,
-        needs_model: bool = False,
+        needs_model: bool = True,
     ) -> Session:
         """Create a session that works in `cwd`, or with `worktree`, in a git worktree of it.
 
-        If no model is set up, its prompts fail. With `needs_model`, this call does.
+        If no model is set up, this call fails. With `needs_model=False`, only prompts do.
         """
         params = m.NewParams(
             cwd=os.path.abspath(cwd),  # noqa: ASYNC240

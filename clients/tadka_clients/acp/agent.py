@@ -102,7 +102,11 @@ class Agent:
         _check_absolute(cwd, *folders)
         with _as_acp_errors():
             session = await self._client.new(
-                cwd, mcp_servers=lent_servers(mcp_servers), add_dirs=folders, **self._defaults
+                cwd,
+                mcp_servers=lent_servers(mcp_servers),
+                add_dirs=folders,
+                needs_model=False,
+                **self._defaults,
             )
             choices = await self._follow(session, replay=True)
         return schema.NewSessionResponse(

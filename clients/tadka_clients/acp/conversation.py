@@ -58,7 +58,7 @@ class Conversation:
         self._run_id: str | None = None
         self._is_prompting = self._cancelled = False
         self._before_run: dict[str | None, int] = {}
-        """The event before the latest run, while that run has called no tool."""
+        """The event before the latest run, while that run holds nothing but its prompt."""
         self._results: dict[str | None, e.RunResult] = {}
         self._changed = asyncio.Event()
         self._tasks: set[asyncio.Task[None]] = set()
@@ -205,7 +205,7 @@ class Conversation:
                     task.cancel()
             case e.RunStarted(seq=int(seq)):
                 self._before_run = {event.run_id: seq - 1}
-            case e.ToolFinished():
+            case e.ToolFinished() | e.Commented() | e.Queued(delivery="steer"):
                 self._before_run = {}
             case e.RunFinished() if is_live:
                 self._results[event.run_id] = event

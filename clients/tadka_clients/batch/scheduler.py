@@ -178,7 +178,7 @@ async def _locally(session: dict[str, Any], tasks: Iterable[Task]) -> AsyncItera
         for task in kinds.values():
             try:
                 settings = session | task.own_settings
-                await (await client.new(task.cwd or ".", needs_model=True, **settings)).delete()
+                await (await client.new(task.cwd or ".", **settings)).delete()
             except ClientError as error:
                 why = f"Nothing was run, as the task {task.id} can't start. {error}"
                 raise ClientError(why) from None

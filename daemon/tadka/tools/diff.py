@@ -18,7 +18,7 @@ from tadka_protocol.diffs import TITLE
 
 DIFF_LIMIT = 1_000_000
 _MAX_DIFFLIB_PAIRS = 2_500
-_WORDY = re.compile(rb"[\w\x80-\xff]")
+WORDY = re.compile(rb"[\w\x80-\xff]")
 """What a line needs to be an anchor. A blank line or a bracket is unique only by chance."""
 
 _Match = tuple[int, int, int]
@@ -225,7 +225,7 @@ def _anchors(old: list[bytes], new: list[bytes]) -> list[tuple[int, int]]:
     """Return the positions of the longest series of unique lines that both sides have in order."""
     in_old, in_new = Counter(old), Counter(new)
     unique = ((j, line) for j, line in enumerate(new) if in_new[line] == 1 == in_old[line])
-    new_positions = {line: j for j, line in unique if _WORDY.search(line)}
+    new_positions = {line: j for j, line in unique if WORDY.search(line)}
     pairs = [(i, new_positions[line]) for i, line in enumerate(old) if line in new_positions]
     if [j for _, j in pairs] == [*new_positions.values()]:  # No line has moved, as is usual.
         return pairs

@@ -130,7 +130,8 @@ export class Session {
   }
 
   private async create(): Promise<void> {
-    await this.openCreated(await this.link.request("session/new", { cwd: this.folder }));
+    const params = { cwd: this.folder, needsModel: false };
+    await this.openCreated(await this.link.request("session/new", params));
   }
 
   private async attach(): Promise<void> {

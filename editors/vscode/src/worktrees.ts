@@ -25,7 +25,8 @@ function withProgress(making: Promise<Created>): Thenable<Created> {
 export async function startSession(session: Session): Promise<boolean> {
   const worktree = await askName("Start a Session in a Worktree");
   if (!worktree) return false;
-  const making = session.link.request("session/new", { cwd: session.folder, worktree });
+  const params = { cwd: session.folder, worktree, needsModel: false };
+  const making = session.link.request("session/new", params);
   await session.openCreated(await withProgress(making));
   return true;
 }

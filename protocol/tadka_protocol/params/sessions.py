@@ -84,7 +84,7 @@ class NewParams(Model):
     """Whether to send this client `delta` events."""
     attach: bool = True
     """Whether to attach this client to the session. If not, the client can lend nothing."""
-    needs_model: bool = False
+    needs_model: bool = True
     """Whether to refuse if no model is set up. Otherwise the session opens with an empty `model`,
     and takes one when it is named, or when a prompt's environment has one."""
 

@@ -101,6 +101,15 @@ async def test_a_refused_prompt_is_forgotten_unless_work_was_done(zed, server):
         await zed.say("Edit.")
 
 
+async def test_a_refusal_does_not_take_the_reviews_comments_away(zed, server):
+    await zed.say("/comment notes.txt:1 A careful comment.")
+    server.script(Reply("No.", stop="refusal"), "Yes.")
+    with pytest.raises(acp.RequestError, match="declined"):
+        await zed.say("/comments send")
+    await zed.say("/retry")
+    assert "A careful comment." in str(server.requests[-1].body["messages"])
+
+
 async def test_the_thought_level_is_the_effort(zed, client):
     [level] = [each for each in zed.session.config_options if each.category == "thought_level"]
     assert level.current_value == "default"

@@ -111,8 +111,11 @@ def test_the_users_line_is_safe_in_a_hunk_that_the_agent_changes_again(agent, pr
         ["mv new.txt other.txt"],
         ["mv new.txt ../aside", "cp ../aside new.txt"],
         ["sed -i /mine/d new.txt", "sed -i 1imine new.txt"],
+        ["mv new.txt other.txt; sed -i s/a/A/ other.txt"],
+        ["cp new.txt other.txt", "rm new.txt"],
+        ["cat new.txt >> notes.txt; rm new.txt"],
     ],
-    ids=["moved", "stashed", "cut and pasted"],
+    ids=["moved", "stashed", "cut and pasted", "moved and edited", "copied", "appended"],
 )
 def test_the_users_line_is_safe_wherever_the_agent_takes_it(agent, project, steps):
     client = agent()
@@ -124,22 +127,45 @@ def test_the_users_line_is_safe_wherever_the_agent_takes_it(agent, project, step
     assert tree(project) == before
 
 
+def test_the_users_line_is_safe_when_it_comes_back_after_a_keep(agent, app):
+    client = agent()
+    client.do(bash("sed -i 's/^line 3$/three/' app.txt"))
+    retype(app, "three", "mine")
+    client.do(bash("sed -i 's/^mine$/line 3/; s/^line 20$/twenty/' app.txt"))
+    client.call("session/keep")
+    client.do(bash("sed -i 's/^line 3$/mine/' app.txt"))
+    assert client.call("session/revert")["conflicts"] == ["app.txt"]
+    assert "mine" in app.read_text()
+
+
+def test_the_users_own_change_after_a_revert_and_a_prompt_is_no_hunk(agent, app):
+    client = agent()
+    client.do(bash("sed -i '/^line 3$/d' app.txt"))
+    client.call("session/revert")
+    client.do(prompt="next")
+    retype(app, "line 3\n", "")
+    assert files(client) == {}
+
+
 @pytest.mark.parametrize(
     ("first", "edit", "saved", "reverted"),
     [
         ("a\nb", "s/b/B/", "a\nB\n", "a\nb\n"),
         ("a\nb\n", "s/a/A  /", "A\nb\n", "a\nb\n"),
         ("a\nb\nc\n", "/b/d", "a\nmine\nc\n", "a\nb\nmine\nc\n"),
+        ("a\nb", "$s/$/\\nc/", "a\nb\nmine\nc", "a\nb\nmine\n"),
+        ("a\nb", "$s/$/\\n/", "a\nb\nmine\n", "a\nb\nmine\n"),
+        ("a\r\nb\r\nc\n", "s/b/B/", "a\r\nB\r\nc\nmine\n", "a\r\nb\r\nc\nmine\n"),
     ],
-    ids=["final newline", "trimmed", "typed where lines were removed"],
+    ids=["final newline", "trimmed", "at a removal", "above added", "below the end", "mixed"],
 )
 def test_ordinary_saving_and_typing_is_no_conflict(agent, app, first, edit, saved, reverted):
-    app.write_text(first)
+    app.write_bytes(first.encode())
     client = agent()
     client.do(bash(f"sed -i '{edit}' app.txt"))
-    app.write_text(saved)
+    app.write_bytes(saved.encode())
     assert client.call("session/revert")["conflicts"] == []
-    assert app.read_text() == reverted
+    assert (app.read_bytes().decode(), files(client)) == (reverted, {})
 
 
 def test_hunks_outlast_the_users_stash(agent, app):
@@ -425,6 +451,20 @@ def test_the_model_is_not_told_of_a_revert_that_an_editor_refused(agent, shared,
     assert result["summary"].startswith("Reverted 1 hunk in new.txt.\nLeft alone: app.txt")
     client.do(prompt="next")
     assert "reverted changes of yours in new.txt. " in str(server.requests[-1].body["messages"])
+
+
+def test_the_model_is_told_of_a_revert_whose_undo_an_editor_refused(agent, shared, app, server):
+    client = agent()
+    client.do(TWO_EDITS)
+    client.call("session/revert")
+    editor = Editor(shared.connect(initialize=False), app.parent, protocol=1)
+    editor.open(app)
+    editor.type(app, "unsaved\n" + LINES)
+    editor.serve["workspace/applyEdit"] = lambda _: {"applied": False}
+    assert editor.client.call("session/undoReview", sessionId=client.session_id)["conflicts"]
+    client.do(prompt="next")
+    told = str(server.requests[-1].body["messages"])
+    assert ("The user reverted" in told, "took back" in told) == (True, False)
 
 
 @pytest.mark.slow

@@ -29,7 +29,7 @@ def bare(tmp_path_factory):
 @pytest.fixture
 def keyless(bare, project):
     client = bare.connect()
-    client.new(project)
+    client.new(project, needsModel=False)
     return client
 
 
@@ -62,7 +62,7 @@ def test_a_prompt_is_kept_until_a_key_arrives(keyless, bare, server):
 
 def test_a_model_that_the_settings_name_later_is_taken_up(bare, project, server, request):
     client = bare.connect({"MY_KEY": server.key})
-    client.new(project)
+    client.new(project, needsModel=False)
     assert client.run("Say hello.")["status"] == "failed"
     mine = {"baseUrl": server.base_url("openai"), "apiKeyEnv": "MY_KEY", "model": "small"}
     settings = bare.path / "settings.json"
@@ -79,7 +79,7 @@ def test_a_model_can_be_named_in_the_session(keyless):
 
 def test_a_client_that_needs_a_model_is_refused_at_once(bare, project):
     with pytest.raises(Refused, match="No model is set up"):
-        bare.connect().new(project, needsModel=True)
+        bare.connect().new(project)
 
 
 def test_tadka_run_fails_at_once_for_a_prompt_and_works_for_a_command(bare, project):

@@ -166,13 +166,12 @@ class Fold:
                     self._resolve(call.call, event.content, event.is_error)
             case e.Changed() if call:
                 call.changes = event.changes
+            case e.Reviewed() if event.notice:
+                self.untold_reviews[event.seq or 0] = event.notice
             case e.Reviewed():
-                # An undo cancels a revert that the model has not heard of.
-                if not self.untold_reviews.pop(event.undoes or 0, None) and event.notice:
-                    self.untold_reviews[event.seq or 0] = event.notice
-            case e.Changed(notice=str(corrected)):
-                self.untold_reviews.pop(event.since, None)
-                self.untold_reviews |= {event.since: corrected} if corrected else {}
+                self.untold_reviews.pop(event.undoes or 0, None)
+            case e.Changed(by_review=True):
+                self._settle_review(event)
             case e.Called() if call:
                 call.inner |= {made.id: OpenCall(made) for made in event.calls}
             case e.Question():
@@ -253,7 +252,7 @@ class Fold:
             case e.Rewound():
                 if event.conversation:
                     self._go_back(event.at)
-                if event.files:
+                if event.files and not event.conflicts:
                     untold = self.untold_reviews.items()
                     self.untold_reviews = {seq: text for seq, text in untold if seq <= event.at}
                 self._explain_rewind(event)
@@ -275,6 +274,15 @@ class Fold:
         self.unmet_check = None
         if self.run and self.run.until != command:
             self.run.until, self.run.checked = command, None
+
+    def _settle_review(self, written: e.Changed) -> None:
+        """Correct what the model will be told of a revert or an undo, now that it is written."""
+        untold = self.untold_reviews
+        step = next((each for each in reversed(self.history) if isinstance(each, e.Reviewed)), None)
+        if written.notice:
+            untold[written.since] = written.notice
+        elif written.notice is not None or (step and untold.pop(step.undoes or 0, None)):
+            untold.pop(written.since, None)
 
     def _go_back(self, at: int) -> None:
         """Take the conversation back to an event. Settings, approvals, jobs and usage stay."""

@@ -29,7 +29,7 @@ async def start_attempts(
     made: dict[int, m.Created] = {}
 
     async def make(number: int) -> None:
-        wanted = params.model_copy(update={"worktree": f"{name}-{number}", "needs_model": True})
+        wanted = params.model_copy(update={"worktree": f"{name}-{number}"})
         made[number] = await create_session(hub, wanted, env, client)
 
     try:

@@ -266,6 +266,8 @@ class Checkpoints:
                 with suppress(StoreError):
                     await self.store_copies(left.values(), of_edits=False)
             await self.store_copies(copies, of_edits=not inferred)
+            for copy in (each for each in copies if each and each.data is not None):
+                self.unstored.pop(copy.digest, None)
             self.log.record(event)
         except StoreError as error:
             self._unrecorded_run = event.run_id
@@ -278,8 +280,6 @@ class Checkpoints:
 
         A later call mostly replaces them, and what it replaces is stored anyway, for a rewind.
         """
-        for each in differences:
-            self.unstored.pop(each.before.digest if each.before else "", None)
         left = {c.path: c.after for c in differences if c.after and c.path not in denied}
         room = _MAX_UNSTORED - sum(len(copy.data or b"") for copy in self.unstored.values())
         unread: dict[Path, str] = {}

@@ -151,7 +151,9 @@ class PlainEditor:
 
     async def _new_session(self, folder: Path, **more: object) -> str:
         options = self._client.endpoint.options
-        params = NewParams.model_validate({**options, **more, "cwd": str(folder)})
+        params = NewParams.model_validate(
+            {"needsModel": False, **options, **more, "cwd": str(folder)}
+        )
         created = await create_session(self._hub, params, self._client.env)
         if created.worktree:
             where = f"on the branch {created.worktree.branch}, which a code action merges later."

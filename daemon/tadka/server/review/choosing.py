@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tadka.kernel.errors import NotFound, UsageError
 from tadka.server.changes.changed_files import ChangedFiles
-from tadka.server.review.tracking import ID_HALF, id_prefix
+from tadka.server.review.tracking import ID_PREFIX, id_prefix
 from tadka.server.review.waiting import Chosen, Review
 from tadka_protocol.text import name_some
 
@@ -23,7 +23,7 @@ def choose(review: Review, paths: Sequence[str] | None, ids: Sequence[str] | Non
         return [Chosen(file, file.hunks) for file in review.files()]
     names = changed_files(review).named(paths) if paths else set()
     wanted = {*(ids or ())}
-    prefixes = {each[:ID_HALF] for each in wanted}
+    prefixes = {each[:ID_PREFIX] for each in wanted}
     chosen = []
     for file in review.files(lambda name: name in names or id_prefix(name) in prefixes):
         is_named = file.name in names or bool(file.source and file.source.name in names)

@@ -45,6 +45,7 @@ def replay(
     played = earlier.copy() if earlier else _Played()
 
     def load(version: FileVersion | None) -> Copy | None:
+        nonlocal may_remember
         if version is None:
             return None
         if is_denied:
@@ -52,7 +53,9 @@ def replay(
         for copy in (now, played.last, checkpoints.unstored.get(version.digest)):
             if copy and copy.digest == version.digest:
                 return Copy(version.mode, copy.digest, copy.data)
-        return stored_copy(checkpoints.log, version)
+        stored = stored_copy(checkpoints.log, version)
+        may_remember &= bool(stored and stored.data is not None)
+        return stored
 
     for step in steps[len(played.steps) :]:
         if (change := step.change) is None:
@@ -63,6 +66,8 @@ def replay(
         if step.kind == "revert":
             played.tracked.revert(step.hunks)
             played.tracked.edit_by_user(rows_of(played.last))  # A line may have got an ending.
+            if step.is_final:  # If those lines go again, it is the user who has removed them.
+                played.tracked.keep(step.hunks & {h.id for h in played.tracked.hunks if not h.new})
         else:
             played.tracked.edit_by_session(rows_of(played.last), change, step.seq)
         if change.before is None:

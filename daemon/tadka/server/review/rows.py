@@ -140,7 +140,9 @@ def ending_of(rows: Rows) -> bytes | None:
     return b"\r\n" if 2 * sum(is_crlf) > len(is_crlf) else b"\n"
 
 
-def with_ending(rows: Rows, ending: bytes) -> Rows:
+def with_ending(rows: Rows, ending: bytes | None) -> Rows:
+    if ending is None:
+        return rows
     return [row.rstrip(b"\r\n") + ending if row.endswith(b"\n") else row for row in rows]
 
 

@@ -120,7 +120,9 @@ async def _in_turn(
 def _logged(chosen: list[Chosen]) -> list[ReviewedFile]:
     files = []
     for file, hunks in chosen:
-        is_done = len(hunks) == len(file.hunks) or None
+        # The steps that displaced a line of the user's matter until that line is back, and kept.
+        is_away = bool(file.tracked.displaced & file.tracked.users_rows)
+        is_done = (len(hunks) == len(file.hunks) and not is_away) or None
         files.append(ReviewedFile(path=file.name, hunks=[h.id for h in hunks], is_done=is_done))
         if source := file.source:
             files.append(ReviewedFile(path=source.name, hunks=[source.hunks[0].id], is_done=True))

@@ -1,8 +1,9 @@
 """Reads from the log what happened to each file, as far as a review needs to know."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Literal
 
 from tadka.kernel.state.timeline import last_seq_of
@@ -23,6 +24,8 @@ class Step:
     """The ids that were kept or reverted."""
     is_done: bool = False
     """Whether a keep left nothing of the file to review, so that earlier steps no longer matter."""
+    is_final: bool = False
+    """Whether a prompt has come since a revert, so that nobody will undo it any more."""
     back_to: int = 0
     """The event that a rewind went back to."""
 
@@ -41,17 +44,26 @@ class Steps:
         steps, every = cls(), defaultdict[str, list[Step]](list)
         events = history[last_seq_of(history, e.Committed, e.Merged, e.Discarded) :]
         undone = {event.undoes for event in events if isinstance(event, e.Reviewed)}
+        prompted_at = last_seq_of(history, e.RunStarted)
         for event in events:
             if isinstance(event, e.Changed):
                 steps._note_moves(event.changes)
                 for change, step in zip(event.changes, _steps_of(event, history), strict=True):
-                    every[change.path].append(step)
+                    is_final = step.kind == "revert" and step.seq < prompted_at
+                    every[change.path].append(replace(step, is_final=True) if is_final else step)
             elif isinstance(event, e.Reviewed) and event.action == "keep":
                 for file in event.files if event.seq not in undone else ():
                     ids, is_done = frozenset(file.hunks), bool(file.is_done)
                     every[file.path].append(Step("keep", event.seq or 0, None, ids, is_done))
         steps.by_path = {path: _standing(each) for path, each in every.items()}
         return steps
+
+    def shared(self) -> Iterator[str]:
+        """Yield the files that someone else changed between two of the session's changes."""
+        for path, steps in self.by_path.items():
+            changes = (step.change for step in steps if step.change)
+            if len(steps) > 1 and any(a.after != b.before for a, b in pairwise(changes)):
+                yield path
 
     def _note_moves(self, changes: list[e.FileChange]) -> None:
         """Note what each new file may be a move of. For a patch, that is whatever it deleted."""

@@ -22,14 +22,14 @@ from tadka.server.review.rows import (
     is_saved_form,
     with_ending,
 )
-from tadka.tools.diff import Span, spans_between
+from tadka.tools.diff import WORDY, Span, spans_between
 from tadka_protocol.events import FileChange
 
 CHANGED_SINCE = "someone has changed these lines since"
 NO_COPY = "no copy of the file is kept: it is too large or unreadable, or there was no room"
 NOT_TOLD_APART = "no copy of what the session left is kept, so later edits can't be told from it"
-ID_HALF = 6
-"""An id is so many hexadecimal digits for its file, and as many for the hunk."""
+ID_PREFIX, ID_LENGTH = 3, 12
+"""An id has so many hexadecimal digits for its file, and so many in all."""
 
 
 @dataclass(frozen=True)
@@ -44,16 +44,16 @@ class Hunk:
     """Why `new` may hold someone else's work."""
     inferred: bool = False
     is_reverted: bool = False
-    """Whether it was reverted. It waits again if the editor's own undo brings `new` back."""
+    """Whether it was reverted, or taken out by hand. It waits again only if `new` comes back."""
 
 
 def id_prefix(path: str) -> str:
-    """Return how the ids of a file's hunks begin, so that an id leads to its file."""
-    return _digest(path)
+    """Return how the ids of a file's hunks begin, so that few files need a look."""
+    return _digest(path)[:ID_PREFIX]
 
 
 def _digest(*parts: object) -> str:
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:ID_HALF]
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[: ID_LENGTH - ID_PREFIX]
 
 
 @dataclass
@@ -63,8 +63,9 @@ class TrackedFile:
     rows: Rows = ()
     hunks: list[Hunk] = field(default_factory=list)
     users_rows: frozenset[bytes] = frozenset()
-    """What the user wrote in hunks that the session then changed. It may turn up in another hunk,
-    as after `git stash pop`, and no `old` has it."""
+    """What the user wrote in hunks that the session then changed. No `old` has these rows."""
+    displaced: frozenset[bytes] = frozenset()
+    """Those that the session took away. They may turn up in any hunk, as after `git stash pop`."""
 
     def present(self, hunk: Hunk) -> Rows:
         return self.rows[hunk.start : hunk.end]
@@ -80,7 +81,7 @@ class TrackedFile:
         present = self.present(hunk)
         if present != hunk.new and not is_saved_form(present, hunk.new):
             return NOT_TOLD_APART if has_mark(hunk.new, UNKNOWN) else CHANGED_SINCE
-        if self.users_rows and not self.users_rows.isdisjoint(bare(hunk.new)):
+        if self.displaced and self.displaced.intersection(bare(hunk.new)) - {*bare(hunk.old)}:
             return CHANGED_SINCE
         return NO_COPY if has_mark(hunk.old, UNKNOWN) or has_mark(hunk.new, UNKNOWN) else None
 
@@ -95,7 +96,8 @@ class TrackedFile:
     def keep(self, ids: Container[str]) -> None:
         if self.users_rows:
             kept = (row for hunk in self.hunks if hunk.id in ids for row in self.present(hunk))
-            self.users_rows -= {*bare(kept)}
+            self.users_rows -= (rows := {*bare(kept)})
+            self.displaced -= rows
         self.hunks = [hunk for hunk in self.hunks if hunk.id not in ids]
 
     def revert(self, ids: Container[str]) -> None:
@@ -115,16 +117,17 @@ class TrackedFile:
         if not self.hunks or rows == before:
             return
         places = _Places(spans_between(bare(before), bare(rows)))
-        was, ending = ending_of(before), ending_of(rows)
+        ending = ending_of(rows)
+        is_converted = ending_of(before) not in (None, ending) and with_ending(rows, ending) == rows
         moved: list[Hunk] = []
         for hunk in self.hunks:
             start, end = places.of(hunk)
             start = max(start, moved[-1].end) if moved else start
             doubt = hunk.doubt or (CHANGED_SINCE if places.rewrote_around(hunk) else None)
             now = replace(hunk, start=start, end=max(start, end), doubt=doubt)
-            if was and ending and ending != was and bare(now.old) != bare(now.new):
+            if is_converted and bare(now.old) != bare(now.new):
                 now = replace(now, old=with_ending(now.old, ending))
-            moved.append(self._narrowed(now))
+            moved.append(self._narrowed(self._no_longer_last(now)))
         self.hunks = moved
 
     def edit_by_session(self, rows: Rows, change: FileChange, seq: int) -> None:
@@ -135,14 +138,14 @@ class TrackedFile:
             if group.is_changed:
                 start, shift = group.start + shift, shift + group.growth
                 hunks += self._merged(group, rows[start : group.end + shift], start, change, seq)
-            else:
-                hunks += (_shifted(hunk, shift) for hunk in group.hunks)
+                continue
+            for hunk in group.hunks:
+                same = replace(hunk, is_reverted=True) if self._is_taken_out(hunk) else hunk
+                hunks.append(_shifted(same, shift))
         self.rows, self.hunks = rows, hunks
         waiting = self.waiting()
-        if (
-            len(waiting) > 1 and self.without(waiting) == rows
-        ):  # Among equal lines, they cancel out.
-            self.hunks = []
+        if len(waiting) > 1 and self.without(waiting) == rows:
+            self.hunks = []  # Among equal lines, they have cancelled out.
 
     def _merged(
         self, group: "_Group", new: Rows, start: int, change: FileChange, seq: int
@@ -154,13 +157,18 @@ class TrackedFile:
         inferred = bool(change.inferred) or any(hunk.inferred for hunk in waiting)
         for hunk in waiting:
             written = {*bare(self.present(hunk))} - {*bare([*hunk.old, *hunk.new])}
-            self.users_rows |= {row for row in written if row and is_line(row)}
+            self.users_rows |= {row for row in written if is_line(row) and WORDY.search(row)}
+        if self.users_rows:
+            gone = {*bare(self.rows[group.start : group.end])} - {*bare(new)}
+            self.displaced |= self.users_rows & gone
         earlier_ids = {(tuple(hunk.old), tuple(hunk.new)): hunk.id for hunk in group.hunks}
         # Earlier hunks may be partly undone by now, which only a new comparison shows.
         whole = [Span(0, len(old), 0, len(new))]
         for i, i_end, j, j_end in differences(old, new) if group.hunks else whole:
             sides = old[i:i_end], new[j:j_end]
-            name = id_prefix(change.path) + _digest(seq, start + j, i_end - i, j_end - j)
+            name = id_prefix(change.path) + _digest(
+                change.path, seq, start + j, i_end - i, j_end - j
+            )
             name = earlier_ids.pop((tuple(sides[0]), tuple(sides[1])), name)
             yield Hunk(name, start + j, start + j_end, *sides, doubt, inferred)
 
@@ -178,14 +186,29 @@ class TrackedFile:
 
     def _is_taken_out(self, hunk: Hunk) -> bool:
         present = self.present(hunk)
-        if present == hunk.old or (hunk.is_reverted and self.conflict(hunk)):
+        if present == hunk.old or not (hunk.old or hunk.new):
+            return True
+        if hunk.is_reverted and self.conflict(hunk):
             return True
         return present != hunk.new and bare(present) == bare(hunk.old) != bare(hunk.new)
+
+    def _no_longer_last(self, hunk: Hunk) -> Hunk:
+        """Leave out of a hunk the file's last line, if it is there only for getting an ending.
+
+        That ending is the user's too, once they have written below that line.
+        """
+        if len(hunk.old) != 1 or not is_line(last := hunk.old[0]) or last.endswith(b"\n"):
+            return hunk
+        rest = self.rows[hunk.start : -1]
+        if bare(hunk.new[:1]) == bare(rest[:1]) == bare([last]) and len(rest) > len(hunk.new):
+            start = hunk.start + 1
+            return replace(hunk, start=start, end=max(start, hunk.end), old=(), new=hunk.new[1:])
+        return hunk
 
     def _narrowed(self, hunk: Hunk) -> Hunk:
         """Leave out lines added next to a hunk, which a comparison may place inside it."""
         size, present = len(hunk.new), self.present(hunk)
-        if not (size or hunk.is_reverted or has_mark(hunk.old, MODE)):
+        if hunk.old and not (size or hunk.is_reverted or has_mark(hunk.old, MODE)):
             is_typed_again = any(set(bare(present)).intersection(bare(hunk.old)))
             if not (is_typed_again or self._is_taken_out(hunk)):
                 return replace(hunk, end=hunk.start)

@@ -107,14 +107,21 @@ class Review:
         for name, earlier in sources.items():
             if not names.isdisjoint([name, *earlier]):
                 wanted.update(each for each in [name, *earlier] if each in by_path)
-        every = {name: self.follow(name, by_path[name]) for name in sorted(wanted) if by_path[name]}
+        shared = {name: self.follow(name, by_path[name]) for name in self.steps.shared()}
+        displaced = frozenset().union(*(file.tracked.displaced for file in shared.values()))
+        every = {
+            name: shared.get(name) or self.follow(name, by_path[name])
+            for name in sorted(wanted)
+            if by_path[name]
+        }
+        for file in every.values():
+            file.tracked.displaced = displaced
         found = {name: file for name, file in every.items() if file.hunks}
         for file in [each for each in found.values() if each.is_new]:
-            earlier_files = [every[name] for name in sources.get(file.name, ()) if name in every]
-            for each in earlier_files:
-                file.tracked.users_rows |= each.tracked.users_rows
-                if not file.source and each.name in found and file.is_move_of(each):
-                    file.source = found.pop(each.name)
+            earlier_files = (found[name] for name in sources.get(file.name, ()) if name in found)
+            if source := next(filter(file.is_move_of, earlier_files), None):
+                file.source = found.pop(source.name)
+                file.tracked.displaced -= {*bare(source.hunks[0].old)}
         return [
             file
             for file in found.values()

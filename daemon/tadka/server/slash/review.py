@@ -9,7 +9,7 @@ from tadka.server.changes.diff import file_table
 from tadka.server.review import comments, listing, settle, wording
 from tadka.server.review.choosing import changed_files
 from tadka.server.review.sending import send_comments
-from tadka.server.review.tracking import ID_HALF
+from tadka.server.review.tracking import ID_LENGTH
 from tadka.server.review.waiting import Review
 from tadka.server.slash.call import Call, command
 from tadka_protocol import methods as m
@@ -17,7 +17,7 @@ from tadka_protocol.events import Commented
 from tadka_protocol.review import FileHunks, ReviewResult
 from tadka_protocol.text import harmless, one_line, printable
 
-_HUNK_ID = re.compile(f"[0-9a-f]{{{2 * ID_HALF}}}")
+_HUNK_ID = re.compile(f"[0-9a-f]{{{ID_LENGTH}}}")
 _PLACE = re.compile(r'@?(?:"([^"]+)"|(.+?)):(\d{1,9})(?:-(\d{1,9}))?\s+(\S.*)', re.DOTALL)
 _MAX_HUNKS = 200
 _ALL = "--all"

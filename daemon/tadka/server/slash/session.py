@@ -52,7 +52,7 @@ def params_like(live: LiveSession) -> NewParams:
     kept = {name: value for name, value in live.state.config if name in _KEPT}
     if kept["provider"] not in live.registry.names:
         del kept["provider"], kept["model"]  # The agent brings a provider of its own.
-    return NewParams.model_validate(kept)
+    return NewParams.model_validate({**kept, "needs_model": False})
 
 
 def _moving_to(created: Created, start: str) -> CommandResult:

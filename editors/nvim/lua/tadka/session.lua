@@ -114,7 +114,8 @@ end
 
 ---Return the params of `session/new` for the current folder, with `more` added.
 function M.new_params(more)
-  return vim.tbl_extend("force", config.session, { cwd = vim.fn.getcwd() }, more or {})
+  local own = { cwd = vim.fn.getcwd(), needsModel = false }
+  return vim.tbl_extend("force", config.session, own, more or {})
 end
 
 ---Call `done` once there is a session. One is created only on demand, so none is left empty.
