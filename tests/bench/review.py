@@ -25,6 +25,8 @@ def review(home, env, project):
             return client.call("session/changes", **params)["files"]
 
         def after_the_run():
+            client.call("session/delete")
+            time.sleep(6)  # The last session's lines are counted for the board.
             client.new(root, mode="bypass")
             server.script(call("bash", command=r"sed -i 's/function_\(3\|30\)_*(/&x, /' */*.py"))
             server.script("done")
@@ -46,6 +48,7 @@ def review(home, env, project):
             return took
 
         report("List 2,000 files and 4,000 hunks, as the run ends", "1,000", after_the_run, 5)
+        time.sleep(6)
         report("List them again", "1,000", lambda: timed(changes), 10)
         report("List them after a restart", "1,000", after_a_restart, 5)
         listed = changes()

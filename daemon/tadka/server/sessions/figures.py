@@ -27,6 +27,8 @@ from tadka_protocol.model import Model
 from tadka_protocol.text import one_line
 
 STEP_WIDTH = 200
+_MANY_FILES, _REVIEW_FIRST_SECONDS = 500, 5
+"""A count of so many files waits this long, or it would slow the list that opens their review."""
 _NEEDED = (
     e.RunStarted,
     e.RunFinished,
@@ -72,7 +74,8 @@ class FigureKeeper:
         self._of_open: WeakKeyDictionary[LiveSession, Figures] = WeakKeyDictionary()
         self._turns: WeakKeyDictionary[LiveSession, asyncio.Lock] = WeakKeyDictionary()
         self._turn_of_stored = asyncio.Lock()
-        self._tasks: set[asyncio.Task[Figures]] = set()
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._closing = asyncio.Event()
 
     async def of_open(self, live: LiveSession) -> Figures:
         """Return an open session's figures."""
@@ -89,13 +92,21 @@ class FigureKeeper:
         async with self._turn_of_stored:
             return await asyncio.to_thread(self._from_store, listed)
 
-    def count_soon(self, live: LiveSession) -> None:
-        """Count a session's lines in the background, while its files are as it left them."""
+    def count_soon(self, live: LiveSession, files: int) -> None:
+        """Count a session's lines in the background, after a run that changed so many files."""
+
+        async def count() -> None:
+            if files > _MANY_FILES:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._closing.wait(), _REVIEW_FIRST_SECONDS)
+            await self.of_open(live)
+
         if needs_files(live.state.results.values()):
-            self._tasks.add(task := asyncio.create_task(self.of_open(live)))
+            self._tasks.add(task := asyncio.create_task(count()))
             task.add_done_callback(self._tasks.discard)
 
     async def finished(self) -> None:
+        self._closing.set()
         await asyncio.gather(*self._tasks)
 
     def _from_memory(

@@ -303,7 +303,7 @@ class Hub:
             while left_open and isinstance(event, events.RunFinished):
                 live.checkpoints.spawn(self.worktrees.keep_left_work(live, left_open.pop()))
             if isinstance(event, events.RunFinished) and event.changes and event.changes.count:
-                self.figures.count_soon(live)
+                self.figures.count_soon(live, event.changes.count)
             if isinstance(event, events.RunFinished | events.JobFinished | None):
                 # This waits a moment, since the next prompt of the queue has yet to start.
                 asyncio.get_running_loop().call_soon(self._release, state.session_id)
