@@ -11,7 +11,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import compress, count
-from operator import ne
+from operator import ne, not_
 from typing import NamedTuple
 
 from tadka_protocol.diffs import TITLE
@@ -85,12 +85,15 @@ def spans_between(old: Sequence[bytes], new: Sequence[bytes]) -> list[Span]:
     Unique lines anchor even the short stretches. Otherwise a run of blank lines or brackets could
     make a line that nobody touched look removed in one range and added in another.
     """
-    in_old, in_new = set(old), set(new)
-    if [*filter(in_new.__contains__, old)] != [*filter(in_old.__contains__, new)]:
+    head, tail = shared_ends(old, new)
+    old_rest, new_rest = old[head : len(old) - tail], new[head : len(new) - tail]
+    old_shared = [*map(set(new_rest).__contains__, old_rest)]
+    new_shared = [*map(set(old_rest).__contains__, new_rest)]
+    if [*compress(old_rest, old_shared)] != [*compress(new_rest, new_shared)]:
         return _Matcher([*old], [*new], short=0).spans()
     # Every line that both sides have is in order, as after most replacements. This is much quicker.
-    removed, added = _gaps(old, in_new), _gaps(new, in_old)
-    spans, i, j = [], 0, 0
+    removed, added = _gaps(old_shared), _gaps(new_shared)
+    spans, i, j = [], head, head
     for shared in sorted(removed.keys() | added.keys()):
         i_end, j_end = i + removed.get(shared, 0), j + added.get(shared, 0)
         spans.append(Span(shared + i, shared + i_end, shared + j, shared + j_end))
@@ -98,10 +101,10 @@ def spans_between(old: Sequence[bytes], new: Sequence[bytes]) -> list[Span]:
     return spans
 
 
-def _gaps(lines: Sequence[bytes], other: set[bytes]) -> dict[int, int]:
+def _gaps(is_shared: list[bool]) -> dict[int, int]:
     """Count the lines that the other side lacks, by how many shared lines stand before them."""
     gaps: dict[int, int] = {}
-    for earlier, place in enumerate(n for n, line in enumerate(lines) if line not in other):
+    for earlier, place in enumerate(compress(count(), map(not_, is_shared))):
         gaps[place - earlier] = gaps.get(place - earlier, 0) + 1
     return gaps
 

@@ -10,7 +10,7 @@ import io
 import stat
 from collections.abc import Callable, Iterable, Sequence
 
-from tadka.tools.diff import Span, shared_ends, spans_between
+from tadka.tools.diff import Span, spans_between
 from tadka.tools.text import why_not_text
 from tadka.workspace import files
 from tadka.workspace.checkpoints.versions import Copy
@@ -110,6 +110,10 @@ def is_saved_form(rows: Rows, earlier: Rows) -> bool:
 
 def differences(old: Rows, new: Rows) -> list[Span]:
     """Return the ranges in which rows differ. A line that got another ending keeps its partner."""
+    exact = spans_between(old, new)
+    removed = {row.rstrip() for span in exact for row in old[span.old_start : span.old_end]}
+    if not any(removed.intersection(bare(new[s.new_start : s.new_end])) for s in exact):
+        return exact
     found: list[Span] = []
 
     def add(span: Span) -> None:
@@ -118,8 +122,6 @@ def differences(old: Rows, new: Rows) -> list[Span]:
         else:
             found.append(span)
 
-    head, tail = shared_ends(old, new)
-    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
     i = j = 0
     for span in [*spans_between(bare(old), bare(new)), None]:
         size = (span.old_start if span else len(old)) - i
@@ -129,7 +131,7 @@ def differences(old: Rows, new: Rows) -> list[Span]:
         if span:
             add(span)
             i, j = span.old_end, span.new_end
-    return [Span(*(head + place for place in span)) for span in found]
+    return found
 
 
 def ending_of(rows: Rows) -> bytes | None:

@@ -3,9 +3,9 @@
 import os
 import stat
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -99,39 +99,45 @@ class Review:
     def steps(self) -> Steps:
         return Steps.of(self.history)
 
-    def files(self, is_wanted: Callable[[str], bool] = lambda _: True) -> list[WaitingFile]:
-        """Return the wanted files that have hunks, by name. Either name finds a moved file."""
-        by_path, sources = self.steps.by_path, self.steps.sources
-        names = {name for name in by_path if is_wanted(name)}
-        wanted = {*names}
-        for name, earlier in sources.items():
-            if not names.isdisjoint([name, *earlier]):
-                wanted.update(each for each in [name, *earlier] if each in by_path)
-        shared = {name: self.follow(name, by_path[name]) for name in self.steps.shared()}
-        displaced = frozenset().union(*(file.tracked.displaced for file in shared.values()))
-        every = {
-            name: shared.get(name) or self.follow(name, by_path[name])
-            for name in sorted(wanted)
-            if by_path[name]
-        }
-        for file in every.values():
-            file.tracked.displaced = displaced
-        found = {name: file for name, file in every.items() if file.hunks}
-        for file in [each for each in found.values() if each.is_new]:
-            earlier_files = (found[name] for name in sources.get(file.name, ()) if name in found)
-            if source := next(filter(file.is_move_of, earlier_files), None):
-                file.source = found.pop(source.name)
-                file.tracked.displaced -= {*bare(source.hunks[0].old)}
-        return [
-            file
-            for file in found.values()
-            if file.name in names or (file.source and file.source.name in names)
-        ]
+    def files(self, is_wanted: Callable[[str], bool] = lambda _: True) -> Iterator[WaitingFile]:
+        """Yield the wanted files that have hunks, by name. Either name finds a moved file."""
+        by_path = self.steps.by_path
+        names = {name for name in by_path if by_path[name] and is_wanted(name)}
+        moved = self._moved(names)
+        sources = {file.source.name for file in moved.values() if file.source}
+        for name in sorted((names | moved.keys()) - sources):
+            if (file := moved.get(name) or self._waiting(name)).hunks:
+                yield file
 
     def file(self, name: str) -> WaitingFile:
         """Return one file, even if nothing waits in it."""
-        found = self.files(lambda each: each == name)
-        return found[0] if found else self.follow(name, [])
+        return next(self.files(lambda each: each == name), None) or self.follow(name, [])
+
+    def _moved(self, names: set[str]) -> dict[str, WaitingFile]:
+        """Return the moved files that have or had one of these names, by their new names."""
+        moved: dict[str, WaitingFile] = {}
+        waiting, taken = cache(self._waiting), set[str]()
+        for name, earlier in self.steps.sources.items():
+            if not earlier or names.isdisjoint([name, *earlier]) or not waiting(name).is_new:
+                continue
+            file, others = waiting(name), (waiting(each) for each in earlier if each not in taken)
+            if source := next(filter(file.is_move_of, others), None):
+                taken.add(source.name)
+                file.source = source
+                file.tracked.displaced -= {*bare(source.hunks[0].old)}
+                moved |= {name: file} if names & {name, source.name} else {}
+        return moved
+
+    def _waiting(self, name: str) -> WaitingFile:
+        file = self.follow(name, self.steps.by_path.get(name, []))
+        file.tracked.displaced = self._displaced
+        return file
+
+    @cached_property
+    def _displaced(self) -> frozenset[bytes]:
+        """The user's rows that the session has taken out of any file's hunks."""
+        files = (self.follow(name, self.steps.by_path[name]) for name in self.steps.shared())
+        return frozenset().union(*(file.tracked.displaced for file in files))
 
     def follow(self, name: str, steps: list[Step]) -> WaitingFile:
         """Return a file as it is now, with the hunks that these steps have left in it."""
