@@ -14,19 +14,22 @@ from tadka.kernel.log import Log
 from tadka.kernel.run import Run
 from tadka.kernel.seams.tool import Action
 from tadka.kernel.session import Env
-from tadka.kernel.state.artifact import Artifact
+from tadka.kernel.state.artifact import MAX_IN_MEMORY, Artifact
 from tadka.kernel.state.open_run import OpenRun
 from tadka.policy.decision import Policy
 from tadka.server.changes import names
 from tadka.server.changes.denials import denied_by, withheld
 from tadka.server.changes.git_moves import MoveWatch
+from tadka.tools.text import why_not_text
 from tadka.workspace.buffers import Editors
+from tadka.workspace.checkpoints.cache import room_for_copies
 from tadka.workspace.checkpoints.denied import DeniedFiles
 from tadka.workspace.checkpoints.differences import Difference
 from tadka.workspace.checkpoints.versions import Copy, copy_with_unsaved, take, version_of
 from tadka.workspace.checkpoints.watcher import FolderWatcher, Window, watcher_for
 from tadka.workspace.git import refs
 from tadka.workspace.git.left_out import note_written
+from tadka.workspace.paths import repository
 from tadka_protocol.events import Changed, FileChange, GitChange, Info
 from tadka_protocol.text import one_line
 
@@ -262,9 +265,7 @@ class Checkpoints:
         not_held = await self._hold_last_versions(differences, denied)
         try:
             if not_held:  # These go first, so that they are the first to be dropped.
-                left = await asyncio.to_thread(_read_unchanged, not_held, _MAX_STORED_AT_ONCE)
-                with suppress(StoreError):
-                    await self.store_copies(left.values(), of_edits=False)
+                await self._store_texts(not_held)
             await self.store_copies(copies, of_edits=not inferred)
             for copy in (each for each in copies if each and each.data is not None):
                 self.unstored.pop(copy.digest, None)
@@ -288,10 +289,24 @@ class Checkpoints:
                 unread[path] = copy.digest
             elif (room := room - len(copy.data)) >= 0:
                 self.unstored[copy.digest] = copy
-        if unread:
+        if unread and repository(self.cwd):  # A commit has a use for binary files too.
             self.unstored |= await asyncio.to_thread(_read_unchanged, unread, room)
         others = ((path, c.digest) for path, c in left.items() if c.digest not in self.unstored)
         return dict(islice(others, _MAX_STORED_FILES))
+
+    async def _store_texts(self, digests: Mapping[Path, str]) -> None:
+        """Store the text files that a call left, in a small part of the room that there is.
+
+        A rewind needs that room more, and a binary file is reviewed whole, with or without a copy.
+        """
+
+        def read() -> list[Copy]:
+            room = room_for_copies(self.home) if self.log.store else MAX_IN_MEMORY // 2
+            found = _read_unchanged(digests, min(room // 16, _MAX_STORED_AT_ONCE))
+            return [copy for copy in found.values() if not why_not_text(copy.data or b"")]
+
+        with suppress(StoreError):
+            await self.store_copies(await asyncio.to_thread(read), of_edits=False)
 
     def _record_moves_of_job(self, moves: list[refs.Move]) -> None:
         try:
