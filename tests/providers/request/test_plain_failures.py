@@ -34,7 +34,8 @@ CLOSED = "the connection was closed"
 async def test_a_broken_answer_is_explained_in_plain_words(scheme, answer, words):
     async def serve(reader, writer):
         request = await reader.read(65_536)
-        while scheme == "http" and not request.endswith(b"}"):
+        has_body = request.startswith(b"POST")
+        while has_body and not request.endswith(b"}"):
             request = await reader.read(65_536) or b"}"
         if answer is None:
             at_once = struct.pack("ii", 1, 0)

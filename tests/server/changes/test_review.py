@@ -198,6 +198,7 @@ def test_a_file_comes_back_in_place_of_a_folder(agent, project, app):
     assert tree(project) == first
 
 
+@pytest.mark.slow
 def test_every_edit_is_listed_while_a_client_keeps_what_it_sees(agent, connect, app, server):
     client, reviewer, seen = agent(), connect(), []
     reviewer.session_id = client.session_id
@@ -376,6 +377,7 @@ def test_the_review_goes_back_and_forth_with_a_rewind(agent, app):
     assert (app.read_text(), files(client)) == (LINES, {})
 
 
+@pytest.mark.slow
 def test_a_commit_has_what_was_not_reverted_and_ends_the_review(agent, repository, app):
     git(repository, "add", "app.txt")
     git(repository, "commit", "-m", "Add the app")

@@ -106,9 +106,8 @@ def test_no_mix_of_edits_and_reverts_loses_a_line_of_the_users():
     assert reverts > 300
 
 
-@pytest.mark.parametrize(
-    "seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 12))]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(12))
 def test_a_whole_review_never_loses_a_byte_of_the_users(agent, project, tmp_path, seed):
     story, client, draft = Story(seed), agent(), tmp_path / "draft"
     paths = [project / "a.txt", project / "b.txt"]
