@@ -278,10 +278,13 @@ class Fold:
     def _settle_review(self, written: e.Changed) -> None:
         """Correct what the model will be told of a revert or an undo, now that it is written."""
         untold = self.untold_reviews
-        step = next((each for each in reversed(self.history) if isinstance(each, e.Reviewed)), None)
-        if written.notice:
+        if written.notice is not None:  # Some writes failed, and with an empty notice, all did.
             untold[written.since] = written.notice
-        elif written.notice is not None or (step and untold.pop(step.undoes or 0, None)):
+            if not written.notice:
+                del untold[written.since]
+            return
+        step = next((each for each in reversed(self.history) if isinstance(each, e.Reviewed)), None)
+        if step and untold.pop(step.undoes or 0, None):  # The model need hear of neither.
             untold.pop(written.since, None)
 
     def _go_back(self, at: int) -> None:

@@ -169,6 +169,10 @@ class Checkpoints:
         if self.unstored:
             self.spawn(store({**self.unstored}))
 
+    def room(self) -> int:
+        """Return how many bytes of copies the session can take at once. This blocks."""
+        return room_for_copies(self.home) if self.log.store else MAX_IN_MEMORY // 2
+
     async def store_copies(self, copies: Iterable[Copy | None], *, of_edits: bool) -> None:
         """Store what files held, as the session's artifacts. Those of edits are dropped last."""
         await self.log.keep(
@@ -301,8 +305,7 @@ class Checkpoints:
         """
 
         def read() -> list[Copy]:
-            room = room_for_copies(self.home) if self.log.store else MAX_IN_MEMORY // 2
-            found = _read_unchanged(digests, min(room // 16, _MAX_STORED_AT_ONCE))
+            found = _read_unchanged(digests, min(self.room() // 16, _MAX_STORED_AT_ONCE))
             return [copy for copy in found.values() if not why_not_text(copy.data or b"")]
 
         with suppress(StoreError):

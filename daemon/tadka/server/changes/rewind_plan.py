@@ -15,7 +15,6 @@ from tadka.kernel.state import artifact, timeline
 from tadka.kernel.state.fold import UNKNOWN_OUTCOME
 from tadka.server.changes import git_rewind
 from tadka.server.changes.checkpoints import Checkpoints, Unsaved
-from tadka.workspace.checkpoints import cache
 from tadka.workspace.checkpoints.denied import WHY_DENIED, DeniedFiles
 from tadka.workspace.checkpoints.versions import Copy, copy_with_unsaved, version_of
 from tadka_protocol import events
@@ -137,9 +136,7 @@ def make_plan(
 
 def room_for_redo(checkpoints: Checkpoints) -> int:
     """Return how much a rewind may replace. That is stored, beside the copies to be put back."""
-    if checkpoints.log.store is None:
-        return artifact.MAX_IN_MEMORY // 2
-    return min(artifact.MAX_STORED // 2, cache.room_for_copies(checkpoints.home))
+    return min(artifact.MAX_STORED // 2, checkpoints.room())
 
 
 def stored_copy(log: Log, version: events.FileVersion | None) -> Copy | None:

@@ -15,10 +15,10 @@ from tadka.server.editor.hunks import FileReview, HunkFinder
 from tadka.server.editor.window import Window
 from tadka.server.review import listing, settle
 from tadka.server.review.steps import to_undo
-from tadka.server.review.wording import counted
 from tadka.server.rpc.connection import Connection
 from tadka.server.sessions.hub import Hub
 from tadka.server.sessions.live import LiveSession
+from tadka.tools.results import counted
 from tadka.workspace.buffers import Buffer
 from tadka_protocol.methods import ReviewParams
 from tadka_protocol.review import FileHunks, Hunk, ReviewResult

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from tadka.tools.results import counted
 from tadka_protocol.review import FileHunks
 from tadka_protocol.text import name_some, printable
 
@@ -9,10 +10,6 @@ NOTHING_WAITS = "No changes wait for review."
 _MAX_LEFT_ALONE = 20
 _MAX_TOLD, _MAX_NAMED = 6_000, 50
 """How many characters of reverted diffs the model is shown, and how many files are named to it."""
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def waiting(files: Sequence[FileHunks]) -> str:

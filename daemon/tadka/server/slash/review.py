@@ -6,12 +6,13 @@ import re
 
 from tadka.kernel.errors import UsageError
 from tadka.server.changes.diff import file_table
-from tadka.server.review import comments, listing, settle, wording
+from tadka.server.review import comments, listing, settle
 from tadka.server.review.choosing import changed_files
 from tadka.server.review.sending import send_comments
 from tadka.server.review.tracking import ID_LENGTH
 from tadka.server.review.waiting import Review
 from tadka.server.slash.call import Call, command
+from tadka.tools.results import counted
 from tadka_protocol import methods as m
 from tadka_protocol.events import Commented
 from tadka_protocol.review import FileHunks, ReviewResult
@@ -92,7 +93,7 @@ async def _comment(call: Call) -> m.CommandResult:
         text=typed[5],
     )
     await comments.comment(call.live.checkpoints, call.env, params)
-    count = wording.counted(len(comments.unsent(call.live.state.history)), "comment")
+    count = counted(len(comments.unsent(call.live.state.history)), "comment")
     return m.CommandResult(text=f"Noted. /comments send gives the model {count}.")
 
 
